@@ -1,6 +1,5 @@
 """The aiohttp application: signaling and wire events."""
 
-from .run import serve
-from .service import mount
+from .api import mount, serve
 
 __all__ = ["mount", "serve"]

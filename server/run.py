@@ -8,10 +8,9 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any, Literal, Protocol
 
-from ..agent.api import Agent, Respond
 from ..runtime.process import run, start_logging
 from .listening import Listening
-from .service import Service, taken_for
+from .service import Service
 from .sfu.bridge import Room
 
 
@@ -21,21 +20,6 @@ class _Server(Protocol):
     async def serve(self, listening: Listening, on_ready: Callable[[str], None]) -> None: ...
 
     async def drain(self) -> None: ...
-
-
-def serve(
-    agent: Agent | Respond | None = None,
-    *,
-    host: str = "127.0.0.1",
-    port: int = 8080,
-    **options: Any,
-) -> None:
-    """Serve the page and take calls until Ctrl-C, or SIGTERM, which lets calls finish.
-
-    `options` are the flags of `voxline serve`, as in `llm_url=...`.
-    """
-    listening = Listening(host=host, port=port, **taken_for(Listening, options))
-    run_service(Service(agent, listens=True, **options), listening)
 
 
 def run_service(service: _Server, listening: Listening) -> None:

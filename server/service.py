@@ -1,4 +1,4 @@
-"""An agent as a web application: on its own, or mounted in another."""
+"""An agent as a web application, made from the flags of `voxline serve`."""
 
 import asyncio
 import os
@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from aiohttp import web
 from aiohttp.typedefs import Middleware
 
 from ..agent.api import Agent, Respond
@@ -51,7 +50,6 @@ class Service:
         public_address: str | Sequence[str] = (),
         ice_server: str | Sequence[str] = (),
         replica_url: str | None = None,
-        workers: int = 1,
         seat: Seat | None = None,
         **settings: Any,
     ) -> None:
@@ -59,9 +57,6 @@ class Service:
 
         Unless it `listens`, it only speaks and yields. With a `seat`, it is one of several workers.
         """
-        if workers != 1:
-            advice = "Run `voxline serve --agent FILE.py:NAME --workers N`."
-            raise ValueError(f"Each worker has to load the agent for itself. {advice}")
         limits = Limits(**taken_for(Limits, settings))
         self._settings = Settings(**settings)
         persona = Persona(agent, self._settings.language)
@@ -144,33 +139,6 @@ class Service:
             await call.wait_closed()
             if bridge.failure:
                 raise bridge.failure
-
-
-def mount(
-    app: web.Application,
-    agent: Agent | Respond | None = None,
-    *,
-    prefix: str = "/voice",
-    **options: Any,
-) -> None:
-    """Add the page and the routes to `app` under `prefix`. The models load as `app` starts.
-
-    `options` are the flags of `voxline serve`, as in `llm_url=...`.
-    """
-    service, prefix = Service(agent, listens=True, **options), prefix.rstrip("/")
-    if not prefix.startswith("/"):
-        raise ValueError("The prefix is a path below the root, such as '/voice'.")
-
-    async def lifetime(_: web.Application) -> AsyncIterator[None]:
-        async with service.running():
-            yield
-
-    async def to_page(_: web.Request) -> web.Response:
-        raise web.HTTPFound(f"{prefix.rpartition('/')[2]}/")  # The page's links are relative.
-
-    app.cleanup_ctx.append(lifetime)
-    app.router.add_get(prefix, to_page)
-    app.add_subapp(prefix, service.app)
 
 
 @asynccontextmanager

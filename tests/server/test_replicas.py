@@ -223,6 +223,11 @@ def test_what_can_not_work_is_refused_at_once(monkeypatch):
         serve(workers=2)
     with pytest.raises(ValueError, match="--workers"):
         mount(web.Application(), workers=2)
+    with pytest.raises(ValueError, match="drain_seconds"):
+        mount(web.Application(), drain_seconds=5)
+    for internal in ("seat", "listens"):
+        with pytest.raises(TypeError, match=internal):
+            mount(web.Application(), **{internal: None})
     monkeypatch.delenv("VOXLINE_API_KEY", raising=False)
     with pytest.raises(ValueError, match="needs VOXLINE_API_KEY"):
         serve(replica_url="http://127.0.0.1:1")

@@ -1,0 +1,64 @@
+"""What a program calls to serve an agent: on its own, or inside another application."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from aiohttp import web
+
+from ..agent.api import Agent, Respond
+from .listening import Listening
+from .run import run_service
+from .service import Service, taken_for
+
+
+def serve(
+    agent: Agent | Respond | None = None,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8080,
+    **options: Any,
+) -> None:
+    """Serve the page and take calls until Ctrl-C, or SIGTERM, which lets calls finish.
+
+    `options` are the flags of `voxline serve`, as in `llm_url=...`.
+    """
+    listening = Listening(host=host, port=port, **taken_for(Listening, options))
+    run_service(_service(agent, options), listening)
+
+
+def mount(
+    app: web.Application,
+    agent: Agent | Respond | None = None,
+    *,
+    prefix: str = "/voice",
+    **options: Any,
+) -> None:
+    """Add the page and the routes to `app` under `prefix`. The models load as `app` starts.
+
+    `options` are the flags of `voxline serve`, as in `llm_url=...`.
+    """
+    if "drain_seconds" in options:
+        raise ValueError("A mounted agent stops with its app: leave out drain_seconds.")
+    service, prefix = _service(agent, options), prefix.rstrip("/")
+    if not prefix.startswith("/"):
+        raise ValueError("The prefix is a path below the root, such as '/voice'.")
+
+    async def lifetime(_: web.Application) -> AsyncIterator[None]:
+        async with service.running():
+            yield
+
+    async def to_page(_: web.Request) -> web.Response:
+        raise web.HTTPFound(f"{prefix.rpartition('/')[2]}/")  # The page's links are relative.
+
+    app.cleanup_ctx.append(lifetime)
+    app.router.add_get(prefix, to_page)
+    app.add_subapp(prefix, service.app)
+
+
+def _service(agent: Agent | Respond | None, options: dict[str, Any]) -> Service:
+    """Raises ValueError or TypeError."""
+    if "workers" in options:
+        advice = "Run `voxline serve --agent FILE.py:NAME --workers N`."
+        raise ValueError(f"Each worker has to load the agent for itself. {advice}")
+    # These two are no flags. Named here, they can't be given as options.
+    return Service(agent, listens=True, seat=None, **options)
