@@ -28,6 +28,11 @@ class RefusedError(CallError):
     """The server has no room for the call."""
 
 
+def without_secrets(url: str | URL) -> URL:
+    """To be shown. A password, a query or the page's `#key=` could each hold a key."""
+    return URL(url).with_user(None).with_query(None).with_fragment(None)
+
+
 class Caller(Handset):
     """Connected inside `async with`."""
 
@@ -111,7 +116,7 @@ class Caller(Handset):
 
     async def _post(self, offer: str) -> str:
         timeout = aiohttp.ClientTimeout(total=CONNECT_TIMEOUT_S)
-        where = self._url.with_user(None).with_query(None)
+        where = without_secrets(self._url)
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         headers["Content-Type"] = "application/sdp" if self._is_plain else "application/json"
         body = offer if self._is_plain else json.dumps({"sdp": offer, "type": "offer"})

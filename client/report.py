@@ -3,9 +3,9 @@
 import time
 
 import jinja2
-from yarl import URL
 
 from . import plots
+from .caller import without_secrets
 from .measure import label
 from .probe import Probe
 from .results import Results
@@ -67,7 +67,7 @@ def render(probe: Probe, results: Results) -> str:
         "One turn": probe.turn and [plots.timeline(probe.turn)],
     }
     return jinja2.Template(_PAGE, autoescape=True).render(
-        server=URL(probe.url).with_user(None).with_query(None),  # Either could hold a key.
+        server=without_secrets(probe.url),
         when=time.strftime("%Y-%m-%d %H:%M %Z"),
         findings=results.findings(),
         tables=results.tables(),

@@ -6,6 +6,8 @@ from support.fakes import sound
 from voxline.client import probe as probe_module
 from voxline.client.caller import CallError
 from voxline.client.probe import Probe
+from voxline.client.report import render
+from voxline.client.results import Results
 
 
 async def test_a_delay_put_into_the_server_shows_in_the_figure(app, models, monkeypatch):
@@ -33,3 +35,10 @@ async def test_a_refusal_or_a_wrong_route_is_explained(app):
     await app.switchboard.close()
     with pytest.raises(CallError, match="loading its models"):
         await Probe(app.url).run(1)
+
+
+async def test_a_key_in_the_pages_link_is_not_shown(app):
+    assert "sk-secret" not in render(Probe(f"{app.url}/#key=sk-secret"), Results())
+    with pytest.raises(CallError, match="refused the call") as refusal:
+        await Probe(f"{app.url}/healthz#key=sk-secret").run(1)
+    assert "sk-secret" not in str(refusal.value)
