@@ -31,7 +31,9 @@ class Results:
         if self.levels:
             report["load"] = self.load and self.load.summary()
             report["levels"] = [level.summary() for level in self.levels]
-            report["probe_bottleneck"] = any(level.strain for level in self.levels)
+            report["probe_bottleneck"] = next(
+                filter(None, (one.strain for one in self.levels)), None
+            )
         if self.is_ramp:
             report["capacity"], report["capacity_may_be_higher"] = capacity(self.levels)
         if self.limits:

@@ -74,3 +74,9 @@ def test_limits_give_a_verdict(levels, limit, verdict):
 def test_a_miss_breaks_a_limit_however_fast_the_rest_were():
     report = {"barge_in_ms": {"p95": 20, "missed": 1}}
     assert "missed" in Limit.parse("barge_in_ms.p95=100").breach(report)
+
+
+@pytest.mark.parametrize("cpu", [0.1, 1])
+def test_the_probes_strain_has_one_form_in_the_report_and_in_a_level(cpu):
+    report = Results({}, [level(4), level(8, probe_cpu=cpu)], is_ramp=True).as_json()
+    assert report["probe_bottleneck"] == report["levels"][1]["probe_bottleneck"]
