@@ -1,6 +1,5 @@
 """Any OpenAI-compatible transcription endpoint."""
 
-import asyncio
 import io
 import json
 
@@ -12,7 +11,6 @@ from ..runtime.endpoint import Endpoint, well_formed
 from .stt import SttError, Transcript
 
 TIMEOUT_S = 15.0
-_MAX_BODY_BYTES = 65_536
 
 
 class RemoteStt:
@@ -26,14 +24,7 @@ class RemoteStt:
         wav.seek(0)
         form = aiohttp.FormData(self._fields)
         form.add_field("file", wav, filename="turn.wav", content_type="audio/wav")
-        with self._endpoint.explaining(TIMEOUT_S):
-            async with (
-                asyncio.timeout(TIMEOUT_S),
-                await self._endpoint.post("application/json", data=form) as response,
-            ):
-                body = b""
-                while block := await response.content.read(_MAX_BODY_BYTES - len(body)):
-                    body += block
+        body = await self._endpoint.ask(TIMEOUT_S, data=form)
         try:
             return Transcript(well_formed(json.loads(body)["text"]).strip())
         except (ValueError, LookupError, TypeError, AttributeError):

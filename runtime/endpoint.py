@@ -1,5 +1,6 @@
 """An OpenAI-compatible HTTP endpoint, whose every failure becomes a message fit for a caller."""
 
+import asyncio
 import os
 import re
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from yarl import URL
 
 CONNECT_TIMEOUT_S = 3.0
 _MAX_ERROR_BYTES = 4096
+_MAX_ANSWER_BYTES = 65_536
 
 
 class Endpoint:
@@ -45,6 +47,18 @@ class Endpoint:
             raise self.failure(f"refused the key (HTTP {response.status}). {hint}")
         what = f"something that is not {expect[0]}" if response.ok else f"HTTP {response.status}"
         raise self.failure(f"answered with {what}:", detail)
+
+    async def ask(self, timeout_s: float, **body: Any) -> bytes:
+        """For a short answer in JSON."""
+        with self.explaining(timeout_s):
+            async with (
+                asyncio.timeout(timeout_s),
+                await self.post("application/json", **body) as response,
+            ):
+                answer = b""
+                while block := await response.content.read(_MAX_ANSWER_BYTES - len(answer)):
+                    answer += block
+                return answer
 
     @contextmanager
     def explaining(self, timeout_s: float = 0) -> Iterator[None]:

@@ -14,7 +14,6 @@ RAY = "ray:"
 """Before a URL, it says that `voxline.agent.inference` is served there."""
 # Before each further attempt. Serve drops a replica as soon as it has seen a request die there.
 PAUSES_S = (0.02, 0.1, 0.5)
-_MAX_ANSWER_BYTES = 65_536
 
 
 class Replicas(Endpoint):
@@ -37,15 +36,3 @@ class Replicas(Endpoint):
             log.warning("%s Trying again.", self.failure(f"failed ({cause})."))
             await asyncio.sleep(pause_s)
         return await super().send(**body)
-
-    async def ask(self, timeout_s: float, **body: Any) -> bytes:
-        """For a short answer in JSON."""
-        with self.explaining(timeout_s):
-            async with (
-                asyncio.timeout(timeout_s),
-                await self.post("application/json", **body) as response,
-            ):
-                answer = b""
-                while block := await response.content.read(_MAX_ANSWER_BYTES - len(answer)):
-                    answer += block
-                return answer
