@@ -6,8 +6,8 @@ from typing import Protocol
 
 from ..media.audio import Samples
 from ..media.vad import SileroModel
-from ..runtime.endpoint import api_key
 from ..runtime.hardware import DEVICE, THINKING
+from ..runtime.keys import api_key
 from ..runtime.models import ModelError
 from ..runtime.ray_serve import RAY
 from ..runtime.scheduler import Scheduler

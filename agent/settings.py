@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar, cast, get_args
 from urllib.parse import urlsplit
 
-from ..runtime.endpoint import api_key, is_http_url
+from ..runtime.endpoint import is_http_url
 from ..runtime.hardware import Device
+from ..runtime.keys import api_key
 from ..runtime.ray_serve import RAY
 from ..tts.choice import Choice
 from ..tts.profiles import PROFILES, ProfileName

@@ -97,7 +97,8 @@ def probe(
     from ..media.addresses import check_addresses
     from ..media.audio import HEAR_RATE
     from ..media.files import wav_writer
-    from ..runtime.endpoint import is_http_url, server_keys
+    from ..runtime.endpoint import is_http_url
+    from ..runtime.keys import server_keys
 
     if not is_http_url(url):
         raise click.UsageError("Give a URL such as http://127.0.0.1:8080.")

@@ -1,7 +1,6 @@
 """An OpenAI-compatible HTTP endpoint, whose every failure becomes a message fit for a caller."""
 
 import asyncio
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -90,16 +89,6 @@ def for_log(message: str) -> str:
 def well_formed(text: str) -> str:
     """JSON can carry half a surrogate pair, which nothing downstream can encode."""
     return text.encode(errors="replace").decode()
-
-
-def api_key(role: str) -> str:
-    """From the environment, since a flag would show in the list of processes."""
-    return os.environ.get(f"VOXLINE_{role.upper()}_API_KEY", "").strip()
-
-
-def server_keys() -> list[str]:
-    """Voxline's own. There may be several, so that one can be replaced without a break."""
-    return os.environ.get("VOXLINE_API_KEY", "").replace(",", " ").split()
 
 
 def is_http_url(url: str) -> bool:

@@ -22,8 +22,8 @@ from ..agent.stt import SttError
 from ..media.addresses import is_loopback, local_addresses
 from ..media.audio import HEAR_RATE
 from ..media.network import Network
-from ..runtime.endpoint import server_keys
 from ..runtime.hardware import cores
+from ..runtime.keys import server_keys
 from ..runtime.models import ModelError
 from .errors import HttpError
 from .ice import ICE_URL

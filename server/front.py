@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from ..runtime.endpoint import server_keys
+from ..runtime.keys import server_keys
 from . import app
 from .access import ACCESS
 from .body import bytes_of

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from ..media.addresses import is_loopback
-from ..runtime.endpoint import server_keys
+from ..runtime.keys import server_keys
 
 
 class ListenError(Exception):

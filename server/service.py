@@ -18,7 +18,8 @@ from ..agent.models import Models, load_models
 from ..agent.reply import MAX_TEXT_CHARS
 from ..agent.settings import Settings, as_list
 from ..media.network import Network
-from ..runtime.endpoint import is_http_url, server_keys
+from ..runtime.endpoint import is_http_url
+from ..runtime.keys import server_keys
 from ..runtime.memory import tend_memory
 from ..runtime.scheduler import in_thread
 from .app import create_app

@@ -7,7 +7,8 @@ import aiohttp
 import numpy as np
 import soxr
 
-from ...runtime.endpoint import Endpoint, api_key, is_http_url
+from ...runtime.endpoint import Endpoint, is_http_url
+from ...runtime.keys import api_key
 from ...runtime.models import ModelError
 from ..voice import Audio, Phrase, Samples, Voice, VoiceError
 
