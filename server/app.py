@@ -12,7 +12,7 @@ from .body import MAX_BODY_BYTES, text_of
 from .client_secrets import ClientSecrets
 from .errors import json_errors
 from .ice import ICE_SERVERS, IceServers
-from .metrics import percentiles
+from .metrics import status_of
 from .origins import allow_origins
 from .realtime import routes as realtime
 from .sfu import routes as bridges
@@ -86,11 +86,11 @@ async def metrics(request: web.Request) -> web.Response:
 
 @routes.get("/status")
 async def status(request: web.Request) -> web.Response:
-    """For the page's own use."""
+    """For the page's own use, and not public."""
     request.app[ACCESS].operator(request)
     switchboard = request.app[SWITCHBOARD]
-    load = {"calls": len(switchboard.active), "max_calls": switchboard.limits.max_calls}
-    return web.json_response({**load, "times_ms": percentiles(switchboard.metrics.recent_ms)})
+    calls, most = len(switchboard.active), switchboard.limits.max_calls
+    return web.json_response(status_of(calls, most, switchboard.metrics.recent_ms))
 
 
 @routes.get("/v1/audio/voices")

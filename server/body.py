@@ -8,8 +8,7 @@ from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 from pydantic import BaseModel, ValidationError
 
-from .errors import HttpError
-from .speech_request import explained
+from .errors import HttpError, explained
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)

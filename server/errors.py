@@ -4,6 +4,7 @@ import logging
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from pydantic import ValidationError
 
 from ..agent.events import RequestError
 from ..media.sdp import SdpError
@@ -17,6 +18,14 @@ class HttpError(Exception):
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
         self.status, self.code = status, code
+
+
+def explained(errors: ValidationError) -> RequestError:
+    error = errors.errors()[0]
+    if error["type"] == "json_invalid":
+        return RequestError("invalid_json", f"This is not JSON: {error.get('ctx', {})['error']}.")
+    path = ".".join(map(str, error["loc"]))
+    return RequestError("invalid_request", f"{path:.80}: {error['msg']:.300}.".lstrip(": "))
 
 
 @web.middleware

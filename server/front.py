@@ -22,7 +22,7 @@ from .call import unknown_call
 from .errors import HttpError
 from .homes import Home, Homes
 from .listening import Listening
-from .metrics import percentiles
+from .metrics import status_of
 from .relay import Gone, Unreached
 from .replicas import ABOUT_A_CALL_S, home_of
 from .service import Service
@@ -148,5 +148,4 @@ class Front:
             for name, ms in times.items():
                 recent_ms[name] += ms
         most = self._limits.max_calls * len(self._supervisor.ready)
-        load = {"calls": self._calls, "max_calls": most}
-        return web.json_response({**load, "times_ms": percentiles(recent_ms)})
+        return web.json_response(status_of(self._calls, most, recent_ms))

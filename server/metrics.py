@@ -69,12 +69,14 @@ class Metrics:
         return Counter(f"voxline_{name}", meaning, labels, registry=self.registry)
 
 
-def percentiles(recent_ms: Mapping[str, Sequence[float]]) -> Json:
-    return {
+def status_of(calls: int, max_calls: int, recent_ms: Mapping[str, Sequence[float]]) -> Json:
+    """What the page's Status tab shows."""
+    times_ms = {
         name: {f"p{p}": round(float(np.percentile(ms, p)), 1) for p in (50, 95, 99)}
         | {"count": len(ms)}
         for name, ms in recent_ms.items()
     }
+    return {"calls": calls, "max_calls": max_calls, "times_ms": times_ms}
 
 
 class TurnMeter:

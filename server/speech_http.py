@@ -17,9 +17,9 @@ from ..runtime.endpoint import for_log
 from ..tts.roster import Voices
 from ..tts.speech import Delivery, Problem, Speech, unspeakable
 from ..tts.text.chunker import spoken_words
-from .errors import HttpError
+from .errors import HttpError, explained
 from .speech_output import RATE, SEND_TIMEOUT_S, encoded, pieces_of
-from .speech_request import MAX_INPUT_CHARS, SpeechOptions, explained
+from .speech_request import MAX_INPUT_CHARS, SpeechOptions
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from ..agent.events import RequestError
 from ..tts.profiles import PROFILES, ProfileName
@@ -78,11 +78,3 @@ def changed(
         profile=PROFILES[profile] if profile else base.profile,
         style=base.style if style is None else style or None,
     )
-
-
-def explained(errors: ValidationError) -> RequestError:
-    error = errors.errors()[0]
-    if error["type"] == "json_invalid":
-        return RequestError("invalid_json", f"This is not JSON: {error.get('ctx', {})['error']}.")
-    path = ".".join(map(str, error["loc"]))
-    return RequestError("invalid_request", f"{path:.80}: {error['msg']:.300}.".lstrip(": "))

@@ -18,9 +18,10 @@ from ..media.encoders import AudioEncoder, Format
 from ..runtime.endpoint import for_log
 from ..tts.roster import Voices
 from ..tts.speech import Delivery, Piece, Problem, Speech, Word
+from .errors import explained
 from .race import first_of
 from .speech_output import RATE, SEND_TIMEOUT_S, encoded, pieces_of
-from .speech_request import MAX_INPUT_CHARS, SpeechOptions, explained
+from .speech_request import MAX_INPUT_CHARS, SpeechOptions
 
 log = logging.getLogger(__name__)
 
