@@ -16,7 +16,7 @@ import numpy as np
 import participants
 import servers
 import sfus
-import soxr
+import voices
 from markdown import cell, head, row
 
 from voxline.client import script
@@ -26,8 +26,6 @@ from voxline.client.measure import STOPPED_S, Clip, Heard, audible_times, stoppe
 from voxline.media.audio import AUDIBLE_DB, SEND_FRAME, SEND_RATE, level_db, to_pcm16
 from voxline.media.clock import Clock
 from voxline.runtime.process import run
-from voxline.tts import Phrase
-from voxline.tts.engines.piper import PiperVoice
 
 SFUS = [
     f"audiobridge=audiobridge:{sfus.JANUS_WS}",
@@ -138,9 +136,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=10, help="for each way")
     calls = parser.parse_args().calls
-    voice = PiperVoice("en_US-john-medium")
-    pcm = np.concatenate([part.pcm for part in voice.synthesize(Phrase(["Wait", "a", "moment."]))])
-    clip = Clip.of(soxr.resample(pcm, voice.rate, SEND_RATE))
+    clip = voices.whole("Wait a moment.")
     with servers.voxline("--agent=none"):
         os.environ["HF_HUB_OFFLINE"] = "1"  # All is downloaded now, and the network is left.
     flags = ["--agent=none", *(f"--sfu={sfu}" for sfu in SFUS)]

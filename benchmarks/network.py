@@ -14,7 +14,7 @@ import internet
 import jiwer
 import numpy as np
 import servers
-import soxr
+import voices
 from aiortc.rtp import RtpPacket
 from internet import CALLER, PUBLIC, SERVER, UDP_PORT
 from markdown import cell, head, row
@@ -23,12 +23,10 @@ from voxline.agent.whisper import DEFAULT_STT, Whisper
 from voxline.client import script
 from voxline.client.caller import Caller
 from voxline.client.measure import Clip, audible_times, stopped_at, summarize
-from voxline.media.audio import SEND_RATE, Samples
+from voxline.media.audio import Samples
 from voxline.media.inbound import Inbound
 from voxline.runtime.process import run
 from voxline.runtime.scheduler import Scheduler
-from voxline.tts import Phrase
-from voxline.tts.engines.piper import PiperVoice
 
 CONDITIONS = {
     "clean": "clean",
@@ -75,10 +73,10 @@ async def converse(url: str, clips: list[Clip], texts: list[str]) -> tuple[list,
         await asyncio.sleep(3)  # For the first reports on loss.
         for clip, text in zip(clips, texts, strict=True):
             caller.played.clear()
-            await caller.first_audible(caller.send({"type": "speech.say", "text": text}), 15)
+            await caller.first_audible(caller.say(text), 15)
             await caller.until(lambda: not audible_times(caller.heard, time.monotonic() - 0.5), 15)
             played.append(np.concatenate(caller.played))
-            await caller.first_audible(caller.send({"type": "speech.say", "text": text}), 15)
+            await caller.first_audible(caller.say(text), 15)
             await asyncio.sleep(chance.uniform(0.3, 0.6))
             before = len(caller.events_of(TRANSCRIBED))
             start, _ = await caller.speak(clip)
@@ -98,12 +96,8 @@ def error_rate(said: list[str], heard: list[str]) -> str:
 
 
 async def measure(
-    net: internet.Internet, url: str, rounds: int, ears: Whisper, voice: PiperVoice
+    net: internet.Internet, url: str, texts: list[str], clips: list[Clip], ears: Whisper
 ) -> None:
-    texts, clips = list(itertools.islice(script.sentences(random.Random(0)), rounds)), []
-    for text in texts:
-        pcm = np.concatenate([part.pcm for part in voice.synthesize(Phrase(text.split()))])
-        clips.append(Clip.of(soxr.resample(pcm, voice.rate, SEND_RATE)))
     columns = "dropped", "caller's words wrong", "agent's words wrong", "barge-in, ms, P50 / P95"
     head(f"{len(' '.join(texts).split())} words each way", "network", *columns)
     for name, label in CONDITIONS.items():
@@ -120,7 +114,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=16)
     rounds = parser.parse_args().rounds
-    ears, voice = Whisper(DEFAULT_STT, "en", Scheduler("ears")), PiperVoice("en_US-john-medium")
+    texts = list(itertools.islice(script.sentences(random.Random(0)), rounds))
+    clips, ears = list(map(voices.whole, texts)), Whisper(DEFAULT_STT, "en", Scheduler("ears"))
     flags = ["--llm-url=http://127.0.0.1:1", "--llm-model=unused", "--turn-model=none"]
     with servers.voxline(*flags):
         os.environ["HF_HUB_OFFLINE"] = "1"  # All is downloaded now, and the network is left.
@@ -131,7 +126,7 @@ def main() -> None:
         servers.voxline(*flags, address=SERVER) as server,
         net.caller.entered(),
     ):
-        run(measure(net, server.url.replace("127.0.0.1", SERVER), rounds, ears, voice))
+        run(measure(net, server.url.replace("127.0.0.1", SERVER), texts, clips, ears))
 
 
 if __name__ == "__main__":

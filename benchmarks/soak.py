@@ -14,19 +14,16 @@ import aiohttp
 import numpy as np
 import psutil
 import servers
-import soxr
+import voices
 from markdown import head, row
 from prometheus_client.parser import text_string_to_metric_families
 
 from voxline.client import script
 from voxline.client.caller import Caller, RefusedError
 from voxline.client.handset import CallError
-from voxline.client.measure import Clip
-from voxline.media.audio import RTP_RATE, SEND_RATE
+from voxline.media.audio import RTP_RATE
 from voxline.media.peer import Peer
 from voxline.runtime.process import run
-from voxline.tts import Phrase
-from voxline.tts.engines.piper import PiperVoice
 
 T = TypeVar("T")
 
@@ -133,10 +130,7 @@ async def bad_calls(server: servers.Server, calls: int) -> None:
 
 
 async def long_call(server: servers.Server, minutes: float) -> None:
-    voice, clips = PiperVoice("en_US-john-medium"), []
-    for text in script.QUESTIONS:
-        pcm = np.concatenate([part.pcm for part in voice.synthesize(Phrase(text.split()))])
-        clips.append(Clip.of(soxr.resample(pcm, voice.rate, SEND_RATE)))
+    clips = [voices.whole(text) for text in script.QUESTIONS]
     async with aiohttp.ClientSession(
         server.url, connector=aiohttp.TCPConnector(force_close=True)
     ) as http:

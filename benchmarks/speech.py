@@ -14,7 +14,7 @@ import numpy as np
 import phrases
 import servers
 import soxr
-from markdown import cell, head, row
+from markdown import cell, head, row, share
 from opencc import OpenCC
 
 from voxline.agent.whisper import Whisper
@@ -79,7 +79,7 @@ async def profiles(url: str, voice: str, stt_model: str) -> None:
     whisper = Whisper(stt_model, language, Scheduler("thinking"))
     for name, spoken in results.items():
         factor = sum(one.took_s for one in spoken) / sum(len(one.pcm) / SEND_RATE for one in spoken)
-        gaps = f"{sum(one.gap_s > 0 for one in spoken)} of {len(spoken)}"
+        gaps = share([one.gap_s > 0 for one in spoken])
         first = cell(summarize([one.first_s for one in spoken]))
         row(voice, name, first, f"{factor:.2f}", gaps, f"{error_rate(whisper, texts, spoken):.1%}")
 
@@ -98,13 +98,13 @@ async def in_a_call(server: servers.Server) -> None:
     firsts = []
     async with Caller(server.url) as caller:
         for text in phrases.MANDARIN:
-            asked = caller.send({"type": "speech.say", "text": text})
+            asked = caller.say(text)
             began = await caller.first_audible(asked, 10)
             firsts.append(began and began - asked)
             await caller.wait_quiet(0.3, 30)
     starved = [int(ms) > 0 for ms in re.findall(r"starved_ms=(\d+)", server.log.read_text())]
     head("Mandarin in a call, profile fast", "first audio, ms, P50 / P95", "with a gap")
-    row(cell(summarize(firsts)), f"{sum(starved)} of {len(starved)}")
+    row(cell(summarize(firsts)), share(starved))
 
 
 def main() -> None:

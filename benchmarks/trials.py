@@ -13,6 +13,7 @@ from room import CallerInRoom
 from voxline.client import measure, script
 from voxline.client.caller import Caller
 from voxline.client.measure import Clip, audible_times
+from voxline.client.probe import MAX_BARGE_IN_S
 
 T = TypeVar("T")
 
@@ -44,7 +45,7 @@ async def _hush(caller: Caller) -> None:
 
 
 async def _talk_over(caller: Caller, clip: Clip, text: str = "") -> tuple[float, float]:
-    asked = caller.send({"type": "speech.say", "text": text or next(_sentences)})
+    asked = caller.say(text or next(_sentences))
     await caller.first_audible(asked, TIMEOUT_S)
     await asyncio.sleep(_chance.uniform(0.4, 1.0))
     return await caller.speak(clip)
@@ -89,7 +90,7 @@ async def interrupt(caller: Caller, clip: Clip) -> Interrupted:
     stopped = await caller.until(
         lambda: measure.stopped_at(audible_times(caller.heard, start), start, time.monotonic()), 2
     )
-    barge_in_s = stopped - start if stopped and stopped - start < 1.5 else None
+    barge_in_s = stopped - start if stopped and stopped - start < MAX_BARGE_IN_S else None
     if barge_in_s is not None:  # Its answer must be over before the next trial.
         await caller.first_audible(max(end, start + barge_in_s + measure.STOPPED_S), 4)
     # Pipecat sends no such event, and never goes on once it has stopped.
@@ -116,7 +117,7 @@ async def lone_word(caller: Caller, clip: Clip) -> bool:
 async def noise(url: str, clip: Clip, over_speech: bool) -> dict[str, int]:
     async with Caller(url) as caller:
         if over_speech:
-            caller.send({"type": "speech.say", "text": phrases.STORY * 10})
+            caller.say(phrases.STORY * 10)
         await caller.speak(clip)
         await asyncio.sleep(1)
         return _disturbances(caller)
@@ -125,7 +126,7 @@ async def noise(url: str, clip: Clip, over_speech: bool) -> dict[str, int]:
 async def echo(url: str, delay_ms: int, voices: Sequence[Clip]) -> dict[str, float]:
     """A call's first reply, with nothing learned yet; then replies that a voice talks over."""
     async with CallerInRoom(url, delay_ms) as caller:
-        asked = caller.send({"type": "speech.say", "text": phrases.STORY})
+        asked = caller.say(phrases.STORY)
         await caller.until(lambda: caller.events_of("response.done"), 60)
         await asyncio.sleep(2)
         result: dict[str, float] = {**_disturbances(caller)}

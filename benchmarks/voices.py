@@ -39,6 +39,13 @@ def _hum(voice_name: str) -> Samples:
     return soxr.resample(np.concatenate(list(windows)), voice.rate, SEND_RATE)
 
 
+def whole(text: str, voice_name: str = "en_US-john-medium") -> Clip:
+    """As the voice gives it, with no cut and no fade."""
+    voice = _load(voice_name)
+    pcm = np.concatenate([window.pcm for window in voice.synthesize(Phrase(text.split()))])
+    return Clip.of(soxr.resample(pcm, voice.rate, SEND_RATE))
+
+
 def sentence(text: str, voice: str) -> Clip:
     return Clip.of(_halves(text, voice)[0])
 
