@@ -1,15 +1,22 @@
 """The beat of the calls: one timer for all of them, and one tick for each 20 ms."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from typing import ClassVar, NoReturn
 
 from .audio import FRAME_S
 
+log = logging.getLogger(__name__)
+
 # After a longer stall the missed frames are skipped, because a receiver plays a burst too fast
 # or keeps it as delay.
 MAX_CATCH_UP_S = 0.2
+CROWD = 4  # With fewer calls, chores that wait for each other save too little.
+MAX_CHORES = 4096
+
+Chore = Callable[[], object]
 
 
 class _Beat:
@@ -21,6 +28,7 @@ class _Beat:
         self.loop = asyncio.get_running_loop()
         self._waiting: dict[int, list[asyncio.Future[None]]] = {}
         self._origin, self.last = time.monotonic(), 0
+        self._chores: list[Chore] = []
 
     @classmethod
     def running(cls) -> "_Beat":
@@ -42,7 +50,18 @@ class _Beat:
         self._waiting[frame].append(due := self.loop.create_future())
         return due
 
+    def by_next_tick(self, chore: Chore) -> None:
+        self._chores.append(chore)
+        if len(self._waiting.get(self.last, ())) < CROWD or len(self._chores) >= MAX_CHORES:
+            self._do_chores()
+
+    def _do_chores(self) -> None:
+        chores, self._chores = self._chores, []
+        for chore in chores:
+            do_now(chore)
+
     def _wake(self, frame: int) -> None:
+        self._do_chores()
         for due in self._waiting.pop(frame):
             if not due.done():
                 due.set_result(None)
@@ -68,6 +87,18 @@ class Clock:
             self._first = self._frame = round(beat.now)
         await beat.at(self._frame)
         return self._frame - self._first
+
+    def by_next_tick(self, chore: Chore) -> None:
+        """Among many calls it waits until just before that tick. Done for all of them in a row, it
+        finds its code in the CPU's cache."""
+        (self._beat.by_next_tick if self._beat else do_now)(chore)
+
+
+def do_now(chore: Chore) -> None:
+    try:
+        chore()
+    except Exception:  # Let out, it would stop the beat or close a socket, which calls share.
+        log.exception("A call's packet could not be handled")
 
 
 async def keep_time(on_tick: Callable[[], object]) -> NoReturn:

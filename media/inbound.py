@@ -45,6 +45,9 @@ class Inbound:
             return
         if ssrc != self._ssrc:  # An SFU has switched its source: the old numbers mean nothing.
             self._ssrc, self._next, self._decoder = ssrc, None, Decoder()
+        if sequence == self._next and not self._early:
+            self._next = (sequence + 1) % 0x10000
+            return self._decode(payload)
         ahead = 0 if self._next is None else (sequence - self._next) % 0x10000
         # After a break, a number from just behind is a stream that has started again.
         if ahead > 0x10000 - _REORDER_RANGE and not self._filled_frames:
@@ -90,14 +93,19 @@ class Inbound:
                 for _ in range(missing - 1):
                     self._deliver(self._decoder.conceal(self._packet_samples))
                 self._deliver(self._decoder.conceal(self._packet_samples, next_packet=payload))
-            if (pcm := self._decoder.decode(payload)) is not None:
-                self._packet_samples, self._idle_frames, self._filled_frames = len(pcm), 0, 0
-                self._deliver(pcm)
+            self._decode(payload)
+
+    def _decode(self, payload: bytes) -> None:
+        if (pcm := self._decoder.decode(payload)) is not None:
+            self._packet_samples, self._idle_frames, self._filled_frames = len(pcm), 0, 0
+            self._deliver(pcm)
 
     def _deliver(self, pcm: Samples) -> None:
         self._credit -= len(pcm) / HEAR_FRAME
         if len(self._partial):
             pcm = np.concatenate([self._partial, pcm])
+        elif len(pcm) == HEAR_FRAME:
+            return self._on_frame(pcm)
         while len(pcm) >= HEAR_FRAME:
             self._on_frame(pcm[:HEAR_FRAME])
             pcm = pcm[HEAR_FRAME:]

@@ -1,47 +1,118 @@
 """All private access to aiortc and aioice. `tests/media/test_internals.py` guards each piece."""
 
+import struct
+import time
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 from aioice import ice
 from aioice.candidate import Candidate, candidate_foundation, candidate_priority
-from aiortc import RTCDtlsTransport, RTCRtpReceiver, RTCRtpSender
+from aiortc import RTCDtlsTransport, RTCRtpCodecParameters, RTCRtpReceiver, RTCRtpSender
+from aiortc.rtcrtpsender import random_sequence_number
 from aiortc.rtp import RtpPacket
+from aiortc.utils import random32
+from pylibsrtp import Error as SrtpError
 
 from .shared_port import Lane, PortSocket
 
 
-class _Tap:
-    def __init__(self, on_packet: Callable[[RtpPacket], None]) -> None:
-        self._on_packet = on_packet
+class Tap:
+    """Gets a receiver's packets, in place of aiortc's 80 ms jitter buffer and its decoder.
+
+    aiortc vets a stream's first packet. The rest skip its STUN parser, queue, task and router,
+    which cost more than hearing them does: SRTP vouches for each. `when` chooses their moment.
+    """
+
+    def __init__(
+        self,
+        receiver: RTCRtpReceiver,
+        on_packet: Callable[[RtpPacket], None],
+        when: Callable[[Callable[[], None]], object],
+    ) -> None:
+        self._receiver: Any = receiver
+        self._on_packet, self._when = on_packet, when
+        self._ssrc, self._payload_type = b"", 0
+        self._statistics: Any = None  # Of that stream, for aiortc's receiver reports.
+        _replace(receiver, "_RTCRtpReceiver__jitter_buffer", self)
+        receive = receiver.receive
+
+        async def without_thread(parameters: Any) -> None:
+            await receive(parameters)
+            receiver._handle_disconnect()  # All that this does is end the decoder's thread.
+
+        _replace(receiver, "receive", without_thread)
 
     def add(self, packet: RtpPacket, retransmitted: bool = False) -> tuple[bool, list[Any]]:
+        """What aiortc asks of a jitter buffer."""
+        if not self._statistics:
+            for protocol in self._receiver.transport.transport._connection._protocols:
+                sort = partial(self._sort, protocol.datagram_received)
+                _replace(protocol, "datagram_received", sort)
+        self._ssrc, self._payload_type = packet.ssrc.to_bytes(4), packet.payload_type
+        self._statistics = self._receiver._RTCRtpReceiver__remote_streams[packet.ssrc]
         self._on_packet(packet)
         return False, []
 
+    def _sort(self, usual: Callable[[bytes, Any], None], data: bytes, sender: Any) -> None:
+        if data[8:12] == self._ssrc and data[0] >> 6 == 2 and data[1] & 127 == self._payload_type:
+            self._when(partial(self._take, data))
+        else:
+            usual(data, sender)
 
-def tap_packets(receiver: RTCRtpReceiver, on_packet: Callable[[RtpPacket], None]) -> None:
-    """Get each packet as it arrives, in place of aiortc's 80 ms jitter buffer and its decoder."""
-    _replace(receiver, "_RTCRtpReceiver__jitter_buffer", _Tap(on_packet))
-    receive = receiver.receive
+    def _take(self, data: bytes) -> None:
+        transport = self._receiver.transport
+        if self._receiver in transport._rtp_router.receivers:  # Else it has been stopped.
+            try:
+                packet = _parse(transport._rx_srtp.unprotect(data))
+            except (ValueError, SrtpError):
+                return
+            transport._RTCDtlsTransport__rx_packets += 1
+            self._statistics.add(packet)
+            self._on_packet(packet)
 
-    async def without_thread(parameters: Any) -> None:
-        await receive(parameters)
-        receiver._handle_disconnect()  # All that this does is end the decoder's thread.
 
-    _replace(receiver, "receive", without_thread)
+def _parse(data: bytes) -> RtpPacket:
+    """Nothing here reads the header's extensions, so they are stepped over."""
+    flags, kind, sequence, timestamp, ssrc = struct.unpack_from("!BBHLL", data)
+    if flags & 0x2F:  # It has padding, or a list of sources.
+        return RtpPacket.parse(data)
+    start = 16 + 4 * int.from_bytes(data[14:16]) if flags & 0x10 else 12
+    return RtpPacket(kind & 127, kind >> 7, sequence, timestamp, ssrc, data[start:])
 
 
-def send_levels(sender: RTCRtpSender, level: Callable[[], int]) -> None:
-    """aiortc fills in the audio-level header only for audio that it encodes itself."""
-    next_frame = sender._next_encoded_frame
+def send_directly(sender: RTCRtpSender, level: Callable[[], int]) -> None:
+    """Send the track's packets under a ready-made header. aiortc would build one anew for each,
+    and leave out the audio `level`. Starting, stopping and RTCP stay aiortc's."""
+    own: Any = sender
+    sequence, origin = random_sequence_number(), random32()
 
-    async def with_level(*args: Any) -> Any:
-        if frame := await next_frame(*args):
-            frame.audio_level = -level()
-        return frame
+    @cache
+    def header(payload_type: int, is_first: bool, level: int) -> bytes:
+        packet = RtpPacket(payload_type, marker=is_first, ssrc=sender._ssrc)
+        packet.extensions.mid, packet.extensions.audio_level = (
+            own._RTCRtpSender__mid,
+            (False, level),
+        )
+        return packet.serialize(own._RTCRtpSender__rtp_header_extensions_map)
 
-    _replace(sender, "_next_encoded_frame", with_level)
+    async def send_all(codec: RTCRtpCodecParameters, track: Any) -> None:
+        own._RTCRtpSender__rtp_clock_rate = codec.clockRate
+        while own._RTCRtpSender__codec is codec:
+            packet = await track.recv()
+            if not sender._enabled:
+                continue
+            count, timestamp = own._RTCRtpSender__packet_count, (origin + packet.pts) % 2**32
+            ready, payload = header(codec.payloadType, not count, level()), bytes(packet)
+            numbers = struct.pack("!HL", (sequence + count) % 2**16, timestamp)
+            await sender.transport._send_rtp(ready[:2] + numbers + ready[8:] + payload)
+            # For its sender reports.
+            own._RTCRtpSender__packet_count += 1
+            own._RTCRtpSender__octet_count += len(payload)
+            own._RTCRtpSender__rtp_time = time.monotonic()
+            own._RTCRtpSender__rtp_timestamp = timestamp
+
+    _replace(sender, "_next_encoded_frame", send_all)
 
 
 def watch_loss(sender: RTCRtpSender, on_report: Callable[[float], None]) -> None:

@@ -55,6 +55,7 @@ class Decoder:
     def __init__(self) -> None:
         self._opus = opus.Decoder(HEAR_RATE, 1)
         self._buffer = (ctypes.c_float * _MAX_PACKET_SAMPLES)()
+        self._samples = np.frombuffer(memoryview(self._buffer), np.float32)
         self._silent_packets = 0
 
     def decode(self, packet: bytes) -> Samples | None:
@@ -80,4 +81,4 @@ class Decoder:
         count = libopus_decode_float(state, packet, len(packet), self._buffer, room, int(fec))
         if count < 0:
             raise opus.OpusError(count)
-        return np.frombuffer(memoryview(self._buffer), np.float32, count).copy()
+        return self._samples[:count].copy()

@@ -20,6 +20,7 @@ from aiortc.sdp import candidate_from_sdp
 from . import internals
 from .addresses import is_loopback, local_addresses
 from .audio import Samples
+from .clock import do_now
 from .sdp import (
     MAX_CANDIDATES,
     Direction,
@@ -70,11 +71,12 @@ class Peer:
         track = OpusTrack(next_frame, own_beat) if next_frame else None
         self._audio = self.connection.addTransceiver(track or "audio", self._direction)
         if track:
-            internals.send_levels(self._audio.sender, lambda: track.level)
+            internals.send_directly(self._audio.sender, lambda: track.level)
             internals.watch_loss(self._audio.sender, partial(self._adapt, track))
         codecs = RTCRtpSender.getCapabilities("audio").codecs
         self._audio.setCodecPreferences([c for c in codecs if c.mimeType == "audio/opus"])
-        internals.tap_packets(self._audio.receiver, on_packet or (lambda _: None))
+        when = track.clock.by_next_tick if track else do_now
+        internals.Tap(self._audio.receiver, on_packet or (lambda _: None), when)
         internals.end_checks_with_close(self._audio.receiver.transport)
         self._changed = asyncio.Event()
         self.connection.on("connectionstatechange", self._changed.set)

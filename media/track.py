@@ -25,12 +25,12 @@ class OpusTrack(AudioStreamTrack):
         super().__init__()
         self._next_frame = next_frame
         self.encoder = Encoder()
-        self._clock = Clock(is_shared=not own_beat)
+        self.clock = Clock(is_shared=not own_beat)
         self.level = rtp_level(None)
         """Of the last packet."""
 
     async def recv(self) -> Packet:  # pyright: ignore[reportIncompatibleMethodOverride]
-        index = await self._clock.tick()
+        index = await self.clock.tick()
         if self.readyState != "live":
             raise MediaStreamError
         frame = self._next_frame()

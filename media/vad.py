@@ -13,7 +13,7 @@ import webrtcvad
 
 from ..runtime.convert import converted
 from ..runtime.sessions import open_session
-from .audio import FRAME_S, HEAR_FRAME, HEAR_RATE, Samples, to_pcm16
+from .audio import FRAME_S, HEAR_FRAME, HEAR_RATE, Samples
 
 _WINDOW = 576  # What Silero looks at: 32 ms, after 4 ms of context.
 GATE_HOLD_FRAMES = 15
@@ -21,7 +21,8 @@ GATE_HOLD_FRAMES = 15
 # first catches up on this much.
 CATCH_UP_FRAMES = 8
 BATCH_FROM_CALLS = 4  # With fewer that make a sound, waiting for each other saves too little.
-_NO_SIGNAL = HEAR_FRAME * 2.0**-32  # The energy of a frame that is zero in 16 bits.
+_NO_SIGNAL = bytes(2 * HEAR_FRAME)
+_FULL_SCALE = np.array(32767, np.float32)
 
 
 @dataclass(eq=False)
@@ -99,8 +100,9 @@ class Vad:
     def begin(self, frame: Samples) -> bool:
         """Take the next 20 ms. Whether it pays to let other calls' frames come before `finish`."""
         self._recent.append(frame)
-        may_sound = self._open_frames or np.dot(frame, frame) > _NO_SIGNAL
-        if may_sound and self._gate.is_speech(to_pcm16(frame), HEAR_RATE):
+        # Not clipped: a sample that wraps round is a loud sound, for which the gate opens anyway.
+        pcm = (frame * _FULL_SCALE).astype(np.int16).tobytes()
+        if (self._open_frames or pcm != _NO_SIGNAL) and self._gate.is_speech(pcm, HEAR_RATE):
             self._open_frames = GATE_HOLD_FRAMES
         if not self._open_frames:
             return False

@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Coroutine, Sequence
 from typing import Any, Protocol
 
 from ..agent import events
@@ -57,15 +56,17 @@ class Call:
         self.closed = asyncio.create_task(self._close_when_ended())
 
     def hear(self, frame: Samples) -> None:
-        with self.ending_on_fault():
+        try:
             if not self.ending.done():
                 self._conversation.hear(frame)
                 for listener in self.listeners.values():
                     listener.heard(frame)
+        except Exception:
+            self.fail()
 
     def next_frame(self) -> Samples | None:
         """The first frame is asked for when the caller can hear it."""
-        with self.ending_on_fault():
+        try:
             if not self.has_connected and not self.ending.done():
                 self.has_connected = True
                 self._conversation.mind.connected()
@@ -73,6 +74,8 @@ class Call:
             for listener in self.listeners.values():
                 listener.said(frame)
             return frame
+        except Exception:
+            self.fail()
 
     def carry(self, transport: Coroutine[Any, Any, str]) -> asyncio.Task[Any]:
         """Run `transport`. Unless it is cancelled, its end is the call's, and it says why."""
@@ -106,14 +109,11 @@ class Call:
         """Until all that it used is free."""
         await asyncio.shield(self.closed)
 
-    @contextmanager
-    def ending_on_fault(self) -> Iterator[None]:
-        """aiortc would stop that direction's audio and leave the caller on a dead line."""
-        try:
-            yield
-        except Exception:
-            log.exception("Call %s failed", self.id[:12])
-            self.end("a fault in the server")
+    def fail(self) -> None:
+        """For an exception in a frame's work. Let out, it would stop that direction's audio and
+        leave the caller on a dead line."""
+        log.exception("Call %s failed", self.id[:12])
+        self.end("a fault in the server")
 
     async def keep_within(self, limits: Limits) -> None:
         over_at = time.monotonic() + 60 * limits.max_call_minutes

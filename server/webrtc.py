@@ -38,8 +38,10 @@ class RtpAudio:
         return self._call.next_frame()
 
     def receive(self, packet: RtpPacket) -> None:
-        with self._call.ending_on_fault():
+        try:
             self._inbound.receive(packet.sequence_number, packet.payload, packet.ssrc)
+        except Exception:
+            self._call.fail()
         self.heard_at = time.monotonic()
         self._call.metrics.packets.inc()
         if lost := self._inbound.lost:
@@ -103,7 +105,7 @@ class WebRtcLine:
         self._call, self._network, self._waits = call, network, waits
         self.sends = sends
         self.channel = Channel(call)
-        self._current: tuple[Peer, asyncio.Task[Any]] | None = None
+        self._current: tuple[Peer, RtpAudio, asyncio.Task[Any]] | None = None
         self.negotiating = asyncio.Lock()
         call.line = self
 
@@ -124,8 +126,7 @@ class WebRtcLine:
             await peer.close()
             raise
         self.release()
-        self._current = peer, self._call.carry(self._hold(peer, audio))
-        self._audio = audio
+        self._current = peer, audio, self._call.carry(self._hold(peer, audio))
         self.channel.await_from(peer)
         await asyncio.sleep(0)  # From its first step on, the task closes the peer.
         return answer
@@ -133,10 +134,10 @@ class WebRtcLine:
     def release(self) -> None:
         """The call goes on by another connection. What was said into this one, dead, is unsaid."""
         if self._current:
-            peer, holding = self._current
+            peer, audio, holding = self._current
             holding.cancel()
             if peer.heard_at:
-                self._call.session.unsay(since=max(peer.heard_at - 1, self._audio.heard_at))
+                self._call.session.unsay(since=max(peer.heard_at - 1, audio.heard_at))
         self._call.is_parked = False
 
     async def _hold(self, peer: Peer, audio: RtpAudio) -> str:
