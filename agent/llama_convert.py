@@ -10,31 +10,17 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
+from ..runtime.graphs import MICROSOFT, Builder
 from ..runtime.weights import open_weights
 
 MAX_POSITIONS = 2048
 BITS = 8  # 4 is a quarter faster, and answers noticeably worse.
 BLOCK = 64
 
-_MICROSOFT = "com.microsoft"
 
-
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def constant(self, value: np.ndarray) -> str:
-        self.constants.append(numpy_helper.from_array(value, f"c{len(self.constants)}"))
-        return self.constants[-1].name
-
-    def op(self, kind: str, *inputs: str, outputs: list[str] | None = None, **options: Any) -> str:
-        outputs = outputs or [f"v{len(self.nodes)}"]
-        self.nodes.append(helper.make_node(kind, inputs, outputs, **options))
-        return outputs[0]
-
+class _Graph(Builder):
     def linear(self, x: str, matrix: np.ndarray) -> str:
         """Weights and activations are both scaled block by block, which outliers don't spoil."""
         rows, columns = matrix.shape
@@ -46,7 +32,7 @@ class _Graph:
         weights = self.constant(levels), self.constant(scales[..., 0])
         shape = {"K": columns, "N": rows, "bits": BITS, "block_size": BLOCK}
         # Accuracy level 4 multiplies in int8.
-        return self.op("MatMulNBits", x, *weights, domain=_MICROSOFT, accuracy_level=4, **shape)
+        return self.op("MatMulNBits", x, *weights, domain=MICROSOFT, accuracy_level=4, **shape)
 
 
 def convert(weights: Path, folder: Path) -> None:
@@ -81,7 +67,7 @@ def convert(weights: Path, folder: Path) -> None:
             "GroupQueryAttention",
             *(qkv, "", "", *cache, "last_position", "length", *rotary),
             outputs=[f"attended{index}", *(f"new_{name}" for name in cache)],
-            domain=_MICROSOFT,
+            domain=MICROSOFT,
             num_heads=heads,
             kv_num_heads=kv_heads,
             do_rotary=1,
@@ -112,7 +98,7 @@ def _save(graph: _Graph, caches: list[str], cache_shape: list[Any], path: Path) 
     ]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "llama", inputs, outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_MICROSOFT, 1)],
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(MICROSOFT, 1)],
         ir_version=9,
     )
     # Weights in a file of their own are mapped, not read twice over.

@@ -90,17 +90,17 @@ def against_floors(voice: PiperVoice) -> None:
 
     folder, text = converted("voxline.tts.engines.piper_cut", VOICE, VOICE.stem), SENTENCES[0]
     plan = json.loads((folder / "plan.json").read_text())
-    encoder, flow, coarse, fine = (products(folder / f"{name}.onnx") for name in ("encoder", *plan))
+    encoder, *stages, fine = (products(folder / f"{name}.onnx") for name in ("encoder", *plan))
     up, ids = plan["coarse"]["upsampling"], voice.inputs(voice._sounds(text))[0]["input"].size
     frames = FIRST_WINDOW + plan["fine"]["context"] / up
     first = ids * encoder + frames * up * fine
-    for name, each in (("coarse", coarse), ("flow", flow)):
+    for name, each in reversed(list(zip(plan, stages, strict=False))):
         frames += plan[name]["context"]
         first += frames * each
     took = median_s(lambda: next(voice.synthesize(Phrase(text.split()))))
     report("voice: the encoder and the first window", took, first / floats)
     frames = len(speak(voice, text)) / up / plan["fine"]["upsampling"]
-    whole = ids * encoder + frames * (flow + coarse + up * fine)
+    whole = ids * encoder + frames * (sum(stages) + up * fine)
     report("voice: a sentence", median_s(partial(speak, voice, text)), whole / floats)
 
     question = soxr.resample(speak(voice, script.QUESTIONS[0]), voice.rate, HEAR_RATE)

@@ -1,9 +1,30 @@
-"""Finds parts of an ONNX graph, and saves one as a model of its own."""
+"""Builds ONNX graphs, finds their parts, and saves one as a model of its own."""
 
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import onnx
-from onnx import NodeProto, TensorProto, helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+MICROSOFT = "com.microsoft"  # The domain of onnxruntime's own operators.
+
+
+class Builder:
+    """Each method returns the name of the tensor that it has made."""
+
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def constant(self, value: np.ndarray) -> str:
+        self.constants.append(numpy_helper.from_array(value, f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def op(self, kind: str, *inputs: str, outputs: list[str] | None = None, **options: Any) -> str:
+        outputs = outputs or [f"v{len(self.nodes)}"]
+        self.nodes.append(helper.make_node(kind, inputs, outputs, **options))
+        return outputs[0]
 
 
 def downstream(nodes: list[NodeProto], sources: list[str]) -> set[str]:

@@ -1,9 +1,10 @@
-"""Cuts a Piper voice's ONNX graph into text encoder, flow, and the vocoder's coarse and fine part.
+"""Cuts a Piper voice's ONNX graph into the text encoder and a chain of stages.
 
-The encoder looks at the whole sentence, but the others are convolutions over time: given enough
-context, a window of their output is exactly that part of the whole. The fine part does most of the
-work and needs a tenth of the vocoder's context, which is why it is apart. Tensor names differ
-between exports, so the cuts and the context are found from the graph's structure.
+The encoder looks at the whole sentence, but the flow and the vocoder are convolutions over time:
+given enough context, a window of their output is exactly that part of the whole. Each layer of the
+flow is a stage, and so are the vocoder's coarse and fine part, since a stage then pays only for its
+own context. Tensor names differ between exports, so the cuts and the context are found from the
+graph's structure.
 """
 
 import itertools
@@ -24,7 +25,7 @@ class UncuttableError(Exception):
 
 
 def convert(weights: Path, folder: Path) -> None:
-    """Write the four stages and `plan.json`, or only a plan that says why it can't be done."""
+    """Write the parts and `plan.json`, or only a plan that says why it can't be done."""
     model = onnx.load(weights)
     try:
         plan = _cut(model, folder)
@@ -52,8 +53,10 @@ def _cut(model: onnx.ModelProto, folder: Path) -> dict[str, object]:
     from_encoder = downstream(nodes, inputs) - after_prior
     plan: dict[str, object] = {}
     handed_on: list[str] = []
-    cuts = itertools.pairwise([prior, latent, coarse, audio])
-    for name, (start, end) in zip(("flow", "coarse", "fine"), cuts, strict=True):
+    layers = _layers(upstream(nodes, [latent], stop=[prior, *from_encoder]), prior)
+    names = [*(f"flow{number}" for number in range(len(layers))), "coarse", "fine"]
+    cuts = itertools.pairwise([*layers, latent, coarse, audio])
+    for name, (start, end) in zip(names, cuts, strict=True):
         stage = upstream(nodes, [end], stop=[start, *from_encoder])
         sides = sorted({tensor for node in stage for tensor in node.input} & from_encoder)
         context, upsampling = _reach(stage, start, end)
@@ -70,6 +73,21 @@ def _cut(model: onnx.ModelProto, folder: Path) -> dict[str, object]:
     outputs = [durations, prior, *handed_on]
     save_part(model, upstream(nodes, outputs, stop=[]), inputs, outputs, folder / "encoder.onnx")
     return plan
+
+
+def _layers(flow: list[NodeProto], start: str) -> list[str]:
+    """The input of each layer: a tensor that alone carries on, with a convolution on each side."""
+    last_use = {name: index for index, node in enumerate(flow) for name in node.input}
+    moving = downstream(flow, [start])
+    inputs, alive, has_convolved = [start], {start}, False
+    for index, node in enumerate(flow):
+        alive = {name for name in (*alive, *node.output) if last_use.get(name, 0) > index} & moving
+        has_convolved |= node.op_type == "Conv" and node.output[0] in moving
+        is_followed = any(later.op_type == "Conv" for later in flow[index + 1 :])
+        if node.op_type == "Concat" and alive == {*node.output} and has_convolved and is_followed:
+            inputs.append(node.output[0])
+            has_convolved = False
+    return inputs
 
 
 def _as_images(path: Path) -> None:

@@ -21,10 +21,11 @@ from ..voice import Samples
 log = logging.getLogger(__name__)
 
 # In the model's frames, about 12 ms each. The first window has to outlast the silence that a
-# voice opens with; the largest bounds the wait of another call's first audio.
-FIRST_WINDOW = 11
-MAX_WINDOW = 48
-FLOW_WINDOWS = 3  # The flow's context is wide, so once audio is in hand it runs for several.
+# voice opens with; the usual one bounds the wait of another call's first audio.
+FIRST_WINDOW, WINDOW = 11, 24
+MAX_WINDOW = 48  # For a voice that would fall behind with less.
+# The earlier stages are light and their context is wide, so they work up to this far ahead.
+FLOW_AHEAD, COARSE_AHEAD = 144, 48
 LIGHT_VOCODER_BYTES = 4_000_000  # Of its fine part. A medium voice's has 1 MB, and a high one's 13.
 # A window may take this share of the audio already made, so that a busy core leaves no gap.
 HEADROOM = 0.5
@@ -48,6 +49,7 @@ class _Stage:
         self._plan = plan[name]
         self.context: int = self._plan["context"]
         self.upsampling: int = self._plan["upsampling"]
+        self.ahead = COARSE_AHEAD if name == "coarse" else FLOW_AHEAD
 
     def window(self, source: np.ndarray, encoded: Inputs, start: int, end: int) -> Samples:
         """`start` and `end` count in the input."""
@@ -62,29 +64,35 @@ class _Stage:
 class _Progress:
     """A stage's output for one phrase, as far as it is known."""
 
-    def __init__(self, stage: _Stage, encoded: Inputs) -> None:
-        self._stage, self._encoded = stage, encoded
-        self.frames, self.output = 0, np.zeros(0, np.float32)
+    def __init__(self, stage: _Stage, source: "_Progress | np.ndarray", encoded: Inputs) -> None:
+        self._stage, self._source, self._encoded = stage, source, encoded
+        self._total: int = source._total if isinstance(source, _Progress) else source.shape[-1]
+        self._frames, self.output = 0, np.zeros(0, np.float32)
 
-    def extend(self, source: np.ndarray, frames: int) -> None:
-        if (frames := min(frames, source.shape[-1])) > self.frames:
-            new = self._stage.window(source, self._encoded, self.frames, frames)
-            up = self._stage.upsampling
-            if not self.frames:
-                self.output = np.zeros((*new.shape[:-1], source.shape[-1] * up), np.float32)
-            self.output[..., self.frames * up : frames * up], self.frames = new, frames
+    def extend(self, needed: int, spare: int) -> Iterator[None]:
+        """To `needed` frames, and up to `spare` beyond what it had. Yields after each run."""
+        if min(needed, self._total) <= self._frames:
+            return
+        stage, source, up = self._stage, self._source, self._stage.upsampling
+        end = min(max(needed, self._frames + min(spare, stage.ahead)), self._total)
+        if isinstance(source, _Progress):
+            yield from source.extend(end + stage.context, spare)
+            source = source.output
+        new = stage.window(source, self._encoded, self._frames, end)
+        if not self._frames:
+            self.output = np.zeros((*new.shape[:-1], self._total * up), np.float32)
+        self.output[..., self._frames * up : end * up], self._frames = new, end
+        yield
 
 
 class WindowedModel:
     def __init__(self, folder: Path, plan: dict[str, Any], rate: int, opened: Open) -> None:
-        self._encoder = opened(folder / "encoder.onnx")
-        self._encoded = [output.name for output in self._encoder.get_outputs()]
         if (folder / "fine.onnx").stat().st_size < LIGHT_VOCODER_BYTES:
-            # A second thread would start a sentence 4 ms sooner, for a fifth more CPU.
+            # A second thread would start a sentence 5 ms sooner, for a quarter more CPU.
             opened = partial(opened, threads=1)
-        self._flow, self._coarse, self._fine = (
-            _Stage(folder, name, plan, opened) for name in ("flow", "coarse", "fine")
-        )
+        self._encoder = opened(_fastest_encoder(folder))
+        self._encoded = [output.name for output in self._encoder.get_outputs()]
+        *self._flow, self._coarse, self._fine = (_Stage(folder, n, plan, opened) for n in plan)
         self._frame_samples = self._coarse.upsampling * self._fine.upsampling
         self._frame_s = self._frame_samples / rate
         self._cost = 0.0  # Frames of real time that one frame has lately taken.
@@ -97,23 +105,33 @@ class WindowedModel:
 
     def _windows(self, prior: np.ndarray, encoded: Inputs) -> Iterator[Samples]:
         total, context, up = prior.shape[-1], self._coarse.context, self._coarse.upsampling
-        flow, coarse = _Progress(self._flow, encoded), _Progress(self._coarse, encoded)
-        start = 0
+        source, start = prior, 0
+        for layer in self._flow:
+            source = _Progress(layer, source, encoded)
+        coarse = _Progress(self._coarse, source, encoded)
+        margin = math.ceil(self._fine.context / up)
         for size in window_sizes(self._cost, context):
-            began, end = time.perf_counter(), min(start + size, total)
-            needed = end + math.ceil(self._fine.context / up)
-            flow.extend(prior, needed + context)
-            coarse.extend(flow.output, needed)
+            end, has_slack = min(start + size, total), start > WINDOW
+            began = time.perf_counter()
+            for _ in coarse.extend(end + margin, spare=start * has_slack):
+                if has_slack:  # Each run is then a step, so that another call waits for one only.
+                    yield np.zeros(0, np.float32)
             pcm = self._fine.window(coarse.output, encoded, start * up, end * up).ravel()
-            cost = (time.perf_counter() - began) / self._frame_s / (end - start + 2 * context)
-            self._cost += (cost - self._cost) * (0.1 if self._cost else 1)
+            if not has_slack:
+                cost = (time.perf_counter() - began) / self._frame_s / (end - start + 2 * context)
+                self._cost += (cost - self._cost) * (0.2 if self._cost else 1)
             yield pcm
             if (start := end) == total:
                 return
-            wanted = needed + context + MAX_WINDOW
-            if start >= MAX_WINDOW / 2 and flow.frames < min(wanted, total):
-                flow.extend(prior, wanted + (FLOW_WINDOWS - 1) * MAX_WINDOW)
-                yield pcm[:0]  # A step of its own, so that another call waits for one or the other.
+
+
+def _fastest_encoder(folder: Path) -> Path:
+    export = folder / "encoder.onnx"
+    rebuilt = converted(f"{__package__}.piper_encoder", export, f"{folder.name}-encoder")
+    if (rebuilt / export.name).exists():
+        return rebuilt / export.name
+    log.info("The voice's encoder runs as it was exported: %s says why", rebuilt / "kept.txt")
+    return export
 
 
 def window_sizes(cost: float, context: int) -> Iterator[int]:
@@ -127,7 +145,7 @@ def window_sizes(cost: float, context: int) -> Iterator[int]:
     while True:
         yield size
         affordable = int(ahead * HEADROOM / cost) - 2 * context
-        size = max(min(affordable, 3 * size, MAX_WINDOW), smallest)
+        size = max(min(affordable, 3 * size, WINDOW), smallest)
         ahead += size - round((size + 2 * context) * cost)
 
 

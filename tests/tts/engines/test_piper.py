@@ -1,3 +1,4 @@
+import copy
 import itertools
 import json
 import shutil
@@ -10,6 +11,7 @@ from onnx import helper, numpy_helper
 
 from support.speech import steady_voice, transcribe, words
 from voxline.media.audio import level_db
+from voxline.runtime.convert import converted
 from voxline.runtime.models import ModelError
 from voxline.tts import Phrase
 from voxline.tts.engines import piper_model
@@ -25,12 +27,21 @@ def whole(path, inputs):
     return onnxruntime.InferenceSession(path).run(None, inputs)[0].ravel()
 
 
+def exported_encoder(path):
+    folder = converted("voxline.tts.engines.piper_cut", path, path.stem)
+    return onnxruntime.InferenceSession(folder / "encoder.onnx")
+
+
 def assert_windows_equal_whole(voice, path):
     """Noise is off, since two runs would not draw the same."""
     inputs, _ = voice.inputs(phonemize(SENTENCE, "en-us"))
     inputs["scales"] = np.array([0, 1, 0], np.float32)
-    windows, expected = list(voice._model.render(inputs).windows), whole(path, inputs)
-    streamed = np.concatenate(windows)
+    model, expected = copy.copy(voice._model), whole(path, inputs)
+    # The rebuilt encoder rounds in other places, and the vocoder magnifies that.
+    rebuilt = np.concatenate(list(model.render(inputs).windows))
+    assert level_db(expected) - level_db(rebuilt - expected) > 70
+    model._encoder = exported_encoder(path)
+    streamed = np.concatenate(windows := list(model.render(inputs).windows))
     assert len(windows) > 2 and len(streamed) == len(expected)
     assert np.abs(streamed - expected).max() < 1e-4  # Three steps of 16-bit audio.
     assert 10 * np.log10(np.sum(expected**2) / (np.sum((streamed - expected) ** 2) + 1e-20)) > 90
@@ -39,7 +50,29 @@ def assert_windows_equal_whole(voice, path):
 @pytest.mark.models
 @pytest.mark.parametrize("name", VOICES)
 def test_windowed_synthesis_equals_whole_synthesis(name):
-    assert_windows_equal_whole(steady_voice(name), find_voice(name))
+    assert_windows_equal_whole(voice := steady_voice(name), find_voice(name))
+    assert "-encoder-" in voice._model._encoder._model_path and len(voice._model._flow) == 4
+
+
+@pytest.mark.models
+def test_the_rebuilt_encoder_equals_its_export_at_every_length():
+    voice, export = steady_voice(VOICES[0]), exported_encoder(find_voice(VOICES[0]))
+    for count in (*range(1, 11), 723):
+        ids = np.random.default_rng(count).integers(100, size=(1, count))
+        inputs = {"input": ids, "input_lengths": np.array([count]), **voice._settings}
+        runs = export.run(None, inputs), voice._model._encoder.run(None, inputs)
+        for expected, got in zip(*runs, strict=True):
+            np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+@pytest.mark.models
+def test_an_encoder_that_would_come_out_differently_is_kept(tmp_path, own_cache):
+    def change(graph):
+        next(node for node in graph.node if node.op_type == "Relu").op_type = "Softplus"
+
+    voice = PiperVoice(str(path := altered(tmp_path, change)))
+    assert "Not equal" in next(tmp_path.glob("cache/*/kept.txt")).read_text()
+    assert_windows_equal_whole(voice, path)
 
 
 @pytest.mark.models
@@ -153,7 +186,7 @@ def test_each_window_is_ready_before_the_earlier_ones_have_played(cost, context)
         ahead -= (size + 2 * context) * cost
         assert ahead > 0
         ahead += size
-    assert sizes == sorted(sizes) and sizes[-1] == piper_model.MAX_WINDOW
+    assert sizes == sorted(sizes) and piper_model.WINDOW <= sizes[-1] <= piper_model.MAX_WINDOW
     assert cost > 0.1 or sizes[0] == piper_model.FIRST_WINDOW
 
 
