@@ -8,6 +8,9 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
+import voxline.cli  # noqa: F401  It sets numpy's threads as a server has them.
+
+# isort: split
 import jiwer
 import numpy as np
 import phrases

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import voxline.cli  # It sets numpy's threads as a server has them.
 import voxline.runtime  # noqa: F401  It turns onnxruntime's telemetry off.
 
 # isort: split
