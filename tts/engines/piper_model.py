@@ -66,21 +66,21 @@ class _Progress:
 
     def __init__(self, stage: _Stage, source: "_Progress | np.ndarray", encoded: Inputs) -> None:
         self._stage, self._source, self._encoded = stage, source, encoded
-        self._total: int = source._total if isinstance(source, _Progress) else source.shape[-1]
+        self.total: int = source.total if isinstance(source, _Progress) else source.shape[-1]
         self._frames, self.output = 0, np.zeros(0, np.float32)
 
     def extend(self, needed: int, spare: int) -> Iterator[None]:
         """To `needed` frames, and up to `spare` beyond what it had. Yields after each run."""
-        if min(needed, self._total) <= self._frames:
+        if min(needed, self.total) <= self._frames:
             return
         stage, source, up = self._stage, self._source, self._stage.upsampling
-        end = min(max(needed, self._frames + min(spare, stage.ahead)), self._total)
+        end = min(max(needed, self._frames + min(spare, stage.ahead)), self.total)
         if isinstance(source, _Progress):
             yield from source.extend(end + stage.context, spare)
             source = source.output
         new = stage.window(source, self._encoded, self._frames, end)
         if not self._frames:
-            self.output = np.zeros((*new.shape[:-1], self._total * up), np.float32)
+            self.output = np.zeros((*new.shape[:-1], self.total * up), np.float32)
         self.output[..., self._frames * up : end * up], self._frames = new, end
         yield
 
