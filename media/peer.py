@@ -60,7 +60,7 @@ class Peer:
         """
         self._addresses = list(addresses) or local_addresses()
         self._sockets, self._public = sockets, public
-        self.on_loss: Callable[[float], object] = float
+        self.on_loss: Callable[[float], object] = lambda _: None
         """Gets the share of our packets that each of the other side's reports misses."""
         self._loopback_only = all(map(is_loopback, self._addresses))
         # Without an explicit list, aiortc asks a public STUN server.

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -43,7 +45,8 @@ async def test_mandarin_is_understood_with_its_numbers():
 async def test_english_words_inside_mandarin_are_spoken():
     pcm, _ = await speak("zf_xiaoxiao", "我每天都用Google和Facebook。")
     heard = transcribe_mandarin(pcm, 24_000)
-    assert "google" in heard and "facebook" in heard
+    # Whisper writes a brand under either of its names, depending on the processor.
+    assert re.search("(google|谷歌)和(facebook|脸书)", heard)
 
 
 async def test_speed_is_the_models_own():
