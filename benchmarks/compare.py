@@ -14,6 +14,7 @@ from typing import Any
 import chromium
 import comparison
 import cost
+import host
 import servers
 from comparison import PIPECAT, TUNED, VOXLINE, Figures
 from playwright.async_api import Error as BrowserError
@@ -31,6 +32,7 @@ from voxline.runtime.process import run
 
 CALLER_VOICE = "en_GB-cori-high"
 PARTS = ("cost", "latency", "capacity", "tail", "chromium")
+TRIES = 3
 SERVERS = {"voxline": VOXLINE, "pipecat": PIPECAT, "tuned": TUNED}
 
 
@@ -70,9 +72,17 @@ def measure(
         """A part that fails leaves a gap and a note, and does not cost the whole run."""
         if which not in flags.only:
             return None
-        progress(f"{name}: {which}")
         try:
-            return run(job())
+            # Memory's growth shows only in a server's first calls, so cost has one try.
+            for tries_left in reversed(range(1 if which == "cost" else TRIES)):
+                progress(f"{name}: {which}")
+                with host.watch() as stolen:
+                    result = run(job())
+                if stolen.is_disturbing:
+                    then = "it was run again" if tries_left else "its figures are doubtful"
+                    figures.notes.append(f"the host took {stolen} of {which}, so {then}")
+                if not (stolen.is_disturbing and tries_left):
+                    return result
         except (CallError, BrowserError, TimeoutError) as error:
             figures.failures.append(f"{which} failed: {error!r}")
             progress(f"{error!r}\nThe end of the server's log:\n{server.log.read_text()[-3000:]}")

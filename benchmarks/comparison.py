@@ -24,6 +24,7 @@ class Figures:
     levels: list[Level] = field(default_factory=list)
     tail: Level | None = None
     failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def show(results: dict[str, Figures]) -> None:
@@ -41,7 +42,8 @@ def show(results: dict[str, Figures]) -> None:
     for name, one in results.items():
         held = [level for level in (*one.levels, one.tail) if level]
         errors = [error for level in held for error in level.summary()["errors"]]
-        for note in dict.fromkeys([*one.failures, *(one.probe or {}).get("errors", ()), *errors]):
+        errors += (one.probe or {}).get("errors", ())
+        for note in [*one.notes, *dict.fromkeys([*one.failures, *errors])]:
             print(f"\n{name}: {note}")
 
 
