@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-torch quick lint bench bench-turns bench-floors bench-speech bench-bridges bench-network soak
+.PHONY: run test test-torch quick lint bench bench-turns bench-floors bench-media bench-speech bench-bridges bench-network soak
 
 run: .venv/.run
 	$(BIN)/voxline serve $(ARGS)
@@ -30,6 +30,9 @@ bench-turns: .venv/.dev
 
 bench-floors: .venv/.dev
 	$(BIN)/python benchmarks/floors.py
+
+bench-media: .venv/.dev
+	$(BIN)/python benchmarks/media_cost.py
 
 bench-speech: .venv/.dev
 	$(BIN)/python benchmarks/speech.py $(ARGS)

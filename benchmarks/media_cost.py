@@ -1,0 +1,43 @@
+"""What a call that is spoken to costs the event loop: all but the models."""
+
+import asyncio
+import sys
+import time
+
+import host
+import psutil
+import servers
+from markdown import head, row
+
+from voxline.client.load import Load
+from voxline.runtime.process import run
+
+CALLS = (12, 20)
+SETTLE_S = 15  # Until all are dialled, and as many sentences end as begin.
+MEASURE_S = 45
+
+
+def loop_cpu_s(server: servers.Server) -> float:
+    """The loop runs on the main thread, to which Linux gives the process's id."""
+    [main] = [thread for thread in psutil.Process(server.pid).threads() if thread.id == server.pid]
+    return main.user_time + main.system_time
+
+
+async def measure(server: servers.Server, calls: int) -> None:
+    held = asyncio.create_task(Load(server.url, SETTLE_S + MEASURE_S).hold(calls))
+    await asyncio.sleep(SETTLE_S)
+    began, cpu_s = time.monotonic(), loop_cpu_s(server)
+    with host.watch() as stolen:
+        await asyncio.sleep(MEASURE_S)
+    share = (loop_cpu_s(server) - cpu_s) / (time.monotonic() - began)
+    level = await held
+    if level.failed or level.refused:
+        sys.exit(f"Not all of {calls} calls were held: {level.describe()}")
+    row(calls, f"{share / calls:.1%}", stolen)
+
+
+if __name__ == "__main__":
+    with servers.voxline("--agent=none") as running:
+        head("Media", "calls", "of a core, for each", "taken by the host")
+        for count in CALLS:
+            run(measure(running, count))
