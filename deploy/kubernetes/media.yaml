@@ -30,7 +30,7 @@ spec:
             - { name: VOXLINE_REPLICA_URL, value: "http://$(POD_IP):8080" }
             - { name: VOXLINE_WORKERS, value: "2" }
             - { name: VOXLINE_UDP_PORT, value: "7882" }
-            - { name: VOXLINE_MAX_CALLS, value: "25" } # For each worker.
+            - { name: VOXLINE_MAX_CALLS, value: "30" } # For each worker.
             - { name: VOXLINE_DRAIN_SECONDS, value: "600" }
             - { name: VOXLINE_VOICE, value: "ray:http://inference-serve-svc:8000/voice" }
             - { name: VOXLINE_STT_URL, value: "ray:http://inference-serve-svc:8000/stt" }
@@ -85,8 +85,8 @@ spec:
     - type: Pods
       pods:
         metric: { name: voxline_calls }
-        # Short of the 50 that a pod takes, to leave room while a new node starts.
-        target: { type: AverageValue, averageValue: "24" }
+        # Short of the 60 that a pod takes, to leave room while a new node starts.
+        target: { type: AverageValue, averageValue: "42" }
     - type: Pods
       pods:
         # For pods that refuse calls before they hold that many.
