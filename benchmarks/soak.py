@@ -5,6 +5,7 @@ import asyncio
 import collections
 import contextlib
 import random
+import re
 import sys
 import time
 from collections.abc import Awaitable, Callable
@@ -171,7 +172,9 @@ def main() -> None:
             run(bad_calls(server, flags.calls))
         if flags.minutes:
             run(long_call(server, flags.minutes))
-        print(f"Tracebacks in the server's log: {server.log.read_text().count('Traceback')}.")
+        entries = re.split(r"(?m)^(?=\d{4}-\d\d-\d\d )", server.log.read_text())
+        failures = [entry for entry in entries if "Traceback" in entry]
+        print(f"Tracebacks in the server's log: {len(failures)}.", *failures[:5], sep="\n")
 
 
 if __name__ == "__main__":
