@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from .llm import Message
+from ..llm.protocol import Message
 
 DEFAULT_INSTRUCTIONS = (
     "You are a friendly voice assistant. "

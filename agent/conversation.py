@@ -8,19 +8,20 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from ..llm.protocol import Message, Role, ToolCall
 from ..media.audio import HEAR_RATE, Samples
-from . import decisions, events, thresholds
-from .brief import Brief
-from .ears import Ears
+from ..runtime.tasks import Tasks
+from . import events
+from .config import Brief
 from .events import RequestError
-from .llm import Message, Role, ToolCall
-from .meaning import Reading
-from .mind import Mind, Persona
 from .models import Models
+from .recognition import Ears
 from .reply import MAX_TEXT_CHARS, Reply
+from .session import Mind, Persona
 from .settings import BargeIn
-from .tasks import Tasks
-from .turns import TurnMachine
+from .turns import decisions, thresholds
+from .turns.machine import TurnMachine
+from .turns.meaning import Reading
 
 MAX_QUEUED_REPLIES = 64
 APPEND_TIMEOUT_S = 5.0  # Appended text that stops coming is flushed.

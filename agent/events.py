@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from .decisions import CancelReason
-from .llm import Message, ToolCall
+from ..llm.protocol import Message, ToolCall
+from .turns.decisions import CancelReason
 
 Outcome = Literal["completed", "failed"] | CancelReason
 

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from .llm import Message, Role, ToolCall
+from ..llm.protocol import Message, Role, ToolCall
 
 _MESSAGE_CHARS = 20  # What the markers around a message cost.
 NO_RESULT_YET = "Still running."

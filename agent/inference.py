@@ -16,21 +16,14 @@ from starlette.types import Receive, Send
 
 from ..runtime.hardware import DEVICE, Device
 from ..runtime.scheduler import Scheduler
-from ..tts.catalogue import load_voices
-from ..tts.choice import Choice
-from ..tts.engines.ray_wire import (
-    CONTENT_TYPE,
-    MAX_PHRASE_CHARS,
-    Description,
-    Header,
-    Order,
-    frame,
-)
-from ..tts.speaker import Speaker
+from ..stt.protocol import Stt
+from ..tts.engines.ray_wire import CONTENT_TYPE, MAX_PHRASE_CHARS, Description, Header, Order, frame
+from ..tts.load import load_voices
+from ..tts.runner import Speaker
+from ..tts.spec import Choice
 from ..tts.text.scripts import base_language, scripts_of_language
 from ..tts.voice import Phrase, PhraseTooLongError, VoiceError
-from .stt import Stt
-from .thresholds import MAX_TURN
+from .turns.thresholds import MAX_TURN
 
 if TYPE_CHECKING:
     from ray.serve import Application
@@ -148,7 +141,7 @@ class _Hearing(BaseModel):
 
 class Transcription(_Replica):
     def __init__(self, arguments: Arguments) -> None:
-        from .whisper import Whisper
+        from ..stt.engines.whisper import Whisper
 
         DEVICE.set(arguments.device)
         self._language = base_language(arguments.language)

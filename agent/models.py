@@ -4,22 +4,22 @@ import logging
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from ..llm.protocol import Llm
 from ..media.audio import Samples
 from ..media.vad import SileroModel
 from ..runtime.hardware import DEVICE, THINKING
 from ..runtime.keys import api_key
-from ..runtime.models import ModelError
+from ..runtime.models.files import ModelError
 from ..runtime.ray_serve import RAY
 from ..runtime.scheduler import Scheduler
-from ..tts.catalogue import load_voices
+from ..stt.protocol import Stt
+from ..tts.load import load_voices
 from ..tts.profiles import PROFILES
-from ..tts.roster import Voices
 from ..tts.speech import Delivery
 from ..tts.text.scripts import base_language
+from ..tts.voice_set import Voices
 from .api import Agent
-from .llm import Llm
 from .settings import Settings, as_list
-from .stt import Stt
 
 log = logging.getLogger(__name__)
 
@@ -78,32 +78,32 @@ def load_models(settings: Settings, agent: Agent | None) -> Models:
 
 def _load_stt(settings: Settings, language: str | None, scheduler: Scheduler) -> Stt:
     if settings.stt_url and settings.stt_url.startswith(RAY):
-        from .ray_stt import RayStt
+        from ..stt.engines.ray_stt import RayStt
 
         return RayStt(settings.stt_url, language)
     if settings.stt_url:
-        from .remote_stt import RemoteStt
+        from ..stt.engines.remote import RemoteStt
 
         return RemoteStt(settings.stt_url, settings.stt_model or "", api_key("stt"), language)
-    from .whisper import DEFAULT_STT, Whisper
+    from ..stt.engines.whisper import DEFAULT_STT, Whisper
 
     return Whisper(settings.stt_model or DEFAULT_STT, language, scheduler)
 
 
 def _load_llm(settings: Settings, agent: Agent, scheduler: Scheduler) -> Llm | None:
     if settings.llm_url:
-        from .remote_llm import RemoteLlm
+        from ..llm.engines.remote import RemoteLlm
 
         return RemoteLlm(settings.llm_url, settings.llm_model or "", api_key("llm"))
     if settings.llm_model == "none":
         return None
-    from .local_llm import DEFAULT_LLM, LocalLlm
+    from ..llm.engines.local import DEFAULT_LLM, LocalLlm
 
     return LocalLlm(settings.llm_model or DEFAULT_LLM, scheduler, agent.instructions)
 
 
 def _load_turn_model(path: str | None) -> TurnModel | None:
-    from .smart_turn import SmartTurn
+    from .turns.smart_turn import SmartTurn
 
     try:
         model = None if path == "none" else SmartTurn(path)

@@ -8,13 +8,13 @@ from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+from ..llm.protocol import LlmError, Message
 from ..media.audio import FRAME_MS, SEND_RATE, Samples
 from ..media.playout import Playout
 from ..runtime.endpoint import for_log
 from ..tts.speech import Delivery, Problem, Speech, Word
 from . import events
-from .answering import AgentError
-from .llm import LlmError, Message
+from .answer import AgentError
 
 log = logging.getLogger(__name__)
 

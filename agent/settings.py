@@ -9,8 +9,8 @@ from ..runtime.endpoint import is_http_url
 from ..runtime.hardware import Device
 from ..runtime.keys import api_key
 from ..runtime.ray_serve import RAY
-from ..tts.choice import Choice
 from ..tts.profiles import PROFILES, ProfileName
+from ..tts.spec import Choice
 from ..tts.speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED
 from ..tts.voice import Voice
 

@@ -12,8 +12,8 @@ from pydantic import Field, ValidationError, create_model
 from pydantic_core import to_json
 
 from ..runtime.scheduler import in_thread
+from ..runtime.tasks import is_being_cancelled
 from .api import Call
-from .tasks import is_being_cancelled
 
 log = logging.getLogger(__name__)
 

@@ -17,13 +17,13 @@ import phrases
 import voices
 from markdown import head, row, share
 
-from voxline.agent.thresholds import DRAFT_SILENCE, PRE_ROLL
-from voxline.agent.whisper import DEFAULT_STT, FULL_WINDOW_S, Whisper
-from voxline.client import script
-from voxline.client.measure import Clip
+from voxline.agent.turns.thresholds import DRAFT_SILENCE, PRE_ROLL
 from voxline.media.audio import HEAR_FRAME, Samples
 from voxline.media.opus import Decoder, Encoder
+from voxline.probe import script
+from voxline.probe.measure import Clip
 from voxline.runtime.scheduler import Scheduler
+from voxline.stt.engines.whisper import DEFAULT_STT, FULL_WINDOW_S, Whisper
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 

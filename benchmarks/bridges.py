@@ -19,12 +19,12 @@ import sfus
 import voices
 from markdown import cell, head, row
 
-from voxline.client import script
-from voxline.client.caller import Caller
-from voxline.client.handset import Handset
-from voxline.client.measure import STOPPED_S, Clip, Heard, audible_times, stopped_at, summarize
 from voxline.media.audio import AUDIBLE_DB, SEND_FRAME, SEND_RATE, level_db, to_pcm16
 from voxline.media.clock import Clock
+from voxline.probe import script
+from voxline.probe.base_caller import Handset
+from voxline.probe.caller import Caller
+from voxline.probe.measure import STOPPED_S, Clip, Heard, audible_times, stopped_at, summarize
 from voxline.runtime.process import run
 
 SFUS = [

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from playwright.async_api import Page, async_playwright
 
-from voxline.client import script
-from voxline.client.caller import QUIET_S, RESPONSE_TIMEOUT_S
-from voxline.client.handset import CallError
-from voxline.client.measure import STOPPED_S, Clip, stopped_at, summarize
-from voxline.client.probe import MAX_BARGE_IN_S, ROUNDS_PER_CALL
 from voxline.media.audio import AUDIBLE_DB, SEND_FRAME, SEND_RATE
+from voxline.probe import script
+from voxline.probe.base_caller import CallError
+from voxline.probe.caller import QUIET_S, RESPONSE_TIMEOUT_S
+from voxline.probe.measure import STOPPED_S, Clip, stopped_at, summarize
+from voxline.probe.rounds import MAX_BARGE_IN_S, ROUNDS_PER_CALL
 
 FIGURES = ("first_audio", "barge_in", "voice_to_voice")
 SETTLE_S = 2  # For the jitter buffer to find its depth.

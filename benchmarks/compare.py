@@ -19,15 +19,15 @@ import servers
 from comparison import PIPECAT, TUNED, VOXLINE, Figures
 from playwright.async_api import Error as BrowserError
 
-from voxline.client import plots
-from voxline.client.capacity import FIRST_CALLS, Level, capacity
-from voxline.client.handset import CallError
-from voxline.client.load import Load
-from voxline.client.measure import Clip
-from voxline.client.probe import MAX_CLIP_S, Probe
-from voxline.client.script import MAX_SENTENCES, QUESTIONS
 from voxline.media.audio import SEND_RATE
 from voxline.media.files import AudioFileError, read_audio
+from voxline.probe import plots
+from voxline.probe.base_caller import CallError
+from voxline.probe.capacity import FIRST_CALLS, Level, capacity
+from voxline.probe.load import Load
+from voxline.probe.measure import Clip
+from voxline.probe.rounds import MAX_CLIP_S, Probe
+from voxline.probe.script import MAX_SENTENCES, QUESTIONS
 from voxline.runtime.process import run
 
 CALLER_VOICE = "en_GB-cori-high"

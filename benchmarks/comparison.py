@@ -7,8 +7,8 @@ from typing import Any
 from cost import NOISE_DB, Cost
 from markdown import cell, head, row, share
 
-from voxline.client.capacity import Level, capacity, describe_capacity
-from voxline.client.measure import label
+from voxline.probe.capacity import Level, capacity, describe_capacity
+from voxline.probe.measure import label
 
 VOXLINE, PIPECAT, TUNED = "Voxline", "Pipecat", "Pipecat tuned"
 LATENCIES = ("first_audio_ms", "barge_in_ms", "voice_to_voice_ms")

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from servers import Server
 
-from voxline.client.handset import CallError
-from voxline.client.light_caller import LightCaller
 from voxline.media.audio import SEND_FRAME, SEND_RATE, Samples, level_db
+from voxline.probe.base_caller import CallError
+from voxline.probe.light_caller import LightCaller
 
 CALLS = 10
 NOISE_DB = -55

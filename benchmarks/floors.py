@@ -23,19 +23,19 @@ import soxr
 from markdown import head, row
 from onnx import helper, numpy_helper
 
-from voxline.agent.local_llm import DEFAULT_LLM, LocalLlm
-from voxline.agent.whisper import DEFAULT_STT, MIN_WINDOW_S, Whisper
-from voxline.client import script
+from voxline.llm.engines.local import DEFAULT_LLM, LocalLlm
 from voxline.media.audio import HEAR_RATE
 from voxline.media.vad import SileroModel, Stream
-from voxline.runtime.convert import converted
+from voxline.probe import script
 from voxline.runtime.hardware import cores
-from voxline.runtime.models import locate
+from voxline.runtime.models.convert import converted
+from voxline.runtime.models.files import locate
 from voxline.runtime.scheduler import Scheduler
+from voxline.stt.engines.whisper import DEFAULT_STT, MIN_WINDOW_S, Whisper
 from voxline.tts import Phrase
-from voxline.tts.catalogue import DEFAULT_VOICES
 from voxline.tts.engines.piper import PiperVoice, find_voice
 from voxline.tts.engines.piper_model import FIRST_WINDOW
+from voxline.tts.load import DEFAULT_VOICES
 
 SENTENCES = list(itertools.islice(script.sentences(random.Random(0)), 24))
 VOICE = find_voice(DEFAULT_VOICES[0])

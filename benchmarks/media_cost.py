@@ -9,7 +9,7 @@ import psutil
 import servers
 from markdown import head, row
 
-from voxline.client.load import Load
+from voxline.probe.load import Load
 from voxline.runtime.process import run
 
 CALLS = (12, 20)

@@ -19,14 +19,14 @@ from aiortc.rtp import RtpPacket
 from internet import CALLER, PUBLIC, SERVER, UDP_PORT
 from markdown import cell, head, row
 
-from voxline.agent.whisper import DEFAULT_STT, Whisper
-from voxline.client import script
-from voxline.client.caller import Caller
-from voxline.client.measure import Clip, audible_times, stopped_at, summarize
 from voxline.media.audio import Samples
 from voxline.media.inbound import Inbound
+from voxline.probe import script
+from voxline.probe.caller import Caller
+from voxline.probe.measure import Clip, audible_times, stopped_at, summarize
 from voxline.runtime.process import run
 from voxline.runtime.scheduler import Scheduler
+from voxline.stt.engines.whisper import DEFAULT_STT, Whisper
 
 CONDITIONS = {
     "clean": "clean",

@@ -11,8 +11,8 @@ from aiortc.rtp import RtpPacket
 from namespace import ADDRESS
 from sfus import JANUS_WS, ROOM
 
-from voxline.client.handset import Handset
-from voxline.media.peer import Peer
+from voxline.media.webrtc.peer import Peer
+from voxline.probe.base_caller import Handset
 
 WAIT_S = 30
 

@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 from aiortc.rtp import RtpPacket
 
-from voxline.client.caller import Caller
 from voxline.media.audio import FRAME_MS, HEAR_FRAME, SEND_FRAME, SEND_RATE, Samples
+from voxline.probe.caller import Caller
 from voxline.tts.engines.piper import LOUDNESS
 
 ECHO_DB = -15

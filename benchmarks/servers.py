@@ -13,9 +13,9 @@ from pathlib import Path
 
 import psutil
 
-from voxline.agent.whisper import DEFAULT_STT, find_whisper
-from voxline.tts.catalogue import DEFAULT_VOICES
+from voxline.stt.engines.whisper import DEFAULT_STT, find_whisper
 from voxline.tts.engines.piper import find_voice
+from voxline.tts.load import DEFAULT_VOICES
 
 HERE = Path(__file__).parent
 VOXLINE = [sys.executable, "-P", "-m", "voxline.cli"]

@@ -19,11 +19,11 @@ import voices
 from markdown import head, row
 from prometheus_client.parser import text_string_to_metric_families
 
-from voxline.client import script
-from voxline.client.caller import Caller, RefusedError
-from voxline.client.handset import CallError
 from voxline.media.audio import RTP_RATE
-from voxline.media.peer import Peer
+from voxline.media.webrtc.peer import Peer
+from voxline.probe import script
+from voxline.probe.base_caller import CallError
+from voxline.probe.caller import Caller, RefusedError
 from voxline.runtime.process import run
 
 T = TypeVar("T")

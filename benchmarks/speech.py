@@ -17,13 +17,13 @@ import soxr
 from markdown import cell, head, row, share
 from opencc import OpenCC
 
-from voxline.agent.whisper import Whisper
-from voxline.client import script
-from voxline.client.caller import Caller
-from voxline.client.measure import summarize
 from voxline.media.audio import AUDIBLE_DB, HEAR_RATE, SEND_FRAME, SEND_RATE, Samples, level_db
+from voxline.probe import script
+from voxline.probe.caller import Caller
+from voxline.probe.measure import summarize
 from voxline.runtime.process import run
 from voxline.runtime.scheduler import Scheduler
+from voxline.stt.engines.whisper import Whisper
 from voxline.tts.profiles import PROFILES
 
 VOICES = ["en_US-ljspeech-medium", "kokoro:af_heart", "kokoro:zf_xiaoxiao"]

@@ -10,10 +10,10 @@ from typing import TypeVar
 import phrases
 from room import CallerInRoom
 
-from voxline.client import measure, script
-from voxline.client.caller import Caller
-from voxline.client.measure import Clip, audible_times
-from voxline.client.probe import MAX_BARGE_IN_S
+from voxline.probe import measure, script
+from voxline.probe.caller import Caller
+from voxline.probe.measure import Clip, audible_times
+from voxline.probe.rounds import MAX_BARGE_IN_S
 
 T = TypeVar("T")
 

@@ -12,8 +12,8 @@ import trials
 import voices
 from markdown import cell, head, ratio, row, share
 
-from voxline.client.measure import Clip, summarize
 from voxline.media.audio import FRAME_S
+from voxline.probe.measure import Clip, summarize
 from voxline.runtime.process import run
 
 ECHO_DELAYS_MS = (80, 160, 220, 300)

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from voxline.client.measure import Clip
 from voxline.media.audio import FRAME_S, SEND_FRAME, SEND_RATE, Samples
 from voxline.media.files import read_audio
+from voxline.probe.measure import Clip
 from voxline.tts import Phrase
 from voxline.tts.engines.piper import PiperVoice
 

@@ -131,9 +131,9 @@ def make_service(agent: str, greeting: str | None, **options: Any) -> "Service":
 @contextlib.contextmanager
 def explaining() -> Iterator[None]:
     """What can go wrong once the flags are right."""
-    from ..runtime.models import ModelError
-    from ..server.errors import HttpError
-    from ..server.listening import ListenError
+    from ..runtime.models.files import ModelError
+    from ..server.http.errors import HttpError
+    from ..server.http.listening import ListenError
 
     try:
         yield

@@ -32,7 +32,7 @@ def bridge(sfu: tuple[str, ...], **options: Any) -> None:
     from pydantic import ValidationError
 
     from ..server.run import run_bridge
-    from ..server.sfu.choice import Sfu, Wish
+    from ..server.sfu.config import Sfu, Wish
 
     wished = {name: options.pop(name) for name in Wish.model_fields if name in options}
     try:

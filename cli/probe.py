@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..client.script import MAX_SENTENCES
+from ..probe.script import MAX_SENTENCES
 from ..runtime.process import run
 from .output import replacing
 
 if TYPE_CHECKING:
-    from ..client.limits import Limit
-    from ..client.measure import Clip
-    from ..client.probe import Probe
-    from ..client.results import Results
+    from ..probe.limits import Limit
+    from ..probe.measure import Clip
+    from ..probe.results import Results
+    from ..probe.rounds import Probe
 
 MAX_CALLS = 1000
 EXIT_STATUS = {"passed": 0, "failed": 3, "unsure": 4}  # 1 is an error, and 2 a wrong flag.
@@ -90,13 +90,13 @@ def probe(
 
     A URL that ends in /realtime/calls is sent only OpenAI Realtime's standard events.
     """
-    from ..client.handset import CallError
-    from ..client.probe import Probe
-    from ..client.report import render
-    from ..client.results import Results
     from ..media.addresses import check_addresses
     from ..media.audio import HEAR_RATE
     from ..media.files import wav_writer
+    from ..probe.base_caller import CallError
+    from ..probe.report import render
+    from ..probe.results import Results
+    from ..probe.rounds import Probe
     from ..runtime.endpoint import is_http_url
     from ..runtime.keys import server_keys
 
@@ -135,7 +135,7 @@ def probe(
 
 
 def _limit(text: str, rounds: int, calls: int | None, ramp: bool) -> "Limit":
-    from ..client.limits import Limit
+    from ..probe.limits import Limit
 
     try:
         limit = Limit.parse(text)
@@ -150,10 +150,10 @@ def _limit(text: str, rounds: int, calls: int | None, ramp: bool) -> "Limit":
 
 
 def _clip(path: Path) -> "Clip":
-    from ..client.measure import Clip
-    from ..client.probe import MAX_CLIP_S
     from ..media.audio import SEND_RATE
     from ..media.files import AudioFileError, read_audio
+    from ..probe.measure import Clip
+    from ..probe.rounds import MAX_CLIP_S
 
     try:
         return Clip.of(read_audio(path, SEND_RATE, MAX_CLIP_S))
@@ -169,7 +169,7 @@ async def _measure(
     from rich.console import Console
     from rich.progress import Progress
 
-    from ..client.load import Load
+    from ..probe.load import Load
 
     if rounds:
         console = Console(stderr=True)

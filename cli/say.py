@@ -16,8 +16,8 @@ from .text_input import read_text
 
 if TYPE_CHECKING:
     from ..media.encoders import Format
-    from ..tts.roster import Voices
     from ..tts.speech import Delivery, Problem
+    from ..tts.voice_set import Voices
 
 RATE = 24_000
 
@@ -51,7 +51,7 @@ def say(
 ) -> None:
     """Speak TEXT into a file. With - as TEXT, read standard input."""
     from ..media.encoders import CONTENT_TYPES
-    from ..tts.choice import Choice
+    from ..tts.spec import Choice
     from ..tts.text.scripts import base_language, language_of
 
     if math.isnan(how["speed"]):
@@ -90,9 +90,9 @@ def _print_chunks(text: str, language: str, how: dict[str, Any], streams: bool) 
 def _write(
     text: str, voice: str | None, language: str, how: dict[str, Any], form: "Format", path: Path
 ) -> float:
-    from ..runtime.models import ModelError
+    from ..runtime.models.files import ModelError
     from ..runtime.scheduler import Scheduler
-    from ..tts.catalogue import DEFAULT_VOICES, load_voices
+    from ..tts.load import DEFAULT_VOICES, load_voices
     from ..tts.speech import Delivery
 
     try:

@@ -8,8 +8,8 @@ import click
 from .agent_flags import agent_flags, explaining, flag, list_flag, make_service
 
 if TYPE_CHECKING:
-    from ..server.front import Front
-    from ..server.listening import Listening
+    from ..server.cluster.proxy import Front
+    from ..server.http.listening import Listening
     from ..server.service import Service
 
 
@@ -71,10 +71,10 @@ def serve(workers: int, **options: Any) -> None:
 
 
 def _with_workers(service: "Service", workers: int, options: dict[str, Any]) -> "Front":
-    from ..server.front import Front
-    from ..server.listening import Listening
+    from ..server.cluster.proxy import Front
+    from ..server.cluster.supervisor import Supervisor
+    from ..server.http.listening import Listening
     from ..server.service import taken_for
-    from ..server.supervisor import Supervisor
 
     taken_for(Listening, options)  # Those are the supervisor's.
     command = [sys.executable, "-P", "-m", f"{__package__}.worker"]
@@ -82,7 +82,7 @@ def _with_workers(service: "Service", workers: int, options: dict[str, Any]) -> 
 
 
 def set_up(workers: int, **options: Any) -> tuple["Service", "Listening"]:
-    from ..server.listening import Listening
+    from ..server.http.listening import Listening
     from ..server.service import taken_for
 
     if workers > 1 and sys.platform == "win32":

@@ -6,8 +6,8 @@ import sys
 import click
 
 from ..runtime.process import start_logging
-from ..server.seat import Seat
-from ..server.worker import end_with_supervisor, run_worker
+from ..server.cluster.slot import Seat
+from ..server.cluster.worker import end_with_supervisor, run_worker
 from .agent_flags import explaining, make_service
 
 

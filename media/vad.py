@@ -11,8 +11,8 @@ from typing import cast
 import numpy as np
 import webrtcvad
 
-from ..runtime.convert import converted
-from ..runtime.sessions import open_session
+from ..runtime.models.convert import converted
+from ..runtime.models.sessions import open_session
 from .audio import FRAME_S, HEAR_FRAME, HEAR_RATE, Samples
 
 _WINDOW = 576  # What Silero looks at: 32 ms, after 4 ms of context.

@@ -6,7 +6,7 @@ from typing import Any
 from aiohttp import web
 
 from ..agent.api import Agent, Respond
-from .listening import Listening
+from .http.listening import Listening
 from .run import run_service
 from .service import Service, taken_for
 

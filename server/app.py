@@ -6,20 +6,21 @@ from pathlib import Path
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from . import small_webrtc, whip
-from .access import ACCESS, Access
-from .body import MAX_BODY_BYTES, text_of
-from .client_secrets import ClientSecrets
-from .errors import json_errors
-from .ice import ICE_SERVERS, IceServers
-from .metrics import status_of
-from .origins import allow_origins
+from .auth.access import ACCESS, Access
+from .auth.client_secrets import ClientSecrets
+from .calls.metrics import status_of
+from .calls.registry import SWITCHBOARD, Switchboard
+from .http.body import MAX_BODY_BYTES, text_of
+from .http.errors import json_errors
+from .http.origins import allow_origins
+from .pipecat import routes as small_webrtc
 from .realtime import routes as realtime
 from .sfu import routes as bridges
-from .sfu.choice import Sfu
-from .speech_http import speak
-from .speech_socket import SpeechSocket
-from .switchboard import SWITCHBOARD, Switchboard
+from .sfu.config import Sfu
+from .speech.http import speak
+from .speech.socket import SpeechSocket
+from .transports.ice import ICE_SERVERS, IceServers
+from .whip import routes as whip
 
 _STATIC = Path(__file__).parent.parent / "static"
 # Stated, because a system's own table can be wrong, and browsers refuse a mistyped module.

@@ -15,22 +15,22 @@ from aiohttp import web
 from aioice import stun, turn
 from cryptography import x509
 
-from ..agent.answering import prompt
-from ..agent.llm import LlmError, Message
+from ..agent.answer import prompt
 from ..agent.models import Models
-from ..agent.stt import SttError
+from ..llm.protocol import LlmError, Message
 from ..media.addresses import is_loopback, local_addresses
 from ..media.audio import HEAR_RATE
-from ..media.network import Network
+from ..media.webrtc.network import Network
 from ..runtime.hardware import cores
 from ..runtime.keys import server_keys
-from ..runtime.models import ModelError
-from .errors import HttpError
-from .ice import ICE_URL
-from .listening import ListenError, Listening
-from .relay import Gone, client_for
+from ..runtime.models.files import ModelError
+from ..stt.protocol import SttError
+from .cluster.relay import Gone, client_for
+from .http.errors import HttpError
+from .http.listening import ListenError, Listening
+from .http.messages import Json, new_id
 from .service import Service, reachable
-from .wire import Json, new_id
+from .transports.ice import ICE_URL
 
 REACH_TIMEOUT_S = 4.0
 RENEW_DAYS = 14

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Literal, Protocol
 
 from ..runtime.process import run, start_logging
-from .listening import Listening
+from .http.listening import Listening
 from .service import Service
 from .sfu.bridge import Room
 

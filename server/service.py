@@ -13,29 +13,29 @@ from urllib.parse import urlsplit
 from aiohttp.typedefs import Middleware
 
 from ..agent.api import Agent, Respond
-from ..agent.mind import Persona
 from ..agent.models import Models, load_models
 from ..agent.reply import MAX_TEXT_CHARS
+from ..agent.session import Persona
 from ..agent.settings import Settings, as_list
-from ..media.network import Network
+from ..media.webrtc.network import Network
 from ..runtime.endpoint import is_http_url
 from ..runtime.keys import server_keys
 from ..runtime.memory import tend_memory
 from ..runtime.scheduler import in_thread
 from .app import create_app
-from .client_secrets import ClientSecrets
-from .homes import Home, Homes, replica_origin
-from .http_runner import http_runner
-from .ice import IceServers
-from .limits import Limits
-from .listening import ListenError, Listening
-from .origins import only_local_names
-from .relay import Relay, mark_answer
-from .replicas import to_other_replicas
-from .seat import Seat
+from .auth.client_secrets import ClientSecrets
+from .calls.limits import Limits
+from .calls.registry import Switchboard
+from .cluster.relay import Relay, mark_answer
+from .cluster.replicas import to_other_replicas
+from .cluster.router import Home, Homes, replica_origin
+from .cluster.slot import Seat
+from .http.listening import ListenError, Listening
+from .http.origins import only_local_names
+from .http.runner import http_runner
 from .sfu.bridge import Bridge, Room
-from .sfu.choice import named_sfus
-from .switchboard import Switchboard
+from .sfu.config import named_sfus
+from .transports.ice import IceServers
 
 
 class Service:

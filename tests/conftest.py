@@ -10,16 +10,16 @@ from aiohttp.test_utils import TestClient, TestServer
 from hypothesis import settings
 
 from support.browser import PAGE_ORIGIN
+from support.conversation import Line
 from support.fakes import OpenGate, fake_models
-from support.line import Line
 from support.process import missing, serving
 from support.scripted_llm import scripted_llm
 from support.speech import steady_voice_folder
-from voxline.agent.mind import Persona
-from voxline.client.caller import Caller
-from voxline.media.network import Network
+from voxline.agent.session import Persona
+from voxline.media.webrtc.network import Network
+from voxline.probe.caller import Caller
 from voxline.server.app import create_app
-from voxline.server.switchboard import Switchboard
+from voxline.server.calls.registry import Switchboard
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

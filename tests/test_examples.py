@@ -13,7 +13,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from support.calls import WAIT_S, ask, check_standard, event
 from support.process import serving
 from support.speech import clip, transcribe
-from voxline.client.caller import Caller, CallError
+from voxline.probe.caller import Caller, CallError
 
 pytestmark = pytest.mark.models
 EXAMPLES = Path(__file__).parent.parent / "examples"

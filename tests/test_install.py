@@ -13,7 +13,7 @@ import pytest
 from support.calls import ask
 from support.process import VOXLINE, missing, serving
 from support.speech import clip, transcribe
-from voxline.client.caller import Caller
+from voxline.probe.caller import Caller
 
 pytestmark = pytest.mark.models
 ROOT = Path(__file__).parent.parent

@@ -12,10 +12,12 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 MAY_IMPORT = {
-    "cli": {"server", "client", "agent", "tts", "media", "runtime"},
-    "server": {"agent", "tts", "media", "runtime"},
-    "client": {"media"},
-    "agent": {"tts", "media", "runtime"},
+    "cli": {"server", "probe", "agent", "tts", "media", "runtime"},
+    "server": {"agent", "stt", "llm", "tts", "media", "runtime"},
+    "probe": {"media"},
+    "agent": {"stt", "llm", "tts", "media", "runtime"},
+    "stt": {"media", "runtime"},
+    "llm": {"runtime"},
     "tts": {"runtime"},
     "media": {"runtime"},
     "runtime": set(),
@@ -75,4 +77,4 @@ def test_onnxruntime_is_never_imported_with_its_telemetry_on():
     }
     for module in users:
         subprocess.run([sys.executable, "-P", "-c", watch, module], env=env, check=True)
-    assert "voxline.agent.whisper" in users
+    assert "voxline.stt.engines.whisper" in users

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from voxline.cli.main import main
-from voxline.client.capacity import Level
-from voxline.client.limits import Limit
-from voxline.client.results import Results
+from voxline.probe.capacity import Level
+from voxline.probe.limits import Limit
+from voxline.probe.results import Results
 
 DOCS = Path(__file__).parent.parent / "docs"
 

@@ -5,8 +5,8 @@ from contextlib import aclosing
 
 import numpy as np
 
+from .runner import Speaker
 from .shaping import Shaper, gain_for, speech_level
-from .speaker import Speaker
 from .timing import Span, WordTimer
 from .voice import Phrase, Samples, VoiceError
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .profiles import DEFAULT_PROFILE, Profile
 from .rendering import Rendering
-from .speaker import Speaker
+from .runner import Speaker
 from .text.chunker import OVERRUN, Chunk, Chunker, Stall
 from .text.reader import Cut, Token
 from .text.scripts import SYLLABLE_S, script_name

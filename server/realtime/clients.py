@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..wire import Json, Transmit, new_id
+from ..http.messages import Json, Transmit, new_id
 
 
 class Clients:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from ...agent.events import RequestError
-from .shapes import Id, NewItem, OutputItem, Response, Session, Shape
+from .params import Id, NewItem, OutputItem, Response, Session, Shape
 
 MAX_EVENT_BYTES = 65_536  # What the answer's SDP announces.
 MAX_APPEND_BYTES = 8 * 2**20  # The longest turn, in base64.

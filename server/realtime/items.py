@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from ...agent.conversation import Conversation
 from ...agent.events import RequestError
 from ...agent.history import NO_RESULT_YET, tool_use
-from ...agent.llm import Message, ToolCall
 from ...agent.reply import MAX_TEXT_CHARS
-from ..wire import Json, new_id
-from .shapes import CallItem, MessageItem, OutputItem
+from ...llm.protocol import Message, ToolCall
+from ..http.messages import Json, new_id
+from .params import CallItem, MessageItem, OutputItem
 
 MAX_ITEMS = 512  # Older ones can no longer be named. The history has a bound of its own.
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from ...agent import events
-from ...agent.llm import Message
+from ...llm.protocol import Message
 from ...media.audio import Samples
-from ..wire import Json, new_id
+from ..http.messages import Json, new_id
 from .clients import Clients
 from .items import Item, Items
-from .options import Options
 from .response import Response
+from .settings import Options
 
 
 class Reporter:

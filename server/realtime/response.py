@@ -5,13 +5,13 @@ import time
 from typing import Any
 
 from ...agent import events
-from ...agent.llm import ToolCall
+from ...llm.protocol import ToolCall
 from ...media.audio import FRAME_MS, Samples
 from ...media.pcm import WireEncoder
-from ..wire import Json, new_id
+from ..http.messages import Json, new_id
 from .clients import Clients
 from .items import Item, Items, call_item
-from .options import Options
+from .settings import Options
 
 
 class Response:

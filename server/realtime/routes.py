@@ -6,16 +6,16 @@ from typing import Annotated, Literal
 from aiohttp import web
 from pydantic import BaseModel, Field
 
-from ..access import ACCESS
-from ..body import Offer, form_of, json_of, parsed, text_of
-from ..call import Call
-from ..errors import HttpError
-from ..ice import ICE_SERVERS
-from ..lines import line_of, reconnect, take_candidates, take_over
-from ..switchboard import SWITCHBOARD
-from ..webrtc import WebRtcLine
-from ..wire import new_id
-from .shapes import Session
+from ..auth.access import ACCESS
+from ..calls.call import Call
+from ..calls.registry import SWITCHBOARD
+from ..http.body import Offer, form_of, json_of, parsed, text_of
+from ..http.errors import HttpError
+from ..http.messages import new_id
+from ..transports.ice import ICE_SERVERS
+from ..transports.signaling import line_of, reconnect, take_candidates, take_over
+from ..transports.webrtc import WebRtcLine
+from .params import Session
 from .socket import EventSocket, SocketAudio
 
 MAX_SIDEBANDS = 4

@@ -9,15 +9,16 @@ from ...agent import events
 from ...agent.conversation import Conversation
 from ...agent.events import RequestError
 from ...agent.reply import MAX_TEXT_CHARS
-from ...agent.thresholds import MAX_TURN
+from ...agent.turns.thresholds import MAX_TURN
 from ...media.audio import HEAR_RATE
 from ...media.pcm import BYTES_PER_S
-from ..wire import Transmit, new_id
-from . import incoming, shapes
+from ..http.messages import Transmit, new_id
+from . import incoming
+from . import params as shapes
 from .clients import Clients
 from .items import Item, Items
-from .options import Options
 from .outgoing import Reporter
+from .settings import Options
 
 log = logging.getLogger(__name__)
 

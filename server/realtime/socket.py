@@ -12,10 +12,10 @@ from aiohttp import WSMsgType, web
 from ...media.audio import FRAME_S, HEAR_FRAME
 from ...media.clock import keep_time
 from ...media.pcm import WireDecoder
-from ..call import Call
-from ..limits import Allowance
-from ..race import first_of
-from ..wire import MAX_UNSENT_BYTES, Json, to_json
+from ...runtime.race import first_of
+from ..calls.call import Call
+from ..calls.limits import Allowance
+from ..http.messages import MAX_UNSENT_BYTES, Json, to_json
 from .incoming import MAX_APPEND_BYTES
 
 HEARTBEAT_S = 20.0

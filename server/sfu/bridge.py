@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from typing import NoReturn, Protocol
 
-from ...media.peer import Peer
-from ...media.sdp import SdpError
-from ..call import Call
-from ..errors import HttpError
-from ..race import first_of
+from ...media.webrtc.peer import Peer
+from ...media.webrtc.sdp import SdpError
+from ...runtime.race import first_of
+from ..calls.call import Call
+from ..http.errors import HttpError
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import aiohttp
 from yarl import URL
 
-from ..race import first_of
-from ..wire import Json, new_id
+from ...runtime.race import first_of
+from ..http.messages import Json, new_id
 from .bridge import LEAVE_TIMEOUT_S, REQUEST_TIMEOUT_S, SfuError, unreachable
 
 KEEPALIVE_S = 5.0  # Janus allows 60 by default. This also finds out that it has gone.

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NoReturn
 
-from ...agent.tasks import Tasks
 from ...media.audio import Samples
 from ...media.mixer import MAX_VOICES, Crowd
-from ...media.peer import Peer
-from ...media.sdp import SdpError
-from ..call import Call
-from ..race import until_failure
-from ..webrtc import RtpAudio
-from ..wire import Json
+from ...media.webrtc.peer import Peer
+from ...media.webrtc.sdp import SdpError
+from ...runtime.race import until_failure
+from ...runtime.tasks import Tasks
+from ..calls.call import Call
+from ..http.messages import Json
+from ..transports.webrtc import RtpAudio
 from .bridge import Dismissed, SfuError, stay_connected
 from .janus import Handle, Janus, PluginError, plugin_data
 

@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from ..access import ACCESS
-from ..body import json_of
-from ..call import Call, unknown_call
-from ..errors import HttpError
-from ..realtime.shapes import Id, Session
-from ..switchboard import SWITCHBOARD
-from ..wire import Json
+from ..auth.access import ACCESS
+from ..calls.call import Call, unknown_call
+from ..calls.registry import SWITCHBOARD
+from ..http.body import json_of
+from ..http.errors import HttpError
+from ..http.messages import Json
+from ..realtime.params import Id, Session
 from .bridge import Bridge
-from .choice import Sfu, Wish
+from .config import Sfu, Wish
 
 SFUS = web.AppKey("sfus", dict[str, Sfu])
 TAKE_ROOM: web.AppKey[Callable[[object], Callable[[], None] | None]] = web.AppKey("take_room")

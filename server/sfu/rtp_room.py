@@ -11,8 +11,8 @@ from typing import NoReturn
 from ...media.audio import Samples
 from ...media.mixer import Crowd
 from ...media.rtp import RtpLink
-from ..call import Call
-from ..race import until_failure
+from ...runtime.race import until_failure
+from ..calls.call import Call
 from .bridge import REQUEST_TIMEOUT_S, SfuError
 
 log = logging.getLogger(__name__)

@@ -10,11 +10,11 @@ from typing import NoReturn
 import aiohttp
 from yarl import URL
 
-from ...media.peer import Peer
-from ...media.sdp import SdpError
-from ..call import Call
-from ..race import until_failure
-from ..webrtc import RtpAudio
+from ...media.webrtc.peer import Peer
+from ...media.webrtc.sdp import SdpError
+from ...runtime.race import until_failure
+from ..calls.call import Call
+from ..transports.webrtc import RtpAudio
 from .bridge import (
     LEAVE_TIMEOUT_S,
     REQUEST_TIMEOUT_S,

@@ -8,10 +8,11 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import Field
 
-from support.line import VOICE
-from voxline.agent import Agent, Call, answering, events, tools
-from voxline.agent.llm import ToolCall
+from support.conversation import VOICE
+from voxline.agent import Agent, Call, events, tools
+from voxline.agent import answer as answering
 from voxline.agent.tools import Tool
+from voxline.llm.protocol import ToolCall
 
 
 def uses(name, arguments="{}"):

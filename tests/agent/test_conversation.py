@@ -7,12 +7,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from support.line import VOICE
+from support.conversation import VOICE
 from voxline.agent import conversation as conversation_module
-from voxline.agent import events, thresholds
+from voxline.agent import events
 from voxline.agent.conversation import MAX_QUEUED_REPLIES
-from voxline.agent.llm import LlmError
 from voxline.agent.reply import MAX_TEXT_CHARS
+from voxline.agent.turns import thresholds
+from voxline.llm.protocol import LlmError
 
 
 @pytest.fixture

@@ -13,18 +13,18 @@ import pytest
 from support.calls import WAIT_S
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from support.process import missing
-from voxline.agent.ray_stt import RayStt
 from voxline.agent.settings import Settings
-from voxline.agent.stt import SttError, Transcript
 from voxline.media.audio import HEAR_RATE
-from voxline.runtime.models import ModelError
+from voxline.runtime.models.files import ModelError
 from voxline.runtime.scheduler import Scheduler
+from voxline.stt.engines.ray_stt import RayStt
+from voxline.stt.protocol import SttError, Transcript
 from voxline.tts import Audio, Phrase, VoiceError
-from voxline.tts.catalogue import load_voices
-from voxline.tts.roster import Voices
-from voxline.tts.speaker import Speaker
+from voxline.tts.load import load_voices
+from voxline.tts.runner import Speaker
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice import PhraseTooLongError
+from voxline.tts.voice_set import Voices
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def serve_stt(inference, serve, monkeypatch):
         arguments = inference.Arguments(stt_model="fake", language=language)
         return serve(inference.Transcription(arguments), deaths)
 
-    monkeypatch.setattr("voxline.agent.whisper.Whisper", Echo)
+    monkeypatch.setattr("voxline.stt.engines.whisper.Whisper", Echo)
     return start
 
 

@@ -11,11 +11,11 @@ import pytest
 
 from support.process import VOXLINE, voxline
 from support.speech import spoken, transcribe
-from voxline.agent.whisper import DEFAULT_STT, Whisper
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio, wav_writer
 from voxline.runtime.hardware import DEVICE
-from voxline.runtime.models import ModelError
+from voxline.runtime.models.files import ModelError
+from voxline.stt.engines.whisper import DEFAULT_STT, Whisper
 
 
 def assert_refused(done, cause):

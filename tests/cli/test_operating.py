@@ -12,7 +12,7 @@ from support.calls import WAIT_S, say
 from support.deployed import SECRET, certificate, program
 from support.process import serving, voxline
 from support.scripted_llm import scripted_llm
-from voxline.client.caller import Caller
+from voxline.probe.caller import Caller
 
 pytestmark = pytest.mark.models
 

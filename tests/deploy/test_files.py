@@ -14,7 +14,7 @@ from support.calls import WAIT_S, ask
 from support.deployed import DEPLOY, SERVICES, VALUES, command_of, program, shipped
 from support.fakes import sound
 from voxline.cli.serve import serve
-from voxline.client.caller import Caller
+from voxline.probe.caller import Caller
 
 
 async def test_prometheus_scrapes_all_that_the_dashboard_and_the_alerts_ask_for(

@@ -15,8 +15,8 @@ from support.calls import WAIT_S, ask, event
 from support.process import missing, serving
 from support.ray_cluster import IMAGE_ENV, ray_cluster, replicas, serve_config
 from support.speech import assert_says, clip, load_voice, whisper
-from voxline.client.caller import Caller
-from voxline.client.measure import audible_times
+from voxline.probe.caller import Caller
+from voxline.probe.measure import audible_times
 
 pytestmark = pytest.mark.models
 SERVE = "http://127.0.0.1:8000"

@@ -16,13 +16,13 @@ from support.deployed import SECRET, SERVICES, certificate, coturn, program, shi
 from support.fakes import pitch_of, sound, tone
 from support.firefox import firefox
 from support.process import missing
-from voxline.client.caller import Caller
 from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
-from voxline.media.network import Network
-from voxline.server.ice import IceServers
+from voxline.media.webrtc.network import Network
+from voxline.probe.caller import Caller
+from voxline.server.transports.ice import IceServers
 from voxline.tts import Audio, Voice
-from voxline.tts.speaker import Speaker
+from voxline.tts.runner import Speaker
 from voxline.tts.speech import Delivery
 
 expect.set_options(timeout=30_000)

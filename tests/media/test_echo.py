@@ -5,8 +5,8 @@ import pytest
 import soxr
 from room import Room
 
+from support.conversation import Line
 from support.fakes import speak_with
-from support.line import Line
 from support.speech import clip, steady_voice
 from voxline.agent import events
 from voxline.media.audio import HEAR_RATE, SEND_FRAME, SEND_RATE

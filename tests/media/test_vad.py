@@ -5,12 +5,12 @@ from faster_whisper.utils import get_assets_path
 from numpy.lib.stride_tricks import sliding_window_view
 
 from support.speech import recordings, spoken
-from voxline.agent.thresholds import UNREAD_VOICE, VOICED
-from voxline.client.measure import Clip
+from voxline.agent.turns.thresholds import UNREAD_VOICE, VOICED
 from voxline.media.audio import HEAR_FRAME, HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio
 from voxline.media.opus import Decoder, Encoder
 from voxline.media.vad import SileroModel, Stream, Vad
+from voxline.probe.measure import Clip
 
 
 @pytest.fixture(scope="module")

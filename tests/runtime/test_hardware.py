@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from voxline.runtime import hardware
-from voxline.runtime.models import ModelError
-from voxline.runtime.sessions import onnxruntime, open_session
+from voxline.runtime.models.files import ModelError
+from voxline.runtime.models.sessions import onnxruntime, open_session
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 VERSION_1 = "cpu,cpuacct/cpu.cfs_quota_us", "cpu,cpuacct/cpu.cfs_period_us"

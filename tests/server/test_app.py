@@ -4,8 +4,8 @@ import pytest
 from aiohttp import FormData
 from aiortc import RTCConfiguration, RTCPeerConnection
 
-from voxline.media.peer import Peer
-from voxline.server import switchboard
+from voxline.media.webrtc.peer import Peer
+from voxline.server.calls import registry as switchboard
 
 SDP = {"Content-Type": "application/sdp"}
 

@@ -14,10 +14,10 @@ from aiortc.rtp import RtpPacket
 from support.calls import ask, check_standard, event, typed
 from support.fakes import pitch_of, sound
 from support.socket_caller import on_socket
-from voxline.client.caller import Caller
 from voxline.media.audio import HEAR_RATE
-from voxline.media.network import Network
-from voxline.media.peer import Peer
+from voxline.media.webrtc.network import Network
+from voxline.media.webrtc.peer import Peer
+from voxline.probe.caller import Caller
 
 ODD = [
     None,

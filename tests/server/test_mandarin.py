@@ -12,9 +12,9 @@ from support.calls import ask, check_standard
 from support.kokoro import voice_folder
 from support.process import serving
 from support.speech import transcribe_mandarin, whisper
-from voxline.agent import meaning
-from voxline.client.caller import Caller
-from voxline.client.measure import Clip
+from voxline.agent.turns import meaning
+from voxline.probe.caller import Caller
+from voxline.probe.measure import Clip
 from voxline.tts import Phrase
 from voxline.tts.engines.kokoro import KokoroVoice
 

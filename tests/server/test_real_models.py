@@ -14,14 +14,15 @@ from support.calls import WAIT_S, ask, check_standard, event, say, typed
 from support.fakes import speak_with
 from support.process import serving
 from support.speech import clip, spoken, steady_voice, transcribe
-from voxline.agent import Agent, local_llm
+from voxline.agent import Agent
 from voxline.agent.models import load_models
 from voxline.agent.settings import Settings
-from voxline.client.caller import Caller
-from voxline.client.measure import Clip, audible_times
-from voxline.media import internals
+from voxline.llm.engines import local as local_llm
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio, wav_writer
+from voxline.media.webrtc import internals
+from voxline.probe.caller import Caller
+from voxline.probe.measure import Clip, audible_times
 from voxline.tts.engines import piper_model
 
 pytestmark = pytest.mark.models

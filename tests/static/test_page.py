@@ -11,7 +11,7 @@ from playwright.async_api import expect
 from support.browser import HARNESS, INSECURE_HOST, RECORDER, heard_by, open_page, speak
 from support.fakes import tone
 from support.speech import spoken, words
-from voxline.agent.llm import LlmError
+from voxline.llm.protocol import LlmError
 from voxline.media.audio import SEND_RATE
 from voxline.media.files import wav_writer
 

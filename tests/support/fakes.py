@@ -5,15 +5,15 @@ import asyncio
 import numpy as np
 
 from voxline.agent.models import Models
-from voxline.agent.stt import Transcript
-from voxline.client.measure import Clip
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.vad import Batcher
+from voxline.probe.measure import Clip
+from voxline.stt.protocol import Transcript
 from voxline.tts import Audio, Voice
-from voxline.tts.roster import Voices
-from voxline.tts.speaker import Speaker
+from voxline.tts.runner import Speaker
 from voxline.tts.speech import Delivery
 from voxline.tts.text.scripts import scripts_of_language
+from voxline.tts.voice_set import Voices
 
 WORD_S = 0.2
 PITCHES = {"low": 300, "high": 1500}

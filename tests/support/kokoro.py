@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 
 from support.process import missing
-from voxline.runtime.convert import cache_folder
-from voxline.runtime.models import ModelError, locate
+from voxline.runtime.models.convert import cache_folder
+from voxline.runtime.models.files import ModelError, locate
 from voxline.tts.engines.kokoro import REPOSITORY
 
 FILES = ["voices/af_heart.bin", "voices/zf_xiaoxiao.bin", "voices/zm_yunxi.bin"]

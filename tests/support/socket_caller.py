@@ -8,8 +8,8 @@ import time
 import aiohttp
 
 from support.calls import check_standard, event
-from voxline.client.handset import Handset
 from voxline.media.audio import to_pcm16
+from voxline.probe.base_caller import Handset
 
 
 class SocketCaller(Handset):

@@ -14,12 +14,12 @@ import pytest
 import soxr
 from opencc import OpenCC
 
-from voxline.client.measure import Clip
 from voxline.media.audio import HEAR_RATE, SEND_RATE
+from voxline.probe.measure import Clip
 from voxline.runtime.scheduler import Scheduler
 from voxline.tts import Phrase
-from voxline.tts.catalogue import DEFAULT_VOICES
 from voxline.tts.engines.piper import PiperVoice, find_voice
+from voxline.tts.load import DEFAULT_VOICES
 
 RECORDINGS = Path(__file__).parents[3] / "shared" / "audio"
 CALLER = "en_GB-cori-high"  # Unlike some, it does not babble on a single word.
@@ -59,7 +59,7 @@ def clip(text):
 
 @functools.cache
 def whisper(language="en"):
-    from voxline.agent.whisper import DEFAULT_STT, Whisper
+    from voxline.stt.engines.whisper import DEFAULT_STT, Whisper
 
     return Whisper(DEFAULT_STT, language, Scheduler("ears"))
 

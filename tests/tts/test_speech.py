@@ -6,14 +6,15 @@ import pytest
 
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from voxline.media.audio import level_db
-from voxline.tts import Audio, Voice, speaker
+from voxline.tts import Audio, Voice
+from voxline.tts import runner as speaker
 from voxline.tts.profiles import PROFILES
-from voxline.tts.roster import Voices
-from voxline.tts.speaker import Speaker
+from voxline.tts.runner import Speaker
 from voxline.tts.speech import PAUSES_S, Delivery, Speech
 from voxline.tts.text.reader import Cut
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice import PhraseTooLongError
+from voxline.tts.voice_set import Voices
 
 RATE = 24_000
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import torch
 from ChatTTS import Chat
 
-from ...runtime.models import ModelError, locate_whole
+from ...runtime.models.files import ModelError, locate_whole
 from ..voice import Audio, Phrase, Voice
 
 REPOSITORY = "2Noise/ChatTTS"

@@ -10,10 +10,10 @@ from typing import cast
 
 import numpy as np
 
-from ...runtime.convert import converted
 from ...runtime.hardware import DEVICE, cores
-from ...runtime.models import ModelError, locate
-from ...runtime.sessions import open_session
+from ...runtime.models.convert import converted
+from ...runtime.models.files import ModelError, locate
+from ...runtime.models.sessions import open_session
 from ..voice import Audio, Phrase, PhraseTooLongError, Samples, Voice
 from . import kokoro_sounds
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import onnx
 from onnx import helper
 
-from ...runtime.graphs import downstream, save_part, upstream
+from ...runtime.models.graphs import downstream, save_part, upstream
 
 DURATIONS = "/encoder/Clip_output_0"
 PITCH = "/decoder/decoder/Unsqueeze_output_0"

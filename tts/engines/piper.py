@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime.hardware import DEVICE, SPEAKING, cores, giving_way
-from ...runtime.models import ModelError, locate
+from ...runtime.models.files import ModelError, locate
 from ..voice import Audio, Phrase, PhraseTooLongError, Voice
 from .phonemes import phonemize, word_spans
 from .piper_model import Inputs, load_model

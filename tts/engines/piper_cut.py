@@ -17,7 +17,7 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper, numpy_helper
 
-from ...runtime.graphs import downstream, save_part, upstream
+from ...runtime.models.graphs import downstream, save_part, upstream
 
 
 class UncuttableError(Exception):

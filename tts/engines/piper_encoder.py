@@ -13,8 +13,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ...runtime.graphs import MICROSOFT, Builder, save_part, upstream
-from ...runtime.sessions import open_session
+from ...runtime.models.graphs import MICROSOFT, Builder, save_part, upstream
+from ...runtime.models.sessions import open_session
 
 _POINTS = np.array([0, 1, -1, 2, -0.5])  # Those that round least, for `_Graph.three_taps`.
 

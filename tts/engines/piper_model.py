@@ -13,9 +13,9 @@ from typing import Any, cast
 import numpy as np
 from onnxruntime import InferenceSession
 
-from ...runtime.convert import converted
-from ...runtime.models import ModelError
-from ...runtime.sessions import open_session
+from ...runtime.models.convert import converted
+from ...runtime.models.files import ModelError
+from ...runtime.models.sessions import open_session
 from ..voice import Samples
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import aiohttp
 import numpy as np
 
 from ...runtime.endpoint import is_http_url
-from ...runtime.models import ModelError
+from ...runtime.models.files import ModelError
 from ...runtime.ray_serve import Replicas
 from ..shaping import FADE_S
 from ..voice import Audio, Phrase, PhraseTooLongError, Voice, VoiceError

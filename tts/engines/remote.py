@@ -9,7 +9,7 @@ import soxr
 
 from ...runtime.endpoint import Endpoint, is_http_url
 from ...runtime.keys import api_key
-from ...runtime.models import ModelError
+from ...runtime.models.files import ModelError
 from ..voice import Audio, Phrase, Samples, Voice, VoiceError
 
 _MAX_HEADER_BYTES = 65_536

@@ -17,7 +17,7 @@ import torch
 from voxcpm.core import VoxCPM
 from voxcpm.model.voxcpm2 import VoxCPM2Model
 
-from ...runtime.models import ModelError, locate_whole
+from ...runtime.models.files import ModelError, locate_whole
 from ..text.scripts import base_language
 from ..voice import Audio, Phrase, Voice
 

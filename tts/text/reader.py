@@ -6,8 +6,9 @@ import unicodedata
 from collections import deque
 from dataclasses import dataclass
 
-from . import english, mandarin
-from .english_abbreviations import LOOKS_AHEAD
+from .english import rules as english
+from .english.abbreviations import LOOKS_AHEAD
+from .mandarin import rules as mandarin
 from .rules import CONTEXT_CHARS, Rules, any_of
 from .scripts import CJK_MARKS, HAN, base_language, is_cjk, join
 from .tags import BLOCK, ITEM, PAUSES, pause_s

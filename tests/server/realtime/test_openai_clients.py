@@ -14,7 +14,7 @@ from support.front_ends import example, front_end
 from support.scripted_llm import STORY
 from support.speech import assert_says, spoken
 from voxline.media.audio import SEND_RATE, to_pcm16
-from voxline.media.peer import Peer
+from voxline.media.webrtc.peer import Peer
 
 pytestmark = pytest.mark.models
 

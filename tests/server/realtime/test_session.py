@@ -6,7 +6,7 @@ from support.calls import event
 from support.fakes import tone
 from support.socket_caller import on_socket
 from voxline.agent import Agent
-from voxline.agent.llm import ToolCall
+from voxline.llm.protocol import ToolCall
 
 WEATHER = {"type": "function", "name": "weather", "parameters": {"type": "object"}}
 

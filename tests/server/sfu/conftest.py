@@ -4,7 +4,7 @@ import pytest
 import sfus
 
 from support.process import missing
-from voxline.server.sfu.choice import named_sfus
+from voxline.server.sfu.config import named_sfus
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import pytest
 from support.kokoro import voice_folder
 from support.speech import transcribe, transcribe_mandarin
 from voxline.media.audio import level_db
-from voxline.runtime.models import ModelError, locate
-from voxline.tts.catalogue import load_voices
+from voxline.runtime.models.files import ModelError, locate
 from voxline.tts.engines import kokoro
+from voxline.tts.load import load_voices
 from voxline.tts.speech import Delivery, Speech
 
 pytestmark = pytest.mark.models

@@ -11,8 +11,8 @@ from onnx import helper, numpy_helper
 
 from support.speech import steady_voice, transcribe, words
 from voxline.media.audio import level_db
-from voxline.runtime.convert import converted
-from voxline.runtime.models import ModelError
+from voxline.runtime.models.convert import converted
+from voxline.runtime.models.files import ModelError
 from voxline.tts import Phrase
 from voxline.tts.engines import piper_model
 from voxline.tts.engines.phonemes import phonemize, word_spans

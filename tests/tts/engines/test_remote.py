@@ -10,9 +10,10 @@ from aiohttp.test_utils import TestServer
 from support.fakes import pitch_of, tone
 from support.process import serving
 from support.speech import assert_says
-from voxline.tts import Phrase, speaker
+from voxline.tts import Phrase
+from voxline.tts import runner as speaker
 from voxline.tts.engines.remote import RemoteVoice
-from voxline.tts.speaker import Speaker
+from voxline.tts.runner import Speaker
 from voxline.tts.voice import VoiceError
 
 

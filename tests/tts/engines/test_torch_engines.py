@@ -7,9 +7,9 @@ import pytest
 
 from support.fakes import tone
 from voxline.media.files import wav_writer
-from voxline.runtime.models import ModelError
+from voxline.runtime.models.files import ModelError
 from voxline.tts import Phrase
-from voxline.tts.catalogue import load_voices
+from voxline.tts.load import load_voices
 
 pytestmark = pytest.mark.torch
 HELLO = Phrase(["Hello."])

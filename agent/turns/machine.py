@@ -1,0 +1,304 @@
+"""Who may speak now. Events in, decisions out, no I/O; time is counted in the caller's samples.
+
+The caller is in one of three states, and each has an exit:
+
+    quiet --a voiced frame--> sound --it means something--> turn --silence, or too long--> quiet
+                                `--a blip, a backchannel or noise--> quiet
+
+A sound makes the reply give way at once. A turn cancels it; anything less lets it go on. One
+reply plays at a time, and one starts only while the caller is quiet.
+"""
+
+from dataclasses import dataclass
+
+from ...media.audio import HEAR_FRAME
+from . import thresholds as limit
+from .decisions import (
+    Abandon,
+    Accept,
+    Cancel,
+    CloseTurn,
+    Decision,
+    Discard,
+    Hold,
+    OpenTurn,
+    Prepare,
+    Start,
+    Transcribe,
+)
+from .meaning import Reading
+
+
+@dataclass
+class _Sound:
+    turn: int
+    start: int
+    voice_end: int
+    contested: bool = False
+    voice: int = 0
+    is_turn: bool = False
+
+
+@dataclass
+class _Draft:
+    reading: Reading | None = None
+    deadline: int | None = None
+    """Set when its turn closes."""
+    wants_answer: bool = True
+
+
+@dataclass
+class _Reply:
+    answer: bool
+    deadline: int
+    interruptible: bool
+    held: bool = False
+    ending: bool = False
+
+
+class TurnMachine:
+    def __init__(self, transcribes: bool = True) -> None:
+        self.now = 0
+        self.interruptible = True
+        """Whether the caller can cut off replies that start from now on."""
+        self.answers = True
+        """Whether a turn is answered without the client asking for it."""
+        self.after_cut = 0
+        """How long no reply starts after a turn has cancelled one."""
+        self._transcribes = transcribes
+        self._sound: _Sound | None = None
+        self._sounds = 0
+        self._last_turn_end = 0
+        self._drafts: dict[int, _Draft] = {}
+        self._reply: _Reply | None = None
+        self._queue: list[bool] = []  # Whether each waiting text may be interrupted.
+        self._answer_owed = False
+        self._pressed: _Sound | None = None  # Under push-to-talk, what the next commit will take.
+        self._commit_at: int | None = None
+        self._held_until = 0  # While the button is down, no reply starts.
+        self._free_at = 0
+
+    @property
+    def busy(self) -> bool:
+        """Whether a reply is under way or waiting."""
+        coming = any(draft.wants_answer for draft in self._closed_turns())
+        return bool(self._reply or self._queue or self._answer_owed or coming)
+
+    @property
+    def push_to_talk(self) -> bool:
+        return self._pressed is not None
+
+    @property
+    def has_input(self) -> bool:
+        return bool(self._sound or self._pressed)
+
+    @property
+    def needed_from(self) -> int:
+        """Audio before this will never be asked for."""
+        sound = self._sound or self._pressed
+        return sound.start if sound else self.now - limit.PRE_ROLL - HEAR_FRAME
+
+    def hear(self, probability: float) -> list[Decision]:
+        """The next 20 ms of the caller, as the VAD scored them. This alone moves time."""
+        self.now += HEAR_FRAME
+        voiced = probability >= limit.VOICED
+        if self._pressed:
+            decisions = self._hear_pressed(self._pressed, voiced)
+        else:
+            decisions = self._voice() if voiced else self._silence()
+        if (sound := self._sound) and self.now - sound.start >= limit.MAX_TURN:
+            decisions += self._close_turn(sound)
+            self._sound = self._new_sound()  # The caller has not finished, so keeps the floor.
+        if self._reply and self.now >= self._reply.deadline:
+            self._reply = None
+            decisions.append(Abandon())
+        return decisions + self._advance()
+
+    def transcribed(self, turn: int, reading: Reading) -> list[Decision]:
+        if turn not in self._drafts:
+            return []
+        self._drafts[turn].reading = reading
+        decisions = self._silence() if self._sound and self._sound.turn == turn else []
+        is_next = list(self._drafts) == [turn] and not (self._reply or self._queue)
+        if self._sound and is_next and reading.text and reading.ending != "unfinished":
+            decisions.append(Prepare(reading.text))
+        return decisions + self._advance()
+
+    def queue_speech(self, interruptible: bool = True) -> list[Decision]:
+        self._queue.append(interruptible)
+        return self._advance()
+
+    def request_answer(self) -> list[Decision]:
+        self._answer_owed = True
+        return self._advance()
+
+    def reply_played(self, ending: bool = False) -> None:
+        """A frame of the reply went out. `ending`: only its last moment is left."""
+        if reply := self._reply:
+            reply.deadline = self.now + limit.REPLY_TIMEOUT
+            # A "yes" over the last word of a question is its answer, and the word may finish.
+            if ending and not (self._queue or reply.held):
+                reply.ending, reply.interruptible = True, False
+
+    def reply_finished(self) -> list[Decision]:
+        self._reply = None
+        return self._advance()
+
+    def cancel(self) -> list[Decision]:
+        """The client wants silence."""
+        self._reply, self._queue, self._answer_owed = None, [], False
+        for draft in self._closed_turns():
+            draft.wants_answer = False
+        return [Cancel("client_cancelled")]
+
+    def set_push_to_talk(self, on: bool) -> list[Decision]:
+        if on == self.push_to_talk:
+            return []
+        decisions = self._commit(self._pressed) if self._pressed and self._commit_at else []
+        if sound := self._sound:
+            decisions += self._close_turn(sound) if sound.is_turn else self._dismiss(sound)
+        self._pressed, self._held_until = self._new_sound() if on else None, 0
+        return decisions + self._advance()
+
+    def press(self, holds_floor: bool = True) -> list[Decision]:
+        """The next turn starts here."""
+        if sound := self._sound:
+            sound.voice = 0  # A turn that has opened must close, but with no words.
+            decisions = self._dismiss(sound)
+            return decisions + (self._close_turn(sound) if sound.is_turn else []) + self._advance()
+        decisions = self._commit(self._pressed) if self._pressed and self._commit_at else []
+        if self._pressed:
+            self._pressed = self._new_sound()
+            self._held_until = self.now + limit.HELD_SILENCE * holds_floor
+        return decisions
+
+    def release(self, at_once: bool = False) -> list[Decision]:
+        """The turn ends here. As in Realtime, an answer must then be asked for."""
+        if sound := self._sound or (self._pressed if at_once else None):
+            return self._commit(sound) + self._advance()
+        if self._pressed:
+            self._commit_at = self._commit_at or self.now + limit.COMMIT_DELAY
+        return []
+
+    def _new_sound(self) -> _Sound:
+        self._sounds += 1
+        start = max(self.now - HEAR_FRAME - limit.PRE_ROLL, self._last_turn_end, 0)
+        return _Sound(self._sounds, start, self.now)
+
+    def _hear_pressed(self, sound: _Sound, voiced: bool) -> list[Decision]:
+        if voiced:
+            sound.voice, sound.voice_end = sound.voice + HEAR_FRAME, self.now
+            if self.now < self._held_until:
+                self._held_until = self.now + limit.HELD_SILENCE
+        # Silence before the first word is of no use, and the rest is bounded.
+        kept = limit.MAX_TURN if sound.voice else limit.PRE_ROLL + HEAR_FRAME
+        sound.start = max(sound.start, self.now - kept)
+        return self._commit(sound) if self._commit_at and self.now >= self._commit_at else []
+
+    def _commit(self, sound: _Sound) -> list[Decision]:
+        decisions = self._close_turn(sound)
+        self._drafts[sound.turn].wants_answer = False
+        if self._pressed:
+            self._pressed, self._commit_at, self._held_until = self._new_sound(), None, 0
+        return decisions
+
+    def _voice(self) -> list[Decision]:
+        decisions: list[Decision] = []
+        if not (sound := self._sound):
+            sound = self._sound = self._new_sound()
+            sound.contested = bool(self._reply and not self._reply.ending)
+        if (reply := self._reply) and reply.interruptible and not reply.held:
+            reply.held = True
+            decisions.append(Hold(yielding=True))
+        sound.voice, sound.voice_end = sound.voice + HEAR_FRAME, self.now
+        if self._drafts.pop(sound.turn, None):
+            decisions.append(Discard(sound.turn))
+        over_reply = limit.SURE_VOICE if self._transcribes else limit.UNREAD_VOICE
+        if sound.voice >= (over_reply if sound.contested else limit.WORD_VOICE):
+            decisions += self._open_turn(sound)
+        return decisions
+
+    def _silence(self) -> list[Decision]:
+        if not (sound := self._sound):
+            return []
+        silence = self.now - sound.voice_end
+        is_word = sound.is_turn or (self._transcribes and sound.voice >= limit.WORD_VOICE)
+        if not is_word:
+            return self._dismiss(sound) if silence >= limit.RESUME_SILENCE else []
+        if sound.turn not in self._drafts:
+            return self._transcribe(sound) if silence >= limit.DRAFT_SILENCE else []
+        if not (reading := self._drafts[sound.turn].reading):
+            if silence < limit.DRAFT_TIMEOUT:
+                return []
+            is_turn = sound.is_turn or sound.voice >= limit.UNREAD_VOICE
+            return self._close_turn(sound) if is_turn else self._dismiss(sound)
+        if not sound.is_turn and not reading.interrupts:
+            return self._dismiss(sound) if silence >= limit.RESUME_SILENCE else []
+        enough = limit.END_SILENCE[reading.ending] if reading.text else limit.UNREAD_SILENCE
+        return self._close_turn(sound) if silence >= enough else self._open_turn(sound)
+
+    def _dismiss(self, sound: _Sound) -> list[Decision]:
+        self._sound = None
+        decisions: list[Decision] = []
+        if self._drafts.pop(sound.turn, None):
+            decisions.append(Discard(sound.turn))
+        if self._reply and self._reply.held:
+            self._reply.held = False
+            decisions.append(Hold(yielding=False))
+        return decisions
+
+    def _transcribe(self, sound: _Sound) -> list[Decision]:
+        if sound.turn in self._drafts:
+            return []
+        self._drafts[sound.turn] = _Draft(wants_answer=self.answers)
+        return [Transcribe(sound.turn, sound.start, self.now, sound.voice, not sound.is_turn)]
+
+    def _open_turn(self, sound: _Sound) -> list[Decision]:
+        if sound.is_turn:
+            return []
+        sound.is_turn = True
+        decisions: list[Decision] = [OpenTurn(sound.turn, sound.start)]
+        if (reply := self._reply) and reply.interruptible:
+            # If this turn proves to be a cough, the question must still get its answer.
+            self._answer_owed |= reply.answer and self.answers and not self._pressed
+            self._reply, self._queue = None, [may for may in self._queue if not may]
+            self._free_at = self.now + self.after_cut
+            decisions.append(Cancel("turn_detected"))
+        return decisions
+
+    def _close_turn(self, sound: _Sound) -> list[Decision]:
+        decisions = self._open_turn(sound) + self._transcribe(sound)
+        self._drafts[sound.turn].deadline = self.now + limit.TRANSCRIPT_TIMEOUT
+        self._sound = None
+        self._last_turn_end = min(self.now, sound.voice_end + limit.DRAFT_SILENCE)
+        return [*decisions, CloseTurn(sound.turn, sound.voice_end)]
+
+    def _closed_turns(self) -> list[_Draft]:
+        return [draft for draft in self._drafts.values() if draft.deadline]
+
+    def _advance(self) -> list[Decision]:
+        """Accept the transcripts that are ready, in order, then start whatever may start."""
+        decisions: list[Decision] = []
+        for turn, draft in list(self._drafts.items()):
+            if draft.deadline is None or (not draft.reading and self.now < draft.deadline):
+                break
+            del self._drafts[turn]
+            text = draft.reading.text if draft.reading else None
+            self._answer_owed |= bool(text) and draft.wants_answer
+            decisions.append(Accept(turn, text))
+        if (
+            self._reply
+            or self._sound
+            or self._commit_at
+            or self.now < max(self._held_until, self._free_at)
+        ):
+            return decisions
+        if self._queue:
+            answer, interruptible = False, self._queue.pop(0)
+        elif self._answer_owed and not self._drafts:
+            answer, interruptible, self._answer_owed = True, True, False
+        else:
+            return decisions
+        deadline = self.now + limit.REPLY_TIMEOUT
+        self._reply = _Reply(answer, deadline, interruptible and self.interruptible)
+        return [*decisions, Start(answer)]

@@ -1,0 +1,35 @@
+"""Every threshold of turn-taking, with its reason. Times are in the caller's samples."""
+
+from ...media.audio import HEAR_RATE
+
+MS = HEAR_RATE // 1000
+
+# Low, since a wrong pause costs only a moment. Kitchen noise scores under 0.2.
+VOICED = 0.4
+PRE_ROLL = 300 * MS  # The VAD fires after a soft first syllable has begun.
+
+# Less voice than this is a blip. A spoken digit has 160 ms or more.
+WORD_VOICE = 100 * MS
+# Over a reply, this much interrupts whatever it says: "yeah, okay" is shorter.
+SURE_VOICE = 1000 * MS
+# With no transcript to go by, this much does.
+UNREAD_VOICE = 160 * MS
+
+# Transcription starts at the first hint of a pause, so that it is done when the turn ends.
+DRAFT_SILENCE = 100 * MS
+# Before a reply goes on. Longer than the closure of a "p" or "t", or the gap in "uh huh".
+RESUME_SILENCE = 200 * MS
+# The silence that ends a turn, by how finished it sounds. People pause up to 700 ms in mid-phrase.
+END_SILENCE = {"finished": 240 * MS, "unsure": 860 * MS, "unfinished": 1600 * MS}
+UNREAD_SILENCE = 500 * MS  # With no Whisper, or no words.
+# A draft that has not come by now no longer holds the decision up.
+DRAFT_TIMEOUT = 1600 * MS
+# A push-to-talk release travels on the data channel, and can overtake the last of the audio.
+COMMIT_DELAY = 100 * MS
+HELD_SILENCE = 1600 * MS  # A button that is down keeps the floor until this much silence.
+# A client with its own player gets this long to say where a reply was cut, before the next begins.
+CLIENTS_CUT = 160 * MS
+
+MAX_TURN = 120_000 * MS  # A longer speech becomes several turns, with one answer.
+TRANSCRIPT_TIMEOUT = 30_000 * MS
+REPLY_TIMEOUT = 45_000 * MS  # With nothing played. An agent's own timeouts come sooner.

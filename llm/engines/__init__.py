@@ -1,0 +1,1 @@
+"""The built-in language models. Each is imported only when it is asked for."""

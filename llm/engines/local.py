@@ -1,0 +1,172 @@
+"""A small chat model on this machine, a token at a time."""
+
+import asyncio
+import json
+import logging
+import math
+import time
+from collections.abc import AsyncGenerator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from onnxruntime import InferenceSession, OrtValue
+from tokenizers import Tokenizer
+from tokenizers.decoders import DecodeStream
+
+from ...runtime.hardware import giving_way, thinking_threads
+from ...runtime.models.convert import converted
+from ...runtime.models.files import ModelError, locate
+from ...runtime.models.sessions import open_session
+from ...runtime.scheduler import Scheduler
+from ..protocol import LlmError, Message, ToolChoice
+
+log = logging.getLogger(__name__)
+
+DEFAULT_LLM = "HuggingFaceTB/SmolLM2-360M-Instruct"
+CONTEXT_TOKENS = 1024
+# A small model rambles: past the first limit it stops at a sentence's end, at the second anywhere.
+ENOUGH_TOKENS, MAX_TOKENS = 60, 160
+PROMPT_STEP = 32  # Tokens read in one job: the longest that cancelled work runs on.
+IDLE_STEP = 16  # Fewer for work that nobody waits for, since urgent work may come at any time.
+CACHES = 2  # Answers being written at once. A full cache of the default model takes 84 MB.
+SPOKEN_TOKEN_S = 0.2  # About how long a token takes to say, hence when the next one is due.
+
+
+class _Cache:
+    """Keys and values for `tokens`, updated in place. A prompt reuses the prefix it shares."""
+
+    def __init__(self, session: InferenceSession) -> None:
+        self._session = session
+        self._binding = session.io_binding()
+        self._buffers: list[np.ndarray] = []
+        self.tokens: list[int] = []
+        for spec in session.get_inputs()[3:]:
+            _, heads, _, head_size = spec.shape
+            self._buffers.append(np.zeros((1, heads, CONTEXT_TOKENS, head_size), np.float32))
+            shared = OrtValue.ortvalue_from_numpy(self._buffers[-1])
+            self._binding.bind_ortvalue_input(spec.name, shared)
+            self._binding.bind_ortvalue_output(f"new_{spec.name}", shared)
+        self._binding.bind_output("logits")
+
+    def shared_with(self, tokens: list[int]) -> int:
+        pairs = enumerate(zip(self.tokens, tokens, strict=False))
+        return next((i for i, (a, b) in pairs if a != b), min(len(self.tokens), len(tokens)))
+
+    def advance(self, tokens: list[int], step: int = PROMPT_STEP) -> int | None:
+        """Read one step further into `tokens`. Once all are read, the token that comes next."""
+        start = min(self.shared_with(tokens), len(tokens) - 1)
+        end = min(start + step, len(tokens))
+        self.tokens = tokens[:start]
+        self._binding.bind_cpu_input("tokens", np.array([tokens[start:end]], np.int64))
+        self._binding.bind_cpu_input("last_position", np.array([end - 1], np.int32))
+        self._binding.bind_cpu_input("length", np.array(end, np.int32))
+        self._session.run_with_iobinding(self._binding)
+        self.tokens = tokens[:end]
+        return int(self._binding.get_outputs()[-1].numpy().argmax()) if end == len(tokens) else None
+
+
+class LocalLlm:
+    """Loaded, and warm with `instructions`, once constructed."""
+
+    calls_tools = False
+    history_chars = 2600
+
+    def __init__(self, model: str, scheduler: Scheduler, instructions: str) -> None:
+        files = ["config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors"]
+        source = locate(model, files)
+        folder = converted(f"{__package__}.llama_convert", source / files[-1], model)
+        self.name = Path(model).name
+        self._scheduler = scheduler
+        self._tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
+        self._special = self._tokenizer.get_added_tokens_decoder()
+        settings = json.loads((source / "tokenizer_config.json").read_bytes())
+        template = settings.get("chat_template")
+        if not isinstance(template, str):
+            raise ModelError(f"{model} has no chat template: choose an instruction-tuned model.")
+        marks = {key: settings.get(key) or "" for key in ("bos_token", "eos_token")}
+        jinja = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
+        self._template = jinja.from_string(template, globals=marks)
+
+        session = giving_way(partial(open_session, folder / "model.onnx", thinking_threads()))
+        self._free = [_Cache(session) for _ in range(CACHES)]
+        self._slots = asyncio.Semaphore(CACHES)
+        prompt = self._encode([{"role": "system", "content": instructions}])
+        for cache in self._free:
+            while cache.advance(prompt) is None:
+                pass
+
+    async def answer(
+        self,
+        messages: list[Message],
+        tools: Sequence[dict[str, Any]] = (),
+        tool_choice: ToolChoice = "auto",
+    ) -> AsyncGenerator[str, None]:
+        tokens = self._fit(messages)
+        decoder = DecodeStream(skip_special_tokens=True)
+        async with self._slots:
+            # Among equals, the one that has been free longest.
+            cache = max(self._free, key=lambda cache: cache.shared_with(tokens))
+            self._free.remove(cache)
+            try:
+                began, written = time.monotonic(), 0
+                while written < MAX_TOKENS:
+                    due = began + written * SPOKEN_TOKEN_S
+                    token = await self._scheduler.run(partial(cache.advance, tokens), due)
+                    if token is None:
+                        continue
+                    if token in self._special:
+                        return
+                    tokens, written = [*tokens, token], written + 1
+                    if text := decoder.step(self._tokenizer, token):
+                        yield text
+                        if written >= ENOUGH_TOKENS and self._ends_sentence(tokens):
+                            return
+            finally:
+                self._free.append(cache)
+
+    async def prepare(self, messages: list[Message]) -> None:
+        """Read the prompt so far, in steps that give way to any other work."""
+        tokens = self._fit([*messages, {"role": "user", "content": "?"}])
+        while self._free:
+            cache = max(self._free, key=lambda cache: cache.shared_with(tokens))
+            if len(tokens) - cache.shared_with(tokens) < PROMPT_STEP:
+                return
+            await self._scheduler.run(partial(self._advance_if_free, cache, tokens), math.inf)
+
+    def _advance_if_free(self, cache: _Cache, tokens: list[int]) -> None:
+        if cache in self._free:
+            cache.advance(tokens, IDLE_STEP)
+
+    async def close(self) -> None:
+        """The model's memory goes with the object."""
+
+    def _ends_sentence(self, tokens: list[int]) -> bool:
+        tail = self._tokenizer.decode(tokens[-3:])
+        return tail.endswith((".", "!", "?")) and tail[-4:-1].islower() and tail[-4:-1].isalpha()
+
+    def _fit(self, messages: list[Message]) -> list[int]:
+        """The prompt, less its oldest turns, then words, if it leaves no room for an answer."""
+        while len(tokens := self._encode(messages)) > CONTEXT_TOKENS - MAX_TOKENS:
+            instructions, *turns = messages
+            if len(turns) > 1:
+                messages = [instructions, *turns[len(turns) // 2 :]]
+            elif turns and len(text := turns[0]["content"]) > 200:
+                log.warning("A message is too long for the local model: its start is left out")
+                messages = [instructions, {**turns[0], "content": text[len(text) // 3 :]}]
+            else:
+                raise LlmError("The instructions are too long for the local model.")
+        return tokens
+
+    def _encode(self, messages: list[Message]) -> list[int]:
+        plain = [{**message, "content": self._defuse(message["content"])} for message in messages]
+        prompt = self._template.render(messages=plain, add_generation_prompt=True)
+        return self._tokenizer.encode(prompt, add_special_tokens=False).ids
+
+    def _defuse(self, text: str) -> str:
+        """A typed "<|im_end|>" must stay text, not end the caller's turn."""
+        for token in self._special.values():
+            text = text.replace(token.content, f"{token.content[0]} {token.content[1:]}")
+        return text

@@ -1,0 +1,191 @@
+"""One WebRTC connection that carries Opus, for either end of a call."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Self
+
+from aiortc import (
+    RTCBundlePolicy,
+    RTCConfiguration,
+    RTCPeerConnection,
+    RTCRtpSender,
+    RTCSessionDescription,
+)
+from aiortc.rtp import RtpPacket
+from aiortc.sdp import candidate_from_sdp
+
+from ..addresses import is_loopback, local_addresses
+from ..audio import Samples
+from ..clock import do_now
+from . import internals
+from .sdp import (
+    MAX_CANDIDATES,
+    Direction,
+    SdpError,
+    advertising,
+    asking_for_fec,
+    check_offer,
+    is_usable,
+    without_slow_candidates,
+)
+from .shared_port import PortSocket
+from .track import OpusTrack
+
+log = logging.getLogger(__name__)
+
+CONNECT_TIMEOUT_S = 15.0
+# A peer that sends no audio still sends RTCP, at most 7.5 s apart. ICE alone takes 33 s to notice.
+SILENT_TIMEOUT_S = 10.0
+CLOSE_TIMEOUT_S = 5.0
+HUNG_UP = "the peer hung up"
+
+
+class Peer:
+    def __init__(
+        self,
+        addresses: Sequence[str],
+        next_frame: Callable[[], Samples | None] | None,
+        on_packet: Callable[[RtpPacket], None] | None,
+        sockets: Sequence[PortSocket] = (),
+        public: Sequence[str] = (),
+        own_beat: bool = False,
+    ) -> None:
+        """Media uses only the local `addresses`, or all of them if none is given.
+
+        Without `next_frame` it only receives, and without `on_packet` it only sends. `sockets`
+        are used in place of new ones, and the `public` addresses are announced too.
+        """
+        self._addresses = list(addresses) or local_addresses()
+        self._sockets, self._public = sockets, public
+        self.on_loss: Callable[[float], object] = lambda _: None
+        """Gets the share of our packets that each of the other side's reports misses."""
+        self._loopback_only = all(map(is_loopback, self._addresses))
+        # Without an explicit list, aiortc asks a public STUN server.
+        settings = RTCConfiguration(iceServers=[], bundlePolicy=RTCBundlePolicy.MAX_BUNDLE)
+        self.connection = RTCPeerConnection(settings)
+        sends: Direction = "sendrecv" if on_packet else "sendonly"
+        self._direction: Direction = sends if next_frame else "recvonly"
+        track = OpusTrack(next_frame, own_beat) if next_frame else None
+        self._audio = self.connection.addTransceiver(track or "audio", self._direction)
+        if track:
+            internals.send_directly(self._audio.sender, lambda: track.level)
+            internals.watch_loss(self._audio.sender, partial(self._adapt, track))
+        codecs = RTCRtpSender.getCapabilities("audio").codecs
+        self._audio.setCodecPreferences([c for c in codecs if c.mimeType == "audio/opus"])
+        when = track.clock.by_next_tick if track else do_now
+        internals.Tap(self._audio.receiver, on_packet or (lambda _: None), when)
+        internals.end_checks_with_close(self._audio.receiver.transport)
+        self._changed = asyncio.Event()
+        self.connection.on("connectionstatechange", self._changed.set)
+        self._trickled = 0
+        self.heard_at = 0.0
+        """When `wait_ended`, which looks once a second, last found that something had come."""
+        self._closing: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def offer(self) -> str:
+        return await self._describe(await self.connection.createOffer())
+
+    async def accept(self, answer: str) -> None:
+        await self._set_remote(self._tidy(answer), "answer")
+
+    async def answer(self, offer: str) -> str:
+        offer = self._tidy(offer)
+        check_offer(offer, self._direction)
+        await self._set_remote(offer, "offer")
+        for transceiver in self.connection.getTransceivers():
+            if transceiver is not self._audio:
+                # Declined, since aiortc would decode it into a queue that nobody reads.
+                transceiver.direction = "inactive"
+        try:
+            return await self._describe(await self.connection.createAnswer())
+        except Exception as error:  # aiortc finds some faults of an offer only now.
+            raise SdpError(f"The offer can't be answered ({error!r:.200}).") from error
+
+    async def add_candidates(self, candidates: Iterable[str]) -> None:
+        """Trickled ones, as `candidate:...`. Those of no use are left out, as in an offer."""
+        for line in candidates:
+            if self._trickled < MAX_CANDIDATES and is_usable(line, self._loopback_only):
+                self._trickled += 1
+                try:
+                    candidate = candidate_from_sdp(line.partition("candidate:")[2])
+                    # All sections share the audio's transport.
+                    await self._audio.receiver.transport.transport.addRemoteCandidate(candidate)
+                except (AssertionError, ValueError, IndexError):
+                    raise SdpError(f"{line!r:.200} is no candidate.", "invalid_candidate") from None
+
+    async def wait_connected(self) -> bool:
+        """False if that failed, or took too long."""
+        deadline = time.monotonic() + CONNECT_TIMEOUT_S
+        while self.connection.connectionState in ("new", "connecting"):
+            if time.monotonic() > deadline:
+                break
+            await self._change(within_s=CONNECT_TIMEOUT_S / 10)
+        return self.connection.connectionState == "connected"
+
+    async def wait_ended(self) -> str:
+        """Wait for the connection to end, in whichever way, and say how it did."""
+        if not await self.wait_connected():
+            return "it never connected"
+        self.heard_at, packets = time.monotonic(), 0
+        while (state := self.connection.connectionState) not in ("closed", "failed"):
+            if (received := internals.packets_received(self._audio.receiver.transport)) != packets:
+                self.heard_at, packets = time.monotonic(), received
+            if time.monotonic() - self.heard_at > SILENT_TIMEOUT_S:
+                return "the peer vanished"
+            await self._change(within_s=SILENT_TIMEOUT_S / 10)
+        return HUNG_UP if state == "closed" else "the connection failed"
+
+    async def close(self) -> None:
+        """It goes on to the end even if its caller is cancelled."""
+        self._closing = self._closing or asyncio.create_task(self._close())
+        await asyncio.shield(self._closing)
+
+    async def _close(self) -> None:
+        try:
+            await asyncio.wait_for(self.connection.close(), CLOSE_TIMEOUT_S)
+        except TimeoutError:
+            log.warning("A peer connection did not close within %g s", CLOSE_TIMEOUT_S)
+        except Exception:  # As after a description that aiortc took in only half.
+            log.exception("A peer connection did not close cleanly")
+
+    async def _change(self, within_s: float) -> None:
+        self._changed.clear()
+        timer = asyncio.get_running_loop().call_later(within_s, self._changed.set)
+        try:
+            await self._changed.wait()
+        finally:
+            timer.cancel()
+
+    def _adapt(self, track: OpusTrack, loss: float) -> None:
+        track.encoder.adapt(loss)
+        self.on_loss(loss)
+
+    def _tidy(self, sdp: str) -> str:
+        return without_slow_candidates(sdp, loopback_only=self._loopback_only)
+
+    async def _set_remote(self, sdp: str, kind: str) -> None:
+        try:
+            await self.connection.setRemoteDescription(RTCSessionDescription(sdp, kind))
+        except Exception as error:  # aiortc has no one error type for a bad description.
+            raise SdpError(f"The {kind} can't be used ({error!r:.200}).") from error
+
+    async def _describe(self, description: RTCSessionDescription) -> str:
+        transports = {t.receiver.transport for t in self.connection.getTransceivers()}
+        if self.connection.sctp:
+            transports.add(self.connection.sctp.transport)
+        for transport in transports:
+            if self._sockets:
+                internals.share_port(transport, self._sockets)
+            else:
+                internals.bind_only(transport, self._addresses)
+        await self.connection.setLocalDescription(description)
+        return advertising(asking_for_fec(self.connection.localDescription.sdp), self._public)

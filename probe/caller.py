@@ -1,0 +1,153 @@
+"""A caller on a real WebRTC connection to a server."""
+
+import contextlib
+import json
+import time
+from collections.abc import Sequence
+from typing import Any, Self
+
+import aiohttp
+from yarl import URL
+
+from ..media.addresses import is_loopback
+from ..media.webrtc.peer import Peer
+from ..media.webrtc.sdp import SdpError
+from .base_caller import CallError, Handset
+
+Event = dict[str, Any]
+
+CONNECT_TIMEOUT_S = 10.0
+RESPONSE_TIMEOUT_S = 10.0
+REPLY_TIMEOUT_S = 120.0
+QUIET_S = 1.0  # After this much silence a reply is over.
+_MAX_ANSWER_BYTES = 1_000_000
+_BUSY = (429, 503)
+
+
+class RefusedError(CallError):
+    """The server has no room for the call."""
+
+
+def without_secrets(url: str | URL) -> URL:
+    """To be shown. A password, a query or the page's `#key=` could each hold a key."""
+    return URL(url).with_user(None).with_query(None).with_fragment(None)
+
+
+class Caller(Handset):
+    """Connected inside `async with`."""
+
+    def __init__(self, url: str, addresses: Sequence[str] = (), key: str = "") -> None:
+        """`url` is a server's address, or its whole offer route.
+
+        At Realtime's own route, only what every Realtime server knows is used.
+        """
+        super().__init__()
+        given = URL(url)
+        self._url = given.with_path("/offer", keep_query=True) if given.path == "/" else given
+        self._is_plain = given.path.rstrip("/").endswith("/realtime/calls")
+        if not addresses and is_loopback(given.host or ""):
+            addresses = ["127.0.0.1"]
+        self._key = key
+        self._peer = Peer(addresses, self.next_frame, self.on_packet, own_beat=True)
+        self.channel = self._peer.connection.createDataChannel("oai-events")
+        self.channel.on("message", self._on_message)
+        self.events: list[Event] = []
+        self.connect_s = 0.0
+        self.call_id = ""
+
+    async def __aenter__(self) -> Self:
+        try:
+            began = time.monotonic()
+            await self._peer.accept(await self._post(await self._peer.offer()))
+            if not await self.until(lambda: self.channel.readyState == "open", CONNECT_TIMEOUT_S):
+                raise CallError(
+                    "The server answered, but no media connection came up. "
+                    "Check that UDP can pass, and --media-address on both sides."
+                )
+            self.connect_s = time.monotonic() - began
+        except BaseException as error:
+            await self._peer.close()
+            if isinstance(error, SdpError):
+                raise CallError(str(error)) from error
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._peer.close()
+
+    def send(self, event: Event) -> float:
+        """Returns when it was sent."""
+        if self.channel.readyState != "open":
+            raise CallError("The server ended the call.")
+        self.channel.send(json.dumps(event))
+        return time.monotonic()
+
+    def say(self, text: str) -> float:
+        """Have the server speak this. Returns when it was asked."""
+        if not self._is_plain:
+            return self.send({"type": "speech.say", "text": text})
+        content = [{"type": "input_text", "text": f"Repeat this, and add nothing: {text}"}]
+        item = {"type": "message", "role": "user", "content": content}
+        self.send({"type": "conversation.item.create", "item": item})
+        return self.send({"type": "response.create"})
+
+    def on_event(self, event: Event) -> None:
+        self.events.append(event)
+
+    def errors(self) -> list[str]:
+        """What the server has reported, with no key that it may have quoted."""
+        errors = [event["error"] for event in self.events if isinstance(event.get("error"), dict)]
+        return [self._without_key(str(error.get("message")))[:500] for error in errors]
+
+    def silence_error(self) -> CallError:
+        silent = f"No audio came within {RESPONSE_TIMEOUT_S:g} s of asking for it."
+        return CallError(" ".join([silent, *self.errors()[-1:]]))
+
+    def has_ended(self) -> bool:
+        return self._peer.connection.connectionState in ("closed", "failed")
+
+    def is_quiet(self, quiet_s: float) -> bool:
+        """And no reply is open, if the server says so."""
+        replying = len(self.events_of("response.created")) > len(self.events_of("response.done"))
+        return not replying and super().is_quiet(quiet_s)
+
+    def events_of(self, kind: str) -> list[Event]:
+        return [event for event in self.events if event.get("type") == kind]
+
+    async def _post(self, offer: str) -> str:
+        timeout = aiohttp.ClientTimeout(total=CONNECT_TIMEOUT_S)
+        where = without_secrets(self._url)
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        headers["Content-Type"] = "application/sdp" if self._is_plain else "application/json"
+        body = offer if self._is_plain else json.dumps({"sdp": offer, "type": "offer"})
+        try:
+            async with aiohttp.request(
+                "POST", self._url, data=body.encode(), headers=headers, timeout=timeout
+            ) as response:
+                text = b""
+                while block := await response.content.read(_MAX_ANSWER_BYTES - len(text)):
+                    text += block
+        except TimeoutError:
+            raise CallError(f"{where} did not answer in {CONNECT_TIMEOUT_S:g} s.") from None
+        except aiohttp.ClientError as error:
+            raise CallError(f"Could not reach {where}: {error}") from error
+        self.call_id = response.headers.get("Location", "").rpartition("/")[2]
+        answer = text.decode(errors="replace")
+        if response.ok and answer.startswith("v=0"):
+            return answer
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            if response.ok:
+                return str(json.loads(answer)["sdp"])
+        answer = self._without_key(answer)
+        problem = f"gave no SDP answer (HTTP {response.status}): {answer[:120]!r}"
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            problem = f"refused the call: {json.loads(answer)['error']['message']!r:.500}"
+        raise (RefusedError if response.status in _BUSY else CallError)(f"{where} {problem}")
+
+    def _without_key(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if self._key else text
+
+    def _on_message(self, message: str | bytes) -> None:
+        with contextlib.suppress(ValueError):  # Other servers send pings that are not JSON.
+            if isinstance(event := json.loads(message), dict):
+                self.on_event(event)

@@ -1,0 +1,165 @@
+"""Holds many calls at once, each spoken to a third of the time, and measures them."""
+
+import asyncio
+import contextlib
+import gc
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ..media.audio import FRAME_S
+from . import script
+from .base_caller import CallError
+from .caller import RefusedError
+from .capacity import FIRST_CALLS, LAG_S, Level, next_calls
+from .light_caller import LightCaller
+
+SENTENCE_S = 5.0  # About what one takes. Calls' first sentences are spread over three times this.
+REST_S = 1.0  # For a server to clear away one level's calls, and to set up the next one's.
+DIALLING_AT_ONCE = 4
+
+
+@dataclass
+class Load:
+    url: str
+    seconds: float
+    """For which each level is measured."""
+    addresses: Sequence[str] = ()
+    key: str = field(default="", repr=False)
+    on_level: Callable[[Level], None] = lambda level: None
+
+    def __post_init__(self) -> None:
+        self._chance = random.Random()
+        self._sentences = script.sentences_for_load(self._chance)
+        self._is_reachable = False
+        self._window = math.inf, math.inf
+
+    async def ramp(self, most: int, first: int = FIRST_CALLS) -> list[Level]:
+        """The levels that it took to find the capacity, in the order in which they were held."""
+        levels: list[Level] = []
+        while calls := next_calls(levels, most, first):
+            await asyncio.sleep(REST_S if levels else 0)
+            levels.append(await self.hold(calls))
+        return levels
+
+    async def hold(self, calls: int) -> Level:
+        """Raises CallError if the very first call fails, since that is no matter of load."""
+        level, callers = Level(calls), list[LightCaller]()
+        try:
+            await self._dial(level, callers)
+            for done in range(1, calls, DIALLING_AT_ONCE):
+                more = min(DIALLING_AT_ONCE, calls - done)
+                async with asyncio.TaskGroup() as group:
+                    for _ in range(more):
+                        group.create_task(self._dial(level, callers))
+                if level.failed and (untried := calls - done - more):  # Each could take 20 s.
+                    level.failed += untried
+                    level.errors["Not dialled, since others had failed."] += untried
+                    break
+            if callers:
+                await asyncio.sleep(REST_S)
+                with _without_long_collections():
+                    await self._measure(level, callers)
+        finally:
+            await asyncio.gather(*(caller.__aexit__() for caller in callers))
+        self.on_level(level)
+        return level
+
+    async def _dial(self, level: Level, callers: list[LightCaller]) -> None:
+        try:
+            callers.append(await LightCaller(self.url, self.addresses, self.key).__aenter__())
+        except RefusedError as error:
+            level.refused += 1
+            level.errors[str(error)] += 1
+        except CallError as error:
+            if not self._is_reachable:
+                raise
+            level.failed += 1
+            level.errors[str(error)] += 1
+        self._is_reachable = True
+
+    async def _measure(self, level: Level, callers: list[LightCaller]) -> None:
+        self._window = math.inf, math.inf
+        asking: set[LightCaller] = set()
+        async with asyncio.TaskGroup() as group:
+            talks = [group.create_task(self._talk(level, caller, asking)) for caller in callers]
+            await asyncio.sleep(SENTENCE_S)  # Until as many sentences end as begin.
+            self._window = (began := time.monotonic()), math.inf
+            for caller in callers:
+                caller.frames.restart()
+                caller.audible_packets = 0
+
+            def is_over() -> bool:
+                # A short level with few calls goes on until it has something to be judged by.
+                is_due = level.first_audio and time.monotonic() > began + self.seconds
+                return bool(is_due) or all(talk.done() for talk in talks)
+
+            await _watch_probe(level, is_over)
+            self._window = began, time.monotonic()
+            for caller, talk in zip(callers, talks, strict=True):
+                if not talk.done():  # Else it has failed, and is counted as that.
+                    late, frames = caller.frames.count(time.monotonic())
+                    level.late_frames += late
+                    level.frames += frames
+                    level.audible_frames += caller.audible_packets
+                level.errors.update(caller.errors())
+            # The slowest answers are the likeliest to be outstanding: wait for them, under load.
+            waiting = set(asking)
+            while waiting := waiting & asking:
+                await asyncio.sleep(0.1)
+            for caller, talk in zip(callers, talks, strict=True):
+                if talk.cancel() and caller.has_ended():  # Between two sentences, so unnoticed.
+                    level.failed += 1
+                    level.errors["The server ended the call."] += 1
+
+    async def _talk(self, level: Level, caller: LightCaller, asking: set[LightCaller]) -> None:
+        due = time.monotonic() + self._chance.uniform(0, 3 * SENTENCE_S)
+        try:
+            while True:
+                await asyncio.sleep(due - time.monotonic())
+                await caller.hear_out()  # A greeting, or the rest of a sentence that stalled.
+                asked = time.monotonic()
+                counts = self._window[0] <= asked < self._window[1]
+                asking.add(caller)
+                try:
+                    first_audio = await caller.first_audio(next(self._sentences))
+                finally:
+                    asking.discard(caller)
+                if counts:
+                    level.first_audio.append(first_audio)
+                spoken_s, pause = await caller.hear_out()
+                if counts:
+                    level.longest_pause.append(pause)
+                # From the request and without the pause, so that a slow server is asked no less.
+                due = asked + (spoken_s - pause) * self._chance.uniform(2, 4)
+        except CallError as error:
+            level.failed += 1
+            level.errors[str(error)] += 1
+
+
+async def _watch_probe(level: Level, is_over: Callable[[], bool]) -> None:
+    """Keep a beat as a stream does, and note how late this process is for it."""
+    began, cpu_s = time.monotonic(), time.process_time()
+    beats = late = 0
+    while not beats or not is_over():
+        beats += 1
+        await asyncio.sleep(max(0, began + beats * FRAME_S - time.monotonic()))
+        lag_s = time.monotonic() - (began + beats * FRAME_S)
+        # Each beat that fell due meanwhile was late too, by a frame less than the one before.
+        late += max(0, math.ceil((lag_s - LAG_S) / FRAME_S))
+        beats += max(0, int(lag_s / FRAME_S))
+        level.probe_lag_s = max(level.probe_lag_s, lag_s)
+    level.probe_late_share = late / beats
+    level.probe_cpu = (time.process_time() - cpu_s) / (time.monotonic() - began)
+
+
+@contextlib.contextmanager
+def _without_long_collections() -> Iterator[None]:
+    """A full garbage collection over all that exists by now would stall every call at once."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()

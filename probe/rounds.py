@@ -1,0 +1,147 @@
+"""Calls a server and measures what a caller would experience.
+
+One round: have the server say a sentence, talk over it, and listen to the answer. Every figure
+comes from the audio alone, so other servers can be measured too.
+"""
+
+import asyncio
+import itertools
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import soxr
+
+from ..media.audio import FRAME_S, HEAR_RATE, SEND_RATE, Samples
+from . import measure, script
+from .base_caller import CallError
+from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Caller
+from .measure import Clip, Turn, audible_times
+
+# Each call fixes the phase between the two sides' 20 ms clocks, so several calls are fairer.
+ROUNDS_PER_CALL = 4
+MAX_CLIP_S = 25
+MAX_BARGE_IN_S = 1.5  # Much later than this, the sentence would simply have ended.
+
+FIGURES = ("connect", "first_audio", "barge_in", "voice_to_voice", "longest_pause")
+
+
+@dataclass
+class Probe:
+    url: str
+    clips: list[Clip] = field(default_factory=list)
+    """The caller's speech. Without any, the server's own voice is recorded asking questions."""
+    addresses: Sequence[str] = ()
+    key: str = field(default="", repr=False)
+    seed: int = 0
+    on_round: Callable[[], None] = lambda: None
+    on_audio: Callable[[Samples], None] = lambda pcm: None
+
+    def __post_init__(self) -> None:
+        self._chance = random.Random(self.seed)
+        self._sentences = script.sentences(self._chance)
+        self.seconds: dict[str, list[float | None]] = {figure: [] for figure in FIGURES}
+        self._errors: list[str] = []
+        self.turn: Turn | None = None
+        """The first of the rounds that gave the most figures."""
+
+    async def run(self, rounds: int) -> dict[str, Any]:
+        clips = itertools.cycle(self.clips or await self._record_questions(rounds))
+        late = frames = 0
+        for done in range(0, rounds, ROUNDS_PER_CALL):
+            async with Caller(self.url, self.addresses, self.key) as caller:
+                self.seconds["connect"].append(caller.connect_s)
+                await self._settle(caller)
+                for _ in range(min(ROUNDS_PER_CALL, rounds - done)):
+                    await self._round(caller, next(clips))
+                    self.on_round()
+            call_late, call_frames = caller.frames.count()
+            late, frames = late + call_late, frames + call_frames
+            self._errors += caller.errors()
+            self.on_audio(caller.audio())
+        figures = {f"{name}_ms": measure.summarize(s) for name, s in self.seconds.items()}
+        errors = list(dict.fromkeys(self._errors))
+        percent = round(100 * late / frames, 3) if frames else None
+        counts = {"late_frames": late, "frames": frames, "late_percent": percent}
+        return {**figures, **counts, "errors": errors}
+
+    async def _round(self, caller: Caller, clip: Clip) -> None:
+        await asyncio.sleep(self._chance.uniform(0, FRAME_S))  # Off the beat of the packets.
+        asked, began = await self._say(caller, next(self._sentences))
+        spans = {"first_audio": (asked, began)}
+
+        await asyncio.sleep(self._chance.uniform(0.4, 1.0))
+        start, end = await caller.speak(clip)
+        stopped = await caller.until(
+            lambda: measure.stopped_at(audible_times(caller.heard, start), start, time.monotonic()),
+            MAX_BARGE_IN_S + measure.STOPPED_S,
+        )
+        if stopped is None or stopped - start > MAX_BARGE_IN_S:
+            self.seconds["barge_in"].append(None)
+        else:
+            if stopped > start:  # Else it was between two words, which would flatter the server.
+                spans["barge_in"] = start, stopped
+            after = stopped + measure.STOPPED_S
+            if _has_agent(caller) and (answered := await self._hear_answer(caller, after, end)):
+                spans["voice_to_voice"] = end, answered
+        for figure, (since, until) in spans.items():
+            self.seconds[figure].append(until - since)
+        # The next round must not begin while the server still counts this turn as the caller's.
+        await asyncio.sleep(max(0, end + QUIET_S - time.monotonic()))
+        await self._wait_quiet(caller)
+        if not self.turn or len(spans) > len(self.turn.spans):
+            self.turn = _turn(caller, clip, start, spans)
+
+    async def _hear_answer(self, caller: Caller, after: float, speech_end: float) -> float | None:
+        """Returns when it began."""
+        began = await caller.first_audible(after, RESPONSE_TIMEOUT_S)
+        if began is None or began < speech_end:  # No answer, or one that talked over the caller.
+            self.seconds["voice_to_voice"].append(None)
+            return None
+        await self._wait_quiet(caller)
+        pause = measure.longest_pause(audible_times(caller.heard, began))
+        self.seconds["longest_pause"].append(pause)
+        return began
+
+    async def _record_questions(self, rounds: int) -> list[Clip]:
+        clips = []
+        async with Caller(self.url, self.addresses, self.key) as caller:
+            await self._settle(caller)
+            for question in script.QUESTIONS[:rounds]:
+                _, began = await self._say(caller, question)
+                await self._wait_quiet(caller)
+                pcm = caller.audio(began - 0.1, audible_times(caller.heard, began)[-1] + 0.1)
+                pcm = pcm[: MAX_CLIP_S * HEAR_RATE]  # A model may answer, and not just repeat.
+                clips.append(Clip.of(soxr.resample(pcm, HEAR_RATE, SEND_RATE)))
+        return clips
+
+    async def _say(self, caller: Caller, text: str) -> tuple[float, float]:
+        asked = caller.say(text)
+        if (began := await caller.first_audible(asked, RESPONSE_TIMEOUT_S)) is None:
+            raise caller.silence_error()
+        return asked, began
+
+    async def _settle(self, caller: Caller) -> None:
+        await asyncio.sleep(QUIET_S)  # Time for a greeting to begin.
+        await self._wait_quiet(caller)
+
+    async def _wait_quiet(self, caller: Caller) -> None:
+        if not await caller.wait_quiet(QUIET_S, REPLY_TIMEOUT_S):
+            raise CallError(f"The server was still speaking after {REPLY_TIMEOUT_S:g} s.")
+
+
+def _has_agent(caller: Caller) -> bool:
+    sessions = [event.get("session") for event in caller.events_of("session.created")]
+    return not any(isinstance(s, dict) and s.get("model") == "none" for s in sessions)
+
+
+def _turn(caller: Caller, clip: Clip, start: float, spans: dict[str, tuple[float, float]]) -> Turn:
+    origin = spans["first_audio"][0]
+    sent_at = start - origin - clip.first * FRAME_S
+    sent = [(sent_at + index * FRAME_S, frame) for index, frame in enumerate(clip.frames)]
+    spans = {name: (since - origin, until - origin) for name, (since, until) in spans.items()}
+    over = max(sent[-1][0], *(until for _, until in spans.values())) + 1
+    heard = [(p.at - origin, p.pcm) for p in caller.heard if 0 <= p.at - origin <= over]
+    return Turn(heard, sent, spans)

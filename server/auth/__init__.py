@@ -1,0 +1,1 @@
+"""Authentication: the server's API keys and the client secrets that they mint."""

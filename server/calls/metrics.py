@@ -1,0 +1,118 @@
+"""What a server measures of itself: for Prometheus, for the page, and a log line a turn."""
+
+import asyncio
+import logging
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from ...agent import events
+from ..http.messages import Json
+
+log = logging.getLogger(__name__)
+
+RECENT = 1000  # The page's percentiles are of this many.
+# The alerts' thresholds, 1 and 3, are among these.
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10)
+_TIMES = {
+    "first_audio": "From a reply's first text to its first audible packet",
+    "voice_to_voice": "From the end of the caller's speech to the answer's first audible packet",
+    "barge_in": "From the start of the caller's sound to the packet in which the reply yields",
+    "loop_lag": "How late the event loop runs a timer",
+}
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self._times = {name: self._histogram(f"{name}_seconds", t) for name, t in _TIMES.items()}
+        self._stages = self._histogram("stage_seconds", "Each stage's share of a wait", "stage")
+        self.recent_ms: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=RECENT))
+        self.started = self._counter("calls_started", "Calls that were taken")
+        self.refused = self._counter("calls_refused", "Calls that there was no room for")
+        self.replies = self._counter("replies", "Replies that have ended", "outcome")
+        for outcome in ("completed", "failed", "turn_detected", "client_cancelled"):
+            self.replies.labels(outcome)  # Else a rate would miss the first.
+        self.underruns = self._counter("underruns", "Replies whose audio ran out before their end")
+        self.stalls = self._counter(
+            "client_stalls", "Gaps in playback that clients report, concealed ones included"
+        )
+        self.packets = self._counter("packets_received", "Of callers' audio")
+        self.lost = self._counter("packets_lost", "Of callers' audio, late ones included")
+        self.reported_loss = Histogram(
+            "voxline_reported_loss_ratio",
+            "The share of our packets that each receiver report misses",
+            buckets=(0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5),
+            registry=self.registry,
+        )
+        self.gauge("threads", "Python threads", threading.active_count)
+        self.gauge("tasks", "Tasks on the event loop", lambda: len(asyncio.all_tasks()))
+
+    def gauge(self, name: str, meaning: str, value: Callable[[], float]) -> None:
+        Gauge(f"voxline_{name}", meaning, registry=self.registry).set_function(value)
+
+    def time(self, name: str, ms: float) -> None:
+        """`name` is a figure or a stage."""
+        (self._times.get(name) or self._stages.labels(name)).observe(ms / 1000)
+        self.recent_ms[name].append(ms)
+
+    def _histogram(self, name: str, meaning: str, *labels: str) -> Histogram:
+        return Histogram(
+            f"voxline_{name}", meaning, labels, buckets=_SECONDS, registry=self.registry
+        )
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"voxline_{name}", meaning, labels, registry=self.registry)
+
+
+def status_of(calls: int, max_calls: int, recent_ms: Mapping[str, Sequence[float]]) -> Json:
+    """What the page's Status tab shows."""
+    times_ms = {
+        name: {f"p{p}": round(float(np.percentile(ms, p)), 1) for p in (50, 95, 99)}
+        | {"count": len(ms)}
+        for name, ms in recent_ms.items()
+    }
+    return {"calls": calls, "max_calls": max_calls, "times_ms": times_ms}
+
+
+class TurnMeter:
+    """Follows one call's conversation. No word of it is kept or logged."""
+
+    def __init__(self, metrics: Metrics, call_name: str) -> None:
+        self._metrics, self._call_name = metrics, call_name
+        self._was_asked_aloud, self._kind = False, ""
+        self._stages_ms: dict[str, int] = {}
+
+    def report(self, event: events.Event) -> None:
+        metrics = self._metrics
+        match event:
+            case events.TurnEnded():
+                self._was_asked_aloud = True
+            case events.ReplyStarted(is_answer=is_answer):
+                self._kind, self._stages_ms = "answer" if is_answer else "text", {}
+            case events.ReplyAudible(stages_ms):
+                self._stages_ms = stages_ms
+                metrics.time("first_audio", stages_ms["tts"] + stages_ms["playout"])
+                if self._kind == "answer" and self._was_asked_aloud and stages_ms["endpoint"]:
+                    self._was_asked_aloud = False
+                    metrics.time("voice_to_voice", sum(stages_ms.values()))
+                    for stage, ms in stages_ms.items():
+                        metrics.time(stage, ms)
+            case events.ReplyYielded(after_ms):
+                metrics.time("barge_in", after_ms)
+            case events.ReplyEnded(outcome, _, played_ms, starved_ms):
+                metrics.replies.labels(outcome).inc()
+                metrics.underruns.inc(starved_ms > 0)
+                times = {**self._stages_ms, "played": played_ms, "starved": starved_ms}
+                fields = " ".join(f"{name}_ms={ms}" for name, ms in times.items())
+                log.info(
+                    "turn call=%s kind=%s outcome=%s %s",
+                    self._call_name,
+                    self._kind,
+                    outcome,
+                    fields,
+                )

@@ -1,0 +1,1 @@
+"""Several processes as one server: workers on one machine, and replicas on several."""

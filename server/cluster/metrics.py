@@ -1,0 +1,58 @@
+"""Adds up the metrics of several processes.
+
+prometheus_client's own multiprocess mode has no gauges that are functions, and no process figures.
+"""
+
+from collections.abc import Iterable
+
+from prometheus_client import CollectorRegistry, Metric, generate_latest
+
+from ..http.messages import Json
+
+Figures = list[Json]
+"""A process's metric families, in a form that JSON can carry."""
+
+
+def figures_of(registry: CollectorRegistry) -> Figures:
+    return [
+        {
+            "name": family.name,
+            "documentation": family.documentation,
+            "type": family.type,
+            "samples": [one[:3] for one in family.samples if not one.name.endswith("_created")],
+        }
+        for family in registry.collect()
+    ]
+
+
+def added(processes: Iterable[Figures]) -> Figures:
+    families: dict[str, Json] = {}
+    values: dict[str, dict[tuple[str, tuple[tuple[str, str], ...]], float]] = {}
+    for family in (family for figures in processes for family in figures):
+        families.setdefault(family["name"], family)
+        totals = values.setdefault(family["name"], {})
+        for name, labels, value in family["samples"]:
+            key, combine = (name, tuple(labels.items())), min if "start_time" in name else sum
+            totals[key] = combine((totals[key], value)) if key in totals else value
+    return [
+        family | {"samples": [(n, dict(labels), v) for (n, labels), v in values[name].items()]}
+        for name, family in families.items()
+    ]
+
+
+def without_gauges(figures: Figures) -> Figures:
+    """What still counts once a process has ended."""
+    return [family for family in figures if family["type"] != "gauge"]
+
+
+def as_text(figures: Figures) -> bytes:
+    class Collector:
+        def collect(self) -> Iterable[Metric]:
+            for family in figures:
+                metric = Metric(family["name"], family["documentation"], family["type"])
+                for sample in family["samples"]:
+                    metric.add_sample(*sample)
+                yield metric
+
+    (registry := CollectorRegistry()).register(Collector())
+    return generate_latest(registry)

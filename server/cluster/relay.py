@@ -1,0 +1,228 @@
+"""Has another process of the server answer a request, or hold a WebSocket."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from pathlib import Path
+from typing import NoReturn
+
+import aiohttp
+from aiohttp import WSMsgType, web
+from yarl import URL
+
+from ...runtime.race import first_of
+from ..auth.access import token_of
+from ..http.body import bytes_of
+from ..http.errors import HttpError
+from ..realtime.incoming import MAX_APPEND_BYTES
+from ..speech.output import SEND_TIMEOUT_S
+
+Target = str | Path
+"""A replica's URL, or a worker's socket."""
+_Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
+
+# A request with this header goes to no further replica. An answer without it is a stranger's.
+RELAYED = "Voxline-Relayed"
+MAX_RELAYED = 4096
+CONNECT_S, CLOSE_S = 3.0, 2.0
+SILENCE_S = SEND_TIMEOUT_S + 30  # Longer than the other process's own waits, so that those decide.
+_LOOK_FOR_CLIENT_S = 0.1
+_MAX_MESSAGE_BYTES = 2 * MAX_APPEND_BYTES
+_ASKED = ("Content-Type", "If-Match")
+_ANSWERED = (
+    *("Content-Type", "Content-Length", "Cache-Control", "X-Accel-Buffering"),
+    *("Location", "Link", "ETag", "Accept-Patch"),
+)
+
+
+class Gone(Exception):
+    """The other process is not there. The client has been sent nothing."""
+
+
+class Unreached(Gone):
+    """And it never got the request."""
+
+
+class Relay:
+    def __init__(self) -> None:
+        self._open = 0
+
+    async def pass_on(
+        self,
+        request: web.Request,
+        target: Target,
+        patience_s: float = SILENCE_S,
+        on_answer: Callable[[Mapping[str, str]], object] = len,
+    ) -> web.StreamResponse:
+        """Raises Gone, or the other's refusal as an HttpError. `on_answer` gets its headers."""
+
+        def check(answered: Mapping[str, str]) -> None:
+            if RELAYED not in answered:
+                raise Gone
+            on_answer(answered)
+
+        body, headers = await bytes_of(request), _headers_for(request)
+        if self._open >= MAX_RELAYED:
+            raise HttpError(503, "too_many_requests", f"{MAX_RELAYED} requests are under way.")
+        url = URL(target if isinstance(target, str) else "http://worker").with_path(
+            request.rel_url.raw_path, encoded=True
+        )
+        url = url.with_query(request.query)
+        socket = web.WebSocketResponse(
+            protocols=["realtime"], autoping=False, max_msg_size=_MAX_MESSAGE_BYTES, compress=False
+        )
+        self._open += 1
+        try:
+            async with client_for(target, check) as client:
+                if request.method == "GET" and socket.can_prepare(request).ok:
+                    async with _awaiting_answer(patience_s):
+                        far = await client.ws_connect(
+                            url, headers=headers, autoping=False, max_msg_size=_MAX_MESSAGE_BYTES
+                        )
+                    return await _join(request, socket, far)
+                async with _awaiting_answer(patience_s):
+                    answer = await client.request(
+                        request.method, url, headers=headers, data=body or None
+                    )
+                async with answer:
+                    return await _copy(request, answer)
+        finally:
+            self._open -= 1
+
+    async def drain(self, deadline: float) -> None:
+        """Returns once nothing is being relayed, or at that time."""
+        while self._open and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+
+
+async def mark_answer(request: web.Request, response: web.StreamResponse) -> None:
+    if RELAYED in request.headers:
+        response.headers[RELAYED] = "1"
+
+
+def client_for(
+    target: Target, on_answer: Callable[[Mapping[str, str]], object] = len
+) -> aiohttp.ClientSession:
+    """It follows no redirect, and raises a refusal as an HttpError."""
+
+    async def check(answer: aiohttp.ClientResponse) -> None:
+        try:
+            on_answer(answer.headers)
+            if not answer.ok:
+                raise await _refusal(answer)
+        except BaseException:
+            answer.close()
+            raise
+
+    async def on_redirect(*_: object) -> NoReturn:
+        raise Gone  # Something else has that address now.
+
+    (tracing := aiohttp.TraceConfig()).on_request_redirect.append(on_redirect)
+    return aiohttp.ClientSession(
+        connector=aiohttp.UnixConnector(str(target)) if isinstance(target, Path) else None,
+        timeout=aiohttp.ClientTimeout(connect=CONNECT_S),
+        raise_for_status=check,
+        trace_configs=[tracing],
+    )
+
+
+def _headers_for(request: web.Request) -> dict[str, str]:
+    """Not `Origin` or `Host`: whoever relays a request has checked those."""
+    headers = {name: request.headers[name] for name in _ASKED if name in request.headers}
+    headers |= {"Authorization": f"Bearer {token_of(request)}", RELAYED: "1"}
+    if not all(value.isprintable() for value in headers.values()):
+        raise HttpError(400, "invalid_request", "A header is badly encoded.")
+    return headers
+
+
+async def _refusal(answer: aiohttp.ClientResponse) -> HttpError:
+    try:
+        error = (await answer.json())["error"]
+        return HttpError(answer.status, error["code"], error["message"])
+    except (ValueError, LookupError, TypeError):  # As for HEAD, which gets no body.
+        return HttpError(answer.status, "refused", "The request was refused.")
+
+
+@contextlib.asynccontextmanager
+async def _awaiting_answer(patience_s: float) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(patience_s):
+            yield
+    except aiohttp.WSServerHandshakeError:
+        raise HttpError(400, "invalid_request", "This route is not a WebSocket.") from None
+    except aiohttp.ClientConnectorError:
+        raise Unreached from None
+    except aiohttp.ClientError:
+        raise Gone from None
+    except TimeoutError:
+        raise HttpError(504, "no_answer", "The process that has this did not answer.") from None
+
+
+async def _copy(request: web.Request, answer: aiohttp.ClientResponse) -> web.StreamResponse:
+    headers = [(name, value) for name in _ANSWERED for value in answer.headers.getall(name, ())]
+    response = web.StreamResponse(status=answer.status, headers=headers)
+
+    async def copy() -> None:
+        await response.prepare(request)
+        while not answer.content.at_eof():
+            async with asyncio.timeout(SILENCE_S):
+                if data := await answer.content.readany():
+                    await response.write(data)
+
+    async def client_leaves() -> None:
+        while request.transport:  # aiohttp would tell of it only at the next write.
+            await asyncio.sleep(_LOOK_FOR_CLIENT_S)
+
+    try:
+        await first_of(copy(), client_leaves())
+    except (aiohttp.ClientError, ConnectionError, TimeoutError):
+        _cut_off(request)  # Without its last chunk, the body shows that it is not whole.
+    return response
+
+
+async def _join(
+    request: web.Request, near: web.WebSocketResponse, far: aiohttp.ClientWebSocketResponse
+) -> web.StreamResponse:
+    """Pings pass too, so the other process's heartbeat tells whether the client is there."""
+    clock = asyncio.get_running_loop().time
+
+    async def carry(source: _Socket, sink: _Socket) -> int | None:
+        """The code that `source` closed with, if it did."""
+        while True:
+            message = await source.receive()
+            until = clock() + SILENCE_S
+            if until > (silence.when() or 0) + 1 and not silence.expired():  # Not for each frame.
+                silence.reschedule(until)
+            try:
+                match message.type:
+                    case WSMsgType.TEXT:
+                        await sink.send_str(message.data)
+                    case WSMsgType.BINARY:
+                        await sink.send_bytes(message.data)
+                    case WSMsgType.PING:
+                        await sink.ping(message.data)
+                    case WSMsgType.PONG:
+                        await sink.pong(message.data)
+                    case _:
+                        return (message.data or 1000) if message.type == WSMsgType.CLOSE else None
+            except ConnectionError:
+                await asyncio.sleep(CLOSE_S)  # What `sink` said last is still on its way.
+                return None
+
+    with contextlib.suppress(ConnectionError, TimeoutError):
+        await near.prepare(request)
+        async with asyncio.timeout(SILENCE_S) as silence:
+            code = await first_of(carry(near, far), carry(far, near))
+        if code:
+            async with asyncio.timeout(CLOSE_S):
+                await near.close(code=code)
+                await far.close()
+    if not near.closed:
+        _cut_off(request)
+    return near if near.prepared else web.Response()
+
+
+def _cut_off(request: web.Request) -> None:
+    if request.transport:
+        request.transport.abort()

@@ -1,0 +1,209 @@
+"""Keeps worker processes running, and knows how each of them is."""
+
+import asyncio
+import contextlib
+import fcntl
+import json
+import logging
+import os
+import secrets
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, NoReturn
+
+import aiohttp
+
+from ...runtime.hardware import cores
+from ...runtime.race import first_of
+from ..http.errors import HttpError
+from ..http.listening import ListenError
+from ..http.messages import Json
+from .metrics import Figures, added, without_gauges
+from .relay import Gone, client_for
+from .slot import Seat
+from .worker import LOAD, STOP_S
+
+log = logging.getLogger(__name__)
+
+ASK_EVERY_S, ANSWER_S = 0.5, 2.0
+STUCK_S = 30.0  # A worker that has not answered for this long is killed.
+FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 30.0
+REAL_LIFE_S = 60.0  # After a shorter one, the wait for the next start doubles.
+
+
+class Worker:
+    """One process. Its replacement is another `Worker` in the same seat."""
+
+    def __init__(self, seat: Seat, process: asyncio.subprocess.Process) -> None:
+        self.seat, self.process = seat, process
+        self.is_ready, self.ready_at = False, 0.0
+        self.calls = self.streams = 0
+        self.unanswered: set[object] = set()
+        """Requests that it has been sent, and that may not be in those counts yet."""
+        self.figures: Figures = []
+
+    @property
+    def load(self) -> int:
+        return self.calls + self.streams + len(self.unanswered)
+
+    def note_load(self, headers: Mapping[str, str]) -> None:
+        if load := headers.get(LOAD):
+            self.calls, self.streams = map(int, load.split())
+
+    async def ask(self, what: str) -> Any:
+        """None if it does not answer."""
+        with contextlib.suppress(aiohttp.ClientError, TimeoutError, Gone, HttpError):
+            async with (
+                asyncio.timeout(ANSWER_S),
+                client_for(self.seat.socket, self.note_load) as client,
+                client.get(f"http://worker/worker/{what}") as answer,
+            ):
+                return await answer.json()
+
+    async def watch(self, on_ready: Callable[[], None]) -> NoReturn:
+        answered_at = 0.0
+        while True:
+            ready, now = await self.ask("ready"), time.monotonic()
+            if ready is None and _is_out_of_files():  # That says nothing of the worker.
+                ready = self.is_ready
+            self.is_ready, answered_at = bool(ready), answered_at if ready is None else now
+            if ready and not self.ready_at:
+                self.ready_at = now
+                on_ready()
+            if self.ready_at and now > answered_at + STUCK_S:
+                log.error("Worker %d has not answered for %g s", self.seat.index, STUCK_S)
+                with contextlib.suppress(ProcessLookupError):
+                    self.process.kill()
+            await asyncio.sleep(ASK_EVERY_S)
+
+    async def stop(self) -> None:
+        assert self.process.stdin
+        self.process.stdin.close()
+        try:
+            await asyncio.wait_for(self.process.wait(), STOP_S)
+        except TimeoutError:
+            self.process.kill()
+            await self.process.wait()
+
+
+class Supervisor:
+    def __init__(self, count: int, command: Sequence[str], options: Json) -> None:
+        """`command` starts a worker, which reads its seat and `options` as a line of JSON."""
+        self._count, self._command, self._options = count, command, options
+        self.key = secrets.token_hex(32)
+        self.workers: dict[int, Worker] = {}
+        self.replaced = 0
+        self._has_started, self._is_draining = False, False
+        self._of_the_dead: Figures = []
+        self._collecting = asyncio.Lock()
+
+    async def run(self, on_ready: Callable[[], None]) -> None:
+        """Until cancelled. Raises ListenError if a worker fails before all have been ready."""
+
+        def note_ready() -> None:
+            if not self._has_started and len(self.ready) == self._count:
+                self._has_started = True
+                on_ready()
+
+        with _private_folder() as folder:
+            seats = [Seat(index, folder, self.key) for index in range(self._count)]
+            keeping = [asyncio.create_task(self._keep(seat, note_ready)) for seat in seats]
+            try:
+                await asyncio.gather(*keeping)
+            finally:
+                for task in keeping:
+                    task.cancel()
+                await asyncio.gather(*keeping, return_exceptions=True)
+                await asyncio.gather(*(worker.stop() for worker in self.workers.values()))
+
+    @property
+    def ready(self) -> list[Worker]:
+        return [worker for _, worker in sorted(self.workers.items()) if worker.is_ready]
+
+    async def drain(self, seconds: float) -> None:
+        """Returns once every worker has ended, or should have."""
+        self._is_draining = True
+        for worker in self.workers.values():
+            with contextlib.suppress(ProcessLookupError):
+                worker.process.terminate()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds + ANSWER_S):
+                await asyncio.gather(*(one.process.wait() for one in self.workers.values()))
+
+    async def ask_all(self, what: str) -> list[tuple[Worker, Any]]:
+        """Those that answer."""
+        workers = list(self.workers.values())
+        answers = await asyncio.gather(*(worker.ask(what) for worker in workers))
+        return [(worker, said) for worker, said in zip(workers, answers, strict=True) if said]
+
+    async def figures(self) -> Figures:
+        """A worker that is slow or dead counts with what it last told, so no counter falls."""
+        async with self._collecting:
+            for worker, figures in await self.ask_all("figures"):
+                worker.figures = figures
+        return added([self._of_the_dead, *(worker.figures for worker in self.workers.values())])
+
+    async def _keep(self, seat: Seat, on_ready: Callable[[], None]) -> None:
+        wait_s = 0.0
+        while not self._is_draining:
+            ending, ready_at = await self._live(seat, on_ready)
+            if self._is_draining:
+                break
+            if not self._has_started:
+                raise ListenError(f"Worker {seat.index} could not start: {ending}")
+            if ready_at and time.monotonic() > ready_at + REAL_LIFE_S:
+                wait_s = 0
+            wait_s = min(max(2 * wait_s, FIRST_RETRY_S), LONGEST_RETRY_S)
+            log.error("Worker %d ended, and is replaced in %g s: %s", seat.index, wait_s, ending)
+            await asyncio.sleep(wait_s)
+            self.replaced += 1
+        await asyncio.Event().wait()  # Whoever drains decides when all is over.
+
+    async def _live(self, seat: Seat, on_ready: Callable[[], None]) -> tuple[str, float]:
+        """One worker's life: how it ended, and when it had been ready."""
+        try:
+            seat.last_words.write_text("")
+            process = await asyncio.create_subprocess_exec(
+                *self._command,
+                stdin=asyncio.subprocess.PIPE,
+                env=os.environ | {"VOXLINE_CORES": str(max(cores() // self._count, 1))},
+                start_new_session=True,  # Ctrl-C is for the supervisor alone.
+            )
+        except OSError as error:
+            return f"{error}.", 0
+        worker = self.workers[seat.index] = Worker(seat, process)
+        assert process.stdin
+        line = json.dumps({"seat": asdict(seat), "options": self._options})
+        process.stdin.write(f"{line}\n".encode())
+        log.info("Worker %d is process %d", seat.index, process.pid)
+        status = await first_of(process.wait(), worker.watch(on_ready))
+        process.stdin.close()
+        del self.workers[seat.index]
+        self._of_the_dead = added([self._of_the_dead, without_gauges(worker.figures)])
+        ending = f"It got signal {-status}." if status < 0 else f"Its exit status was {status}."
+        with contextlib.suppress(OSError):
+            ending = seat.last_words.read_text() or ending
+        return ending, worker.ready_at
+
+
+def _is_out_of_files() -> bool:
+    try:
+        os.close(os.open(os.devnull, os.O_RDONLY))
+    except OSError:
+        return True
+    return False
+
+
+@contextlib.contextmanager
+def _private_folder() -> Iterator[str]:
+    with contextlib.ExitStack() as stack:
+        try:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="voxline-"))
+            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+            fcntl.flock(handle, fcntl.LOCK_EX)  # Else systemd clears its files away as they age.
+        except OSError as error:
+            advice = "Name one in TMPDIR."
+            raise ListenError(f"Workers need a folder to write in: {error}. {advice}") from None
+        yield folder

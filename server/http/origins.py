@@ -1,0 +1,69 @@
+"""Which sites' pages may use the server."""
+
+import re
+from collections.abc import Sequence
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from ...media.addresses import is_loopback
+from .errors import HttpError
+
+_ORIGINS = web.AppKey("origins", frozenset[str])
+_PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
+
+
+def allow_origins(app: web.Application, origins: Sequence[str]) -> None:
+    """Besides the server's own."""
+    app[_ORIGINS] = frozenset(origins)
+    app.middlewares.append(_check)
+    app.on_response_prepare.append(_add_headers)
+
+
+@web.middleware
+async def only_local_names(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """For a server with no key. Any site can point its own name at 127.0.0.1, and is then of the
+    same origin; and a proxy in front would open the server to all."""
+    origin, headers = request.headers.get("Origin"), request.headers
+    is_foreign = origin and origin not in request.app[_ORIGINS] and not _is_local(origin)
+    is_proxied = any(name in headers for name in _PROXY_HEADERS)
+    if is_proxied or not _is_local(request.host) or (is_foreign and _is_own(request)):
+        advice = "set VOXLINE_API_KEY, or start the server with --no-auth"
+        raise HttpError(403, "host_not_allowed", f"To be reached by another name, {advice}.")
+    return await handler(request)
+
+
+@web.middleware
+async def _check(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """CORS alone would not do: any page may open a WebSocket, or send a plain POST unread."""
+    origin, headers = request.headers.get("Origin"), request.headers
+    if origin and not _is_own(request) and origin not in request.app[_ORIGINS]:
+        raise HttpError(403, "origin_not_allowed", "Name that site in --allow-origin.")
+    if request.method != "OPTIONS":
+        return await handler(request)
+    allowed = {
+        "Access-Control-Allow-Methods": "GET, POST, PATCH, DELETE",
+        # SDKs add headers of their own.
+        "Access-Control-Allow-Headers": headers.get("Access-Control-Request-Headers", ""),
+        "Access-Control-Max-Age": "600",
+        "Accept-Post": "application/sdp",  # WHIP asks for it.
+    }
+    return web.Response(status=200, headers={k: v for k, v in allowed.items() if v.isascii()})
+
+
+def _is_own(request: web.Request) -> bool:
+    """Whether the page came from this server, if need be through a proxy."""
+    site = request.headers.get("Origin", "").partition("://")[2]
+    return site == request.host or request.headers.get("Sec-Fetch-Site") == "same-origin"
+
+
+def _is_local(site: str) -> bool:
+    name = re.sub(r"^\w+://|:\d+$", "", site.lower())
+    return is_loopback(name.strip("[]")) or name.endswith(".localhost")
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.add("Vary", "Origin")
+    if (origin := request.headers.get("Origin")) in request.app[_ORIGINS]:
+        response.headers["Access-Control-Allow-Origin"] = origin
+        response.headers["Access-Control-Expose-Headers"] = "Location, Retry-After, ETag, Link"

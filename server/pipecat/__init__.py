@@ -1,0 +1,1 @@
+"""Pipecat's clients: the SmallWebRTC routes and the RTVI messages."""

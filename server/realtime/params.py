@@ -1,0 +1,138 @@
+"""The objects inside a client's events: a session, a response and an item."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ...llm.protocol import Role
+from ...media.pcm import WireFormat
+from ...tts.profiles import ProfileName
+from ..http.speech_fields import Speed, Style, VoiceName
+
+MAX_INSTRUCTION_CHARS = 32_000
+MAX_TOOLS = 128
+
+Id = Annotated[str, Field(max_length=512)]
+ToolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+
+
+class Shape(BaseModel):
+    # Other fields are kept, so that the client can be told that they had no effect.
+    model_config = ConfigDict(extra="allow", strict=True)
+
+    no_effect: ClassVar[tuple[str, ...]] = ()
+    """What OpenAI's clients send unasked, or only tunes OpenAI's models. The docs list these."""
+
+    def unsupported(self) -> Iterator[str]:
+        for name, value in (self.model_extra or {}).items():
+            if value is not None and name not in self.no_effect:
+                yield name
+        for name in type(self).model_fields:
+            if isinstance(value := getattr(self, name), Shape):
+                yield from (f"{name}.{inner}" for inner in value.unsupported())
+
+
+class _Format(Shape):
+    type: WireFormat = "audio/pcm"
+    rate: Literal[24_000, 8000] | None = None
+
+
+class _Output(Shape):
+    format: _Format | None = None
+    voice: VoiceName | None = None
+    speed: Speed | None = None
+    profile: ProfileName | None = None
+    style: Style | None = None
+
+
+class _TurnDetection(Shape):
+    no_effect = ("eagerness", "threshold", "prefix_padding_ms", "silence_duration_ms")
+
+    type: Literal["semantic_vad", "server_vad"] = "semantic_vad"
+    create_response: bool | None = None
+    interrupt_response: bool | None = None
+
+
+class _Input(Shape):
+    no_effect = ("noise_reduction", "transcription")
+
+    format: _Format | None = None
+    turn_detection: _TurnDetection | None = None
+
+
+class _ResponseAudio(Shape):
+    output: _Output = _Output()
+
+
+class _SessionAudio(_ResponseAudio):
+    input: _Input = _Input()
+
+
+class _Tool(BaseModel):
+    type: Literal["function"] = "function"
+    name: ToolName
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+
+
+class _Function(BaseModel):
+    type: Literal["function"]
+    name: ToolName
+
+
+class _Answers(Shape):
+    """What a session sets for all its answers, and a response for its own."""
+
+    no_effect = ("max_output_tokens", "parallel_tool_calls", "reasoning")
+
+    instructions: Annotated[str, Field(max_length=MAX_INSTRUCTION_CHARS)] | None = None
+    output_modalities: Annotated[list[Literal["audio", "text"]], Field(min_length=1)] | None = None
+    tools: Annotated[list[_Tool], Field(max_length=MAX_TOOLS)] | None = None
+    tool_choice: Literal["auto", "none", "required"] | _Function | None = None
+
+
+class Session(_Answers):
+    no_effect = (*_Answers.no_effect, "model", "tracing", "truncation", "id", "object")
+
+    type: Literal["realtime"] = "realtime"
+    audio: _SessionAudio = _SessionAudio()
+
+
+class Response(_Answers):
+    audio: _ResponseAudio = _ResponseAudio()
+    metadata: Annotated[dict[Id, Id], Field(max_length=16)] | None = None
+    conversation: str | None = None
+    input: list[Any] | None = None
+
+
+class _Part(BaseModel):
+    type: Literal["input_text", "output_text", "input_audio", "output_audio"]
+    text: str | None = None
+    transcript: str | None = None
+    audio: str | None = None
+
+
+class MessageItem(BaseModel):
+    id: Id | None = None
+    type: Literal["message"]
+    role: Role
+    content: Annotated[list[_Part], Field(min_length=1, max_length=64)]
+
+
+class CallItem(BaseModel):
+    id: Id | None = None
+    type: Literal["function_call"]
+    call_id: Id | None = None
+    name: ToolName
+    arguments: str
+
+
+class OutputItem(BaseModel):
+    id: Id | None = None
+    type: Literal["function_call_output"]
+    call_id: Id
+    output: str
+
+
+NewItem = Annotated[MessageItem | CallItem | OutputItem, Field(discriminator="type")]

@@ -1,0 +1,1 @@
+"""Text to speech without a call, over HTTP and a WebSocket."""

@@ -1,0 +1,139 @@
+"""`POST /v1/audio/speech`: OpenAI's speech route, streamed."""
+
+import asyncio
+import base64
+import json
+import logging
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from typing import Any, Literal
+
+from aiohttp import web
+from pydantic import ValidationError
+
+from ...agent.events import RequestError
+from ...media.encoders import CONTENT_TYPES, AudioEncoder, Format
+from ...runtime.endpoint import for_log
+from ...tts.speech import Delivery, Problem, Speech, unspeakable
+from ...tts.text.chunker import spoken_words
+from ...tts.voice_set import Voices
+from ..http.errors import HttpError, explained
+from ..http.speech_fields import MAX_INPUT_CHARS, SpeechOptions
+from .output import RATE, SEND_TIMEOUT_S, encoded, pieces_of
+
+log = logging.getLogger(__name__)
+
+_LOOK_FOR_CLIENT_S = 0.05
+
+
+class _Request(SpeechOptions):
+    input: str
+    response_format: Format = "mp3"
+    stream_format: Literal["audio", "sse"] | None = None
+
+
+async def speak(
+    request: web.Request, body: str, base: Delivery, voices: Voices
+) -> web.StreamResponse:
+    try:
+        asked = _Request.model_validate_json(body)
+    except ValidationError as errors:
+        raise explained(errors) from None
+    if not asked.input.strip():
+        raise RequestError("empty_text", "input: the text is empty.")
+    if len(asked.input) > MAX_INPUT_CHARS:
+        raise RequestError("text_too_long", f"input: {MAX_INPUT_CHARS} characters at most.")
+    delivery = await _able_to_read(asked, asked.delivery(base, voices), voices)
+    response = _Response(request, asked)
+    speech = Speech(delivery, RATE, response.report)
+    speech.write(asked.input)
+    speech.finish()
+    streaming = asyncio.create_task(response.stream(speech))
+    try:
+        # aiohttp would tell of a client that has left only at the next write.
+        while request.transport and not streaming.done():
+            await asyncio.wait([streaming], timeout=_LOOK_FOR_CLIENT_S)
+        with suppress(ConnectionError, TimeoutError):
+            if streaming.done() and streaming.result():
+                return response.out
+    finally:
+        streaming.cancel()
+        await asyncio.wait([streaming])
+    if request.transport:  # Without its last chunk, the body shows that it is not whole.
+        request.transport.abort()
+    return response.out
+
+
+async def _able_to_read(asked: _Request, delivery: Delivery, voices: Voices) -> Delivery:
+    """Once audio flows there is no way to tell the client, so scripts are checked first. Unless a
+    voice was named, it is the first that can read the text."""
+    if asked.input.isascii():
+        return delivery
+    choices = [delivery.speaker] if voices.get(asked.voice or "") else voices.all
+    lacking = {speaker: speaker.unreadable(asked.input) for speaker in choices}
+    if all(lacking.values()):  # Perhaps only in what is not spoken.
+        words = await asyncio.to_thread(spoken_words, asked.input)
+        lacking = {one: {s for word in words for s in one.unreadable(word)} for one in choices}
+    if able := [speaker for speaker in choices if not lacking[speaker]]:
+        return replace(delivery, speaker=able[0])
+    spare = delivery.speaker.fallback
+    if spare and not lacking[choices[0]] & spare.unreadable(asked.input):
+        return delivery
+    problem = unspeakable(choices[0], lacking[choices[0]])
+    raise RequestError(problem.code, problem.message)
+
+
+class _Response:
+    """Its headers wait for the first audio, so that a voice that is down gets a proper error."""
+
+    def __init__(self, request: web.Request, asked: _Request) -> None:
+        self._request, self._asked, self._sse = request, asked, asked.stream_format == "sse"
+        content_type = "text/event-stream" if self._sse else CONTENT_TYPES[asked.response_format]
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        self.out = web.StreamResponse(headers={"Content-Type": content_type, **headers})
+        self._problems: list[Problem] = []
+
+    async def stream(self, speech: Speech) -> bool:
+        """False if the rest of the text was given up."""
+        encoder = AudioEncoder(self._asked.response_format, RATE)
+        async with aclosing(pieces_of(speech)) as pieces:
+            async for piece in pieces:
+                await self._report()
+                await self._audio(await encoded(encoder, piece.pcm))
+        await self._report()
+        if speech.gave_up:
+            return False
+        await self._audio(encoder.finish())
+        if self._sse:  # Nothing here is counted in tokens.
+            usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
+            await self._event("speech.audio.done", usage=usage)
+        return True
+
+    def report(self, problem: Problem) -> None:
+        log.warning("Speech: %s", for_log(problem.message))
+        if problem.lost and not self.out.prepared:
+            status = 502 if problem.code == "tts_failed" else 400
+            raise HttpError(status, problem.code, problem.message)
+        if problem.lost and self._sse:
+            self._problems.append(problem)
+
+    async def _report(self) -> None:
+        while self._problems:
+            problem = self._problems.pop(0)
+            error = {"message": problem.message, "type": "server_error", "code": problem.code}
+            await self._event("error", error=error)
+
+    async def _audio(self, data: bytes) -> None:
+        if self._sse and data:
+            await self._event("speech.audio.delta", audio=base64.b64encode(data).decode())
+        else:
+            await self._write(data)
+
+    async def _event(self, kind: str, **fields: Any) -> None:
+        await self._write(f"data: {json.dumps({'type': kind, **fields})}\n\n".encode())
+
+    async def _write(self, data: bytes) -> None:
+        await self.out.prepare(self._request)
+        if data:
+            async with asyncio.timeout(SEND_TIMEOUT_S):
+                await self.out.write(data)

@@ -1,0 +1,247 @@
+"""`WS /v1/audio/speech/stream`: text as it is written, in vLLM-Omni's message names."""
+
+import asyncio
+import base64
+import logging
+import time
+from collections import deque
+from collections.abc import Awaitable
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from aiohttp import WSMsgType, web
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from ...agent.events import RequestError
+from ...media.encoders import AudioEncoder, Format
+from ...runtime.endpoint import for_log
+from ...runtime.race import first_of
+from ...tts.speech import Delivery, Piece, Problem, Speech, Word
+from ...tts.voice_set import Voices
+from ..http.errors import explained
+from ..http.speech_fields import MAX_INPUT_CHARS, SpeechOptions
+from .output import RATE, SEND_TIMEOUT_S, encoded, pieces_of
+
+log = logging.getLogger(__name__)
+
+MAX_MESSAGE_BYTES = 256 * 1024  # The longest text, in JSON's longest escapes.
+MAX_WAITING = 16
+IDLE_TIMEOUT_S = 120.0
+
+
+class _Config(SpeechOptions):
+    type: Literal["session.config"]
+    response_format: Format | None = None
+    word_timestamps: bool | None = None
+
+
+class _Text(BaseModel):
+    type: Literal["input.text"]
+    text: str
+
+
+class _Bare(BaseModel):
+    type: Literal["input.done", "input.cancel", "session.close"]
+
+
+_MESSAGES: TypeAdapter[_Config | _Text | _Bare] = TypeAdapter(
+    Annotated[_Config | _Text | _Bare, Field(discriminator="type")]
+)
+
+
+@dataclass
+class _Utterance:
+    """The text up to an `input.done`, with the settings that held when it began."""
+
+    index: int
+    speech: Speech
+    problems: list[Problem]
+    form: Format
+    as_json: bool
+    sentences: int = 0
+    cancelled: bool = False
+    speaking: asyncio.Task[None] | None = None
+
+
+@dataclass
+class _Sentence:
+    encoder: AudioEncoder
+    ids: dict[str, int]
+    start_s: float
+    words: list[Word] = field(default_factory=list)
+    chunks: int = 0
+    size: int = 0
+
+
+class SpeechSocket:
+    def __init__(self, delivery: Delivery, voices: Voices) -> None:
+        self._socket = web.WebSocketResponse(
+            protocols=["realtime"], max_msg_size=MAX_MESSAGE_BYTES, compress=False
+        )
+        self._delivery, self._voices = delivery, voices
+        self._form: Format = "wav"
+        self._as_json = False
+        self._count = 0
+        self._writing: _Utterance | None = None
+        self._waiting: deque[_Utterance] = deque()  # The first is being spoken.
+        self._has_work = asyncio.Event()
+        self._refused = False  # Text was, and so is the rest of its utterance: no hole is spoken.
+        self._sending, self._sent_at = False, 0.0
+
+    async def serve(self, request: web.Request) -> web.WebSocketResponse:
+        await self._socket.prepare(request)
+        try:
+            await first_of(self._listen(), self._speak_in_turn())
+        except (ConnectionError, TimeoutError):
+            if request.transport:
+                request.transport.abort()
+        return self._socket
+
+    async def _listen(self) -> None:
+        """It never waits for the audio, so that a cancel is heard however slow the client is."""
+        while True:
+            try:
+                message = await self._socket.receive(IDLE_TIMEOUT_S)
+            except TimeoutError:
+                if self._sending or time.monotonic() < self._sent_at + IDLE_TIMEOUT_S:
+                    continue
+                await self._error("idle_timeout", f"No message came for {IDLE_TIMEOUT_S:g} s.")
+                return
+            if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
+                return
+            try:
+                event = _MESSAGES.validate_json(message.data)
+                if event.type == "session.close":
+                    return
+                self._handle(event)
+            except (ValidationError, RequestError) as error:
+                error = explained(error) if isinstance(error, ValidationError) else error
+                await self._error(error.code, str(error))
+
+    def _handle(self, event: _Config | _Text | _Bare) -> None:
+        match event:
+            case _Config():
+                self._delivery = event.delivery(self._delivery, self._voices)
+                self._form = event.response_format or self._form
+                self._as_json = (
+                    self._as_json if event.word_timestamps is None else event.word_timestamps
+                )
+            case _Text() if self._refused:
+                pass
+            case _Text():
+                self._refused = True
+                speech = self._utterance().speech
+                if len(speech.text) + len(event.text) > MAX_INPUT_CHARS:
+                    limit = f"An utterance may have {MAX_INPUT_CHARS} characters"
+                    raise RequestError("text_too_long", f"{limit}: the rest of it is left out.")
+                speech.write(event.text)
+                self._refused = False
+            case _Bare(type="input.done"):
+                if self._writing or not self._refused:
+                    self._utterance().speech.finish()
+                self._writing, self._refused = None, False
+            case _Bare():
+                self._writing, self._refused = None, False
+                for utterance in self._waiting:
+                    utterance.cancelled = True
+                    if utterance.speaking:
+                        utterance.speaking.cancel()
+
+    def _utterance(self) -> _Utterance:
+        if not self._writing:
+            if len(self._waiting) >= MAX_WAITING:
+                raise RequestError("queue_full", f"{MAX_WAITING} texts are already waiting.")
+            speech = Speech(self._delivery, RATE, (problems := list[Problem]()).append)
+            self._writing = _Utterance(self._count, speech, problems, self._form, self._as_json)
+            self._count += 1
+            self._waiting.append(self._writing)
+            self._has_work.set()
+        return self._writing
+
+    async def _speak_in_turn(self) -> None:
+        while await self._has_work.wait():
+            utterance = self._waiting[0]
+            if not utterance.cancelled:
+                utterance.speaking = asyncio.create_task(self._speak(utterance))
+                try:
+                    await utterance.speaking
+                except asyncio.CancelledError:
+                    if (task := asyncio.current_task()) and task.cancelling():
+                        raise
+            counts = {"utterance_index": utterance.index, "total_sentences": utterance.sentences}
+            self._waiting.popleft()
+            if not self._waiting:
+                self._has_work.clear()
+            await self._send("session.done", **counts, cancelled=utterance.cancelled)
+
+    async def _speak(self, utterance: _Utterance) -> None:
+        sentence, samples = None, 0
+        async with aclosing(pieces_of(utterance.speech)) as pieces:
+            async for piece in pieces:
+                await self._report(utterance)
+                if piece.opens:
+                    sentence = await self._open(utterance, piece.opens.source, samples / RATE)
+                assert sentence
+                await self._send_piece(utterance, sentence, piece)
+                samples += len(piece.pcm)
+        await self._report(utterance)
+
+    async def _open(self, utterance: _Utterance, text: str, start_s: float) -> _Sentence:
+        ids = {"utterance_index": utterance.index, "sentence_index": utterance.sentences}
+        utterance.sentences += 1
+        form = {"format": utterance.form, "sample_rate": RATE}
+        await self._send("audio.start", **ids, sentence_text=text.strip(), **form)
+        return _Sentence(AudioEncoder(utterance.form, RATE), ids, start_s)
+
+    async def _send_piece(self, utterance: _Utterance, sentence: _Sentence, piece: Piece) -> None:
+        data = (
+            sentence.encoder.finish()
+            if piece.closes
+            else await encoded(sentence.encoder, piece.pcm)
+        )
+        sentence.size += len(data)
+        if data and utterance.as_json:
+            await self._send_chunk(sentence, data, None)
+        elif data:
+            await self._in_time(self._socket.send_bytes(data))
+        for word in piece.words:
+            place = {"text": word.text, "text_end": word.text_end, **_times_ms(word, 0)}
+            await self._send("speech.word", utterance_index=utterance.index, **place)
+        sentence.words += piece.words
+        if piece.closes and utterance.as_json:
+            stamps = [{"word": w.text, **_times_ms(w, sentence.start_s)} for w in sentence.words]
+            await self._send_chunk(sentence, b"", stamps)
+        if piece.closes:
+            await self._send("audio.done", **sentence.ids, total_bytes=sentence.size, error=False)
+
+    async def _send_chunk(self, sentence: _Sentence, data: bytes, timestamps: object) -> None:
+        audio = {"audio_b64": base64.b64encode(data).decode(), "sample_rate": RATE}
+        ids = {**sentence.ids, "chunk_id": sentence.chunks}
+        sentence.chunks += 1
+        await self._send("audio.chunk", **ids, **audio, timestamps=timestamps)
+
+    async def _report(self, utterance: _Utterance) -> None:
+        while utterance.problems:
+            problem = utterance.problems.pop(0)
+            log.warning("Speech: %s", for_log(problem.message))
+            await self._error(problem.code, problem.message)
+
+    async def _error(self, code: str, message: str) -> None:
+        await self._send("error", code=code, message=message)
+
+    async def _send(self, kind: str, **fields: Any) -> None:
+        await self._in_time(self._socket.send_json({"type": kind, **fields}))
+
+    async def _in_time(self, sending: Awaitable[None]) -> None:
+        self._sending = True
+        try:
+            async with asyncio.timeout(SEND_TIMEOUT_S):
+                await sending
+        finally:
+            self._sending, self._sent_at = False, time.monotonic()
+
+
+def _times_ms(word: Word, from_s: float) -> dict[str, int]:
+    start, end = (max(0, round((at - from_s) * 1000)) for at in (word.start_s, word.end_s))
+    return {"start_ms": start, "end_ms": end}

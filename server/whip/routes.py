@@ -1,0 +1,144 @@
+"""WHIP (RFC 9725) to talk to the agent, and WHEP to listen to a call."""
+
+import asyncio
+
+from aiohttp import web
+
+from ...media.audio import HEAR_RATE, SEND_FRAME, SEND_RATE, Samples
+from ...media.mixer import Mixer
+from ...media.pcm import Reframer
+from ...media.webrtc.network import Network
+from ...media.webrtc.peer import Peer
+from ...media.webrtc.sdp import audio_direction
+from ..auth.access import ACCESS
+from ..calls.call import Call
+from ..calls.registry import SWITCHBOARD
+from ..http.body import typed_text_of
+from ..http.errors import HttpError
+from ..http.messages import new_id
+from ..transports.ice import ICE_SERVERS
+from ..transports.signaling import ETAG, FRAGMENT, take_candidates
+from ..transports.webrtc import WebRtcLine
+
+MAX_LISTENERS = 8
+
+routes = web.RouteTableDef()
+
+
+class _Listener:
+    def __init__(self, network: Network, hears_caller: bool) -> None:
+        self._mixer = Mixer()
+        self._caller = Reframer(HEAR_RATE, SEND_RATE, SEND_FRAME) if hears_caller else None
+        self._is_on = False
+        self.peer = network.peer(self._next_frame, None)
+
+    def heard(self, frame: Samples) -> None:
+        for faster in self._caller.write(frame) if self._caller and self._is_on else ():
+            self._mixer.write("caller", faster)
+
+    def said(self, frame: Samples | None) -> None:
+        if self._is_on:
+            self._mixer.write("agent", frame)
+
+    def _next_frame(self) -> Samples | None:
+        self._is_on = True  # What came before it connected would stay as delay.
+        return self._mixer.read()
+
+
+@routes.post("/whip", name="whip")
+async def publish(request: web.Request) -> web.Response:
+    guest, switchboard = request.app[ACCESS].caller(request), request.app[SWITCHBOARD]
+    offer = await typed_text_of(request, "application/sdp")
+    async with switchboard.placing(guest) as call:
+        sends = audio_direction(offer) == "sendrecv"
+        answer = await WebRtcLine(call, switchboard.network, sends, waits=False).answer(offer)
+    response = _created(request, answer, f"{request.app.router['whip'].url_for()}/{call.id}")
+    whep = request.app.router["whep"].url_for().with_query(call_id=call.id)
+    response.headers.add("Link", f'<{whep}>; rel="related"; title="WHEP"')
+    return response
+
+
+@routes.post("/whep", name="whep")
+async def listen(request: web.Request) -> web.Response:
+    switchboard = request.app[SWITCHBOARD]
+    if "call_id" not in request.query:
+        request.app[ACCESS].caller(request)
+        raise HttpError(400, "invalid_request", "Say which call, as in /whep?call_id=rtc_1f2e.")
+    call = switchboard.call_for(request, request.query["call_id"])
+    # A caller who only sends listens here, and should not hear themself.
+    is_return_path = isinstance(call.line, WebRtcLine) and not call.line.sends
+    hear = request.query.get("hear", "agent" if is_return_path else "both")
+    if hear not in ("agent", "both"):
+        raise HttpError(400, "invalid_request", "hear is agent or both.")
+    offer = await typed_text_of(request, "application/sdp")
+    if len(call.listeners) >= MAX_LISTENERS:
+        raise HttpError(503, "too_many_listeners", f"A call takes {MAX_LISTENERS} at most.")
+    name, listener = new_id("lis"), _Listener(switchboard.network, hear == "both")
+    call.listeners[name] = listener
+    try:
+        answer = await listener.peer.answer(offer)
+        call.check_open()
+    except BaseException:
+        del call.listeners[name]
+        await listener.peer.close()
+        raise
+    call.tasks.spawn(_hold(call, name, listener.peer))
+    await asyncio.sleep(0)  # From its first step on, the task closes the peer.
+    return _created(request, answer, f"{request.app.router['whep'].url_for()}/{call.id}/{name}")
+
+
+@routes.get("/whip")
+@routes.get("/whep")
+async def endpoint(request: web.Request) -> web.Response:
+    return web.Response(status=204)
+
+
+@routes.get("/whip/{id}")
+@routes.get("/whep/{id}/{listener}")
+async def resource(request: web.Request) -> web.Response:
+    _find(request)
+    return web.Response(status=204)
+
+
+@routes.delete("/whip/{id}")
+@routes.delete("/whep/{id}/{listener}")
+async def delete(request: web.Request) -> web.Response:
+    call, peer = _find(request)
+    if name := request.match_info.get("listener"):
+        del call.listeners[name]
+        await peer.close()
+    else:
+        call.hang_up("it was hung up by request")
+        await call.wait_closed()
+    return web.Response()
+
+
+@routes.patch("/whip/{id}")
+@routes.patch("/whep/{id}/{listener}")
+async def trickle(request: web.Request) -> web.Response:
+    return await take_candidates(request, _find(request)[1])
+
+
+async def _hold(call: Call, name: str, peer: Peer) -> None:
+    async with peer:
+        await peer.wait_ended()
+        call.listeners.pop(name, None)
+
+
+def _find(request: web.Request) -> tuple[Call, Peer]:
+    call = request.app[SWITCHBOARD].call_for(request, request.match_info["id"])
+    name = request.match_info.get("listener")
+    found = call.listeners.get(name) if name else call.line
+    if not isinstance(found, _Listener | WebRtcLine):
+        raise HttpError(404, "not_found", "There is no such session. It may have ended.")
+    return call, found.peer
+
+
+def _created(request: web.Request, answer: str, location: str) -> web.Response:
+    # As bytes, so that no charset is added: some clients compare the whole header.
+    headers = {"Location": location, "ETag": ETAG, "Accept-Patch": FRAGMENT}
+    response = web.Response(
+        status=201, body=answer.encode(), content_type="application/sdp", headers=headers
+    )
+    response.headers.extend(("Link", link) for link in request.app[ICE_SERVERS].links())
+    return response

@@ -1,0 +1,1 @@
+"""The built-in recognisers. Each is imported only when it is asked for."""

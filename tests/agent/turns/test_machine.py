@@ -1,0 +1,172 @@
+"""The turn machine on a virtual clock."""
+
+import pytest
+
+from voxline.agent.turns.decisions import (
+    Abandon,
+    Accept,
+    Cancel,
+    CloseTurn,
+    Discard,
+    Hold,
+    OpenTurn,
+    Prepare,
+    Start,
+    Transcribe,
+)
+from voxline.agent.turns.machine import TurnMachine
+from voxline.agent.turns.meaning import Reading
+from voxline.agent.turns.thresholds import MS
+
+ANSWER, SPEECH, CUT = Start(answer=True), Start(answer=False), Cancel("turn_detected")
+QUESTION = Reading("why?", interrupts=True, ending="finished")
+YEAH = Reading("yeah", interrupts=False, ending="finished")
+
+
+def voice(machine, ms, probability=0.9):
+    return [decision for _ in range(ms // 20) for decision in machine.hear(probability)]
+
+
+def silence(machine, ms):
+    return voice(machine, ms, 0.0)
+
+
+def kinds(decisions):
+    return [type(decision) for decision in decisions]
+
+
+def speaking(**options):
+    machine = TurnMachine(**options)
+    assert machine.request_answer() == [ANSWER]
+    return machine
+
+
+def test_a_question_is_transcribed_and_answered_ahead_and_released_when_the_turn_ends():
+    machine = TurnMachine()
+    silence(machine, 1000)
+    assert voice(machine, 1000) == [OpenTurn(1, 700 * MS)]
+    assert silence(machine, 100) == [Transcribe(1, 700 * MS, 2100 * MS, 1000 * MS, False)]
+    assert machine.transcribed(1, QUESTION) + silence(machine, 120) == [Prepare("why?")]
+    assert silence(machine, 20) == [CloseTurn(1, 2000 * MS), Accept(1, "why?"), ANSWER]
+
+
+@pytest.mark.parametrize(
+    ("ending", "ms"), [("finished", 240), ("unsure", 860), ("unfinished", 1600)]
+)
+def test_the_wait_follows_the_meaning(ending, ms):
+    machine = TurnMachine()
+    voice(machine, 500), silence(machine, 100)
+    ahead = machine.transcribed(1, Reading("words", ending=ending))
+    assert bool(ahead) == (ending != "unfinished")
+    assert silence(machine, ms - 120) == [] and silence(machine, 20)[-1] == ANSWER
+
+
+def test_speech_that_goes_on_stays_one_turn_and_its_draft_is_dropped():
+    machine = TurnMachine()
+    voice(machine, 500), silence(machine, 700), machine.transcribed(1, Reading("I would"))
+    assert voice(machine, 500) == [Discard(1)]
+    assert silence(machine, 100) == [Transcribe(1, 0, 1800 * MS, 1000 * MS, False)]
+
+
+def test_the_first_voiced_frame_pauses_and_a_blip_resumes():
+    machine = speaking()
+    assert voice(machine, 20) == [Hold(True)]
+    assert voice(machine, 60) + silence(machine, 180) == []
+    assert silence(machine, 20) == [Hold(False)]
+
+
+def test_a_backchannel_resumes_and_is_never_a_turn():
+    machine = speaking()
+    assert kinds(voice(machine, 500) + silence(machine, 100)) == [Hold, Transcribe]
+    assert machine.transcribed(1, YEAH) == []
+    assert silence(machine, 2000) == [Discard(1), Hold(False)]
+
+
+def test_a_word_that_interrupts_cancels_the_reply_and_the_queue_and_is_the_next_turn():
+    machine = speaking()
+    machine.queue_speech(), voice(machine, 200), silence(machine, 100)
+    assert machine.transcribed(1, QUESTION) == [OpenTurn(1, 0), CUT, Prepare("why?")]
+    assert silence(machine, 140)[1:] == [Accept(1, "why?"), ANSWER]
+
+
+def test_length_decides_for_a_long_sound_a_late_transcript_or_none():
+    assert voice(speaking(), 1000)[-1] == CUT
+    assert voice(speaking(transcribes=False), 160)[-1] == CUT
+    for ms, verdict in [(120, Hold(False)), (200, CUT)]:
+        machine = speaking()
+        assert verdict in voice(machine, ms) + silence(machine, 1600)
+
+
+def test_yeah_is_a_turn_while_listening_and_over_a_replys_last_word():
+    assert kinds(voice(TurnMachine(), 100)) == [OpenTurn]
+    machine = speaking()
+    machine.reply_played(ending=True)
+    assert voice(machine, 100) == [OpenTurn(1, 0)]
+
+
+def test_a_long_cough_does_not_lose_the_answer():
+    machine = speaking()
+    assert CUT in voice(machine, 1200) + silence(machine, 500)
+    assert machine.transcribed(1, Reading(""))[-1] == ANSWER
+
+
+def test_a_cancel_during_transcription_stops_the_answer():
+    machine = TurnMachine()
+    voice(machine, 300), silence(machine, 1600)
+    assert machine.busy and machine.cancel()
+    assert machine.transcribed(1, QUESTION) == [Accept(1, "why?")]
+
+
+def test_speech_queued_while_the_caller_talks_waits_for_the_end():
+    machine = TurnMachine()
+    voice(machine, 300)
+    assert machine.queue_speech() == []
+    assert silence(machine, 1600)[-1] == SPEECH
+
+
+def test_two_turns_get_one_answer_in_the_order_spoken():
+    machine = TurnMachine()
+    for _ in range(2):
+        voice(machine, 300), silence(machine, 1600)
+    assert machine.transcribed(2, Reading("b")) == []
+    assert machine.transcribed(1, Reading("a")) == [Accept(1, "a"), Accept(2, "b"), ANSWER]
+
+
+def test_an_endless_speech_is_cut_with_nothing_lost_and_keeps_the_floor():
+    machine = TurnMachine()
+    decisions = voice(machine, 200) + machine.queue_speech() + voice(machine, 129_800)
+    decisions += silence(machine, 100)
+    spans = [(d.start // MS, d.end // MS) for d in decisions if isinstance(d, Transcribe)]
+    assert spans == [(0, 120_000), (120_000, 130_100)] and SPEECH not in decisions
+
+
+def test_a_transcript_or_a_reply_that_never_comes_is_given_up():
+    machine = TurnMachine()
+    voice(machine, 300), silence(machine, 1600)
+    assert silence(machine, 30_000) == [Accept(1, None)]
+    assert silence(speaking(), 45_000) == [Abandon()]
+
+
+def test_an_uninterruptible_text_outlives_the_reply_that_it_waited_behind():
+    machine = speaking()
+    machine.queue_speech(), machine.queue_speech(interruptible=False), voice(machine, 1000)
+    assert silence(machine, 1600)[-1] == SPEECH and machine.reply_finished() == []
+
+
+def test_no_reply_starts_while_the_talk_button_is_down():
+    machine = TurnMachine()
+    machine.set_push_to_talk(True), machine.press()
+    assert machine.request_answer() + voice(machine, 5000) == []
+    assert silence(machine, 1600) == [ANSWER]
+
+
+def test_under_push_to_talk_only_the_button_makes_a_turn():
+    machine = speaking()
+    machine.set_push_to_talk(True)
+    assert voice(machine, 2000) + machine.press() + machine.reply_finished() == []
+    assert voice(machine, 300) + silence(machine, 3000) + voice(machine, 300) == []
+    machine.release()
+    assert machine.request_answer() == []
+    opened, request, _ = silence(machine, 100)
+    assert request == Transcribe(opened.turn, 1680 * MS, 5700 * MS, 600 * MS, False)
+    assert machine.transcribed(opened.turn, YEAH) == [Accept(opened.turn, "yeah"), ANSWER]

@@ -1,0 +1,60 @@
+import asyncio
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from support.fakes import pitch_of, tone
+from voxline.agent import events
+from voxline.media.audio import HEAR_RATE
+from voxline.media.files import read_audio
+from voxline.stt.engines import remote as remote_stt
+from voxline.stt.engines.remote import RemoteStt
+
+
+async def with_endpoint(handler, use):
+    app = web.Application()
+    app.router.add_post("/v1/audio/transcriptions", handler)
+    async with TestServer(app) as server:
+        stt = RemoteStt(str(server.make_url("/v1")), "whisper-1", "sk-secret", "en")
+        await use(stt)
+        await stt.close()
+
+
+async def test_a_wav_file_goes_out_and_text_comes_back(tmp_path):
+    async def handler(request):
+        form = await request.post()
+        (path := tmp_path / form["file"].filename).write_bytes(form["file"].file.read())
+        pitch = pitch_of(read_audio(path, HEAR_RATE, 5), HEAR_RATE)
+        key = request.headers["Authorization"]
+        return web.json_response({"text": f" {form['model']} {form['language']} {pitch:g} {key}"})
+
+    async def use(stt):
+        transcript = await stt.transcribe(tone(1, HEAR_RATE), None, False)
+        assert transcript.text == "whisper-1 en 600 Bearer sk-secret"
+
+    await with_endpoint(handler, use)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [({"status": 401}, "VOXLINE_STT_API_KEY"), ({"data": {}}, "no transcript"), (None, "no text")],
+)
+async def test_a_failure_costs_one_turn_and_names_its_cause(
+    reply, cause, models, open_line, monkeypatch
+):
+    async def handler(request):
+        await asyncio.sleep(0 if reply else 1)
+        return web.json_response(**reply or {})
+
+    async def use(stt):
+        models.stt, line = stt, open_line()
+        await line.ask(200)
+        async with asyncio.timeout(30):
+            while not line.of(events.TranscriptionFailed):
+                await asyncio.sleep(0.02)
+                await line.run(20)
+        assert cause in line.of(events.TranscriptionFailed)[0].message
+
+    monkeypatch.setattr(remote_stt, "TIMEOUT_S", 30 if reply else 0.1)
+    await with_endpoint(handler, use)

@@ -1,0 +1,131 @@
+"""Turns what `--voice` names into voices that are loaded."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..runtime.models.files import ModelError
+from ..runtime.plugins import load_object
+from ..runtime.scheduler import Scheduler
+from .runner import Speaker
+from .spec import OPTIONS, Choice
+from .text.chunker import chunks_of
+from .text.scripts import base_language, scripts_of_language
+from .voice import Voice
+from .voice_set import Voices
+
+log = logging.getLogger(__name__)
+
+DEFAULT_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium")
+MANDARIN_VOICES = ("zh_CN-huayan-medium", "kokoro:zf_xiaoxiao")  # The first that can be had.
+
+
+def load_voices(
+    voices: Sequence[str | Voice],
+    fallback: str | Voice | None,
+    language: str | None,
+    scheduler: Scheduler,
+    defaults: Sequence[str] = DEFAULT_VOICES,
+) -> Voices:
+    """Download what is missing, and load. Blocks. Raises ModelError."""
+    if not voices and base_language(language or "") == "zh":
+        loaded = {"": _load_mandarin(scheduler)}
+    else:
+        loaded = {voice: _load(voice, language, scheduler) for voice in voices or defaults}
+    if any(base_language(one.voice.language) == "zh" for one in loaded.values()):
+        list(chunks_of("你好"))  # Loads the dictionary now, and not on the event loop.
+    spare = fallback and (loaded.get(fallback) or _load(fallback, language, scheduler))  # pyright: ignore
+    return Voices(list(loaded.values()), spare or None)
+
+
+def in_voice_folder(file: str) -> Path | None:
+    """The file of that name in VOXLINE_VOICE_DIR, which is looked in before the hub."""
+    folder = os.environ.get("VOXLINE_VOICE_DIR")
+    path = Path(folder, file).expanduser() if folder else None
+    return path if path and path.is_file() else None
+
+
+def _load_mandarin(scheduler: Scheduler) -> Speaker:
+    causes = []
+    for voice in MANDARIN_VOICES:
+        try:
+            speaker = _load(voice, "zh", scheduler)
+        except ModelError as error:
+            causes.append(f"{voice}: {error}")
+        else:
+            log.info("Mandarin is spoken by %s", voice)
+            return speaker
+    raise ModelError(
+        "\n".join(["No Mandarin voice can be had, from VOXLINE_VOICE_DIR or the hub.", *causes])
+    )
+
+
+def _load(voice: str | Voice, language: str | None, scheduler: Scheduler) -> Speaker:
+    if not isinstance(voice, str):
+        return Speaker(_checked(voice))
+    choice = Choice.of(voice)
+    argument, options = choice.argument, dict(choice.options)
+    name = options.pop("name", None)
+    if "language" in OPTIONS[choice.engine] and language not in (None, "auto"):
+        options.setdefault("language", language)
+    try:
+        speaker = _start(choice.engine, argument, options, scheduler)
+    except ImportError as error:
+        extra = (
+            f"the extra voxline[{choice.engine}]: pip install '.[{choice.engine}]' in a checkout"
+        )
+        raise ModelError(f"{error.name or error} is missing. Install {extra}.") from error
+    speaker.voice.name = name or speaker.voice.name
+    return speaker
+
+
+def _start(engine: str, argument: str, options: dict[str, str], scheduler: Scheduler) -> Speaker:
+    """An engine is imported only here, so that a server pays for none that it doesn't run."""
+    bilingual = scripts_of_language("zh")
+    match engine:
+        case "piper":
+            from .engines.piper import PiperVoice
+
+            voice = PiperVoice(str(in_voice_folder(f"{argument}.onnx") or argument), **options)
+            return Speaker(voice, scripts_of_language(voice.language), scheduler)
+        case "kokoro":
+            from .engines.kokoro import DEFAULT_VOICE, KokoroVoice
+
+            argument = argument or DEFAULT_VOICE
+            voice = KokoroVoice(str(in_voice_folder(f"{argument}.bin") or argument), **options)
+            return Speaker(voice, scripts_of_language(voice.language))
+        case "voxcpm":
+            from .engines.voxcpm import VoxCpmVoice
+
+            voice = VoxCpmVoice(argument, **options)
+            return Speaker(voice, None if voice.is_version_2 else bilingual)
+        case "chattts":
+            from .engines.chattts import ChatTtsVoice
+
+            return Speaker(ChatTtsVoice(argument, **options), bilingual)
+        case "remote":
+            from .engines.remote import RemoteVoice
+
+            return Speaker(RemoteVoice(argument, **options))
+        case "ray":
+            from .engines.ray_voice import RayVoice
+
+            voice = RayVoice(argument)
+            return Speaker(voice, voice.scripts)
+    try:
+        found = load_object(argument)
+        return Speaker(_checked(found() if isinstance(found, type) else found))
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(f"Could not load the voice {argument}: {error}") from error
+
+
+def _checked(voice: object) -> Voice:
+    if not isinstance(voice, Voice):
+        raise ModelError(f"{voice!r:.80} is not a voxline.tts.Voice.")
+    name, rate = getattr(voice, "name", None), getattr(voice, "rate", None)
+    if not (name and isinstance(name, str) and isinstance(rate, int) and 8000 <= rate <= 192_000):
+        raise ModelError(f"{type(voice).__name__} needs a `name`, and a `rate` such as 24000.")
+    return voice

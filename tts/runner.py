@@ -1,0 +1,158 @@
+"""A voice at work: where it runs, how fast it has been, and what happens when it hangs."""
+
+import asyncio
+import inspect
+import logging
+import math
+import time
+from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import aclosing
+from typing import cast
+
+import numpy as np
+
+from ..runtime.scheduler import Scheduler
+from .job import Take
+from .shaping import speech_level
+from .text.scripts import SYLLABLE_S, base_language, length, scripts_in
+from .voice import Audio, Phrase, Samples, Voice, VoiceError
+
+log = logging.getLogger(__name__)
+
+TIMEOUT_S = 10.0  # For the next audio, on top of three times what the phrase should take.
+QUEUE_TIMEOUT_S = 30.0
+WARM_UP_TIMEOUT_S = 600.0  # torch may compile the model.
+REST_S = 30.0  # After a hang, a voice with a fallback is not waited for again this soon.
+
+_WARM_UP = {
+    "en": "Good morning, and welcome to this call.",
+    "zh": "你好，欢迎 来电，请问 有 什么 事？",
+}
+
+
+class Speaker:
+    """Shared by all calls."""
+
+    def __init__(
+        self,
+        voice: Voice,
+        scripts: frozenset[str] | None = None,
+        steps_on: Scheduler | None = None,
+    ) -> None:
+        """`scripts`: those that it can read, if not all.
+
+        `steps_on`: for a voice whose steps are brief, can be interleaved and are evenly loud. They
+        run there, each only when its audio is wanted.
+        """
+        self.voice, self._scripts, self._steps_on = voice, scripts, steps_on
+        self.fallback: Speaker | None = None
+        self.cost = 0.0
+        """Seconds of work for a second of audio, of late."""
+        self.first_audio_s = 0.0
+        self.pace = 1.0
+        """How much longer than an ordinary speaker it takes."""
+        self.level: float | None = None
+        """The RMS of its speech, of late."""
+        self._thread: Scheduler | None = None
+        self._hang, self._hung_at = "", -math.inf
+
+    @property
+    def is_level(self) -> bool:
+        return self._steps_on is not None
+
+    @property
+    def overdue_s(self) -> float:
+        """How late the work is that waits for its thread. A remote voice has none."""
+        return thread.overdue_s if (thread := self._steps_on or self._thread) else 0
+
+    @property
+    def recent_hang(self) -> VoiceError | None:
+        return VoiceError(self._hang) if time.monotonic() < self._hung_at + REST_S else None
+
+    def unreadable(self, word: str) -> set[str]:
+        return set() if self._scripts is None else scripts_in(word) - self._scripts
+
+    def expected_s(self, phrase: Phrase) -> float:
+        return length(phrase.text) * SYLLABLE_S * self.pace / phrase.speed
+
+    async def warm_up(self) -> None:
+        """Twice: the first run is slow, and says nothing of the next. Raises VoiceError."""
+        text = _WARM_UP.get(base_language(self.voice.language), "21 35 48.")
+        for _ in range(2):
+            self.cost = self.first_audio_s = 0
+            async for _ in self.render(Phrase(text.split()), time.monotonic, WARM_UP_TIMEOUT_S):
+                pass
+
+    async def render(
+        self, phrase: Phrase, due: Callable[[], float], timeout_s: float | None = None
+    ) -> AsyncGenerator[Audio, None]:
+        """`due`: when the next audio is needed, on `time.monotonic()`. Raises VoiceError."""
+        expected_s = self.expected_s(phrase)
+        timeout_s = timeout_s or TIMEOUT_S + 3 * self.cost * expected_s
+        made = self._stepped if self._steps_on else self._whole
+        try:
+            async with aclosing(made(phrase, due, timeout_s)) as stretches:
+                async for audio in stretches:
+                    yield audio
+        except VoiceError:
+            raise
+        except TimeoutError:
+            self._hang = f"The voice {self.voice.name} gave no audio for {timeout_s:.0f} s."
+            self._hung_at = time.monotonic()
+            raise VoiceError(self._hang) from None
+        except Exception as error:
+            log.exception("The voice %s raised", self.voice.name)
+            message = f"The voice {self.voice.name} failed ({type(error).__name__})."
+            raise VoiceError(message) from error
+
+    async def close(self) -> None:
+        if self._thread:
+            self._thread.close()
+        closed = getattr(self.voice, "close", lambda: None)()
+        if inspect.isawaitable(closed):
+            await closed
+
+    async def _stepped(
+        self, phrase: Phrase, due: Callable[[], float], timeout_s: float
+    ) -> AsyncGenerator[Audio, None]:
+        assert self._steps_on
+        steps = cast(Generator[Audio, None, None], self.voice.synthesize(phrase))
+        worked_s, samples = 0.0, 0
+        try:
+            while True:
+                began = time.monotonic()
+                async with asyncio.timeout(timeout_s + QUEUE_TIMEOUT_S):
+                    audio = await self._steps_on.run(lambda: next(steps, None), due())
+                worked_s += time.monotonic() - began
+                if audio is None:
+                    break
+                samples += len(audio.pcm)
+                yield audio
+        finally:  # On its thread, where a step may still be running.
+            self._steps_on.submit(steps.close, time.monotonic())
+        if samples:
+            self.cost = _lately(self.cost, worked_s * self.voice.rate / samples)
+
+    async def _whole(
+        self, phrase: Phrase, due: Callable[[], float], timeout_s: float
+    ) -> AsyncGenerator[Audio, None]:
+        if not (self._thread or inspect.isasyncgenfunction(self.voice.synthesize)):
+            self._thread = Scheduler(self.voice.name)
+        expected_s, parts = self.expected_s(phrase), list[Samples]()
+        take = Take(self.voice, phrase, timeout_s, most_s=10 + 4 * expected_s)
+        async with aclosing(take.run(self._thread, due(), QUEUE_TIMEOUT_S + timeout_s)) as made:
+            async for audio in made:
+                parts.append(audio.pcm)
+                yield audio
+        if not take.seconds:
+            return
+        self.cost = _lately(self.cost, take.worked_s / take.seconds)
+        self.first_audio_s = _lately(self.first_audio_s, take.first_audio_s)
+        if expected_s > 1:
+            self.pace = _lately(self.pace, min(max(self.pace * take.seconds / expected_s, 0.5), 2))
+        if level := speech_level(np.concatenate(parts), self.voice.rate):
+            self.level = math.sqrt(_lately((self.level or 0) ** 2, level**2))
+
+
+def _lately(average: float, latest: float) -> float:
+    return average + (latest - average) * (0.3 if average else 1)

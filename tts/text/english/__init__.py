@@ -1,0 +1,1 @@
+"""How numbers, symbols and abbreviations are read aloud in English."""

@@ -1,0 +1,115 @@
+"""How English reads titles, initials and other abbreviations."""
+
+import re
+
+from ..rules import Match, Rules, after, any_of, before, pairs
+from ..units import ENGLISH_CURRENCIES, ENGLISH_UNITS
+from .numbers import cardinal, ordinal
+
+MONTHS = re.findall(
+    r"\w+", "January February March April May June July August September October November December"
+)
+_DAYS = re.findall(r"\w+", "Monday Tuesday Wednesday Thursday Friday Saturday Sunday")
+_SHORT_MONTHS = {name[:3]: name for name in MONTHS if name != "May"} | {"Sept": "September"}
+_SHORT_DAYS = {name[:3]: name for name in _DAYS} | pairs(
+    "Tues Tuesday, Thur Thursday, Thurs Thursday"
+)
+MONTH = f"(?:{any_of([*MONTHS, *_SHORT_MONTHS])})"
+_DAY = f"(?:{any_of([*_DAYS, *_SHORT_DAYS])})"
+# Each is bound to the word that follows, so its full stop never ends a sentence.
+_LEADING = pairs("""Mr Mister, Mrs Missus, Ms Miz, Prof Professor, Mt Mount, Capt Captain,
+    Sgt Sergeant, Lt Lieutenant, Rev. Reverend, Gen. General, Sen. Senator, Gov. Governor,
+    Rep. Representative, e.g for example, E.g For example, i.e that is, vs versus, cf. compare,
+    approx approximately, Approx Approximately, incl. including, excl. excluding""")
+_TRAILING = pairs("""etc et cetera, Jr Junior, Sr Senior, Inc Incorporated, Ltd Limited,
+    Corp Corporation, Ave Avenue, Blvd Boulevard, Rd Road, Dept Department, dept department,
+    Ph.D P-H-D, Bros Brothers, misc miscellaneous""")
+_DOTTED = pairs("Co Company, max maximum, avg average, est estimated, appt appointment, al al")
+_NUMBERED = pairs("""No number, Nos numbers, Fig figure, fig figure, p page, pp pages, Vol volume,
+    vol volume, Ch chapter, ext extension, Ext extension, Apt apartment, Sec section, Ste suite,
+    Tel telephone, min minimum, Min minimum, Max maximum""")
+_ROMAN = re.findall(
+    r"\w+", "I II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI XVII XVIII XIX XX"
+)
+_STARTS_A_SENTENCE = (
+    r"(?:The|It|He|She|They|We|I|You|Your|But|This|That|Then|There|If|Please|So|Otherwise|However"
+    r"|What|How|Let|Do|In|For)\b"
+)
+
+_SHORT = [*_LEADING, *_TRAILING, *_DOTTED, *_NUMBERED, *_SHORT_MONTHS, *_SHORT_DAYS, *ENGLISH_UNITS]
+# Words that a rule looks past: with a full stop after them, and without.
+LOOKS_AHEAD = re.compile(
+    rf"(?<![A-Za-z'])(?:(?:{any_of([word.rstrip('.') for word in _SHORT])}|Dr|St|www|(?<=\d )in"
+    rf"|[A-Za-z]|(?:[A-Za-z]\.)+[A-Za-z])\."
+    rf"|{any_of([*_SHORT_MONTHS, *_SHORT_DAYS, *_DAYS, *ENGLISH_CURRENCIES, *ENGLISH_UNITS])}"
+    r"|Dr|St|sq|fl|x|[A-Z])\Z"
+)
+# An abbreviation's full stop is its own, unless a sentence seems to start after it.
+DOT = rf"(?:\.(?= ?[a-z\d,;:)–-]| (?:{_DAY}|{MONTH}|[A-Z]{{1,2}}T|Eastern|Central|Pacific)\b))?"
+
+rules = Rules()
+
+
+def spelled(letters: str) -> str:
+    """Joined by hyphens, so that an "A" is not taken for the article."""
+    return "-".join(filter(str.isalpha, letters.upper()))
+
+
+@rules(rf"\b(?:{any_of(_LEADING)})(?:(?<=\.)|\b\.?)")
+def _leading(match: Match) -> str:
+    return _LEADING.get(match[0]) or _LEADING[match[0].rstrip(".")]
+
+
+@rules(rf"\b({any_of(_TRAILING)})\b{DOT}", rf"\b({any_of(_DOTTED)})\.(?= [a-z\d$(]|,)")
+def _trailing(match: Match) -> str:
+    return (_TRAILING | _DOTTED)[match[1]]
+
+
+@rules(rf"\b(Dr|St)\b(?:\.(?= ?(?!{_STARTS_A_SENTENCE})[A-Za-z\d,]))?")
+def _title_or_street(match: Match) -> str:
+    title, street = {"Dr": ("Doctor", "Drive"), "St": ("Saint", "Street")}[match[1]]
+    has_number = after(match, r"\d[A-Z]? (?-i:[A-Z][a-z]+ ){1,2}|\d(?:st|nd|rd|th) ")
+    has_number &= not after(match, rf"(?:{_DAY}|{MONTH}) ")
+    return title if before(match, " ?[A-Z]") and not has_number else street
+
+
+@rules(rf"\b({any_of(_NUMBERED)})\. ?(?=\d)")
+def _numbered(match: Match) -> str | None:
+    is_answer = after(match, r"^|[.!?\n] ?") and before(match, r"\d{1,9} (?!is\b|was\b)[a-z]")
+    return None if match[1] == "No" and is_answer else _NUMBERED[match[1]]
+
+
+@rules(rf"\b({any_of(_SHORT_MONTHS)})\b(?:\.?(?= \d)|{DOT})")
+def _short_month(match: Match) -> str | None:
+    is_in_date = before(match, r" \d") or after(match, r"\d(?:st|nd|rd|th)? ")
+    return _SHORT_MONTHS[match[1]] if is_in_date else None
+
+
+@rules(rf"\b({_DAY})\.? ?[-–] ?({_DAY})\b{DOT}", rf"\b({any_of(_SHORT_DAYS)})\b(){DOT}")
+def _days(match: Match) -> str | None:
+    is_a_word = match[0] in ("Sun", "Sat", "Wed") and not before(match, r" \d")
+    days = (_SHORT_DAYS.get(day, day) for day in match.groups() if day)
+    return None if is_a_word else " to ".join(days)
+
+
+@rules(
+    rf"\b(?:[A-Z]\.){{1,5}}[A-Z]\b(?:\.(?! {_STARTS_A_SENTENCE}|\n| ?\Z))?",
+    r"\b(?:[A-Z]\. ){1,2}[A-Z]\.(?= [A-Z])",
+    rf"\b[A-HJ-Z]\.(?= (?!{_STARTS_A_SENTENCE})[A-Z])",
+)
+def _initials(match: Match) -> str | None:
+    labels = "vitamin|plan|type|grade|option|gate|group|class|size|section|letter|terminal|row"
+    if len(match[0]) == 2 and after(match, rf"\b(?:{labels}) "):
+        return None
+    return match[0] if match[0] == "A." else spelled(match[0])
+
+
+@rules(r"\b[IVX]{1,5}\b(?!['-])")
+def _roman(match: Match) -> str | None:
+    if match[0] not in _ROMAN:
+        return None
+    number = str(_ROMAN.index(match[0]) + 1)
+    if after(match, r"\b(?:chapter|part|act|phase|type|volume|stage|class|level|world war) "):
+        return cardinal(number) if match[0] != "I" or after(match, r"(?-i:[A-Z])\w+ ") else None
+    is_name = len(match[0]) > 1 and after(match, r"\b(?-i:[A-Z][a-z]{3,}) ")
+    return f"the {ordinal(number)}" if is_name else None

@@ -1,0 +1,60 @@
+"""How English reads what is not plain words: all of its rules, and the symbols."""
+
+from ..rules import SUPERSCRIPTS, AddressNames, Match, Rules, pairs, plain_exponent
+from . import abbreviations, amounts, labels
+from .numbers import cardinal, digits
+
+rules = Rules()
+_MARKS = pairs(". dot, @ at, / slash, - dash, _ underscore, : colon, + plus")
+rules.addresses(AddressNames(_MARKS, digits))
+rules.include(abbreviations.rules, labels.rules, amounts.rules)
+
+
+@rules(rf"(?:(?<=[\d)])|(?<=\b[a-z])){SUPERSCRIPTS}")
+def _power(match: Match) -> str:
+    exponent = plain_exponent(match[0])
+    return {"2": "squared", "3": "cubed"}.get(exponent) or f"to the power of {cardinal(exponent)}"
+
+
+rules.words(
+    {
+        r"(?<=\d):(?=\d)": "to",
+        r"(?<=\d)x(?=\d)": "by",
+        r"(?<=\d)x\b|(?<=\d )x(?= \d)|×": "times",
+        r"(?<=\d )/(?= \d)|÷": "divided by",
+        r"\bw/o\b": "without",
+        r"\bw/(?!\w)": "with",
+        r"\b[Nn]/[Aa]\b": "not applicable",
+        r"(?<=\b[CF])#": "sharp",
+        r"#(?=\d)": "number",
+        r"(?<= )#(?=[ .,])": "pound",
+        r"(?<=[Pp]ress )\*|(?<= or )\*|(?<=the )\*|(?<=ial )\*": "star",
+        r"(?<= )\*(?= )": "times",
+        r"(?<== )-(?=[a-z(])|(?<=\b[xyzn] )-(?= [xyzn]\b)": "minus",
+        r"(?<![^ \n])[:;]-?[DP()](?!\w)|<3\b(?! ?\w)|-{1,2}>|=>|={3,20}": "",
+        r"<=|≤": "less than or equal to",
+        r">=|≥": "greater than or equal to",
+        r"!=|≠": "is not equal to",
+        r"<(?= ?[-$\d.])|(?<=\w )<(?= )": "less than",
+        r">(?= ?-?\$?\d)|(?<=\b\w )>(?= )": "greater than",
+        r"==?": "equals",
+        r"\^2(?!\d)": "squared",
+        r"\^3(?!\d)": "cubed",
+        r"(?<=[\w)])\^(?=[-\w(])": "to the power of",
+        r"\+": "plus",
+        "±": "plus or minus",
+        "≈": "approximately",
+        "√": "the square root of",
+        "∞": "infinity",
+        "%": "percent",
+        "‰": "per thousand",
+        "&": "and",
+        "@": "at",
+        "¢": "cents",
+        "§": "section",
+        "©": "copyright",
+        r"°C\b": "degrees Celsius",
+        r"°F\b": "degrees Fahrenheit",
+        "°": "degrees",
+    }
+)

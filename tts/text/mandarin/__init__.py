@@ -1,0 +1,1 @@
+"""How numbers and symbols are read aloud in Mandarin."""
