@@ -12,7 +12,7 @@ from ..llm.protocol import Llm, LlmError, Message, ToolCall
 from ..runtime.endpoint import well_formed
 from ..runtime.tasks import is_being_cancelled
 from .api import Call, Respond
-from .config import Brief
+from .config import ResponseConfig
 from .history import tool_use
 from .tools import Tool
 
@@ -27,14 +27,14 @@ class AgentError(Exception):
 
 
 @dataclass
-class Answering:
+class AgentTurn:
     """The `Turn` that an agent is given."""
 
     text: str
     history: list[Message]
     call: Call
     model: Llm | None
-    brief: Brief
+    brief: ResponseConfig
     tools: dict[str, Tool]
     keep: Callable[[list[Message]], None]
     """Puts tool calls and their results into the call's history."""

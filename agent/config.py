@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..llm.protocol import ToolChoice
-from ..tts.speech import Delivery
+from ..tts.speech import SpeechOptions
 
 
 @dataclass(frozen=True)
-class Brief:
-    delivery: Delivery
+class ResponseConfig:
+    speech_options: SpeechOptions
     instructions: str
     tools: Sequence[dict[str, Any]] = ()
     """Those that the client runs, as in OpenAI's chat API."""

@@ -12,12 +12,12 @@ from ..llm.protocol import Message, Role, ToolCall
 from ..media.audio import HEAR_RATE, Samples
 from ..runtime.tasks import Tasks
 from . import events
-from .config import Brief
+from .config import ResponseConfig
 from .events import RequestError
 from .models import Models
-from .recognition import Ears
+from .recognition import Recognition
 from .reply import MAX_TEXT_CHARS, Reply
-from .session import Mind, Persona
+from .session import AgentSession, PreparedAgent
 from .settings import BargeIn
 from .turns import decisions, thresholds
 from .turns.machine import TurnMachine
@@ -31,17 +31,17 @@ LAST_WORD_FRAMES = 20  # Before hanging up: the caller's jitter buffer still hol
 
 class Conversation:
     def __init__(
-        self, models: Models, persona: Persona, barge_in: BargeIn, emit: events.Emit
+        self, models: Models, persona: PreparedAgent, barge_in: BargeIn, emit: events.Emit
     ) -> None:
         self._on_audio: Callable[[Samples], None] | None = None
         self._emit, self._duck = emit, barge_in == "duck"
         self._tasks = Tasks()
         self._machine = TurnMachine(transcribes=models.stt is not None)
         self._machine.interruptible = barge_in != "off"
-        self._ears = Ears(models, emit, self._transcribed)
-        brief = Brief(models.delivery, persona.agent.instructions)
-        self.mind = Mind(persona, models.llm, brief, self, self._tasks)
-        self._next_brief: Brief | None = None
+        self._ears = Recognition(models, emit, self._transcribed)
+        brief = ResponseConfig(models.speech_options, persona.agent.instructions)
+        self.mind = AgentSession(persona, models.llm, brief, self, self._tasks)
+        self._next_brief: ResponseConfig | None = None
         self._closed_turns: dict[int, Message] = {}
         self._reply: Reply | None = None
         self._ahead: Reply | None = None
@@ -126,7 +126,7 @@ class Conversation:
         _check_length(len(text))
         return self.mind.hear(role, text)
 
-    def answer(self, brief: Brief | None = None) -> None:
+    def answer(self, brief: ResponseConfig | None = None) -> None:
         """Answer the conversation so far, after what is queued. `brief` is for this once."""
         if time.monotonic() - self._marks[2] > JUST_NOW_S:  # Else it is for a push-to-talk turn.
             self._marks = [time.monotonic()] * 3
@@ -218,13 +218,15 @@ class Conversation:
         _check_length(len(text))
         if len(self._queue) >= MAX_QUEUED_REPLIES:
             raise RequestError("queue_full", f"{MAX_QUEUED_REPLIES} texts are already waiting.")
-        self._queue.append((reply := Reply(self.mind.brief.delivery, self._emit), interruptible))
+        self._queue.append(
+            (reply := Reply(self.mind.brief.speech_options, self._emit), interruptible)
+        )
         reply.write(text)
         self._apply(self._machine.queue_speech(interruptible))
         return reply
 
-    def _begin_answer(self, brief: Brief, draft: str = "") -> Reply:
-        reply = Reply(brief.delivery, self._emit, brief.spoken)
+    def _begin_answer(self, brief: ResponseConfig, draft: str = "") -> Reply:
+        reply = Reply(brief.speech_options, self._emit, brief.spoken)
         self._tasks.keep(reply.begin(self.mind.answer(brief, draft)))
         return reply
 

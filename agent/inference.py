@@ -19,8 +19,8 @@ from ..runtime.scheduler import Scheduler
 from ..stt.protocol import Stt
 from ..tts.engines.ray_wire import CONTENT_TYPE, MAX_PHRASE_CHARS, Description, Header, Order, frame
 from ..tts.load import load_voices
-from ..tts.runner import Speaker
-from ..tts.spec import Choice
+from ..tts.runner import VoiceRunner
+from ..tts.spec import VoiceSpec
 from ..tts.text.scripts import base_language, scripts_of_language
 from ..tts.voice import Phrase, PhraseTooLongError, VoiceError
 from .turns.thresholds import MAX_TURN
@@ -60,7 +60,7 @@ class Arguments(BaseModel, extra="forbid"):
         if bool(self.voice) == bool(self.stt_model):
             raise ValueError("Give either voice or stt_model: each is an application of its own.")
         if self.voice:
-            Choice.of(self.voice)
+            VoiceSpec.parse(self.voice)
         return self
 
 
@@ -104,14 +104,14 @@ class _Replica(ABC):
 class Speech(_Replica):
     async def __init__(self, arguments: Arguments) -> None:  # pyright: ignore  # Serve awaits it.
         DEVICE.set(arguments.device)
-        named, scheduler = [arguments.voice or ""], Scheduler("speaking")
+        named, scheduler = [arguments.voice or ""], Scheduler("tts")
         voices = await asyncio.to_thread(load_voices, named, None, arguments.language, scheduler)
         await voices.warm_up()
-        self._speaker = voices.default
+        self._runner = voices.default
 
     async def answer(self, route: str, request: Request) -> Response:
         if route == "describe":
-            return JSONResponse(_description(self._speaker).model_dump(mode="json"))
+            return JSONResponse(_description(self._runner).model_dump(mode="json"))
         if route != "speak":
             raise _RefusalError("This application is a voice.", 404)
         order = _checked(Order, await _body(request, MAX_ORDER_BYTES))
@@ -124,9 +124,9 @@ class Speech(_Replica):
         try:
             if len(phrase.text) > MAX_PHRASE_CHARS:
                 raise PhraseTooLongError
-            async with aclosing(self._speaker.render(phrase, lambda: began + made_s)) as made:
+            async with aclosing(self._runner.render(phrase, lambda: began + made_s)) as made:
                 async for audio in made:
-                    made_s += len(audio.pcm) / self._speaker.voice.rate
+                    made_s += len(audio.pcm) / self._runner.voice.rate
                     yield frame(Header(word_times=list(audio.word_times)), audio.pcm)
         except VoiceError as error:
             end.error, end.too_long = str(error), isinstance(error, PhraseTooLongError)
@@ -146,7 +146,7 @@ class Transcription(_Replica):
         DEVICE.set(arguments.device)
         self._language = base_language(arguments.language)
         fixed = None if self._language == "auto" else self._language
-        self._stt: Stt = Whisper(arguments.stt_model or "", fixed, Scheduler("thinking"))
+        self._stt: Stt = Whisper(arguments.stt_model or "", fixed, Scheduler("stt-llm"))
 
     async def answer(self, route: str, request: Request) -> Response:
         if route != "transcribe":
@@ -162,10 +162,10 @@ class Transcription(_Replica):
         return JSONResponse(dataclasses.asdict(transcript))
 
 
-def _description(speaker: Speaker) -> Description:
-    voice, scripts = speaker.voice, None
-    if speaker.unreadable("ᚠ"):  # Only a voice that is given every script is given runes.
-        scripts = scripts_of_language(voice.language) | ({"CJK"} - speaker.unreadable("中"))
+def _description(runner: VoiceRunner) -> Description:
+    voice, scripts = runner.voice, None
+    if runner.unreadable("ᚠ"):  # Only a voice that is given every script is given runes.
+        scripts = scripts_of_language(voice.language) | ({"CJK"} - runner.unreadable("中"))
     names = Description.model_fields.keys() - {"scripts"}
     return Description(scripts=scripts, **{name: getattr(voice, name) for name in names})
 

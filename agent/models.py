@@ -7,7 +7,7 @@ from typing import Protocol
 from ..llm.protocol import Llm
 from ..media.audio import Samples
 from ..media.vad import SileroModel
-from ..runtime.hardware import DEVICE, THINKING
+from ..runtime.hardware import DEVICE, STT_LLM_NICENESS
 from ..runtime.keys import api_key
 from ..runtime.models.files import ModelError
 from ..runtime.ray_serve import RAY
@@ -15,7 +15,7 @@ from ..runtime.scheduler import Scheduler
 from ..stt.protocol import Stt
 from ..tts.load import load_voices
 from ..tts.profiles import PROFILES
-from ..tts.speech import Delivery
+from ..tts.speech import SpeechOptions
 from ..tts.text.scripts import base_language
 from ..tts.voice_set import Voices
 from .api import Agent
@@ -31,16 +31,20 @@ class TurnModel(Protocol):
 @dataclass
 class Models:
     voices: Voices
-    delivery: Delivery
+    speech_options: SpeechOptions
     """How a call or a request is spoken, until it asks for something else."""
     vad: SileroModel
     stt: Stt | None = None
     llm: Llm | None = None
     smart_turn: TurnModel | None = None
     # Apart, so that a transcription, a token or a judgement never holds up audio that is due.
-    speaking: Scheduler = field(default_factory=lambda: Scheduler("speaking"))
-    thinking: Scheduler = field(default_factory=lambda: Scheduler("thinking", THINKING))
-    judging: Scheduler = field(default_factory=lambda: Scheduler("judging", THINKING))
+    tts_scheduler: Scheduler = field(default_factory=lambda: Scheduler("tts"))
+    stt_llm_scheduler: Scheduler = field(
+        default_factory=lambda: Scheduler("stt-llm", STT_LLM_NICENESS)
+    )
+    turn_scheduler: Scheduler = field(
+        default_factory=lambda: Scheduler("end-of-turn", STT_LLM_NICENESS)
+    )
     """For Smart Turn, which runs beside Whisper."""
 
     async def close(self) -> None:
@@ -48,9 +52,9 @@ class Models:
             if model:
                 await model.close()
         await self.voices.close()
-        self.speaking.close()
-        self.thinking.close()
-        self.judging.close()
+        self.tts_scheduler.close()
+        self.stt_llm_scheduler.close()
+        self.turn_scheduler.close()
 
 
 def load_models(settings: Settings, agent: Agent | None) -> Models:
@@ -59,20 +63,22 @@ def load_models(settings: Settings, agent: Agent | None) -> Models:
     Modules are imported as needed, so that a server pays no memory for what it doesn't run.
     """
     DEVICE.set(settings.device)
-    speaking = Scheduler("speaking")
+    tts_scheduler = Scheduler("tts")
     voices = load_voices(
-        as_list(settings.voice), settings.fallback_voice, settings.language, speaking
+        as_list(settings.voice), settings.fallback_voice, settings.language, tts_scheduler
     )
-    delivery = Delivery(voices.default, PROFILES[settings.profile], settings.speed, settings.style)
-    models = Models(voices, delivery, SileroModel(), speaking=speaking)
+    speech_options = SpeechOptions(
+        voices.default, PROFILES[settings.profile], settings.speed, settings.style
+    )
+    models = Models(voices, speech_options, SileroModel(), tts_scheduler=tts_scheduler)
     if agent:
         language = base_language(settings.language or voices.default.voice.language)
         language = None if language == "auto" else language
         if language == "zh" and not (settings.llm_model or agent.respond):
             log.warning("The built-in LLM knows little Mandarin: give --llm-url and --llm-model.")
-        models.stt = _load_stt(settings, language, models.thinking)
+        models.stt = _load_stt(settings, language, models.stt_llm_scheduler)
         models.smart_turn = _load_turn_model(settings.turn_model)
-        models.llm = _load_llm(settings, agent, models.thinking)
+        models.llm = _load_llm(settings, agent, models.stt_llm_scheduler)
     return models
 
 

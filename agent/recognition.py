@@ -46,7 +46,7 @@ class _Job:
     failure: str | None = None
 
 
-class Ears:
+class Recognition:
     def __init__(
         self, models: Models, emit: events.Emit, on_reading: Callable[[int, Reading], None]
     ) -> None:
@@ -169,4 +169,4 @@ class Ears:
     async def _sounds_done(self, pcm: Samples) -> float | None:
         if not (model := self._models.smart_turn):
             return None
-        return await self._models.judging.run(partial(model.finished, pcm), time.monotonic())
+        return await self._models.turn_scheduler.run(partial(model.finished, pcm), time.monotonic())

@@ -12,7 +12,7 @@ from ..llm.protocol import LlmError, Message
 from ..media.audio import FRAME_MS, SEND_RATE, Samples
 from ..media.playout import Playout
 from ..runtime.endpoint import for_log
-from ..tts.speech import Delivery, Problem, Speech, Word
+from ..tts.speech import Problem, SpeechOptions, SpeechStream, Word
 from . import events
 from .answer import AgentError
 
@@ -25,9 +25,11 @@ ENDING_S = 0.4  # The last word, and the quiet after it.
 class Reply:
     """It can be worked on before it is announced; until then it tells nobody anything."""
 
-    def __init__(self, delivery: Delivery, emit: events.Emit, spoken: bool = True) -> None:
+    def __init__(
+        self, speech_options: SpeechOptions, emit: events.Emit, spoken: bool = True
+    ) -> None:
         self._spoken, self._chars_read = spoken, 0
-        self._speech, self._emit = Speech(delivery, SEND_RATE, self._on_problem), emit
+        self._speech, self._emit = SpeechStream(speech_options, SEND_RATE, self._on_problem), emit
         self._playout = Playout()
         self._room = asyncio.Event()
         self._words: deque[Word] = deque()

@@ -10,9 +10,9 @@ from ..llm.protocol import Llm, LlmError, Message, Role, ToolCall
 from ..runtime.endpoint import well_formed
 from ..runtime.tasks import Tasks
 from ..tts.text.scripts import base_language
-from .answer import Answering, prompt
+from .answer import AgentTurn, prompt
 from .api import DEFAULT_INSTRUCTIONS, Agent, Respond, as_agent
-from .config import Brief
+from .config import ResponseConfig
 from .history import History
 from .tools import Tool
 
@@ -23,7 +23,7 @@ MANDARIN_INSTRUCTIONS = (
 )
 
 
-class Persona:
+class PreparedAgent:
     """An agent, checked and made ready once for all its calls. Raises TypeError."""
 
     def __init__(self, agent: Agent | Respond | None = None, language: str | None = None) -> None:
@@ -78,16 +78,21 @@ class _Call:
             self._loop.call_soon_threadsafe(self._on_loop, act)
 
 
-class Mind:
+class AgentSession:
     def __init__(
-        self, persona: Persona, llm: Llm | None, brief: Brief, mouth: Mouth, tasks: Tasks
+        self,
+        persona: PreparedAgent,
+        llm: Llm | None,
+        brief: ResponseConfig,
+        mouth: Mouth,
+        tasks: Tasks,
     ) -> None:
         self._persona, self._agent, self._llm, self._tasks = persona, persona.agent, llm, tasks
         self._call, self._mouth = _Call(mouth), mouth
         self.brief = brief
         """For the replies that begin from now on."""
         self.history = History(llm.history_chars if llm else HISTORY_CHARS)
-        self._answering: Answering | None = None
+        self._answering: AgentTurn | None = None
         self._saying = Message(role="assistant", content="")
         self._cut_off = self._is_answer = False
         # What the caller has said: since this reply began, unanswered before it, and last answered.
@@ -105,7 +110,7 @@ class Mind:
         """An agent's own code may do anything, so it runs only for a turn that is certain."""
         return self._llm is not None and self._agent.respond is None
 
-    def guessed_right(self, brief: Brief) -> bool:
+    def guessed_right(self, brief: ResponseConfig) -> bool:
         """Whether the answer last begun is to the conversation as it now stands."""
         begun, now = self._answering, (brief, self.history.messages())
         return begun is not None and (begun.brief, begun.history) == now
@@ -118,13 +123,13 @@ class Mind:
             self._tasks.spawn(self._on_call())
         self.rest()
 
-    def answer(self, brief: Brief, draft: str = "") -> AsyncGenerator[str, None]:
+    def answer(self, brief: ResponseConfig, draft: str = "") -> AsyncGenerator[str, None]:
         """The answer to the history, and to `draft`, a turn that has not closed yet."""
         self._stop_resting()
         history = self.history.messages(then_user=draft)
         if self._cut_off and history and history[-1]["role"] == "assistant":
             history.pop()  # What cut it off had no words, so the question is answered afresh.
-        turn = self._answering = Answering(
+        turn = self._answering = AgentTurn(
             f"{_text(self._asked + self._since)} {draft}".strip() or _text(self._last_asked),
             history,
             self._call,

@@ -10,7 +10,7 @@ from ..runtime.hardware import Device
 from ..runtime.keys import api_key
 from ..runtime.ray_serve import RAY
 from ..tts.profiles import PROFILES, ProfileName
-from ..tts.spec import Choice
+from ..tts.spec import VoiceSpec
 from ..tts.speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED
 from ..tts.voice import Voice
 
@@ -49,7 +49,7 @@ class Settings:
             raise ValueError(f"--style may have {MAX_STYLE_CHARS} characters at most.")
         for voice in [*as_list(self.voice), self.fallback_voice]:
             if isinstance(voice, str):
-                Choice.of(voice)
+                VoiceSpec.parse(voice)
         endpoints = ("llm", self.llm_url, self.llm_model), ("stt", self.stt_url, self.stt_model)
         for role, url, model in endpoints:
             if role == "stt" and url and url.startswith(RAY):

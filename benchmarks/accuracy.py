@@ -60,7 +60,7 @@ def main() -> None:
     truths, sentences = [plain(text) for text, _ in said], [as_heard(clip) for _, clip in said]
     digits = voices.recordings(recordings, "digits/*.wav")
 
-    whisper = Whisper(DEFAULT_STT, "en", Scheduler("thinking"))
+    whisper = Whisper(DEFAULT_STT, "en", Scheduler("stt-llm"))
     ways: dict[str, Callable[[Samples], str]] = {
         "fitted": lambda pcm: whisper.read(pcm).text,
         "full": lambda pcm: whisper.read_in(FULL_WINDOW_S, pcm).text,

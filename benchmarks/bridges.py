@@ -22,7 +22,7 @@ from markdown import cell, head, row
 from voxline.media.audio import AUDIBLE_DB, SEND_FRAME, SEND_RATE, level_db, to_pcm16
 from voxline.media.clock import Clock
 from voxline.probe import script
-from voxline.probe.base_caller import Handset
+from voxline.probe.base_caller import BaseCaller
 from voxline.probe.caller import Caller
 from voxline.probe.measure import STOPPED_S, Clip, Heard, audible_times, stopped_at, summarize
 from voxline.runtime.process import run
@@ -45,7 +45,7 @@ WAYS = {
 # Each stream's 20 ms beat keeps its phase for a whole call, so many short calls are needed.
 ROUNDS_PER_CALL = 3
 
-Line = tuple[Handset, aiohttp.ClientWebSocketResponse]
+Line = tuple[BaseCaller, aiohttp.ClientWebSocketResponse]
 
 
 @dataclass
@@ -61,7 +61,7 @@ async def line(http: aiohttp.ClientSession, url: str, way: str) -> AsyncIterator
         enter, wish = stack.enter_async_context, {"sfu": way, "room": sfus.ROOM}
         if way == "socket":
             socket = await enter(http.ws_connect(f"{url}/v1/realtime"))
-            stack.callback(asyncio.create_task(on_socket(person := Handset(), socket)).cancel)
+            stack.callback(asyncio.create_task(on_socket(person := BaseCaller(), socket)).cancel)
             yield person, socket
             return
         if way == "direct":
@@ -83,7 +83,7 @@ async def line(http: aiohttp.ClientSession, url: str, way: str) -> AsyncIterator
         yield person, await enter(http.ws_connect(f"{url}/v1/realtime?call_id={call_id}"))
 
 
-async def on_socket(person: Handset, socket: aiohttp.ClientWebSocketResponse) -> None:
+async def on_socket(person: BaseCaller, socket: aiohttp.ClientWebSocketResponse) -> None:
     """Audio counts when a player with no buffer of its own would begin it."""
 
     async def listen() -> None:

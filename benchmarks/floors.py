@@ -105,7 +105,7 @@ def against_floors(voice: PiperVoice) -> None:
     report("voice: a sentence", median_s(partial(speak, voice, text)), whole / floats)
 
     question = soxr.resample(speak(voice, script.QUESTIONS[0]), voice.rate, HEAR_RATE)
-    ears = Whisper(DEFAULT_STT, "en", Scheduler("ears"))
+    ears = Whisper(DEFAULT_STT, "en", Scheduler("stt"))
     shape = json.loads((locate(DEFAULT_STT, ["config.json"]) / "config.json").read_text())
     width, layers, full = shape["d_model"], shape["encoder_layers"], shape["max_source_positions"]
     encoding = layers * width**2 * (12 * 50 * MIN_WINDOW_S + 2 * full)

@@ -115,7 +115,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=16)
     rounds = parser.parse_args().rounds
     texts = list(itertools.islice(script.sentences(random.Random(0)), rounds))
-    clips, ears = list(map(voices.whole, texts)), Whisper(DEFAULT_STT, "en", Scheduler("ears"))
+    clips, ears = list(map(voices.whole, texts)), Whisper(DEFAULT_STT, "en", Scheduler("stt"))
     flags = ["--llm-url=http://127.0.0.1:1", "--llm-model=unused", "--turn-model=none"]
     with servers.voxline(*flags):
         os.environ["HF_HUB_OFFLINE"] = "1"  # All is downloaded now, and the network is left.

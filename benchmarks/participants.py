@@ -12,7 +12,7 @@ from namespace import ADDRESS
 from sfus import JANUS_WS, ROOM
 
 from voxline.media.webrtc.peer import Peer
-from voxline.probe.base_caller import Handset
+from voxline.probe.base_caller import BaseCaller
 
 WAIT_S = 30
 
@@ -73,9 +73,9 @@ class JanusUser:
 
 
 @contextlib.asynccontextmanager
-async def in_janus(plugin: str, secret: str = "") -> AsyncIterator[Handset]:
+async def in_janus(plugin: str, secret: str = "") -> AsyncIterator[BaseCaller]:
     """Publishes, and hears the agent, who must be there already."""
-    person, mixes = Handset(), plugin == "audiobridge"
+    person, mixes = BaseCaller(), plugin == "audiobridge"
     async with JanusUser(secret) as user, contextlib.AsyncExitStack() as stack:
         handle, entry = await user.attach(plugin), {"request": "join", "room": ROOM}
         joined = await user.tell(handle, **entry, ptype="publisher", display="Person")
@@ -132,8 +132,8 @@ async def by_whip(
 
 
 @contextlib.asynccontextmanager
-async def in_mediamtx(room_url: str, token: str = "") -> AsyncIterator[Handset]:
-    person = Handset()
+async def in_mediamtx(room_url: str, token: str = "") -> AsyncIterator[BaseCaller]:
+    person = BaseCaller()
     async with (
         by_whip(f"{room_url}/caller/whip", person.next_frame, token=token),
         by_whip(f"{room_url}/agent/whep", on_packet=person.on_packet, token=token),

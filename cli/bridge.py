@@ -32,11 +32,11 @@ def bridge(sfu: tuple[str, ...], **options: Any) -> None:
     from pydantic import ValidationError
 
     from ..server.run import run_bridge
-    from ..server.sfu.config import Sfu, Wish
+    from ..server.sfu.config import RoomRequest, Sfu
 
-    wished = {name: options.pop(name) for name in Wish.model_fields if name in options}
+    wished = {name: options.pop(name) for name in RoomRequest.model_fields if name in options}
     try:
-        wish = Wish(**{name: value for name, value in wished.items() if value is not None})
+        wish = RoomRequest(**{name: value for name, value in wished.items() if value is not None})
         room = Sfu.of(sfu).room(wish, options["media_address"])
     except ValidationError as errors:
         error = errors.errors()[0]

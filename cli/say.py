@@ -16,7 +16,7 @@ from .text_input import read_text
 
 if TYPE_CHECKING:
     from ..media.encoders import Format
-    from ..tts.speech import Delivery, Problem
+    from ..tts.speech import Problem, SpeechOptions
     from ..tts.voice_set import Voices
 
 RATE = 24_000
@@ -51,7 +51,7 @@ def say(
 ) -> None:
     """Speak TEXT into a file. With - as TEXT, read standard input."""
     from ..media.encoders import CONTENT_TYPES
-    from ..tts.spec import Choice
+    from ..tts.spec import VoiceSpec
     from ..tts.text.scripts import base_language, language_of
 
     if math.isnan(how["speed"]):
@@ -60,7 +60,7 @@ def say(
     if form not in CONTENT_TYPES:
         raise click.UsageError(f"Give -o a name that ends in .{', .'.join(CONTENT_TYPES)}.")
     try:
-        choice = Choice.of(voice) if voice else None
+        choice = VoiceSpec.parse(voice) if voice else None
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     text = read_text(sys.stdin.buffer) if text == "-" else text
@@ -93,36 +93,40 @@ def _write(
     from ..runtime.models.files import ModelError
     from ..runtime.scheduler import Scheduler
     from ..tts.load import DEFAULT_VOICES, load_voices
-    from ..tts.speech import Delivery
+    from ..tts.speech import SpeechOptions
 
     try:
-        with closing(Scheduler("speaking")) as scheduler:
+        with closing(Scheduler("tts")) as scheduler:
             voices = load_voices(
                 [voice] if voice else [], None, language, scheduler, DEFAULT_VOICES[:1]
             )
             if how["style"] and not voices.default.voice.takes_style:
                 raise click.UsageError(f"The voice {voices.default.voice.name} takes no --style.")
-            return run(_speak(text, voices, Delivery(voices.default, **how), form, path))
+            return run(_speak(text, voices, SpeechOptions(voices.default, **how), form, path))
     except ModelError as error:
         raise click.ClickException(str(error)) from None
 
 
 async def _speak(
-    text: str, voices: "Voices", delivery: "Delivery", form: "Format", path: Path
+    text: str, voices: "Voices", speech_options: "SpeechOptions", form: "Format", path: Path
 ) -> float:
     from ..media.encoders import AudioEncoder
-    from ..tts.speech import Speech
+    from ..tts.speech import SpeechStream
 
     def report(problem: "Problem") -> None:
         if problem.code != "unsupported_script":
             raise click.ClickException(problem.message)
         click.echo(f"Warning: {problem.message} That text is left out.", err=True)
 
-    samples, encoder, speech = 0, AudioEncoder(form, RATE, path), Speech(delivery, RATE, report)
+    samples, encoder, speech = (
+        0,
+        AudioEncoder(form, RATE, path),
+        SpeechStream(speech_options, RATE, report),
+    )
     speech.write(text)
     speech.finish()
     try:
-        if delivery.speaker.voice.streams:  # Its loudness has to be known before it begins.
+        if speech_options.runner.voice.streams:  # Its loudness has to be known before it begins.
             await voices.warm_up()
         async for piece in speech.pieces():
             encoder.encode(piece.pcm)

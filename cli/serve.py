@@ -8,7 +8,7 @@ import click
 from .agent_flags import agent_flags, explaining, flag, list_flag, make_service
 
 if TYPE_CHECKING:
-    from ..server.cluster.proxy import Front
+    from ..server.cluster.proxy import WorkerProxy
     from ..server.http.listening import Listening
     from ..server.service import Service
 
@@ -70,15 +70,15 @@ def serve(workers: int, **options: Any) -> None:
         run_service(_with_workers(service, workers, options) if workers > 1 else service, listening)
 
 
-def _with_workers(service: "Service", workers: int, options: dict[str, Any]) -> "Front":
-    from ..server.cluster.proxy import Front
+def _with_workers(service: "Service", workers: int, options: dict[str, Any]) -> "WorkerProxy":
+    from ..server.cluster.proxy import WorkerProxy
     from ..server.cluster.supervisor import Supervisor
     from ..server.http.listening import Listening
     from ..server.service import taken_for
 
     taken_for(Listening, options)  # Those are the supervisor's.
     command = [sys.executable, "-P", "-m", f"{__package__}.worker"]
-    return Front(service, Supervisor(workers, command, options))
+    return WorkerProxy(service, Supervisor(workers, command, options))
 
 
 def set_up(workers: int, **options: Any) -> tuple["Service", "Listening"]:

@@ -6,7 +6,7 @@ import sys
 import click
 
 from ..runtime.process import start_logging
-from ..server.cluster.slot import Seat
+from ..server.cluster.slot import WorkerSlot
 from ..server.cluster.worker import end_with_supervisor, run_worker
 from .agent_flags import explaining, make_service
 
@@ -14,13 +14,13 @@ from .agent_flags import explaining, make_service
 def main() -> None:
     start_logging()
     told = json.loads(sys.stdin.readline())
-    seat = Seat(**told["seat"])
-    end_with_supervisor(seat)
+    slot = WorkerSlot(**told["slot"])
+    end_with_supervisor(slot)
     try:
         with explaining():
-            run_worker(make_service(seat=seat, **told["options"]), seat)
+            run_worker(make_service(slot=slot, **told["options"]), slot)
     except click.ClickException as error:
-        seat.last_words.write_text(error.message)  # The supervisor says it, once for all.
+        slot.last_words.write_text(error.message)  # The supervisor says it, once for all.
         sys.exit(error.exit_code)
 
 

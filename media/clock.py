@@ -101,7 +101,7 @@ def do_now(chore: Chore) -> None:
         log.exception("A call's packet could not be handled")
 
 
-async def keep_time(on_tick: Callable[[], object]) -> NoReturn:
+async def run_clock(on_tick: Callable[[], object]) -> NoReturn:
     """For a call that has no outgoing track to do it."""
     clock = Clock()
     while True:

@@ -43,7 +43,7 @@ class Mixer:
         return frames[0] if frames else None
 
 
-class Crowd:
+class RoomMixer:
     """The people in a room, each a stream of RTP, as one listener hears them."""
 
     def __init__(self) -> None:

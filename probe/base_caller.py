@@ -22,7 +22,7 @@ class CallError(Exception):
     """The call could not be made or held. The message says why."""
 
 
-class Handset:
+class BaseCaller:
     def __init__(self) -> None:
         self._decoder = Decoder()
         self._to_send: deque[Samples] = deque()

@@ -12,7 +12,7 @@ from yarl import URL
 from ..media.addresses import is_loopback
 from ..media.webrtc.peer import Peer
 from ..media.webrtc.sdp import SdpError
-from .base_caller import CallError, Handset
+from .base_caller import BaseCaller, CallError
 
 Event = dict[str, Any]
 
@@ -33,7 +33,7 @@ def without_secrets(url: str | URL) -> URL:
     return URL(url).with_user(None).with_query(None).with_fragment(None)
 
 
-class Caller(Handset):
+class Caller(BaseCaller):
     """Connected inside `async with`."""
 
     def __init__(self, url: str, addresses: Sequence[str] = (), key: str = "") -> None:

@@ -58,7 +58,7 @@ class Clip:
 
 
 @dataclass(frozen=True)
-class Turn:
+class TurnTiming:
     """One round, to be drawn. Times are seconds from its start."""
 
     agent: list[tuple[float, Samples]]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..media.audio import FRAME_S, Samples
 from .capacity import MAX_FIRST_AUDIO_MS, Level
-from .measure import Turn, label
+from .measure import TurnTiming, label
 
 _MAX_SHOWN_MS = 2 * MAX_FIRST_AUDIO_MS  # An overloaded level would flatten all the others.
 _BARS = 30
@@ -132,7 +132,7 @@ def against_load(servers: Mapping[str, Sequence[Level]]) -> str:
     return plot.svg()
 
 
-def timeline(turn: Turn) -> str:
+def timeline(turn: TurnTiming) -> str:
     """Both sides' waveforms, with each figure over the stretch that it measures."""
     end = max(at for at, _ in [*turn.agent, *turn.caller]) + FRAME_S
     plot = _Plot("A sentence, the caller talking over it, and the answer", (896, 280), end, 4)

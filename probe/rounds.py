@@ -18,7 +18,7 @@ from ..media.audio import FRAME_S, HEAR_RATE, SEND_RATE, Samples
 from . import measure, script
 from .base_caller import CallError
 from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Caller
-from .measure import Clip, Turn, audible_times
+from .measure import Clip, TurnTiming, audible_times
 
 # Each call fixes the phase between the two sides' 20 ms clocks, so several calls are fairer.
 ROUNDS_PER_CALL = 4
@@ -44,7 +44,7 @@ class Probe:
         self._sentences = script.sentences(self._chance)
         self.seconds: dict[str, list[float | None]] = {figure: [] for figure in FIGURES}
         self._errors: list[str] = []
-        self.turn: Turn | None = None
+        self.turn: TurnTiming | None = None
         """The first of the rounds that gave the most figures."""
 
     async def run(self, rounds: int) -> dict[str, Any]:
@@ -137,11 +137,13 @@ def _has_agent(caller: Caller) -> bool:
     return not any(isinstance(s, dict) and s.get("model") == "none" for s in sessions)
 
 
-def _turn(caller: Caller, clip: Clip, start: float, spans: dict[str, tuple[float, float]]) -> Turn:
+def _turn(
+    caller: Caller, clip: Clip, start: float, spans: dict[str, tuple[float, float]]
+) -> TurnTiming:
     origin = spans["first_audio"][0]
     sent_at = start - origin - clip.first * FRAME_S
     sent = [(sent_at + index * FRAME_S, frame) for index, frame in enumerate(clip.frames)]
     spans = {name: (since - origin, until - origin) for name, (since, until) in spans.items()}
     over = max(sent[-1][0], *(until for _, until in spans.values())) + 1
     heard = [(p.at - origin, p.pcm) for p in caller.heard if 0 <= p.at - origin <= over]
-    return Turn(heard, sent, spans)
+    return TurnTiming(heard, sent, spans)

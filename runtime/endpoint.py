@@ -49,7 +49,7 @@ class Endpoint:
 
     async def ask(self, timeout_s: float, **body: Any) -> bytes:
         """For a short answer in JSON."""
-        with self.explaining(timeout_s):
+        with self.translating_errors(timeout_s):
             async with (
                 asyncio.timeout(timeout_s),
                 await self.post("application/json", **body) as response,
@@ -60,7 +60,7 @@ class Endpoint:
                 return answer
 
     @contextmanager
-    def explaining(self, timeout_s: float = 0) -> Iterator[None]:
+    def translating_errors(self, timeout_s: float = 0) -> Iterator[None]:
         try:
             yield
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:

@@ -17,7 +17,7 @@ Device = Literal["cpu", "cuda"]
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 # Niceness. Packets go before speech, which has a buffer, and speech before the rest. With much
 # more, another program could stop all inference.
-SPEAKING, THINKING = 4, 7
+TTS_NICENESS, STT_LLM_NICENESS = 4, 7
 
 DEVICE = ContextVar[Device]("device", default="cpu")
 """Where the models that are loaded from now on will run."""
@@ -32,12 +32,12 @@ def cores() -> int:
     return max(1, math.floor(min([allowed, *_quotas()])))
 
 
-def thinking_threads() -> int:
+def stt_llm_threads() -> int:
     """For transcription and the language model, which give way to speech."""
     return min(cores(), 4)
 
 
-def give_way(by: int) -> None:
+def lower_priority(by: int) -> None:
     """From now on this thread, and those it starts, mostly get the time that others leave."""
     if sys.platform == "linux":  # Elsewhere a priority is the whole process's.
         with contextlib.suppress(OSError):
@@ -45,9 +45,9 @@ def give_way(by: int) -> None:
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), niceness)
 
 
-def giving_way(load: Callable[[], T], by: int = THINKING) -> T:
+def load_at_low_priority(load: Callable[[], T], by: int = STT_LLM_NICENESS) -> T:
     """Load a model so that the threads of its runtime give way."""
-    with ThreadPoolExecutor(1, initializer=give_way, initargs=(by,)) as thread:
+    with ThreadPoolExecutor(1, initializer=lower_priority, initargs=(by,)) as thread:
         return thread.submit(load).result()
 
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 LOOK_EVERY_S = 2.0
 
 
-async def tend_memory(is_busy: Callable[[], object]) -> NoReturn:
+async def manage_memory(is_busy: Callable[[], object]) -> NoReturn:
     """For a process that is Voxline's own, once its models are loaded."""
     release()
     gc.freeze()  # A full collection would walk all that is loaded, and hold up every call.

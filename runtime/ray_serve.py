@@ -16,7 +16,7 @@ RAY = "ray:"
 PAUSES_S = (0.02, 0.1, 0.5)
 
 
-class Replicas(Endpoint):
+class RayEndpoint(Endpoint):
     def __init__(self, role: str, url: str, route: str, error: type[Exception]) -> None:
         super().__init__(role, url.removeprefix(RAY), route, None, error)
 

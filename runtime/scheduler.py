@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from queue import PriorityQueue
 from typing import Any, TypeVar
 
-from .hardware import SPEAKING, give_way
+from .hardware import TTS_NICENESS, lower_priority
 
 MAX_HUNG_THREADS = 4
 
@@ -25,7 +25,7 @@ class Scheduler:
     The queue is bounded by its callers, each of which waits for its job.
     """
 
-    def __init__(self, name: str, niceness: int = SPEAKING) -> None:
+    def __init__(self, name: str, niceness: int = TTS_NICENESS) -> None:
         self._niceness = niceness
         self._queue: PriorityQueue[_Entry] = PriorityQueue()
         self._arrival = itertools.count()
@@ -53,7 +53,7 @@ class Scheduler:
             deadlines = [at for at, _, job in self._queue.queue if job and not job[1].cancelled()]
         return max(0, time.monotonic() - min(deadlines, default=math.inf))
 
-    def leave_job_behind(self) -> None:
+    def abandon_running_job(self) -> None:
         """The running job has hung, and can't be stopped: a new thread takes the rest."""
         self._left_behind = [thread for thread in self._left_behind if thread.is_alive()]
         if len(self._left_behind) < MAX_HUNG_THREADS:
@@ -71,7 +71,7 @@ class Scheduler:
         self._thread.start()
 
     def _work(self) -> None:
-        give_way(self._niceness)
+        lower_priority(self._niceness)
         while self._thread is threading.current_thread() and (entry := self._queue.get()[2]):
             _settle(*entry)
             del entry  # An idle worker must not keep the last call's audio alive.

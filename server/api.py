@@ -61,4 +61,4 @@ def _service(agent: Agent | Respond | None, options: dict[str, Any]) -> Service:
         advice = "Run `voxline serve --agent FILE.py:NAME --workers N`."
         raise ValueError(f"Each worker has to load the agent for itself. {advice}")
     # These two are no flags. Named here, they can't be given as options.
-    return Service(agent, listens=True, seat=None, **options)
+    return Service(agent, listens=True, slot=None, **options)

@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from .auth.access import ACCESS, Access
 from .auth.client_secrets import ClientSecrets
 from .calls.metrics import status_of
-from .calls.registry import SWITCHBOARD, Switchboard
+from .calls.registry import REGISTRY, CallRegistry
 from .http.body import MAX_BODY_BYTES, text_of
 from .http.errors import json_errors
 from .http.origins import allow_origins
@@ -36,7 +36,7 @@ routes = web.RouteTableDef()
 
 
 def create_app(
-    switchboard: Switchboard,
+    registry: CallRegistry,
     origins: Sequence[str] = (),
     keys: Sequence[str] = (),
     sfus: Mapping[str, Sfu] | None = None,
@@ -45,7 +45,7 @@ def create_app(
 ) -> web.Application:
     """`origins`: other sites whose pages may call this server."""
     app = web.Application(middlewares=[json_errors], client_max_size=MAX_BODY_BYTES)
-    app[SWITCHBOARD], app[bridges.SFUS] = switchboard, dict(sfus or {})
+    app[REGISTRY], app[bridges.SFUS] = registry, dict(sfus or {})
     app[ACCESS], app[ICE_SERVERS] = Access(keys, secrets or ClientSecrets()), ice or IceServers()
     allow_origins(app, origins)
     for table in (routes, realtime.routes, small_webrtc.routes, whip.routes, bridges.routes):
@@ -73,15 +73,15 @@ async def healthz(request: web.Request) -> web.Response:
 
 @routes.get("/readyz")
 async def readyz(request: web.Request) -> web.Response:
-    switchboard = request.app[SWITCHBOARD]
-    switchboard.models  # noqa: B018  A 503 until they are warm, and while it drains.
-    return web.json_response({"status": "ready", "calls": len(switchboard.active)})
+    registry = request.app[REGISTRY]
+    registry.models  # noqa: B018  A 503 until they are warm, and while it drains.
+    return web.json_response({"status": "ready", "calls": len(registry.active)})
 
 
 @routes.get("/metrics")
 async def metrics(request: web.Request) -> web.Response:
     request.app[ACCESS].operator(request)
-    body = generate_latest(request.app[SWITCHBOARD].metrics.registry)
+    body = generate_latest(request.app[REGISTRY].metrics.registry)
     return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
 
@@ -89,15 +89,15 @@ async def metrics(request: web.Request) -> web.Response:
 async def status(request: web.Request) -> web.Response:
     """For the page's own use, and not public."""
     request.app[ACCESS].operator(request)
-    switchboard = request.app[SWITCHBOARD]
-    calls, most = len(switchboard.active), switchboard.limits.max_calls
-    return web.json_response(status_of(calls, most, switchboard.metrics.recent_ms))
+    registry = request.app[REGISTRY]
+    calls, most = len(registry.active), registry.limits.max_calls
+    return web.json_response(status_of(calls, most, registry.metrics.recent_ms))
 
 
 @routes.get("/v1/audio/voices")
 async def voices(request: web.Request) -> web.Response:
     request.app[ACCESS].caller(request)
-    loaded = [speaker.voice for speaker in request.app[SWITCHBOARD].models.voices.all]
+    loaded = [runner.voice for runner in request.app[REGISTRY].models.voices.all]
     data = [{"id": v.name, "language": v.language, "takes_style": v.takes_style} for v in loaded]
     return web.json_response({"object": "list", "data": data})
 
@@ -105,16 +105,16 @@ async def voices(request: web.Request) -> web.Response:
 @routes.post("/v1/audio/speech")
 async def speech(request: web.Request) -> web.StreamResponse:
     request.app[ACCESS].caller(request)
-    switchboard = request.app[SWITCHBOARD]
-    with switchboard.streams.place():
-        models, body = switchboard.models, await text_of(request)
-        return await speak(request, body, models.delivery, models.voices)
+    registry = request.app[REGISTRY]
+    with registry.streams.place():
+        models, body = registry.models, await text_of(request)
+        return await speak(request, body, models.speech_options, models.voices)
 
 
 @routes.get("/v1/audio/speech/stream")
 async def speech_stream(request: web.Request) -> web.StreamResponse:
     request.app[ACCESS].caller(request)
-    switchboard = request.app[SWITCHBOARD]
-    with switchboard.streams.place():
-        models = switchboard.models
-        return await SpeechSocket(models.delivery, models.voices).serve(request)
+    registry = request.app[REGISTRY]
+    with registry.streams.place():
+        models = registry.models
+        return await SpeechSocket(models.speech_options, models.voices).serve(request)

@@ -57,7 +57,7 @@ async def examine(service: Service, listening: Listening, workers: int) -> Async
         yield await _tried(server["urls"], _ice(server))
     try:
         async with service.loaded() as models:
-            voices = ", ".join(speaker.voice.name for speaker in models.voices.all)
+            voices = ", ".join(runner.voice.name for runner in models.voices.all)
             yield Finding("ok", "models", f"All load, and these voices speak: {voices}.")
             if models.stt:
                 yield await _tried("transcription", _stt(models))

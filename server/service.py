@@ -15,21 +15,21 @@ from aiohttp.typedefs import Middleware
 from ..agent.api import Agent, Respond
 from ..agent.models import Models, load_models
 from ..agent.reply import MAX_TEXT_CHARS
-from ..agent.session import Persona
+from ..agent.session import PreparedAgent
 from ..agent.settings import Settings, as_list
 from ..media.webrtc.network import Network
 from ..runtime.endpoint import is_http_url
 from ..runtime.keys import server_keys
-from ..runtime.memory import tend_memory
+from ..runtime.memory import manage_memory
 from ..runtime.scheduler import in_thread
 from .app import create_app
 from .auth.client_secrets import ClientSecrets
 from .calls.limits import Limits
-from .calls.registry import Switchboard
+from .calls.registry import CallRegistry
 from .cluster.relay import Relay, mark_answer
 from .cluster.replicas import to_other_replicas
-from .cluster.router import Home, Homes, replica_origin
-from .cluster.slot import Seat
+from .cluster.router import CallLocation, CallRouter, replica_origin
+from .cluster.slot import WorkerSlot
 from .http.listening import ListenError, Listening
 from .http.origins import only_local_names
 from .http.runner import http_runner
@@ -51,7 +51,7 @@ class Service:
         public_address: str | Sequence[str] = (),
         ice_server: str | Sequence[str] = (),
         replica_url: str | None = None,
-        seat: Seat | None = None,
+        slot: WorkerSlot | None = None,
         **settings: Any,
     ) -> None:
         """Checks all that can be checked without a model. Raises ValueError or TypeError.
@@ -60,7 +60,7 @@ class Service:
         """
         limits = Limits(**taken_for(Limits, settings))
         self._settings = Settings(**settings)
-        persona = Persona(agent, self._settings.language)
+        persona = PreparedAgent(agent, self._settings.language)
         self._agent = persona.agent if listens else None
         self.is_loading = False
         if len(persona.agent.greeting or "") > MAX_TEXT_CHARS:
@@ -69,26 +69,26 @@ class Service:
             raise ValueError("The local LLM can't call tools: give --llm-url and --llm-model.")
         if listens and self._settings.llm_model == "none" and not persona.agent.respond:
             raise ValueError("With --llm-model none, the agent needs a `respond` of its own.")
-        if udp_port and seat:
-            udp_port += seat.index
+        if udp_port and slot:
+            udp_port += slot.index
         self.network = Network(as_list(media_address), udp_port, as_list(public_address))
         self.ice = IceServers(
             as_list(ice_server), os.environ.get("VOXLINE_TURN_SECRET", "").strip()
         )
-        self._switchboard = Switchboard(self.network, persona, self._settings.barge_in, limits)
-        self.homes, self.relay = _homes(replica_url, seat), Relay()
-        secrets = ClientSecrets(self.homes, seat.secrets if seat else None)
+        self._registry = CallRegistry(self.network, persona, self._settings.barge_in, limits)
+        self.homes, self.relay = _homes(replica_url, slot), Relay()
+        secrets = ClientSecrets(self.homes, slot.secrets if slot else None)
         origins, sfus = list(map(_origin, as_list(allow_origin))), named_sfus(as_list(sfu))
-        self.app = create_app(self._switchboard, origins, server_keys(), sfus, self.ice, secrets)
+        self.app = create_app(self._registry, origins, server_keys(), sfus, self.ice, secrets)
         if self.homes:
-            self._switchboard.new_call_id = self.homes.new_call_id
+            self._registry.new_call_id = self.homes.new_call_id
             self.app.on_response_prepare.append(mark_answer)
             if replica_url:
                 self.app.middlewares.append(to_other_replicas(self.homes, self.relay))
 
     async def drain(self) -> None:
-        deadline = time.monotonic() + self._switchboard.limits.drain_seconds
-        await self._switchboard.drain()
+        deadline = time.monotonic() + self._registry.limits.drain_seconds
+        await self._registry.drain()
         await self.relay.drain(deadline)
 
     @asynccontextmanager
@@ -107,16 +107,18 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         """Takes calls inside this block. Raises ListenError or ModelError."""
         async with reachable(self.network), self.loaded() as models:
-            watching = asyncio.create_task(self._switchboard.watch_load(models))
+            watching = asyncio.create_task(self._registry.watch_load(models))
             try:
-                self._switchboard.open(models)
+                self._registry.open(models)
                 yield
             finally:
                 watching.cancel()
-                await self._switchboard.close()
+                await self._registry.close()
 
     @asynccontextmanager
-    async def listening(self, listening: Listening | Seat, *last: Middleware) -> AsyncIterator[str]:
+    async def listening(
+        self, listening: Listening | WorkerSlot, *last: Middleware
+    ) -> AsyncIterator[str]:
         """Takes HTTP inside this block, and gives the page's address. Raises ListenError."""
         if isinstance(listening, Listening) and listening.is_private:
             self.app.middlewares.append(only_local_names)
@@ -124,17 +126,19 @@ class Service:
         async with http_runner(self.app) as runner:
             yield await listening.start(runner)
 
-    async def serve(self, listening: Listening | Seat, on_ready: Callable[[str], None]) -> None:
+    async def serve(
+        self, listening: Listening | WorkerSlot, on_ready: Callable[[str], None]
+    ) -> None:
         """Serve until cancelled. `on_ready` gets the page's address once calls are taken."""
         # Listening comes first: a busy port shows at once, and /healthz answers meanwhile.
         async with self.listening(listening) as url, self.running():
             on_ready(url)
-            await tend_memory(lambda: self._switchboard.calls or len(self._switchboard.streams))
+            await manage_memory(lambda: self._registry.calls or len(self._registry.streams))
 
     async def bridge(self, room: Room, on_ready: Callable[[str], None]) -> None:
         """Hold one call in `room`, and serve nothing. Raises HttpError if that fails."""
         async with self.running():
-            bridge = Bridge(call := self._switchboard.open_call(None), room)
+            bridge = Bridge(call := self._registry.open_call(None), room)
             await bridge.wait_joined()
             on_ready(room.name)
             await call.wait_closed()
@@ -154,14 +158,14 @@ async def reachable(network: Network) -> AsyncIterator[None]:
         yield
 
 
-def _homes(replica_url: str | None, seat: Seat | None) -> Homes | None:
+def _homes(replica_url: str | None, slot: WorkerSlot | None) -> CallRouter | None:
     """None for a server that is one process."""
     if replica_url and not server_keys():
         raise ValueError("--replica-url needs VOXLINE_API_KEY, the same for every replica.")
     replica = replica_origin(replica_url) if replica_url else ""
-    if seat:
-        return Homes(server_keys() or [seat.key], Home(replica, seat.index))
-    return Homes(server_keys(), Home(replica)) if replica else None
+    if slot:
+        return CallRouter(server_keys() or [slot.key], CallLocation(replica, slot.index))
+    return CallRouter(server_keys(), CallLocation(replica)) if replica else None
 
 
 def _origin(url: str) -> str:

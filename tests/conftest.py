@@ -10,16 +10,16 @@ from aiohttp.test_utils import TestClient, TestServer
 from hypothesis import settings
 
 from support.browser import PAGE_ORIGIN
-from support.conversation import Line
+from support.conversation import SteppedConversation
 from support.fakes import OpenGate, fake_models
 from support.process import missing, serving
 from support.scripted_llm import scripted_llm
 from support.speech import steady_voice_folder
-from voxline.agent.session import Persona
+from voxline.agent.session import PreparedAgent
 from voxline.media.webrtc.network import Network
 from voxline.probe.caller import Caller
 from voxline.server.app import create_app
-from voxline.server.calls.registry import Switchboard
+from voxline.server.calls.registry import CallRegistry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -41,11 +41,15 @@ async def models(monkeypatch):
 
 
 @pytest.fixture
-async def open_line(models):
-    lines = []
-    yield lambda *args, **options: lines.append(Line(models, *args, **options)) or lines[-1]
-    for line in lines:
-        await line.close()
+async def open_conversation(models):
+    conversations = []
+    yield (
+        lambda *args, **options: (
+            conversations.append(SteppedConversation(models, *args, **options)) or conversations[-1]
+        )
+    )
+    for conversation in conversations:
+        await conversation.close()
 
 
 @pytest.fixture
@@ -64,12 +68,12 @@ async def start_app(models):
         ):
             network = network or Network([address])
             await stack.enter_async_context(network.opened())
-            switchboard = Switchboard(network, Persona(agent), "pause", limits)
-            switchboard.open(models)
-            http = TestClient(TestServer(create_app(switchboard, **options), host=host, port=port))
+            registry = CallRegistry(network, PreparedAgent(agent), "pause", limits)
+            registry.open(models)
+            http = TestClient(TestServer(create_app(registry, **options), host=host, port=port))
             await stack.enter_async_context(http)
-            stack.push_async_callback(switchboard.close)
-            return SimpleNamespace(url=str(http.make_url("")), http=http, switchboard=switchboard)
+            stack.push_async_callback(registry.close)
+            return SimpleNamespace(url=str(http.make_url("")), http=http, registry=registry)
 
         yield start
 

@@ -12,7 +12,7 @@ from ..runtime.scheduler import Scheduler
 from .voice import Audio, Phrase, Voice, VoiceError
 
 
-class Take:
+class SynthesisJob:
     """The phrase is made without a break, so that a slow listener holds nobody else up."""
 
     def __init__(self, voice: Voice, phrase: Phrase, timeout_s: float, most_s: float) -> None:
@@ -127,7 +127,7 @@ class Take:
         self._wanted = False
         self._made.put_nowait(TimeoutError())
         if self._thread:
-            self._thread.leave_job_behind()
+            self._thread.abandon_running_job()
 
     def _give_up_waiting(self) -> None:
         if not self._began:

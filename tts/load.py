@@ -8,8 +8,8 @@ from pathlib import Path
 from ..runtime.models.files import ModelError
 from ..runtime.plugins import load_object
 from ..runtime.scheduler import Scheduler
-from .runner import Speaker
-from .spec import OPTIONS, Choice
+from .runner import VoiceRunner
+from .spec import OPTIONS, VoiceSpec
 from .text.chunker import chunks_of
 from .text.scripts import base_language, scripts_of_language
 from .voice import Voice
@@ -46,41 +46,43 @@ def in_voice_folder(file: str) -> Path | None:
     return path if path and path.is_file() else None
 
 
-def _load_mandarin(scheduler: Scheduler) -> Speaker:
+def _load_mandarin(scheduler: Scheduler) -> VoiceRunner:
     causes = []
     for voice in MANDARIN_VOICES:
         try:
-            speaker = _load(voice, "zh", scheduler)
+            runner = _load(voice, "zh", scheduler)
         except ModelError as error:
             causes.append(f"{voice}: {error}")
         else:
             log.info("Mandarin is spoken by %s", voice)
-            return speaker
+            return runner
     raise ModelError(
         "\n".join(["No Mandarin voice can be had, from VOXLINE_VOICE_DIR or the hub.", *causes])
     )
 
 
-def _load(voice: str | Voice, language: str | None, scheduler: Scheduler) -> Speaker:
+def _load(voice: str | Voice, language: str | None, scheduler: Scheduler) -> VoiceRunner:
     if not isinstance(voice, str):
-        return Speaker(_checked(voice))
-    choice = Choice.of(voice)
+        return VoiceRunner(_checked(voice))
+    choice = VoiceSpec.parse(voice)
     argument, options = choice.argument, dict(choice.options)
     name = options.pop("name", None)
     if "language" in OPTIONS[choice.engine] and language not in (None, "auto"):
         options.setdefault("language", language)
     try:
-        speaker = _start(choice.engine, argument, options, scheduler)
+        runner = _start(choice.engine, argument, options, scheduler)
     except ImportError as error:
         extra = (
             f"the extra voxline[{choice.engine}]: pip install '.[{choice.engine}]' in a checkout"
         )
         raise ModelError(f"{error.name or error} is missing. Install {extra}.") from error
-    speaker.voice.name = name or speaker.voice.name
-    return speaker
+    runner.voice.name = name or runner.voice.name
+    return runner
 
 
-def _start(engine: str, argument: str, options: dict[str, str], scheduler: Scheduler) -> Speaker:
+def _start(
+    engine: str, argument: str, options: dict[str, str], scheduler: Scheduler
+) -> VoiceRunner:
     """An engine is imported only here, so that a server pays for none that it doesn't run."""
     bilingual = scripts_of_language("zh")
     match engine:
@@ -88,34 +90,34 @@ def _start(engine: str, argument: str, options: dict[str, str], scheduler: Sched
             from .engines.piper import PiperVoice
 
             voice = PiperVoice(str(in_voice_folder(f"{argument}.onnx") or argument), **options)
-            return Speaker(voice, scripts_of_language(voice.language), scheduler)
+            return VoiceRunner(voice, scripts_of_language(voice.language), scheduler)
         case "kokoro":
             from .engines.kokoro import DEFAULT_VOICE, KokoroVoice
 
             argument = argument or DEFAULT_VOICE
             voice = KokoroVoice(str(in_voice_folder(f"{argument}.bin") or argument), **options)
-            return Speaker(voice, scripts_of_language(voice.language))
+            return VoiceRunner(voice, scripts_of_language(voice.language))
         case "voxcpm":
             from .engines.voxcpm import VoxCpmVoice
 
             voice = VoxCpmVoice(argument, **options)
-            return Speaker(voice, None if voice.is_version_2 else bilingual)
+            return VoiceRunner(voice, None if voice.is_version_2 else bilingual)
         case "chattts":
             from .engines.chattts import ChatTtsVoice
 
-            return Speaker(ChatTtsVoice(argument, **options), bilingual)
+            return VoiceRunner(ChatTtsVoice(argument, **options), bilingual)
         case "remote":
             from .engines.remote import RemoteVoice
 
-            return Speaker(RemoteVoice(argument, **options))
+            return VoiceRunner(RemoteVoice(argument, **options))
         case "ray":
             from .engines.ray_voice import RayVoice
 
             voice = RayVoice(argument)
-            return Speaker(voice, voice.scripts)
+            return VoiceRunner(voice, voice.scripts)
     try:
         found = load_object(argument)
-        return Speaker(_checked(found() if isinstance(found, type) else found))
+        return VoiceRunner(_checked(found() if isinstance(found, type) else found))
     except ModelError:
         raise
     except Exception as error:

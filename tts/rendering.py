@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 import numpy as np
 
-from .runner import Speaker
+from .runner import VoiceRunner
 from .shaping import Shaper, gain_for, speech_level
 from .timing import Span, WordTimer
 from .voice import Phrase, Samples, VoiceError
@@ -14,16 +14,16 @@ from .voice import Phrase, Samples, VoiceError
 STREAMED_TAIL_S, TAIL_S = 0.1, 0.04
 
 
-class Rendering:
-    def __init__(self, speaker: Speaker, asked: Phrase, rate: int) -> None:
-        self._speaker, self._rate, voice = speaker, rate, speaker.voice
+class PhraseRenderer:
+    def __init__(self, runner: VoiceRunner, asked: Phrase, rate: int) -> None:
+        self._runner, self._rate, voice = runner, rate, runner.voice
         self._stretch = 1 if voice.takes_speed else asked.speed
         style = asked.style if voice.takes_style else None
         self._phrase = Phrase(asked.words, asked.speed / self._stretch, style)
         tail_s = STREAMED_TAIL_S if voice.streams else TAIL_S
         self._shaper = Shaper(voice.rate, rate, self._stretch, tail_s)
-        self._shaper.gain = 1 if speaker.is_level else gain_for(speaker.level)
-        self._expected_s, self._made_s = speaker.expected_s(asked), 0.0
+        self._shaper.gain = 1 if runner.is_level else gain_for(runner.level)
+        self._expected_s, self._made_s = runner.expected_s(asked), 0.0
         self._timer = WordTimer(asked.words, self._expected_s)
 
     @property
@@ -38,13 +38,13 @@ class Rendering:
         self, due: Callable[[], float]
     ) -> AsyncGenerator[tuple[Samples, list[Span]], None]:
         """Audio, and the times of the next words. Raises VoiceError."""
-        speaker, timer, shaper = self._speaker, self._timer, self._shaper
+        runner, timer, shaper = self._runner, self._timer, self._shaper
         whole, count, failure = [np.zeros(0, np.float32)], 0, None
         try:
-            async with aclosing(speaker.render(self._phrase, due)) as made:
+            async with aclosing(runner.render(self._phrase, due)) as made:
                 async for audio in made:
                     timer.know(audio.word_times, self._stretch)
-                    if not speaker.voice.streams:
+                    if not runner.voice.streams:
                         whole.append(audio.pcm)
                         continue
                     pcm, count = self._shaped(audio.pcm), count + 1
@@ -59,11 +59,11 @@ class Rendering:
             if not self._made_s:
                 raise
             failure = error  # What has begun still has to fade out.
-        if len(pcm := np.concatenate(whole)) and not speaker.is_level:
-            shaper.gain = gain_for(speech_level(pcm, speaker.voice.rate))
+        if len(pcm := np.concatenate(whole)) and not runner.is_level:
+            shaper.gain = gain_for(speech_level(pcm, runner.voice.rate))
         pcm = self._shaped(pcm, last=True)
         if not self._made_s:
-            raise VoiceError(f"The voice {speaker.voice.name} gave no sound.")
+            raise VoiceError(f"The voice {runner.voice.name} gave no sound.")
         spans = timer.known(shaper.trimmed_s, self._made_s)
         yield pcm, spans + timer.estimated(self._made_s, is_all=not failure)
         if failure:

@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 
 from ..runtime.scheduler import Scheduler
-from .job import Take
+from .job import SynthesisJob
 from .shaping import speech_level
 from .text.scripts import SYLLABLE_S, base_language, length, scripts_in
 from .voice import Audio, Phrase, Samples, Voice, VoiceError
@@ -30,7 +30,7 @@ _WARM_UP = {
 }
 
 
-class Speaker:
+class VoiceRunner:
     """Shared by all calls."""
 
     def __init__(
@@ -45,7 +45,7 @@ class Speaker:
         run there, each only when its audio is wanted.
         """
         self.voice, self._scripts, self._steps_on = voice, scripts, steps_on
-        self.fallback: Speaker | None = None
+        self.fallback: VoiceRunner | None = None
         self.cost = 0.0
         """Seconds of work for a second of audio, of late."""
         self.first_audio_s = 0.0
@@ -139,17 +139,17 @@ class Speaker:
         if not (self._thread or inspect.isasyncgenfunction(self.voice.synthesize)):
             self._thread = Scheduler(self.voice.name)
         expected_s, parts = self.expected_s(phrase), list[Samples]()
-        take = Take(self.voice, phrase, timeout_s, most_s=10 + 4 * expected_s)
-        async with aclosing(take.run(self._thread, due(), QUEUE_TIMEOUT_S + timeout_s)) as made:
+        job = SynthesisJob(self.voice, phrase, timeout_s, most_s=10 + 4 * expected_s)
+        async with aclosing(job.run(self._thread, due(), QUEUE_TIMEOUT_S + timeout_s)) as made:
             async for audio in made:
                 parts.append(audio.pcm)
                 yield audio
-        if not take.seconds:
+        if not job.seconds:
             return
-        self.cost = _lately(self.cost, take.worked_s / take.seconds)
-        self.first_audio_s = _lately(self.first_audio_s, take.first_audio_s)
+        self.cost = _lately(self.cost, job.worked_s / job.seconds)
+        self.first_audio_s = _lately(self.first_audio_s, job.first_audio_s)
         if expected_s > 1:
-            self.pace = _lately(self.pace, min(max(self.pace * take.seconds / expected_s, 0.5), 2))
+            self.pace = _lately(self.pace, min(max(self.pace * job.seconds / expected_s, 0.5), 2))
         if level := speech_level(np.concatenate(parts), self.voice.rate):
             self.level = math.sqrt(_lately((self.level or 0) ** 2, level**2))
 

@@ -17,7 +17,7 @@ OPTIONS = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class VoiceSpec:
     """`engine:argument#option=value&...`, taken apart."""
 
     engine: str
@@ -31,7 +31,7 @@ class Choice:
         return locale[1] if locale and self.engine == "piper" else self.options.get("language")
 
     @classmethod
-    def of(cls, voice: str) -> "Choice":
+    def parse(cls, voice: str) -> "VoiceSpec":
         """Raises ValueError."""
         head, _, fragment = (
             voice.rpartition("#")

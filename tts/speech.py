@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from .profiles import DEFAULT_PROFILE, Profile
-from .rendering import Rendering
-from .runner import Speaker
+from .rendering import PhraseRenderer
+from .runner import VoiceRunner
 from .text.chunker import OVERRUN, Chunk, Chunker, Stall
 from .text.reader import Cut, Token
 from .text.scripts import SYLLABLE_S, script_name
@@ -29,10 +29,10 @@ _A_DAY_S = 86_400
 
 
 @dataclass(frozen=True)
-class Delivery:
+class SpeechOptions:
     """Who speaks, and how."""
 
-    speaker: Speaker
+    runner: VoiceRunner
     profile: Profile = DEFAULT_PROFILE
     speed: float = 1.0
     style: str | None = None
@@ -67,14 +67,16 @@ class Problem:
     lost: bool = True
 
 
-class Speech:
+class SpeechStream:
     """One text and its audio. A chunk is begun only when its first piece is asked for."""
 
-    def __init__(self, delivery: Delivery, rate: int, report: Callable[[Problem], None]) -> None:
+    def __init__(
+        self, speech_options: SpeechOptions, rate: int, report: Callable[[Problem], None]
+    ) -> None:
         """`report` is told of each kind of problem once; the speech goes on."""
-        self._delivery, self._rate, self._report = delivery, rate, report
-        voice = delivery.speaker.voice
-        self._chunker = Chunker(voice.language, delivery.profile, voice.streams)
+        self._speech_options, self._rate, self._report = speech_options, rate, report
+        voice = speech_options.runner.voice
+        self._chunker = Chunker(voice.language, speech_options.profile, voice.streams)
         self._written = asyncio.Event()
         self._ahead_s: Callable[[], float] = float
         self._reported: set[Problem] = set()
@@ -89,10 +91,10 @@ class Speech:
     @property
     def look_ahead_s(self) -> float:
         """How much audio a listener should hold before asking for more."""
-        speaker, profile = self._delivery.speaker, self._delivery.profile
-        whole_s = speaker.cost * OVERRUN * profile.chunk * SYLLABLE_S / self._delivery.speed
-        wait_s = speaker.first_audio_s if speaker.voice.streams else whole_s
-        return min(LOOK_AHEAD_S + profile.buffer_s + 1.5 * wait_s * (not speaker.is_level), 30)
+        runner, profile = self._speech_options.runner, self._speech_options.profile
+        whole_s = runner.cost * OVERRUN * profile.chunk * SYLLABLE_S / self._speech_options.speed
+        wait_s = runner.first_audio_s if runner.voice.streams else whole_s
+        return min(LOOK_AHEAD_S + profile.buffer_s + 1.5 * wait_s * (not runner.is_level), 30)
 
     def write(self, text: str) -> None:
         self._chunker.write(text)
@@ -143,13 +145,13 @@ class Speech:
     async def _buffered(self, pieces: AsyncGenerator[Piece, None]) -> AsyncGenerator[Piece, None]:
         """Holds a chunk's start back until the rest can follow without a break. With a voice that
         is slower than real time, the waits then fall between chunks and never inside a word."""
-        speaker, held, held_s, flowing = self._delivery.speaker, list[Piece](), 0.0, False
+        runner, held, held_s, flowing = self._speech_options.runner, list[Piece](), 0.0, False
         async with aclosing(pieces):
             async for piece in pieces:
                 held.append(piece)
                 held_s += len(piece.pcm) / self._rate
-                lag_s = self._left_s * max(0, 1.2 * speaker.cost - 1)
-                needed_s = self._delivery.profile.buffer_s + lag_s
+                lag_s = self._left_s * max(0, 1.2 * runner.cost - 1)
+                needed_s = self._speech_options.profile.buffer_s + lag_s
                 if flowing := flowing or self._ahead_s() + held_s >= needed_s:
                     while held:
                         yield held.pop(0)
@@ -158,46 +160,46 @@ class Speech:
 
     async def _speak(self, chunk: Chunk) -> AsyncGenerator[Piece, None]:
         before, self._quiet_s = self._samples, 0
-        speaker, tokens = self._readable([token for token in chunk.tokens if token.spoken])
+        runner, tokens = self._readable([token for token in chunk.tokens if token.spoken])
         if tokens:
-            async with aclosing(self._or_fallback(speaker, tokens)) as pieces:
+            async with aclosing(self._or_fallback(runner, tokens)) as pieces:
                 async for piece in pieces:
                     yield piece
         last, self._left_s = chunk.tokens[-1] if chunk.tokens else Token(0, 0, ""), 0
         pause_s = last.pause_s
         if pause_s is None and self._samples > before and not self._chunker.exhausted:
-            pause_s = PAUSES_S.get(last.cut, 0) / self._delivery.speed
+            pause_s = PAUSES_S.get(last.cut, 0) / self._speech_options.speed
         if (samples := round(((pause_s or 0) - self._quiet_s) * self._rate)) > 0:
             self._samples += samples
             yield Piece(np.zeros(samples, np.float32))
 
-    def _readable(self, tokens: list[Token]) -> tuple[Speaker, list[Token]]:
+    def _readable(self, tokens: list[Token]) -> tuple[VoiceRunner, list[Token]]:
         """A voice makes noise of a script that it can't read."""
-        speaker = self._delivery.speaker
-        unreadable = {script for token in tokens for script in speaker.unreadable(token.spoken)}
-        other = speaker.fallback
+        runner = self._speech_options.runner
+        unreadable = {script for token in tokens for script in runner.unreadable(token.spoken)}
+        other = runner.fallback
         if unreadable and other and not any(other.unreadable(token.spoken) for token in tokens):
-            speaker = other
+            runner = other
         elif unreadable:
-            self._problem(unspeakable(speaker, unreadable))
-            tokens = [token for token in tokens if not speaker.unreadable(token.spoken)]
-        return speaker, tokens
+            self._problem(unspeakable(runner, unreadable))
+            tokens = [token for token in tokens if not runner.unreadable(token.spoken)]
+        return runner, tokens
 
     async def _or_fallback(
-        self, speaker: Speaker, tokens: list[Token]
+        self, runner: VoiceRunner, tokens: list[Token]
     ) -> AsyncGenerator[Piece, None]:
         before, parts = self._samples, []
         try:
-            if speaker.fallback and (hang := speaker.recent_hang):
+            if runner.fallback and (hang := runner.recent_hang):
                 raise hang
-            async with aclosing(self._render(speaker, tokens)) as pieces:
+            async with aclosing(self._render(runner, tokens)) as pieces:
                 async for piece in pieces:
                     yield piece
             self._failures = 0
         except VoiceError as error:
-            other = speaker.fallback if self._samples == before else None
+            other = runner.fallback if self._samples == before else None
             if isinstance(error, PhraseTooLongError) and (halves := _halves(tokens)):
-                parts = [(speaker, half) for half in halves]
+                parts = [(runner, half) for half in halves]
             elif other and not any(other.unreadable(token.spoken) for token in tokens):
                 message = f"{error} {other.voice.name} speaks in its place."
                 self._problem(Problem("tts_fallback", message, lost=False))
@@ -210,14 +212,18 @@ class Speech:
                 async for piece in pieces:
                     yield piece
 
-    async def _render(self, speaker: Speaker, tokens: list[Token]) -> AsyncGenerator[Piece, None]:
-        delivery, at, untimed = self._delivery, self._samples / self._rate, iter(tokens)
-        phrase = Phrase([token.spoken for token in tokens], delivery.speed, delivery.style)
-        rendering = Rendering(speaker, phrase, self._rate)
-        async with aclosing(rendering.stretches(self._due)) as stretches:
+    async def _render(
+        self, runner: VoiceRunner, tokens: list[Token]
+    ) -> AsyncGenerator[Piece, None]:
+        speech_options, at, untimed = self._speech_options, self._samples / self._rate, iter(tokens)
+        phrase = Phrase(
+            [token.spoken for token in tokens], speech_options.speed, speech_options.style
+        )
+        renderer = PhraseRenderer(runner, phrase, self._rate)
+        async with aclosing(renderer.stretches(self._due)) as stretches:
             async for pcm, spans in stretches:
                 self._samples += len(pcm)
-                self._left_s, self._quiet_s = rendering.left_s, rendering.quiet_s
+                self._left_s, self._quiet_s = renderer.left_s, renderer.quiet_s
                 words = [
                     Word(self.text[token.start : token.end], token.end, at + start, at + end)
                     for (start, end), token in zip(spans, untimed, strict=False)
@@ -233,10 +239,10 @@ class Speech:
             self._report(problem)
 
 
-def unspeakable(speaker: Speaker, scripts: set[str]) -> Problem:
+def unspeakable(runner: VoiceRunner, scripts: set[str]) -> Problem:
     names = " or ".join(sorted({script_name(script) for script in scripts})[:3])
     hint = "Use --language zh, or" if "CJK" in scripts else "Use"
-    message = f"The voice {speaker.voice.name} can't speak {names} text. {hint} a voice that can."
+    message = f"The voice {runner.voice.name} can't speak {names} text. {hint} a voice that can."
     return Problem("unsupported_script", message)
 
 

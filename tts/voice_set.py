@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from ..runtime.models.files import ModelError
-from .runner import Speaker
+from .runner import VoiceRunner
 from .voice import VoiceError
 
 log = logging.getLogger(__name__)
@@ -13,35 +13,35 @@ log = logging.getLogger(__name__)
 class Voices:
     """The voices that a server or a command speaks with. The first is the default."""
 
-    def __init__(self, speakers: Sequence[Speaker], fallback: Speaker | None = None) -> None:
-        self._speakers: dict[str, Speaker] = {}
-        for speaker in [*speakers, *([fallback] if fallback else [])]:
-            if self._speakers.setdefault(name := speaker.voice.name, speaker) is not speaker:
+    def __init__(self, runners: Sequence[VoiceRunner], fallback: VoiceRunner | None = None) -> None:
+        self._runners: dict[str, VoiceRunner] = {}
+        for runner in [*runners, *([fallback] if fallback else [])]:
+            if self._runners.setdefault(name := runner.voice.name, runner) is not runner:
                 raise ModelError(f"Two voices are called {name!r}. Add #name=... to one.")
-            speaker.fallback = None if speaker is fallback else fallback
+            runner.fallback = None if runner is fallback else fallback
 
     @property
-    def default(self) -> Speaker:
-        return next(iter(self._speakers.values()))
+    def default(self) -> VoiceRunner:
+        return next(iter(self._runners.values()))
 
     @property
-    def all(self) -> list[Speaker]:
-        return list(self._speakers.values())
+    def all(self) -> list[VoiceRunner]:
+        return list(self._runners.values())
 
-    def get(self, name: str) -> Speaker | None:
-        return self._speakers.get(name)
+    def get(self, name: str) -> VoiceRunner | None:
+        return self._runners.get(name)
 
     async def warm_up(self) -> None:
         """Raises ModelError, unless the voice that fails has a fallback."""
-        for speaker in self.all:
+        for runner in self.all:
             try:
-                if not speaker.is_level:  # Piper warms itself, to find its gain.
-                    await speaker.warm_up()
+                if not runner.is_level:  # Piper warms itself, to find its gain.
+                    await runner.warm_up()
             except VoiceError as error:
-                if not speaker.fallback:
+                if not runner.fallback:
                     raise ModelError(str(error)) from error
                 log.warning("%s Until it works, the fallback voice speaks.", error)
 
     async def close(self) -> None:
-        for speaker in self.all:
-            await speaker.close()
+        for runner in self.all:
+            await runner.close()

@@ -16,7 +16,7 @@ from onnxruntime import InferenceSession, OrtValue
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
-from ...runtime.hardware import giving_way, thinking_threads
+from ...runtime.hardware import load_at_low_priority, stt_llm_threads
 from ...runtime.models.convert import converted
 from ...runtime.models.files import ModelError, locate
 from ...runtime.models.sessions import open_session
@@ -90,7 +90,9 @@ class LocalLlm:
         jinja = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
         self._template = jinja.from_string(template, globals=marks)
 
-        session = giving_way(partial(open_session, folder / "model.onnx", thinking_threads()))
+        session = load_at_low_priority(
+            partial(open_session, folder / "model.onnx", stt_llm_threads())
+        )
         self._free = [_Cache(session) for _ in range(CACHES)]
         self._slots = asyncio.Semaphore(CACHES)
         prompt = self._encode([{"role": "system", "content": instructions}])

@@ -61,7 +61,7 @@ class RemoteLlm:
             body["tools"] = list(tools)
             body |= {} if tool_choice == "auto" else {"tool_choice": tool_choice}
         clock, answer = asyncio.get_running_loop().time, _Answer()
-        with self._endpoint.explaining(STALL_TIMEOUT_S):
+        with self._endpoint.translating_errors(STALL_TIMEOUT_S):
             deadline = clock() + STALL_TIMEOUT_S
             async with asyncio.timeout_at(deadline):
                 response = await self._endpoint.post("text/event-stream", json=body)

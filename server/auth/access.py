@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from ..http.errors import HttpError
-from ..realtime.params import Session
+from ..realtime.params import SessionParams
 from .client_secrets import PREFIX, ClientSecrets, digest_of
 
 _KEY_PROTOCOL = "openai-insecure-api-key."  # A browser's WebSocket can't set a header.
 
 
 @dataclass(frozen=True)
-class Guest:
+class Principal:
     token: bytes = b""
     """A digest of what they showed."""
-    session: Session | None = None
+    session: SessionParams | None = None
 
 
 class Access:
@@ -29,17 +29,17 @@ class Access:
         if self._keys and digest_of(token_of(request)) not in self._keys:
             raise HttpError(401, "invalid_api_key", "Send the server's key as a Bearer token.")
 
-    def caller(self, request: web.Request) -> Guest:
+    def caller(self, request: web.Request) -> Principal:
         """Someone who may place calls and ask for speech."""
         token = token_of(request)
         if token.startswith(PREFIX):  # Even with no keys, since its session matters.
-            return Guest(digest_of(token), self.secrets.session_of(token))
+            return Principal(digest_of(token), self.secrets.session_of(token))
         self.operator(request)
-        return Guest(digest_of(token))
+        return Principal(digest_of(token))
 
-    def owner(self, request: web.Request, guest: Guest | None) -> None:
+    def owner(self, request: web.Request, principal: Principal | None) -> None:
         """Whoever placed a call keeps its use, after their secret has expired too."""
-        if not guest or guest.token != digest_of(token_of(request)):
+        if not principal or principal.token != digest_of(token_of(request)):
             self.operator(request)
 
 

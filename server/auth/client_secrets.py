@@ -14,9 +14,9 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cluster.router import Homes
+from ..cluster.router import CallRouter
 from ..http.errors import HttpError
-from ..realtime.params import Session
+from ..realtime.params import SessionParams
 
 PREFIX = "ek_vx_"  # OpenAI's browser clients take only keys that start with "ek_".
 MAX_SECRET_CHARS = 4096  # aiohttp and nginx take 8 KB in a header, and some proxies that in all.
@@ -31,7 +31,7 @@ class _Sealed(NamedTuple):
 
 
 class ClientSecrets:
-    def __init__(self, homes: Homes | None = None, file: Path | None = None) -> None:
+    def __init__(self, homes: CallRouter | None = None, file: Path | None = None) -> None:
         """The workers of a machine keep theirs in one `file`."""
         self._homes = homes
         # A write holds the file for under a millisecond, and nothing is forced to the disk.
@@ -44,7 +44,7 @@ class ClientSecrets:
             CREATE INDEX IF NOT EXISTS by_expiry ON kept (expires_at);
         """)
 
-    def mint(self, session: Session, seconds: int) -> tuple[str, int]:
+    def mint(self, session: SessionParams, seconds: int) -> tuple[str, int]:
         """A secret, and when it expires."""
         expires_at = int(time.time()) + seconds
         session_json = session.model_dump_json(exclude_unset=True)
@@ -66,13 +66,13 @@ class ClientSecrets:
             raise HttpError(503, "too_many_secrets", problem) from None
         return secret, expires_at
 
-    def session_of(self, secret: str) -> Session:
+    def session_of(self, secret: str) -> SessionParams:
         if (sealed := self._unseal(secret)) and sealed.session_json:
-            return Session.model_validate_json(sealed.session_json)
+            return SessionParams.model_validate_json(sealed.session_json)
         query = "SELECT session_json FROM kept WHERE digest = ? AND expires_at > ?"
         if not (rows := self._kept.execute(query, (digest_of(secret), time.time())).fetchall()):
             raise HttpError(401, "invalid_client_secret", "The client secret has expired.")
-        return Session.model_validate_json(rows[0][0])
+        return SessionParams.model_validate_json(rows[0][0])
 
     def keeper_of(self, secret: str) -> str:
         """The URL of the only replica that can take it, if there is such a one."""

@@ -14,7 +14,7 @@ LOOP_LATE_S, SPEAKING_LATE_S, THINKING_LATE_S = 0.04, 0.2, 1.0
 MAX_LATE_SHARE = 0.25  # Of the last looks. One slow moment refuses nobody.
 
 
-class Headroom:
+class LoadMonitor:
     def __init__(self) -> None:
         self._was_late = deque([False] * LOOKS, maxlen=LOOKS)
 
@@ -28,7 +28,7 @@ class Headroom:
         is_late = (
             lag_s > LOOP_LATE_S
             or speaking_s > SPEAKING_LATE_S
-            or models.thinking.overdue_s > THINKING_LATE_S
+            or models.stt_llm_scheduler.overdue_s > THINKING_LATE_S
         )
         # A stall also counts for the looks that it has kept from being taken.
         self._was_late.extend([is_late] * min(1 + int(lag_s / LOOK_EVERY_S), LOOKS))

@@ -9,10 +9,10 @@ from typing import Any, Protocol
 from ...agent import events
 from ...media.audio import Samples
 from ...runtime.tasks import Tasks
-from ..auth.access import Guest
+from ..auth.access import Principal
 from ..http.errors import HttpError
-from ..realtime import params as shapes
-from ..realtime.session import Session
+from ..realtime import params
+from ..realtime.session import RealtimeSession
 from ..realtime.settings import Options
 from .limits import Limits
 from .metrics import Metrics, TurnMeter
@@ -35,14 +35,14 @@ class Call:
         self,
         call_id: str,
         options: Options,
-        guest: Guest,
-        wishes: Sequence[shapes.Session],
+        principal: Principal,
+        wishes: Sequence[params.SessionParams],
         metrics: Metrics,
     ) -> None:
         """Raises RequestError."""
-        self.id, self.guest = call_id, guest
+        self.id, self.principal = call_id, principal
         self.metrics, self._meter = metrics, TurnMeter(metrics, self.id[:12])
-        self.session = Session(options, wishes, self._observe, metrics.stalls.inc)
+        self.session = RealtimeSession(options, wishes, self._observe, metrics.stalls.inc)
         self._conversation = self.session.conversation
         self.listeners: dict[str, Listener] = {}
         self.sidebands = 0

@@ -23,7 +23,7 @@ class Limits:
                 raise ValueError(f"--{name.replace('_', '-')} must be more than 0.")
 
 
-class Allowance:
+class TokenBucket:
     def __init__(self) -> None:
         self._left, self._at = float(EVENT_BURST), time.monotonic()
 

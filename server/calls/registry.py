@@ -9,16 +9,16 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from ...agent.models import Models
-from ...agent.session import Persona
+from ...agent.session import PreparedAgent
 from ...agent.settings import BargeIn
 from ...media.webrtc.network import Network
-from ..auth.access import ACCESS, Guest
+from ..auth.access import ACCESS, Principal
 from ..http.errors import HttpError
 from ..http.messages import new_id
-from ..realtime import params as shapes
+from ..realtime import params
 from ..realtime.settings import Options
 from ..speech.output import Streams
-from .admission import Headroom
+from .admission import LoadMonitor
 from .call import Call, unknown_call
 from .limits import MAX_CONNECTING, Limits
 from .metrics import Metrics
@@ -34,9 +34,13 @@ def not_ready() -> HttpError:
     return HttpError(503, "not_ready", "The server is loading its models. Try again soon.")
 
 
-class Switchboard:
+class CallRegistry:
     def __init__(
-        self, network: Network, persona: Persona, barge_in: BargeIn, limits: Limits | None = None
+        self,
+        network: Network,
+        persona: PreparedAgent,
+        barge_in: BargeIn,
+        limits: Limits | None = None,
     ) -> None:
         self.network, self._persona, self.limits = network, persona, limits or Limits()
         self._barge_in: BargeIn = barge_in
@@ -46,10 +50,12 @@ class Switchboard:
         self.streams = Streams()
         self._is_draining = False
         self.metrics = Metrics()
-        self.headroom = Headroom()
+        self.load_monitor = LoadMonitor()
         gauge = self.metrics.gauge
         gauge(
-            "overloaded", "Processes with no headroom for a call", lambda: self.headroom.is_used_up
+            "overloaded",
+            "Processes with no headroom for a call",
+            lambda: self.load_monitor.is_used_up,
         )
         gauge("calls", "Calls that hold a slot", lambda: len(self.active))
         gauge(
@@ -62,19 +68,21 @@ class Switchboard:
         gauge(
             "speaking_queue_depth",
             "Synthesis jobs that wait",
-            lambda: self._models.speaking.depth if self._models else 0,
+            lambda: self._models.tts_scheduler.depth if self._models else 0,
         )
         gauge(
             "thinking_queue_depth",
             "Transcription and LLM jobs that wait",
-            lambda: self._models.thinking.depth if self._models else 0,
+            lambda: self._models.stt_llm_scheduler.depth if self._models else 0,
         )
 
     def open(self, models: Models) -> None:
         self._models = models
 
     async def watch_load(self, models: Models) -> None:
-        await self.headroom.watch(models, lambda lag_s: self.metrics.time("loop_lag", 1000 * lag_s))
+        await self.load_monitor.watch(
+            models, lambda lag_s: self.metrics.time("loop_lag", 1000 * lag_s)
+        )
 
     @property
     def active(self) -> list[Call]:
@@ -97,19 +105,24 @@ class Switchboard:
     def check_room(self, is_new: bool = True) -> None:
         """A caller who comes back needs a slot, but is not turned away for lack of headroom."""
         if not (active := self.active):
-            self.headroom.forget()
-        is_full = len(active) >= self.limits.max_calls or (is_new and self.headroom.is_used_up)
+            self.load_monitor.forget()
+        is_full = len(active) >= self.limits.max_calls or (is_new and self.load_monitor.is_used_up)
         if is_full or sum(not call.has_connected for call in active) >= MAX_CONNECTING:
             self.metrics.refused.inc()
             raise HttpError(503, "too_many_calls", "The server has no room for another call now.")
 
-    def open_call(self, guest: Guest | None, wish: shapes.Session | None = None) -> Call:
+    def open_call(
+        self, principal: Principal | None, wish: params.SessionParams | None = None
+    ) -> Call:
         """Whoever opens it sees to it that it ends. With no `guest` it is the operator's own,
         and may last for ever."""
-        options, wishes = self.options, [one for one in (guest and guest.session, wish) if one]
+        options, wishes = (
+            self.options,
+            [one for one in (principal and principal.session, wish) if one],
+        )
         self.check_room()
-        call = Call(self.new_call_id(), options, guest or Guest(), wishes, self.metrics)
-        if guest:
+        call = Call(self.new_call_id(), options, principal or Principal(), wishes, self.metrics)
+        if principal:
             call.tasks.spawn(call.keep_within(self.limits))
         self.metrics.started.inc()
         self.calls[call.id] = call
@@ -118,10 +131,10 @@ class Switchboard:
 
     @asynccontextmanager
     async def placing(
-        self, guest: Guest | None, wish: shapes.Session | None = None
+        self, principal: Principal | None, wish: params.SessionParams | None = None
     ) -> AsyncIterator[Call]:
         """A new call, which is given up if this block fails to connect it."""
-        call = self.open_call(guest, wish)
+        call = self.open_call(principal, wish)
         try:
             yield call
         except BaseException:
@@ -132,7 +145,7 @@ class Switchboard:
     def call_for(self, request: web.Request, call_id: str) -> Call:
         """For the one who placed it, or the operator."""
         call = self.calls.get(call_id)
-        request.app[ACCESS].owner(request, call.guest if call else None)
+        request.app[ACCESS].owner(request, call.principal if call else None)
         if not call:
             raise unknown_call()
         call.check_open()
@@ -156,4 +169,4 @@ class Switchboard:
         await asyncio.gather(*(call.closed for call in self.calls.values()), return_exceptions=True)
 
 
-SWITCHBOARD = web.AppKey("switchboard", Switchboard)
+REGISTRY = web.AppKey("switchboard", CallRegistry)

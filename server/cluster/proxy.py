@@ -19,7 +19,7 @@ from .. import app
 from ..auth.access import ACCESS
 from ..calls.call import unknown_call
 from ..calls.metrics import status_of
-from ..calls.registry import SWITCHBOARD, draining, not_ready
+from ..calls.registry import REGISTRY, draining, not_ready
 from ..http.body import bytes_of
 from ..http.errors import HttpError
 from ..http.listening import Listening
@@ -27,20 +27,22 @@ from ..service import Service
 from .metrics import added, as_text, figures_of
 from .relay import Gone, Unreached
 from .replicas import ABOUT_A_CALL_S, home_of
-from .router import Home, Homes
+from .router import CallLocation, CallRouter
 from .supervisor import Supervisor, Worker
 
 _REFUSED = "voxline_calls_refused"
 
 
-class Front:
+class WorkerProxy:
     is_loading = False
 
     def __init__(self, service: Service, supervisor: Supervisor) -> None:
         """`service` is never loaded. It brings the routes, the page and the checks on a client."""
         self._service, self._supervisor = service, supervisor
-        self._homes = service.homes or Homes(server_keys() or [supervisor.key], Home(""))
-        self._limits = service.app[SWITCHBOARD].limits
+        self._homes = service.homes or CallRouter(
+            server_keys() or [supervisor.key], CallLocation("")
+        )
+        self._limits = service.app[REGISTRY].limits
         self._is_draining, self._refused = False, 0
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
@@ -84,7 +86,7 @@ class Front:
         if not (worker := self._supervisor.workers.get(home.worker)):
             raise unknown_call()
         try:
-            relay, socket = self._service.relay, worker.seat.socket
+            relay, socket = self._service.relay, worker.slot.socket
             return await relay.pass_on(request, socket, ABOUT_A_CALL_S, worker.note_load)
         except Gone:
             raise unknown_call() from None
@@ -115,7 +117,7 @@ class Front:
         worker.unanswered.add(mark := object())
         try:
             relay = self._service.relay
-            return await relay.pass_on(request, worker.seat.socket, on_answer=note_answer)
+            return await relay.pass_on(request, worker.slot.socket, on_answer=note_answer)
         finally:
             worker.unanswered.discard(mark)
 

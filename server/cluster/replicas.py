@@ -9,7 +9,7 @@ from ..calls.call import unknown_call
 from ..http.body import json_of
 from ..http.errors import HttpError
 from .relay import RELAYED, Gone, Relay
-from .router import Home, Homes
+from .router import CallLocation, CallRouter
 
 ABOUT_A_CALL_S = 15.0  # No request about a call waits for more than an SDP answer or a hang-up.
 
@@ -18,7 +18,7 @@ class _Pipecat(BaseModel):
     pc_id: object = None
 
 
-async def home_of(request: web.Request, homes: Homes) -> Home | None:
+async def home_of(request: web.Request, homes: CallRouter) -> CallLocation | None:
     """Of the call that the request names: in its path, its query or its body."""
     if request.match_info.http_exception:
         return None
@@ -34,7 +34,7 @@ async def home_of(request: web.Request, homes: Homes) -> Home | None:
     return homes.of_call(call_id) if isinstance(call_id, str) else None
 
 
-def to_other_replicas(homes: Homes, relay: Relay) -> Middleware:
+def to_other_replicas(homes: CallRouter, relay: Relay) -> Middleware:
     """Every address that it contacts was sealed with the server's key, which callers don't have."""
 
     @web.middleware

@@ -16,16 +16,16 @@ _NONCE_BYTES = 12
 _CALL_PREFIX = "rtc_"
 
 
-class Home(NamedTuple):
+class CallLocation(NamedTuple):
     replica: str
     """Its URL. Empty for a server that has no replicas."""
     worker: int = 0
 
 
-class Homes:
+class CallRouter:
     """The first key seals and any of them opens, so that a key can be replaced without a break."""
 
-    def __init__(self, keys: Sequence[str], here: Home) -> None:
+    def __init__(self, keys: Sequence[str], here: CallLocation) -> None:
         self.here = here
         self._ciphers = [AESGCM(_stretched(key)) for key in keys]
 
@@ -45,13 +45,13 @@ class Homes:
         home = f"{self.here.worker} {self.here.replica}"
         return _CALL_PREFIX + self.seal(b"call", home.encode()).hex()
 
-    def of_call(self, call_id: str) -> Home | None:
+    def of_call(self, call_id: str) -> CallLocation | None:
         try:
             home = self.unseal(b"call", bytes.fromhex(call_id.removeprefix(_CALL_PREFIX)))
         except ValueError:
             return None
         worker, _, replica = home.decode().partition(" ")
-        return Home(replica, int(worker))
+        return CallLocation(replica, int(worker))
 
 
 def replica_origin(url: str) -> str:

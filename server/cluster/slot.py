@@ -7,7 +7,7 @@ from aiohttp import web
 
 
 @dataclass(frozen=True)
-class Seat:
+class WorkerSlot:
     index: int
     folder: str
     """Only the server's own user may enter it."""

@@ -22,7 +22,7 @@ from ..http.listening import ListenError
 from ..http.messages import Json
 from .metrics import Figures, added, without_gauges
 from .relay import Gone, client_for
-from .slot import Seat
+from .slot import WorkerSlot
 from .worker import LOAD, STOP_S
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,8 @@ REAL_LIFE_S = 60.0  # After a shorter one, the wait for the next start doubles.
 class Worker:
     """One process. Its replacement is another `Worker` in the same seat."""
 
-    def __init__(self, seat: Seat, process: asyncio.subprocess.Process) -> None:
-        self.seat, self.process = seat, process
+    def __init__(self, slot: WorkerSlot, process: asyncio.subprocess.Process) -> None:
+        self.slot, self.process = slot, process
         self.is_ready, self.ready_at = False, 0.0
         self.calls = self.streams = 0
         self.unanswered: set[object] = set()
@@ -57,7 +57,7 @@ class Worker:
         with contextlib.suppress(aiohttp.ClientError, TimeoutError, Gone, HttpError):
             async with (
                 asyncio.timeout(ANSWER_S),
-                client_for(self.seat.socket, self.note_load) as client,
+                client_for(self.slot.socket, self.note_load) as client,
                 client.get(f"http://worker/worker/{what}") as answer,
             ):
                 return await answer.json()
@@ -73,7 +73,7 @@ class Worker:
                 self.ready_at = now
                 on_ready()
             if self.ready_at and now > answered_at + STUCK_S:
-                log.error("Worker %d has not answered for %g s", self.seat.index, STUCK_S)
+                log.error("Worker %d has not answered for %g s", self.slot.index, STUCK_S)
                 with contextlib.suppress(ProcessLookupError):
                     self.process.kill()
             await asyncio.sleep(ASK_EVERY_S)
@@ -108,8 +108,8 @@ class Supervisor:
                 on_ready()
 
         with _private_folder() as folder:
-            seats = [Seat(index, folder, self.key) for index in range(self._count)]
-            keeping = [asyncio.create_task(self._keep(seat, note_ready)) for seat in seats]
+            slots = [WorkerSlot(index, folder, self.key) for index in range(self._count)]
+            keeping = [asyncio.create_task(self._keep(slot, note_ready)) for slot in slots]
             try:
                 await asyncio.gather(*keeping)
             finally:
@@ -145,26 +145,26 @@ class Supervisor:
                 worker.figures = figures
         return added([self._of_the_dead, *(worker.figures for worker in self.workers.values())])
 
-    async def _keep(self, seat: Seat, on_ready: Callable[[], None]) -> None:
+    async def _keep(self, slot: WorkerSlot, on_ready: Callable[[], None]) -> None:
         wait_s = 0.0
         while not self._is_draining:
-            ending, ready_at = await self._live(seat, on_ready)
+            ending, ready_at = await self._live(slot, on_ready)
             if self._is_draining:
                 break
             if not self._has_started:
-                raise ListenError(f"Worker {seat.index} could not start: {ending}")
+                raise ListenError(f"Worker {slot.index} could not start: {ending}")
             if ready_at and time.monotonic() > ready_at + REAL_LIFE_S:
                 wait_s = 0
             wait_s = min(max(2 * wait_s, FIRST_RETRY_S), LONGEST_RETRY_S)
-            log.error("Worker %d ended, and is replaced in %g s: %s", seat.index, wait_s, ending)
+            log.error("Worker %d ended, and is replaced in %g s: %s", slot.index, wait_s, ending)
             await asyncio.sleep(wait_s)
             self.replaced += 1
         await asyncio.Event().wait()  # Whoever drains decides when all is over.
 
-    async def _live(self, seat: Seat, on_ready: Callable[[], None]) -> tuple[str, float]:
+    async def _live(self, slot: WorkerSlot, on_ready: Callable[[], None]) -> tuple[str, float]:
         """One worker's life: how it ended, and when it had been ready."""
         try:
-            seat.last_words.write_text("")
+            slot.last_words.write_text("")
             process = await asyncio.create_subprocess_exec(
                 *self._command,
                 stdin=asyncio.subprocess.PIPE,
@@ -173,18 +173,18 @@ class Supervisor:
             )
         except OSError as error:
             return f"{error}.", 0
-        worker = self.workers[seat.index] = Worker(seat, process)
+        worker = self.workers[slot.index] = Worker(slot, process)
         assert process.stdin
-        line = json.dumps({"seat": asdict(seat), "options": self._options})
+        line = json.dumps({"slot": asdict(slot), "options": self._options})
         process.stdin.write(f"{line}\n".encode())
-        log.info("Worker %d is process %d", seat.index, process.pid)
+        log.info("Worker %d is process %d", slot.index, process.pid)
         status = await first_of(process.wait(), worker.watch(on_ready))
         process.stdin.close()
-        del self.workers[seat.index]
+        del self.workers[slot.index]
         self._of_the_dead = added([self._of_the_dead, without_gauges(worker.figures)])
         ending = f"It got signal {-status}." if status < 0 else f"Its exit status was {status}."
         with contextlib.suppress(OSError):
-            ending = seat.last_words.read_text() or ending
+            ending = slot.last_words.read_text() or ending
         return ending, worker.ready_at
 
 

@@ -16,13 +16,13 @@ from pathlib import Path
 from aiohttp import web
 
 from ...runtime.process import run
-from ..calls.registry import SWITCHBOARD
+from ..calls.registry import REGISTRY
 from ..http.errors import HttpError
 from ..run import until_signalled
 from ..service import Service
 from ..sfu.routes import TAKE_ROOM
 from .metrics import figures_of
-from .slot import Seat
+from .slot import WorkerSlot
 
 LOAD = "Voxline-Load"  # On every answer: the worker's calls, and its speech streams.
 STOP_S = 10.0
@@ -34,8 +34,8 @@ class _RoomLocks:
     """The SFU rooms that this worker is in: each is a lock on one byte of a shared, empty file.
     The system frees those of a worker that dies."""
 
-    def __init__(self, seat: Seat) -> None:
-        self._file = os.open(Path(seat.folder, "rooms"), os.O_RDWR | os.O_CREAT)
+    def __init__(self, slot: WorkerSlot) -> None:
+        self._file = os.open(Path(slot.folder, "rooms"), os.O_RDWR | os.O_CREAT)
         self._held = Counter[int]()
 
     def take(self, place: object) -> Callable[[], None] | None:
@@ -55,21 +55,21 @@ class _RoomLocks:
         return free
 
 
-def run_worker(service: Service, seat: Seat) -> None:
+def run_worker(service: Service, slot: WorkerSlot) -> None:
     """Until SIGINT, or SIGTERM, which lets calls finish."""
     service.app.add_routes(routes)
     service.app.on_response_prepare.append(_tell_load)
-    service.app[TAKE_ROOM] = _RoomLocks(seat).take
-    run(until_signalled(service, partial(service.serve, seat), None, on_sigterm="drain"))
+    service.app[TAKE_ROOM] = _RoomLocks(slot).take
+    run(until_signalled(service, partial(service.serve, slot), None, on_sigterm="drain"))
 
 
-def end_with_supervisor(seat: Seat) -> None:
+def end_with_supervisor(slot: WorkerSlot) -> None:
     """Standard input closes when the supervisor stops, or is killed."""
 
     def watch() -> None:  # In a thread, so that it works when the event loop is stuck.
         while os.read(0, 1):
             pass
-        shutil.rmtree(seat.folder, ignore_errors=True)
+        shutil.rmtree(slot.folder, ignore_errors=True)
         os.kill(os.getpid(), signal.SIGINT)
         time.sleep(STOP_S)
         os._exit(1)
@@ -83,22 +83,22 @@ def end_with_supervisor(seat: Seat) -> None:
 @routes.get("/worker/ready")
 async def ready(request: web.Request) -> web.Response:
     try:
-        return web.json_response(bool(request.app[SWITCHBOARD].models))
+        return web.json_response(bool(request.app[REGISTRY].models))
     except HttpError:
         return web.json_response(False)
 
 
 @routes.get("/worker/figures")
 async def figures(request: web.Request) -> web.Response:
-    return web.json_response(figures_of(request.app[SWITCHBOARD].metrics.registry))
+    return web.json_response(figures_of(request.app[REGISTRY].metrics.registry))
 
 
 @routes.get("/worker/times")
 async def times(request: web.Request) -> web.Response:
-    recent = request.app[SWITCHBOARD].metrics.recent_ms
+    recent = request.app[REGISTRY].metrics.recent_ms
     return web.json_response({name: list(ms) for name, ms in recent.items()})
 
 
 async def _tell_load(request: web.Request, response: web.StreamResponse) -> None:
-    switchboard = request.app[SWITCHBOARD]
-    response.headers[LOAD] = f"{len(switchboard.active)} {len(switchboard.streams)}"
+    registry = request.app[REGISTRY]
+    response.headers[LOAD] = f"{len(registry.active)} {len(registry.streams)}"

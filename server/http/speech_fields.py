@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from ...agent.events import RequestError
 from ...tts.profiles import PROFILES, ProfileName
-from ...tts.speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED, Delivery
+from ...tts.speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED, SpeechOptions
 from ...tts.voice_set import Voices
 
 MAX_INPUT_CHARS = 20_000  # Over twenty minutes of English.
@@ -39,7 +39,7 @@ Speed = Annotated[float, Field(ge=MIN_SPEED, le=MAX_SPEED)]
 Style = Annotated[str, Field(max_length=MAX_STYLE_CHARS), AfterValidator(str.strip)]
 
 
-class SpeechOptions(BaseModel):
+class SpeechParams(BaseModel):
     model_config = ConfigDict(extra="allow", strict=True)
 
     model: str | None = None
@@ -50,7 +50,7 @@ class SpeechOptions(BaseModel):
     profile: ProfileName | None = None
     sample_rate: Literal[24_000] | None = None
 
-    def delivery(self, base: Delivery, voices: Voices) -> Delivery:
+    def speech_options(self, base: SpeechOptions, voices: Voices) -> SpeechOptions:
         # Left out in silence, these would give speech in a voice that was not asked for.
         for name in ("ref_audio", "speaker_embedding", "speaker"):
             if (self.model_extra or {}).get(name) is not None:
@@ -59,21 +59,21 @@ class SpeechOptions(BaseModel):
 
 
 def changed(
-    base: Delivery,
+    base: SpeechOptions,
     voices: Voices,
     voice: str | None,
     speed: float | None,
     profile: ProfileName | None,
     style: str | None,
-) -> Delivery:
+) -> SpeechOptions:
     """`base`, with what is not None. A name is only ever looked up among the loaded voices."""
-    speaker = base.speaker if voice is None else voices.get(voice)
-    if not speaker and voice not in OPENAI_VOICES:
+    runner = base.runner if voice is None else voices.get(voice)
+    if not runner and voice not in OPENAI_VOICES:
         known = ", ".join(one.voice.name for one in voices.all)
         raise RequestError("unknown_voice", f"Unknown voice {voice!r}. Loaded: {known}.")
     return replace(
         base,
-        speaker=speaker or voices.default,
+        runner=runner or voices.default,
         speed=speed or base.speed,
         profile=PROFILES[profile] if profile else base.profile,
         style=base.style if style is None else style or None,

@@ -7,12 +7,12 @@ from pydantic import BaseModel, Field
 
 from ...media.webrtc.sdp import MAX_CANDIDATES
 from ..auth.access import ACCESS
-from ..calls.registry import SWITCHBOARD
+from ..calls.registry import REGISTRY
 from ..http.body import Offer, json_of
 from ..http.messages import new_id
 from ..transports.ice import ICE_SERVERS
 from ..transports.signaling import line_of, reconnect
-from ..transports.webrtc import WebRtcLine
+from ..transports.webrtc import WebRtcTransport
 from .rtvi import Rtvi
 
 routes = web.RouteTableDef()
@@ -43,7 +43,7 @@ async def start(request: web.Request) -> web.Response:
 @routes.post("/api/offer")
 @routes.post("/sessions/{session}/api/offer")
 async def offer(request: web.Request) -> web.Response:
-    switchboard, body = request.app[SWITCHBOARD], await json_of(request, _Offer, "invalid_offer")
+    registry, body = request.app[REGISTRY], await json_of(request, _Offer, "invalid_offer")
     if call_id := body.pc_id:
         if body.restart_pc:
             answer = await reconnect(request, call_id, body.sdp)
@@ -51,8 +51,8 @@ async def offer(request: web.Request) -> web.Response:
             async with (line := line_of(request, call_id)).negotiating:
                 answer = await line.peer.answer(body.sdp)
     else:
-        async with switchboard.placing(request.app[ACCESS].caller(request)) as call:
-            line = WebRtcLine(call, switchboard.network)
+        async with registry.placing(request.app[ACCESS].caller(request)) as call:
+            line = WebRtcTransport(call, registry.network)
             rtvi = Rtvi(call, line.channel.send)
             line.channel.on_message, line.channel.on_reopen = rtvi.receive, rtvi.catch_up
             call_id, answer = call.id, await line.answer(body.sdp)

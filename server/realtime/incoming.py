@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from ...agent.events import RequestError
-from .params import Id, NewItem, OutputItem, Response, Session, Shape
+from .params import Id, NewItem, OutputItem, ResponseParams, SessionParams, Shape
 
 MAX_EVENT_BYTES = 65_536  # What the answer's SDP announces.
 MAX_APPEND_BYTES = 8 * 2**20  # The longest turn, in base64.
@@ -17,7 +17,7 @@ class _Event(Shape):
 
 class SessionUpdate(_Event):
     type: Literal["session.update"]
-    session: Session
+    session: SessionParams
 
 
 class Append(_Event):
@@ -45,7 +45,7 @@ class Truncate(_Event):
 
 class ResponseCreate(_Event):
     type: Literal["response.create"]
-    response: Response | None = None
+    response: ResponseParams | None = None
 
 
 class ResponseCancel(_Event):

@@ -9,7 +9,7 @@ from ...media.audio import Samples
 from ..http.messages import Json, new_id
 from .clients import Clients
 from .items import Item, Items
-from .response import Response
+from .response import RealtimeResponse
 from .settings import Options
 
 
@@ -21,7 +21,7 @@ class Reporter:
         self.options = options
         self.asked: tuple[Options, Json | None] | None = None
         """The options and metadata of an answer that a client waits for."""
-        self.response: Response | None = None
+        self.response: RealtimeResponse | None = None
 
     def report(self, event: events.Event) -> None:
         match event:
@@ -61,12 +61,12 @@ class Reporter:
             response = self._new_response(True, self.asked[0].brief.spoken)
             response.report(events.ReplyEnded("client_cancelled", "", 0))
 
-    def _new_response(self, is_answer: bool, spoken: bool) -> Response:
+    def _new_response(self, is_answer: bool, spoken: bool) -> RealtimeResponse:
         options, metadata = self.options, None
         if is_answer and self.asked:
             (options, metadata), self.asked = self.asked, None
         options = replace(options, brief=replace(options.brief, spoken=spoken))
-        return Response(self._clients, self._items, options, metadata)
+        return RealtimeResponse(self._clients, self._items, options, metadata)
 
     def _turn_id(self, turn: int) -> str:
         return f"{self._turn_prefix}_{turn}"

@@ -92,14 +92,14 @@ class _Answers(Shape):
     tool_choice: Literal["auto", "none", "required"] | _Function | None = None
 
 
-class Session(_Answers):
+class SessionParams(_Answers):
     no_effect = (*_Answers.no_effect, "model", "tracing", "truncation", "id", "object")
 
     type: Literal["realtime"] = "realtime"
     audio: _SessionAudio = _SessionAudio()
 
 
-class Response(_Answers):
+class ResponseParams(_Answers):
     audio: _ResponseAudio = _ResponseAudio()
     metadata: Annotated[dict[Id, Id], Field(max_length=16)] | None = None
     conversation: str | None = None

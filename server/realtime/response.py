@@ -14,7 +14,7 @@ from .items import Item, Items, call_item
 from .settings import Options
 
 
-class Response:
+class RealtimeResponse:
     def __init__(
         self, clients: Clients, items: Items, options: Options, metadata: Json | None
     ) -> None:

@@ -8,14 +8,14 @@ from pydantic import BaseModel, Field
 
 from ..auth.access import ACCESS
 from ..calls.call import Call
-from ..calls.registry import SWITCHBOARD
+from ..calls.registry import REGISTRY
 from ..http.body import Offer, form_of, json_of, parsed, text_of
 from ..http.errors import HttpError
 from ..http.messages import new_id
 from ..transports.ice import ICE_SERVERS
 from ..transports.signaling import line_of, reconnect, take_candidates, take_over
-from ..transports.webrtc import WebRtcLine
-from .params import Session
+from ..transports.webrtc import WebRtcTransport
+from .params import SessionParams
 from .socket import EventSocket, SocketAudio
 
 MAX_SIDEBANDS = 4
@@ -30,7 +30,7 @@ class _Expiry(BaseModel):
 
 class _SecretWish(BaseModel):
     expires_after: _Expiry = _Expiry()
-    session: Session = Session()
+    session: SessionParams = SessionParams()
 
 
 @routes.post("/offer")
@@ -49,7 +49,7 @@ async def place_call(request: web.Request) -> web.Response:
         raise HttpError(415, "unsupported_media_type", advice)
     if request.content_type == "multipart/form-data":
         form = await form_of(request)
-        sdp, wish = form.get("sdp", ""), parsed(form.get("session") or "{}", Session)
+        sdp, wish = form.get("sdp", ""), parsed(form.get("session") or "{}", SessionParams)
     else:
         sdp, wish = await text_of(request), None
     answer, location = await _place(request, sdp, wish)
@@ -58,7 +58,7 @@ async def place_call(request: web.Request) -> web.Response:
 
 @routes.post("/v1/realtime/calls/{id}/hangup")
 async def hang_up(request: web.Request) -> web.Response:
-    call = request.app[SWITCHBOARD].call_for(request, request.match_info["id"])
+    call = request.app[REGISTRY].call_for(request, request.match_info["id"])
     call.hang_up("it was hung up by request")
     await call.wait_closed()
     return web.Response()
@@ -90,7 +90,7 @@ async def ice_servers(request: web.Request) -> web.Response:
 async def client_secret(request: web.Request) -> web.Response:
     request.app[ACCESS].operator(request)
     wish = parsed(await text_of(request) or "{}", _SecretWish)
-    session = request.app[SWITCHBOARD].options.updated(wish.session).describe(new_id("sess"))
+    session = request.app[REGISTRY].options.updated(wish.session).describe(new_id("sess"))
     value, expires_at = request.app[ACCESS].secrets.mint(wish.session, wish.expires_after.seconds)
     body = {"value": value, "expires_at": expires_at, "session": session}
     return web.json_response(body, headers={"Cache-Control": "no-store"})
@@ -98,11 +98,11 @@ async def client_secret(request: web.Request) -> web.Response:
 
 @routes.get("/v1/realtime")
 async def socket(request: web.Request) -> web.StreamResponse:
-    switchboard = request.app[SWITCHBOARD]
+    registry = request.app[REGISTRY]
     if "call_id" in request.query and request.query.get("audio") == "true":
         return await _carry(request, await take_over(request, request.query["call_id"]))
     if "call_id" in request.query:
-        call = switchboard.call_for(request, request.query["call_id"])
+        call = registry.call_for(request, request.query["call_id"])
         if call.sidebands >= MAX_SIDEBANDS:
             raise HttpError(409, "too_many_sidebands", f"A call takes {MAX_SIDEBANDS} at most.")
         call.sidebands += 1
@@ -110,10 +110,10 @@ async def socket(request: web.Request) -> web.StreamResponse:
             return await EventSocket(call).serve(request)
         finally:
             call.sidebands -= 1
-    guest = request.app[ACCESS].caller(request)
+    principal = request.app[ACCESS].caller(request)
     if request.query.get("intent") == "transcription":
         raise HttpError(400, "unsupported_parameter", "There are no transcription sessions here.")
-    return await _carry(request, switchboard.open_call(guest))
+    return await _carry(request, registry.open_call(principal))
 
 
 async def _carry(request: web.Request, call: Call) -> web.StreamResponse:
@@ -125,12 +125,12 @@ async def _carry(request: web.Request, call: Call) -> web.StreamResponse:
 
 
 async def _place(
-    request: web.Request, sdp: str, wish: Session | None = None
+    request: web.Request, sdp: str, wish: SessionParams | None = None
 ) -> tuple[str, dict[str, str]]:
     """The answer, and the header that says where the call is."""
-    switchboard = request.app[SWITCHBOARD]
-    async with switchboard.placing(request.app[ACCESS].caller(request), wish) as call:
-        line = WebRtcLine(call, switchboard.network)
+    registry = request.app[REGISTRY]
+    async with registry.placing(request.app[ACCESS].caller(request), wish) as call:
+        line = WebRtcTransport(call, registry.network)
         call.session.attach(line.channel.send)
         line.channel.on_message = partial(call.session.receive, line.channel.send)
         answer = await line.answer(sdp)

@@ -13,8 +13,7 @@ from ...agent.turns.thresholds import MAX_TURN
 from ...media.audio import HEAR_RATE
 from ...media.pcm import BYTES_PER_S
 from ..http.messages import Transmit, new_id
-from . import incoming
-from . import params as shapes
+from . import incoming, params
 from .clients import Clients
 from .items import Item, Items
 from .outgoing import Reporter
@@ -23,11 +22,11 @@ from .settings import Options
 log = logging.getLogger(__name__)
 
 
-class Session:
+class RealtimeSession:
     def __init__(
         self,
         options: Options,
-        wishes: Sequence[shapes.Session],
+        wishes: Sequence[params.SessionParams],
         observe: events.Emit,
         on_stalls: Callable[[int], None],
     ) -> None:
@@ -44,7 +43,7 @@ class Session:
         self._out = Reporter(self.clients, self._items, options)
         self._unheeded = [name for wish in wishes for name in self._unsupported(wish)]
         self._buffered_s = 0.0
-        self._wish: shapes.Response | None = None
+        self._wish: params.ResponseParams | None = None
         self._adopt(options)
 
     @property
@@ -167,7 +166,7 @@ class Session:
         self._buffered_s = 0
         self.conversation.commit_input(is_complete=in_order)
 
-    def _answer(self, wish: shapes.Response | None) -> None:
+    def _answer(self, wish: params.ResponseParams | None) -> None:
         if wish and (wish.conversation not in (None, "auto") or wish.input is not None):
             advice = "A response is always to the call's conversation: leave out these two."
             raise RequestError("unsupported_parameter", f"conversation, input: {advice}")
@@ -202,14 +201,14 @@ class Session:
         cut = {"content_index": 0, "audio_end_ms": round(heard_ms)}
         self.clients.send("conversation.item.truncated", item_id=item.id, **cut)
 
-    def _unsupported(self, shape: shapes.Shape) -> list[str]:
+    def _unsupported(self, shape: params.Shape) -> list[str]:
         names = list(shape.unsupported())
         wish = getattr(shape, "session", None) or getattr(shape, "response", None) or shape
-        is_wish = isinstance(wish, shapes.Session | shapes.Response)
+        is_wish = isinstance(wish, params.SessionParams | params.ResponseParams)
         if is_wish and wish.tools and not self.options.calls_tools:
             names.append("tools, which need a server with --llm-url")
         item = getattr(shape, "item", None)
-        if isinstance(item, shapes.OutputItem) and len(item.output) > MAX_TEXT_CHARS:
+        if isinstance(item, params.OutputItem) and len(item.output) > MAX_TEXT_CHARS:
             names.append(f"the output after its first {MAX_TEXT_CHARS} characters")
         return names
 

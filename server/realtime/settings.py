@@ -3,23 +3,23 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ...agent.config import Brief
+from ...agent.config import ResponseConfig
 from ...agent.events import RequestError
 from ...agent.models import Models
-from ...agent.session import Persona
+from ...agent.session import PreparedAgent
 from ...agent.settings import BargeIn
 from ...media.pcm import RATES, WireFormat
 from ..http.messages import Json
 from ..http.speech_fields import changed
-from .params import Response, Session
+from .params import ResponseParams, SessionParams
 
 
 @dataclass(frozen=True)
 class Options:
     models: Models
-    persona: Persona
+    persona: PreparedAgent
     barge_in: BargeIn
-    brief: Brief
+    brief: ResponseConfig
     interruptible: bool
     answers: bool = True
     detection: str | None = "semantic_vad"
@@ -28,21 +28,21 @@ class Options:
     output_format: WireFormat = "audio/pcm"
 
     @classmethod
-    def default(cls, models: Models, persona: Persona, barge_in: BargeIn) -> Self:
-        brief = Brief(models.delivery, persona.agent.instructions)
+    def default(cls, models: Models, persona: PreparedAgent, barge_in: BargeIn) -> Self:
+        brief = ResponseConfig(models.speech_options, persona.agent.instructions)
         return cls(models, persona, barge_in, brief, interruptible=barge_in != "off")
 
     @property
     def calls_tools(self) -> bool:
         return bool(self.models.llm and self.models.llm.calls_tools)
 
-    def updated(self, wish: Session | Response) -> Self:
+    def updated(self, wish: SessionParams | ResponseParams) -> Self:
         """With all that `wish` names. Raises RequestError."""
         output = wish.audio.output
         new = replace(self, brief=self._briefed(wish))
         if output.format:
             new = replace(new, output_format=_format(output.format.type, output.format.rate))
-        if isinstance(wish, Response):
+        if isinstance(wish, ResponseParams):
             return new
         heard = wish.audio.input
         if heard.format:
@@ -56,10 +56,12 @@ class Options:
                 new = replace(new, answers=detection.create_response)
         return new
 
-    def _briefed(self, wish: Session | Response) -> Brief:
+    def _briefed(self, wish: SessionParams | ResponseParams) -> ResponseConfig:
         brief, output = self.brief, wish.audio.output
         asked = output.voice, output.speed, output.profile, output.style
-        brief = replace(brief, delivery=changed(brief.delivery, self.models.voices, *asked))
+        brief = replace(
+            brief, speech_options=changed(brief.speech_options, self.models.voices, *asked)
+        )
         if wish.instructions is not None:
             brief = replace(brief, instructions=wish.instructions)
         if wish.output_modalities:
@@ -82,15 +84,15 @@ class Options:
 
     @property
     def output(self) -> Json:
-        voice = self.brief.delivery.speaker.voice.name
+        voice = self.brief.speech_options.runner.voice.name
         return {"format": _described(self.output_format), "voice": voice}
 
     def describe(self, session_id: str) -> Json:
-        delivery, choice = self.brief.delivery, self.brief.tool_choice
+        speech_options, choice = self.brief.speech_options, self.brief.tool_choice
         manner = {
-            "speed": delivery.speed,
-            "profile": delivery.profile.name,
-            "style": delivery.style,
+            "speed": speech_options.speed,
+            "profile": speech_options.profile.name,
+            "style": speech_options.style,
         }
         detection = self.detection and {
             "type": self.detection,

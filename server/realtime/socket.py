@@ -10,11 +10,11 @@ import numpy as np
 from aiohttp import WSMsgType, web
 
 from ...media.audio import FRAME_S, HEAR_FRAME
-from ...media.clock import keep_time
+from ...media.clock import run_clock
 from ...media.pcm import WireDecoder
 from ...runtime.race import first_of
 from ..calls.call import Call
-from ..calls.limits import Allowance
+from ..calls.limits import TokenBucket
 from ..http.messages import MAX_UNSENT_BYTES, Json, to_json
 from .incoming import MAX_APPEND_BYTES
 
@@ -73,7 +73,7 @@ class EventSocket:
         self._has_unsent.set()
 
     async def _read(self, hear: Callable[[bytes], Awaitable[None]] | None) -> None:
-        allowance = Allowance()
+        bucket = TokenBucket()
         async for message in self._socket:
             if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
                 return
@@ -83,8 +83,8 @@ class EventSocket:
                 if audio and hear:
                     await hear(audio)
             # Even with no debt: messages that are already here would keep the loop.
-            allowance.spend(0 if audio else len(message.data))
-            await asyncio.sleep(allowance.debt_s)
+            bucket.spend(0 if audio else len(message.data))
+            await asyncio.sleep(bucket.debt_s)
 
     async def _write(self) -> None:
         self._call.ending.add_done_callback(wake := lambda _: self._has_unsent.set())
@@ -133,7 +133,7 @@ class SocketAudio:
     async def run(self) -> str:
         while not self._call.session.clients.player:  # A greeting waits for the handshake.
             await asyncio.sleep(FRAME_S)
-        await keep_time(self._tick)
+        await run_clock(self._tick)
 
     def _tick(self) -> None:
         # The wait for a transcript is counted in audio, which must not hurry it.

@@ -15,7 +15,7 @@ from .bridge import Room
 from .janus import Janus
 from .janus_rooms import JanusRoom
 from .rtp_room import RtpRoom
-from .whip_room import Endpoint, WhipRoom
+from .whip_room import WhipEndpoint, WhipRoom
 
 _JANUS = ("audiobridge", "videoroom")
 _FORMS = "audiobridge:URL, videoroom:URL, whip:URL together with whep:URL, or rtp:HOST:PORT"
@@ -23,7 +23,7 @@ _RTP = re.compile(r"\[?(.+?)\]?:(\d{1,5})(?:-(\d{1,5}))?")
 _RTP_FIELDS = {"port", "local_port", "payload_type", "ssrc"}
 
 
-class Wish(BaseModel):
+class RoomRequest(BaseModel):
     """Where on an SFU the agent is to go."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
@@ -68,7 +68,7 @@ class Sfu:
                 _check_url(kind, address, has_token)
         return cls(addresses, variable)
 
-    def room(self, wish: Wish, media_addresses: Sequence[str]) -> Room:
+    def room(self, wish: RoomRequest, media_addresses: Sequence[str]) -> Room:
         """Raises RequestError."""
         if "rtp" in self.addresses:
             return self._rtp_room(wish)
@@ -86,20 +86,20 @@ class Sfu:
             name, (plugin, url, room), plugin, connect, key, keys, wish.display, media_addresses
         )
 
-    def _whip_room(self, wish: Wish, media_addresses: Sequence[str]) -> Room:
+    def _whip_room(self, wish: RoomRequest, media_addresses: Sequence[str]) -> Room:
         has_rooms = any("{room}" in url for url in self.addresses.values())
         _check_fields(wish, {"room"} if has_rooms else set(), needs="room" if has_rooms else None)
         whip, whep = (self.addresses[k].replace("{room}", str(wish.room)) for k in ("whip", "whep"))
         token = self._secret("TOKEN")
         ends = (
-            Endpoint("WHIP", whip, token),
-            Endpoint("WHEP", whep, self._secret("WHEP_TOKEN") or token),
+            WhipEndpoint("WHIP", whip, token),
+            WhipEndpoint("WHEP", whep, self._secret("WHEP_TOKEN") or token),
         )
         # A hosted SFU's path is often its key.
         name = f"{f'room {wish.room}' if has_rooms else 'the stream'} at {URL(whip).origin()}"
         return WhipRoom(name, whip, *ends, media_addresses)
 
-    def _rtp_room(self, wish: Wish) -> Room:
+    def _rtp_room(self, wish: RoomRequest) -> Room:
         host, ports = _ports(self.addresses["rtp"])
         _check_fields(wish, _RTP_FIELDS, needs="port" if len(ports) > 1 else None)
         if (port := ports[0] if wish.port is None else wish.port) not in ports:
@@ -143,9 +143,11 @@ def _ports(address: str) -> tuple[str, range]:
     return parts[1], range(int(parts[2]), int(parts[3] or parts[2]) + 1)
 
 
-def _check_fields(wish: Wish, allowed: set[str], needs: str | None) -> None:
+def _check_fields(wish: RoomRequest, allowed: set[str], needs: str | None) -> None:
     given = {
-        n for n in wish.model_fields_set & set(Wish.model_fields) if getattr(wish, n) is not None
+        n
+        for n in wish.model_fields_set & set(RoomRequest.model_fields)
+        if getattr(wish, n) is not None
     }
     if useless := sorted(given - allowed):
         raise RequestError("invalid_request", f"{', '.join(useless)}: of no use with this SFU.")

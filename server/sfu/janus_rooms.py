@@ -8,7 +8,7 @@ from functools import partial
 from typing import NoReturn
 
 from ...media.audio import Samples
-from ...media.mixer import MAX_VOICES, Crowd
+from ...media.mixer import MAX_VOICES, RoomMixer
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import SdpError
 from ...runtime.race import until_failure
@@ -110,7 +110,7 @@ class _Publishers:
         self._published: list[tuple[int | str, str]] = []
         self._heard: dict[tuple[int | str, str], asyncio.Task[None]] = {}
         self._is_closing = False
-        self.crowd = Crowd()
+        self.crowd = RoomMixer()
 
     def follow(self, data: Json) -> None:
         """Janus never lists us to ourselves."""

@@ -6,13 +6,13 @@ from aiohttp import web
 
 from ..auth.access import ACCESS
 from ..calls.call import Call, unknown_call
-from ..calls.registry import SWITCHBOARD
+from ..calls.registry import REGISTRY
 from ..http.body import json_of
 from ..http.errors import HttpError
 from ..http.messages import Json
-from ..realtime.params import Id, Session
+from ..realtime.params import Id, SessionParams
 from .bridge import Bridge
-from .config import Sfu, Wish
+from .config import RoomRequest, Sfu
 
 SFUS = web.AppKey("sfus", dict[str, Sfu])
 TAKE_ROOM: web.AppKey[Callable[[object], Callable[[], None] | None]] = web.AppKey("take_room")
@@ -21,24 +21,24 @@ TAKE_ROOM: web.AppKey[Callable[[object], Callable[[], None] | None]] = web.AppKe
 routes = web.RouteTableDef()
 
 
-class _Request(Wish):
+class _Request(RoomRequest):
     sfu: Id
-    session: Session | None = None
+    session: SessionParams | None = None
 
 
 @routes.post("/v1/bridges", name="bridges")
 async def create(request: web.Request) -> web.Response:
     request.app[ACCESS].operator(request)
-    switchboard, wish = request.app[SWITCHBOARD], await json_of(request, _Request)
+    registry, wish = request.app[REGISTRY], await json_of(request, _Request)
     if not (sfu := request.app[SFUS].get(wish.sfu)):
         known = ", ".join(request.app[SFUS]) or "none; start it with --sfu"
         raise HttpError(400, "unknown_sfu", f"Unknown SFU {wish.sfu!r}. The server has {known}.")
-    room = sfu.room(wish, switchboard.network.addresses)
-    for call in switchboard.calls.values():
+    room = sfu.room(wish, registry.network.addresses)
+    for call in registry.calls.values():
         # Two agents in one room would answer each other for ever.
         if isinstance(call.line, Bridge) and call.line.is_in(room) and not call.ending.done():
             raise HttpError(409, "already_bridged", f"Call {call.id} is in {room.name} already.")
-    async with switchboard.placing(None, wish.session) as call:
+    async with registry.placing(None, wish.session) as call:
         if take := request.app.get(TAKE_ROOM):
             if not (free := take(room.place)):
                 raise HttpError(409, "already_bridged", f"A call is in {room.name} already.")
@@ -62,7 +62,7 @@ async def delete(request: web.Request) -> web.Response:
 
 
 def _find(request: web.Request) -> tuple[Call, Bridge]:
-    call = request.app[SWITCHBOARD].call_for(request, request.match_info["id"])
+    call = request.app[REGISTRY].call_for(request, request.match_info["id"])
     if not isinstance(call.line, Bridge):
         raise unknown_call()
     return call, call.line

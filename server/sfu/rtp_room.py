@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from ...media.audio import Samples
-from ...media.mixer import Crowd
+from ...media.mixer import RoomMixer
 from ...media.rtp import RtpLink
 from ...runtime.race import until_failure
 from ..calls.call import Call
@@ -34,7 +34,7 @@ class RtpRoom:
     ssrc: int
 
     async def attend(self, call: Call, on_joined: Callable[[], None]) -> NoReturn:
-        crowd, is_open = Crowd(), asyncio.Event()
+        crowd, is_open = RoomMixer(), asyncio.Event()
         link = RtpLink(self.payload_type, self.ssrc, lambda p: crowd.receive(p.ssrc, p))
         closed = SfuError("sfu_unreachable", "nothing listens on that port.")
 

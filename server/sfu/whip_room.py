@@ -33,7 +33,7 @@ _NOT_YET = (404, 409)
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class WhipEndpoint:
     kind: str
     url: str
     token: str
@@ -98,8 +98,8 @@ class Endpoint:
 class WhipRoom:
     name: str
     place: object
-    whip: Endpoint
-    whep: Endpoint
+    whip: WhipEndpoint
+    whep: WhipEndpoint
     addresses: Sequence[str]
 
     async def attend(self, call: Call, on_joined: Callable[[], None]) -> NoReturn:

@@ -14,11 +14,11 @@ from pydantic import ValidationError
 from ...agent.events import RequestError
 from ...media.encoders import CONTENT_TYPES, AudioEncoder, Format
 from ...runtime.endpoint import for_log
-from ...tts.speech import Delivery, Problem, Speech, unspeakable
+from ...tts.speech import Problem, SpeechOptions, SpeechStream, unspeakable
 from ...tts.text.chunker import spoken_words
 from ...tts.voice_set import Voices
 from ..http.errors import HttpError, explained
-from ..http.speech_fields import MAX_INPUT_CHARS, SpeechOptions
+from ..http.speech_fields import MAX_INPUT_CHARS, SpeechParams
 from .output import RATE, SEND_TIMEOUT_S, encoded, pieces_of
 
 log = logging.getLogger(__name__)
@@ -26,14 +26,14 @@ log = logging.getLogger(__name__)
 _LOOK_FOR_CLIENT_S = 0.05
 
 
-class _Request(SpeechOptions):
+class _Request(SpeechParams):
     input: str
     response_format: Format = "mp3"
     stream_format: Literal["audio", "sse"] | None = None
 
 
 async def speak(
-    request: web.Request, body: str, base: Delivery, voices: Voices
+    request: web.Request, body: str, base: SpeechOptions, voices: Voices
 ) -> web.StreamResponse:
     try:
         asked = _Request.model_validate_json(body)
@@ -43,9 +43,9 @@ async def speak(
         raise RequestError("empty_text", "input: the text is empty.")
     if len(asked.input) > MAX_INPUT_CHARS:
         raise RequestError("text_too_long", f"input: {MAX_INPUT_CHARS} characters at most.")
-    delivery = await _able_to_read(asked, asked.delivery(base, voices), voices)
+    speech_options = await _able_to_read(asked, asked.speech_options(base, voices), voices)
     response = _Response(request, asked)
-    speech = Speech(delivery, RATE, response.report)
+    speech = SpeechStream(speech_options, RATE, response.report)
     speech.write(asked.input)
     speech.finish()
     streaming = asyncio.create_task(response.stream(speech))
@@ -64,21 +64,23 @@ async def speak(
     return response.out
 
 
-async def _able_to_read(asked: _Request, delivery: Delivery, voices: Voices) -> Delivery:
+async def _able_to_read(
+    asked: _Request, speech_options: SpeechOptions, voices: Voices
+) -> SpeechOptions:
     """Once audio flows there is no way to tell the client, so scripts are checked first. Unless a
     voice was named, it is the first that can read the text."""
     if asked.input.isascii():
-        return delivery
-    choices = [delivery.speaker] if voices.get(asked.voice or "") else voices.all
-    lacking = {speaker: speaker.unreadable(asked.input) for speaker in choices}
+        return speech_options
+    choices = [speech_options.runner] if voices.get(asked.voice or "") else voices.all
+    lacking = {runner: runner.unreadable(asked.input) for runner in choices}
     if all(lacking.values()):  # Perhaps only in what is not spoken.
         words = await asyncio.to_thread(spoken_words, asked.input)
         lacking = {one: {s for word in words for s in one.unreadable(word)} for one in choices}
-    if able := [speaker for speaker in choices if not lacking[speaker]]:
-        return replace(delivery, speaker=able[0])
-    spare = delivery.speaker.fallback
+    if able := [runner for runner in choices if not lacking[runner]]:
+        return replace(speech_options, runner=able[0])
+    spare = speech_options.runner.fallback
     if spare and not lacking[choices[0]] & spare.unreadable(asked.input):
-        return delivery
+        return speech_options
     problem = unspeakable(choices[0], lacking[choices[0]])
     raise RequestError(problem.code, problem.message)
 
@@ -93,7 +95,7 @@ class _Response:
         self.out = web.StreamResponse(headers={"Content-Type": content_type, **headers})
         self._problems: list[Problem] = []
 
-    async def stream(self, speech: Speech) -> bool:
+    async def stream(self, speech: SpeechStream) -> bool:
         """False if the rest of the text was given up."""
         encoder = AudioEncoder(self._asked.response_format, RATE)
         async with aclosing(pieces_of(speech)) as pieces:

@@ -7,7 +7,7 @@ from contextlib import aclosing, contextmanager
 
 from ...media.audio import Samples
 from ...media.encoders import AudioEncoder
-from ...tts.speech import Piece, Speech
+from ...tts.speech import Piece, SpeechStream
 from ..http.errors import HttpError
 
 RATE = 24_000  # OpenAI's, which raw PCM has no header to tell.
@@ -39,7 +39,7 @@ class Streams:
             task.cancel()
 
 
-async def pieces_of(speech: Speech) -> AsyncGenerator[Piece, None]:
+async def pieces_of(speech: SpeechStream) -> AsyncGenerator[Piece, None]:
     """As fast as they are taken. The listener is taken to play them as they come, so synthesis
     yields to calls, and to whoever has less left."""
     dry_at = 0.0

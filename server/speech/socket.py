@@ -17,10 +17,10 @@ from ...agent.events import RequestError
 from ...media.encoders import AudioEncoder, Format
 from ...runtime.endpoint import for_log
 from ...runtime.race import first_of
-from ...tts.speech import Delivery, Piece, Problem, Speech, Word
+from ...tts.speech import Piece, Problem, SpeechOptions, SpeechStream, Word
 from ...tts.voice_set import Voices
 from ..http.errors import explained
-from ..http.speech_fields import MAX_INPUT_CHARS, SpeechOptions
+from ..http.speech_fields import MAX_INPUT_CHARS, SpeechParams
 from .output import RATE, SEND_TIMEOUT_S, encoded, pieces_of
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ MAX_WAITING = 16
 IDLE_TIMEOUT_S = 120.0
 
 
-class _Config(SpeechOptions):
+class _Config(SpeechParams):
     type: Literal["session.config"]
     response_format: Format | None = None
     word_timestamps: bool | None = None
@@ -55,7 +55,7 @@ class _Utterance:
     """The text up to an `input.done`, with the settings that held when it began."""
 
     index: int
-    speech: Speech
+    speech: SpeechStream
     problems: list[Problem]
     form: Format
     as_json: bool
@@ -75,11 +75,11 @@ class _Sentence:
 
 
 class SpeechSocket:
-    def __init__(self, delivery: Delivery, voices: Voices) -> None:
+    def __init__(self, speech_options: SpeechOptions, voices: Voices) -> None:
         self._socket = web.WebSocketResponse(
             protocols=["realtime"], max_msg_size=MAX_MESSAGE_BYTES, compress=False
         )
-        self._delivery, self._voices = delivery, voices
+        self._speech_options, self._voices = speech_options, voices
         self._form: Format = "wav"
         self._as_json = False
         self._count = 0
@@ -122,7 +122,7 @@ class SpeechSocket:
     def _handle(self, event: _Config | _Text | _Bare) -> None:
         match event:
             case _Config():
-                self._delivery = event.delivery(self._delivery, self._voices)
+                self._speech_options = event.speech_options(self._speech_options, self._voices)
                 self._form = event.response_format or self._form
                 self._as_json = (
                     self._as_json if event.word_timestamps is None else event.word_timestamps
@@ -152,7 +152,7 @@ class SpeechSocket:
         if not self._writing:
             if len(self._waiting) >= MAX_WAITING:
                 raise RequestError("queue_full", f"{MAX_WAITING} texts are already waiting.")
-            speech = Speech(self._delivery, RATE, (problems := list[Problem]()).append)
+            speech = SpeechStream(self._speech_options, RATE, (problems := list[Problem]()).append)
             self._writing = _Utterance(self._count, speech, problems, self._form, self._as_json)
             self._count += 1
             self._waiting.append(self._writing)

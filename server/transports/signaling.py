@@ -6,17 +6,19 @@ from aiohttp import web
 
 from ...media.webrtc.peer import Peer
 from ..calls.call import Call, unknown_call
-from ..calls.registry import SWITCHBOARD
+from ..calls.registry import REGISTRY
 from ..http.body import typed_text_of
 from ..http.errors import HttpError
-from .webrtc import WebRtcLine
+from .webrtc import WebRtcTransport
 
 FRAGMENT = "application/trickle-ice-sdpfrag"
 ETAG = '"1"'  # It names the ICE session, which is never restarted.
 
 
-def line_of(request: web.Request, call_id: str) -> WebRtcLine:
-    if not isinstance(line := request.app[SWITCHBOARD].call_for(request, call_id).line, WebRtcLine):
+def line_of(request: web.Request, call_id: str) -> WebRtcTransport:
+    if not isinstance(
+        line := request.app[REGISTRY].call_for(request, call_id).line, WebRtcTransport
+    ):
         raise unknown_call()
     return line
 
@@ -39,8 +41,8 @@ async def take_over(request: web.Request, call_id: str) -> Call:
 
 def _welcome_back(request: web.Request, call_id: str) -> Call:
     line_of(request, call_id)  # It may have ended, or moved, while this request waited.
-    if (call := request.app[SWITCHBOARD].calls[call_id]).is_parked:
-        request.app[SWITCHBOARD].check_room(is_new=False)
+    if (call := request.app[REGISTRY].calls[call_id]).is_parked:
+        request.app[REGISTRY].check_room(is_new=False)
     return call
 
 

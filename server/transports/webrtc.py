@@ -11,13 +11,13 @@ from aiortc import RTCDataChannel
 from aiortc.rtp import RtpPacket
 
 from ...media.audio import Samples
-from ...media.clock import keep_time
+from ...media.clock import run_clock
 from ...media.inbound import Inbound
 from ...media.webrtc.network import Network
 from ...media.webrtc.peer import HUNG_UP, Peer
 from ...runtime.race import first_of
 from ..calls.call import Call
-from ..calls.limits import EVENTS_PER_S, Allowance
+from ..calls.limits import EVENTS_PER_S, TokenBucket
 from ..http.messages import MAX_UNSENT_BYTES, Json, to_json
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class Channel:
         self.on_message: Callable[[str | bytes], object] = len
         self.on_reopen: Callable[[], object] = int
         self._call, self._was_open = call, False
-        self._allowance, self._refused_at = Allowance(), 0.0
+        self._bucket, self._refused_at = TokenBucket(), 0.0
         self._channel: RTCDataChannel | None = None
         self._early: deque[str] = deque()
         self._dropping = False
@@ -78,8 +78,8 @@ class Channel:
 
     def _received(self, message: str | bytes) -> None:
         """A data channel can't be made to wait, so events beyond the rate are refused."""
-        if not self._allowance.debt_s:
-            self._allowance.spend(len(message))
+        if not self._bucket.debt_s:
+            self._bucket.spend(len(message))
             self.on_message(message)
         elif (now := time.monotonic()) > self._refused_at + 1:
             self._refused_at, limit = now, f"Events beyond {EVENTS_PER_S} a second are dropped."
@@ -97,7 +97,7 @@ class Channel:
         self._was_open = True
 
 
-class WebRtcLine:
+class WebRtcTransport:
     def __init__(
         self, call: Call, network: Network, sends: bool = True, waits: bool = True
     ) -> None:
@@ -143,7 +143,7 @@ class WebRtcLine:
     async def _hold(self, peer: Peer, audio: RtpAudio) -> str:
         async def listen_only() -> str:
             await peer.wait_connected()
-            await keep_time(audio.next_frame)
+            await run_clock(audio.next_frame)
 
         async with peer:
             ended = peer.wait_ended()

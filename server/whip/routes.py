@@ -12,13 +12,13 @@ from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import audio_direction
 from ..auth.access import ACCESS
 from ..calls.call import Call
-from ..calls.registry import SWITCHBOARD
+from ..calls.registry import REGISTRY
 from ..http.body import typed_text_of
 from ..http.errors import HttpError
 from ..http.messages import new_id
 from ..transports.ice import ICE_SERVERS
 from ..transports.signaling import ETAG, FRAGMENT, take_candidates
-from ..transports.webrtc import WebRtcLine
+from ..transports.webrtc import WebRtcTransport
 
 MAX_LISTENERS = 8
 
@@ -47,11 +47,11 @@ class _Listener:
 
 @routes.post("/whip", name="whip")
 async def publish(request: web.Request) -> web.Response:
-    guest, switchboard = request.app[ACCESS].caller(request), request.app[SWITCHBOARD]
+    principal, registry = request.app[ACCESS].caller(request), request.app[REGISTRY]
     offer = await typed_text_of(request, "application/sdp")
-    async with switchboard.placing(guest) as call:
+    async with registry.placing(principal) as call:
         sends = audio_direction(offer) == "sendrecv"
-        answer = await WebRtcLine(call, switchboard.network, sends, waits=False).answer(offer)
+        answer = await WebRtcTransport(call, registry.network, sends, waits=False).answer(offer)
     response = _created(request, answer, f"{request.app.router['whip'].url_for()}/{call.id}")
     whep = request.app.router["whep"].url_for().with_query(call_id=call.id)
     response.headers.add("Link", f'<{whep}>; rel="related"; title="WHEP"')
@@ -60,20 +60,20 @@ async def publish(request: web.Request) -> web.Response:
 
 @routes.post("/whep", name="whep")
 async def listen(request: web.Request) -> web.Response:
-    switchboard = request.app[SWITCHBOARD]
+    registry = request.app[REGISTRY]
     if "call_id" not in request.query:
         request.app[ACCESS].caller(request)
         raise HttpError(400, "invalid_request", "Say which call, as in /whep?call_id=rtc_1f2e.")
-    call = switchboard.call_for(request, request.query["call_id"])
+    call = registry.call_for(request, request.query["call_id"])
     # A caller who only sends listens here, and should not hear themself.
-    is_return_path = isinstance(call.line, WebRtcLine) and not call.line.sends
+    is_return_path = isinstance(call.line, WebRtcTransport) and not call.line.sends
     hear = request.query.get("hear", "agent" if is_return_path else "both")
     if hear not in ("agent", "both"):
         raise HttpError(400, "invalid_request", "hear is agent or both.")
     offer = await typed_text_of(request, "application/sdp")
     if len(call.listeners) >= MAX_LISTENERS:
         raise HttpError(503, "too_many_listeners", f"A call takes {MAX_LISTENERS} at most.")
-    name, listener = new_id("lis"), _Listener(switchboard.network, hear == "both")
+    name, listener = new_id("lis"), _Listener(registry.network, hear == "both")
     call.listeners[name] = listener
     try:
         answer = await listener.peer.answer(offer)
@@ -126,10 +126,10 @@ async def _hold(call: Call, name: str, peer: Peer) -> None:
 
 
 def _find(request: web.Request) -> tuple[Call, Peer]:
-    call = request.app[SWITCHBOARD].call_for(request, request.match_info["id"])
+    call = request.app[REGISTRY].call_for(request, request.match_info["id"])
     name = request.match_info.get("listener")
     found = call.listeners.get(name) if name else call.line
-    if not isinstance(found, _Listener | WebRtcLine):
+    if not isinstance(found, _Listener | WebRtcTransport):
         raise HttpError(404, "not_found", "There is no such session. It may have ended.")
     return call, found.peer
 

@@ -13,7 +13,7 @@ from faster_whisper.feature_extractor import FeatureExtractor
 from tokenizers import Tokenizer
 
 from ...media.audio import HEAR_FRAME, HEAR_RATE, Samples
-from ...runtime.hardware import DEVICE, giving_way, thinking_threads
+from ...runtime.hardware import DEVICE, load_at_low_priority, stt_llm_threads
 from ...runtime.models.convert import converted
 from ...runtime.models.files import ModelError, locate
 from ...runtime.scheduler import Scheduler
@@ -62,9 +62,9 @@ class Whisper:
     def __init__(self, model: str, language: str | None, scheduler: Scheduler) -> None:
         folder = find_whisper(model)
         settings = {"device": DEVICE.get(), "compute_type": "int8"}
-        load = partial(ctranslate2.models.Whisper, intra_threads=thinking_threads(), **settings)
+        load = partial(ctranslate2.models.Whisper, intra_threads=stt_llm_threads(), **settings)
         try:
-            self._model = giving_way(partial(load, str(folder)))
+            self._model = load_at_low_priority(partial(load, str(folder)))
         except (RuntimeError, ValueError) as error:
             raise ModelError(f"Could not load {folder}: {error}") from error
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))

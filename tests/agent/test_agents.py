@@ -30,55 +30,55 @@ def results(messages):
     return [message["content"] for message in messages if message["role"] == "tool"]
 
 
-async def test_an_agent_gets_the_turn_and_each_call_has_its_own_state(open_line):
+async def test_an_agent_gets_the_turn_and_each_call_has_its_own_state(open_conversation):
     async def count(turn):
         turn.call.state["turns"] = turn.call.state.get("turns", 0) + 1
         yield f"{turn.text} Turn {turn.call.state['turns']} of mine."
         yield f"Seen {len(turn.history)}"
 
-    first, second = open_line(count), open_line(count)
-    for line in (first, first, second):
-        await line.ask(2500)
-    said = [text for line in (first, second) for _, text in line.outcomes()]
+    first, second = open_conversation(count), open_conversation(count)
+    for conversation in (first, first, second):
+        await conversation.ask(2500)
+    said = [text for conversation in (first, second) for _, text in conversation.outcomes()]
     assert said == [f"Why? Turn {n} of mine. Seen {seen}" for n, seen in [(1, 1), (2, 3), (1, 1)]]
 
 
-async def test_a_turn_that_got_no_words_is_no_part_of_the_next(open_line, models):
+async def test_a_turn_that_got_no_words_is_no_part_of_the_next(open_conversation, models):
     async def obey(turn):
         seen.append(turn.text)
         yield "" if len(seen) > 1 else 1 / 0
 
-    line, seen = open_line(obey), []
+    conversation, seen = open_conversation(obey), []
     for models.stt.text in ("Crash?", "Lights off?", "Hello?"):
-        await line.ask(600)
+        await conversation.ask(600)
     assert seen == ["Crash?", "Lights off?", "Hello?"]
 
 
-async def test_speech_that_resumes_before_a_word_is_heard_joins_the_turn(open_line, models):
+async def test_speech_that_resumes_before_a_word_is_heard_joins_the_turn(open_conversation, models):
     async def slow(turn):
         seen.append(turn.text)
         await asyncio.Event().wait()
         yield
 
-    line, seen = open_line(slow), []
+    conversation, seen = open_conversation(slow), []
     for models.stt.text in ("Will it rain?", "In Oslo?"):
-        await line.ask(600)
+        await conversation.ask(600)
     assert seen == ["Will it rain?", "Will it rain? In Oslo?"]
 
 
-async def test_an_agents_code_runs_only_for_a_turn_that_is_certain(open_line, models):
+async def test_an_agents_code_runs_only_for_a_turn_that_is_certain(open_conversation, models):
     async def note(turn):
         seen.append(turn.text)
         yield "Noted."
 
-    line, seen, models.stt.text = open_line(note), [], "I need a table."
-    await line.ask(700)
+    conversation, seen, models.stt.text = open_conversation(note), [], "I need a table."
+    await conversation.ask(700)
     models.stt.text = "I need a table for two."
-    await line.ask(1500)
+    await conversation.ask(1500)
     assert seen == ["I need a table for two."]
 
 
-async def test_an_agent_can_use_the_llm_and_is_closed_when_interrupted(open_line, models):
+async def test_an_agent_can_use_the_llm_and_is_closed_when_interrupted(open_conversation, models):
     async def relay(turn):
         try:
             async for text in turn.llm("Be brief."):
@@ -86,10 +86,14 @@ async def test_an_agent_can_use_the_llm_and_is_closed_when_interrupted(open_line
         finally:
             closed.append(True)
 
-    line, closed, models.llm.script = open_line(relay), [], ["One two three. ", None]
-    await line.ask(500)
+    conversation, closed, models.llm.script = (
+        open_conversation(relay),
+        [],
+        ["One two three. ", None],
+    )
+    await conversation.ask(500)
     assert models.llm.prompts[0][0]["content"] == "Be brief." and not closed
-    await line.run(1100, VOICE)
+    await conversation.run(1100, VOICE)
     assert closed and models.llm.open == 0
 
 
@@ -113,7 +117,9 @@ async def cancels_itself(turn):
 
 
 @pytest.mark.parametrize("fault", [raises, hangs, yields_a_number, cancels_itself])
-async def test_a_faulty_agent_costs_one_turn_and_is_logged(open_line, fault, caplog, monkeypatch):
+async def test_a_faulty_agent_costs_one_turn_and_is_logged(
+    open_conversation, fault, caplog, monkeypatch
+):
     async def respond(turn):
         if turn.call.state.setdefault("first", turn) is turn:
             async for text in fault(turn):
@@ -121,18 +127,18 @@ async def test_a_faulty_agent_costs_one_turn_and_is_logged(open_line, fault, cap
         yield "Fine."
 
     monkeypatch.setattr(answering, "AGENT_TIMEOUT_S", 0.05)
-    line = open_line(respond)
+    conversation = open_conversation(respond)
     for _ in range(2):
-        await line.ask(400)
+        await conversation.ask(400)
         await asyncio.sleep(0.1)
-        await line.run(500)
-    assert line.outcomes() == [("failed", ""), ("completed", "Fine.")]
-    [failure] = line.of(events.ReplyFailed)
+        await conversation.run(500)
+    assert conversation.outcomes() == [("failed", ""), ("completed", "Fine.")]
+    [failure] = conversation.of(events.ReplyFailed)
     assert failure.code == "agent_failed" and "secret" not in failure.message
     assert "The agent failed" in caplog.text
 
 
-async def test_greeting_speaking_unprompted_and_hanging_up(open_line):
+async def test_greeting_speaking_unprompted_and_hanging_up(open_conversation):
     async def on_call(call):
         await asyncio.to_thread(call.say, "From a thread.")
         call.say("Last words.")
@@ -140,23 +146,27 @@ async def test_greeting_speaking_unprompted_and_hanging_up(open_line):
         kept.append(call)
 
     kept = []
-    line = open_line(Agent(greeting="Hello.", on_call=on_call))
+    conversation = open_conversation(Agent(greeting="Hello.", on_call=on_call))
     await asyncio.sleep(0.1)
-    await line.run(2500, VOICE)  # Once the agent is hanging up, the caller can't stop it.
-    assert [text for _, text in line.outcomes()] == ["Hello.", "From a thread.", "Last words."]
-    assert line.events[-1] == events.HungUp()
-    await line.close()
+    await conversation.run(2500, VOICE)  # Once the agent is hanging up, the caller can't stop it.
+    assert [text for _, text in conversation.outcomes()] == [
+        "Hello.",
+        "From a thread.",
+        "Last words.",
+    ]
+    assert conversation.events[-1] == events.HungUp()
+    await conversation.close()
     kept[0].say("Too late.")
-    assert line.events[-1] == events.HungUp()
+    assert conversation.events[-1] == events.HungUp()
 
 
-async def test_an_on_call_that_raises_is_logged_and_the_call_goes_on(open_line, caplog):
+async def test_an_on_call_that_raises_is_logged_and_the_call_goes_on(open_conversation, caplog):
     async def on_call(call):
         raise KeyError("oops")
 
-    line = open_line(Agent(on_call=on_call))
-    await line.ask(1500)
-    assert "oops" in caplog.text and line.outcomes() == [("completed", "An answer.")]
+    conversation = open_conversation(Agent(on_call=on_call))
+    await conversation.ask(1500)
+    assert "oops" in caplog.text and conversation.outcomes() == [("completed", "An answer.")]
 
 
 def test_a_tools_schema_comes_from_its_signature():
@@ -192,35 +202,39 @@ def test_an_untyped_tool_is_refused():
         Tool(book)
 
 
-async def test_a_tool_runs_once_and_not_for_work_that_is_thrown_away(open_line, models):
+async def test_a_tool_runs_once_and_not_for_work_that_is_thrown_away(open_conversation, models):
     async def book(guests: int, call: Call):
         call.state.setdefault("booked", booked).append(guests)
         return {"table": 7}
 
-    booked, line = [], open_line(Agent(tools=[book]))
+    booked, conversation = [], open_conversation(Agent(tools=[book]))
     models.stt.text, models.llm.script = "Book for two.", uses("book", '{"guests": 2}')
-    await line.ask(700)
+    await conversation.ask(700)
     assert len(models.llm.prompts) == 1 and not booked
     models.stt.text, models.llm.script = "Book for two, no, six.", uses("book", '{"guests": "6"}')
-    await line.ask(1500)
-    assert booked == [6] and line.outcomes() == [("completed", "Done.")]
-    history = line.mind.history.messages()
+    await conversation.ask(1500)
+    assert booked == [6] and conversation.outcomes() == [("completed", "Done.")]
+    history = conversation.mind.history.messages()
     assert [message["role"] for message in history] == ["user", "assistant", "tool", "assistant"]
     assert results(history) == ['{"table":7}']
 
 
-async def test_an_interrupted_tool_finishes_and_is_remembered(open_line, models):
+async def test_an_interrupted_tool_finishes_and_is_remembered(open_conversation, models):
     async def pay():
         await paid.wait()
         return "Paid."
 
-    paid, line, models.llm.script = asyncio.Event(), open_line(Agent(tools=[pay])), uses("pay")
-    await line.ask(400)
-    await line.run(1100, VOICE)
+    paid, conversation, models.llm.script = (
+        asyncio.Event(),
+        open_conversation(Agent(tools=[pay])),
+        uses("pay"),
+    )
+    await conversation.ask(400)
+    await conversation.run(1100, VOICE)
     paid.set()
-    await line.run(1000)
+    await conversation.run(1000)
     assert results(models.llm.prompts[-1]) == ["Paid."]
-    assert line.outcomes() == [("turn_detected", ""), ("completed", "Done.")]
+    assert conversation.outcomes() == [("turn_detected", ""), ("completed", "Done.")]
 
 
 @pytest.mark.parametrize(
@@ -235,7 +249,7 @@ async def test_an_interrupted_tool_finishes_and_is_remembered(open_line, models)
     ],
 )
 async def test_a_failed_tool_is_logged_and_told_to_the_model(
-    open_line, models, monkeypatch, caplog, name, arguments, result
+    open_conversation, models, monkeypatch, caplog, name, arguments, result
 ):
     def divide(by: int):
         return 1 / by
@@ -247,21 +261,27 @@ async def test_a_failed_tool_is_logged_and_told_to_the_model(
         released.wait()
 
     monkeypatch.setattr(tools, "TIMEOUT_S", 0.1 if name == "block" else 30)
-    released, line = threading.Event(), open_line(Agent(tools=[divide, block, leave]))
+    released, conversation = (
+        threading.Event(),
+        open_conversation(Agent(tools=[divide, block, leave])),
+    )
     models.llm.script = uses(name, arguments)
-    await line.ask(400)
+    await conversation.ask(400)
     await asyncio.sleep(0.2)
-    await line.run(500)
+    await conversation.run(500)
     released.set()
     json.loads(models.llm.prompts[-1][-2]["tool_calls"][0]["function"]["arguments"])
     assert results(models.llm.prompts[-1])[0].startswith(result) and name in caplog.text
-    assert line.outcomes() == [("completed", "Done.")]
+    assert conversation.outcomes() == [("completed", "Done.")]
 
 
-async def test_a_model_that_only_ever_calls_tools_is_stopped(open_line, models):
+async def test_a_model_that_only_ever_calls_tools_is_stopped(open_conversation, models):
     async def again():
         return "Again."
 
-    line, models.llm.script = open_line(Agent(tools=[again])), [ToolCall("id", "again")]
-    await line.ask(1500)
-    assert "still calling tools" in line.of(events.ReplyFailed)[0].message
+    conversation, models.llm.script = (
+        open_conversation(Agent(tools=[again])),
+        [ToolCall("id", "again")],
+    )
+    await conversation.ask(1500)
+    assert "still calling tools" in conversation.of(events.ReplyFailed)[0].message

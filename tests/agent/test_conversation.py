@@ -17,183 +17,211 @@ from voxline.llm.protocol import LlmError
 
 
 @pytest.fixture
-async def line(open_line):
-    return open_line()
+async def conversation(open_conversation):
+    return open_conversation()
 
 
-async def test_a_question_gets_a_spoken_answer(line, models):
-    await line.run(1000)
-    await line.ask(1500)
-    assert line.outcomes() == [("completed", "An answer.")]
-    assert [word.text for word in line.of(events.WordPlayed)] == ["An", "answer."]
+async def test_a_question_gets_a_spoken_answer(conversation, models):
+    await conversation.run(1000)
+    await conversation.ask(1500)
+    assert conversation.outcomes() == [("completed", "An answer.")]
+    assert [word.text for word in conversation.of(events.WordPlayed)] == ["An", "answer."]
     assert models.llm.prompts[0][1:] == [{"role": "user", "content": "Why?"}]
     assert models.stt.seconds == [pytest.approx(0.3 + 0.4 + 0.1)]
-    assert line.of(events.ReplyAudible)[0].stages_ms["endpoint"] == 240
+    assert conversation.of(events.ReplyAudible)[0].stages_ms["endpoint"] == 240
 
 
 async def test_many_calls_are_scored_together_and_yield_in_the_same_frame(
-    open_line, models, monkeypatch
+    open_conversation, models, monkeypatch
 ):
-    lines, sizes, score = [open_line() for _ in range(5)], [], models.vad.score
-    for line in lines:
-        line.say("low " * 50)
-        await line.run(300, VOICE / 100)
+    conversations, sizes, score = [open_conversation() for _ in range(5)], [], models.vad.score
+    for conversation in conversations:
+        conversation.say("low " * 50)
+        await conversation.run(300, VOICE / 100)
     monkeypatch.setattr(type(models.vad), "is_busy", True)
     monkeypatch.setattr(
         models.vad, "score", lambda *args: (sizes.append(len(args[0])), score(*args))
     )
-    for line in lines:
-        line.hear(VOICE)
+    for conversation in conversations:
+        conversation.hear(VOICE)
     assert not sizes
-    fading = [line.next_frame() for line in lines]
+    fading = [conversation.next_frame() for conversation in conversations]
     assert sizes == [5] and not any(frame[240:].any() for frame in fading)
 
 
-async def test_barge_in_ends_the_llm_the_synthesis_and_the_queue(line, models):
+async def test_barge_in_ends_the_llm_the_synthesis_and_the_queue(conversation, models):
     models.llm.script = ["low " * 50 + "low. ", None]
-    line.answer()
-    line.say("low low")
-    await line.run(500)
-    assert line.pitches() == {300}
-    models.llm.script, voice = ["high high."], line.mind.brief.delivery.speaker.voice
-    await line.run(1020, VOICE)
-    assert line.pitches() == set() and models.llm.open == 0
+    conversation.answer()
+    conversation.say("low low")
+    await conversation.run(500)
+    assert conversation.pitches() == {300}
+    models.llm.script, voice = ["high high."], conversation.mind.brief.speech_options.runner.voice
+    await conversation.run(1020, VOICE)
+    assert conversation.pitches() == set() and models.llm.open == 0
     windows = voice.windows
     assert windows <= (0.5 + 2) / 0.2  # What was played, and the look-ahead.
-    await line.run(1500)
-    assert line.pitches() == {1500} and voice.windows == windows + 2
-    assert line.outcomes() == [("turn_detected", "low low low"), ("completed", "high high.")]
+    await conversation.run(1500)
+    assert conversation.pitches() == {1500} and voice.windows == windows + 2
+    assert conversation.outcomes() == [
+        ("turn_detected", "low low low"),
+        ("completed", "high high."),
+    ]
     assert models.llm.prompts[1][1] == {"role": "assistant", "content": "low low low"}
 
 
 @pytest.mark.parametrize("ms", [60, 400])
-async def test_a_blip_or_a_backchannel_pauses_and_the_broken_word_is_said_again(line, models, ms):
+async def test_a_blip_or_a_backchannel_pauses_and_the_broken_word_is_said_again(
+    conversation, models, ms
+):
     models.stt.text = "Uh-huh."
-    line.say("one two three four")
-    await line.run(300)
-    await line.run(ms, VOICE)
-    await line.run(1500)
-    assert line.of(events.ReplyHeld) == [events.ReplyHeld(True), events.ReplyHeld(False)]
-    assert line.of(events.ReplyEnded) == [events.ReplyEnded("completed", "one two three four", 800)]
-    assert not line.of(events.TurnStarted) and not line.of(events.Transcribed)
-    assert [word.text for word in line.of(events.WordPlayed)] == ["one", "two", "three", "four"]
-    sounding = [frame for frame in line.frames if frame is not None and frame.std() > 0.15]
+    conversation.say("one two three four")
+    await conversation.run(300)
+    await conversation.run(ms, VOICE)
+    await conversation.run(1500)
+    assert conversation.of(events.ReplyHeld) == [events.ReplyHeld(True), events.ReplyHeld(False)]
+    assert conversation.of(events.ReplyEnded) == [
+        events.ReplyEnded("completed", "one two three four", 800)
+    ]
+    assert not conversation.of(events.TurnStarted) and not conversation.of(events.Transcribed)
+    assert [word.text for word in conversation.of(events.WordPlayed)] == [
+        "one",
+        "two",
+        "three",
+        "four",
+    ]
+    sounding = [frame for frame in conversation.frames if frame is not None and frame.std() > 0.15]
     assert 40 + 2 <= len(sounding) <= 40 + 5
 
 
-async def test_ducking_lowers_the_voice_and_keeps_going(open_line, models):
-    line, models.stt.text = open_line(barge_in="duck"), "Okay."
-    line.say("word " * 20)
-    await line.run(700)
-    await line.run(400, VOICE)
-    ducked = line.frames[-1].std()
-    await line.run(400)
-    assert ducked == pytest.approx(0.2 * line.frames[-1].std(), rel=0.05)
-    assert all(frame is not None for frame in line.frames[10:])
+async def test_ducking_lowers_the_voice_and_keeps_going(open_conversation, models):
+    conversation, models.stt.text = open_conversation(barge_in="duck"), "Okay."
+    conversation.say("word " * 20)
+    await conversation.run(700)
+    await conversation.run(400, VOICE)
+    ducked = conversation.frames[-1].std()
+    await conversation.run(400)
+    assert ducked == pytest.approx(0.2 * conversation.frames[-1].std(), rel=0.05)
+    assert all(frame is not None for frame in conversation.frames[10:])
     models.stt.text = "Stop."
-    await line.ask(200)
-    assert line.outcomes()[0][0] == "turn_detected"
+    await conversation.ask(200)
+    assert conversation.outcomes()[0][0] == "turn_detected"
 
 
-async def test_the_same_yeah_is_an_answer_while_listening_or_over_the_last_word(line, models):
+async def test_the_same_yeah_is_an_answer_while_listening_or_over_the_last_word(
+    conversation, models
+):
     models.stt.text = "Yeah."
-    await line.ask(1500)
-    line.say("Shall I book it?")
-    await line.run(700)
-    await line.ask(1500)
-    assert len(models.llm.prompts) == 2 and len(line.of(events.Transcribed)) == 2
+    await conversation.ask(1500)
+    conversation.say("Shall I book it?")
+    await conversation.run(700)
+    await conversation.ask(1500)
+    assert len(models.llm.prompts) == 2 and len(conversation.of(events.Transcribed)) == 2
 
 
 @pytest.mark.parametrize(("sound", "ms"), [("Okay.", 300), ("(coughs)", 300), ("", 1200)])
-async def test_a_sound_between_question_and_answer_never_loses_the_answer(line, models, sound, ms):
+async def test_a_sound_between_question_and_answer_never_loses_the_answer(
+    conversation, models, sound, ms
+):
     models.llm.script = ["A rather longer answer."]
-    await line.run(400, VOICE)
-    await line.run(240)
+    await conversation.run(400, VOICE)
+    await conversation.run(240)
     models.stt.text = sound
-    await line.run(ms, VOICE)
-    await line.run(2000)
-    assert line.outcomes()[-1] == ("completed", "A rather longer answer.")
+    await conversation.run(ms, VOICE)
+    await conversation.run(2000)
+    assert conversation.outcomes()[-1] == ("completed", "A rather longer answer.")
     assert models.llm.prompts[-1][-1] == {"role": "user", "content": "Why?"}
 
 
-async def test_an_answer_is_made_ahead_and_one_that_is_thrown_away_leaves_no_trace(line, models):
+async def test_an_answer_is_made_ahead_and_one_that_is_thrown_away_leaves_no_trace(
+    conversation, models
+):
     models.stt.text, models.llm.script = "I need a table.", ["low low."]
-    await line.ask(700)
-    assert line.mind.brief.delivery.speaker.voice.chunks == ["low low."] and line.pitches() == set()
-    assert [type(event) for event in line.events] == [events.TurnStarted]
+    await conversation.ask(700)
+    assert (
+        conversation.mind.brief.speech_options.runner.voice.chunks == ["low low."]
+        and conversation.pitches() == set()
+    )
+    assert [type(event) for event in conversation.events] == [events.TurnStarted]
     models.stt.text, models.llm.script = "I need a table for two.", ["high."]
-    await line.ask(2000)
-    assert line.pitches() == {1500} and len(models.llm.prompts) == 2
-    assert [m["content"] for m in line.mind.history.messages()] == [models.stt.text, "high."]
-    assert models.llm.prepared[1:] == line.mind.history.messages()
+    await conversation.ask(2000)
+    assert conversation.pitches() == {1500} and len(models.llm.prompts) == 2
+    assert [m["content"] for m in conversation.mind.history.messages()] == [
+        models.stt.text,
+        "high.",
+    ]
+    assert models.llm.prepared[1:] == conversation.mind.history.messages()
 
 
-async def test_an_answer_made_ahead_is_not_used_once_the_conversation_has_changed(line, models):
+async def test_an_answer_made_ahead_is_not_used_once_the_conversation_has_changed(
+    conversation, models
+):
     models.stt.text, models.llm.script = "I need a table.", ["low."]
-    await line.ask(500)
-    line.mind.brief = replace(line.mind.brief, instructions="Be brief.")
+    await conversation.ask(500)
+    conversation.mind.brief = replace(conversation.mind.brief, instructions="Be brief.")
     models.llm.script = ["high."]
-    await line.run(1500)
-    assert line.pitches() == {1500}
+    await conversation.run(1500)
+    assert conversation.pitches() == {1500}
 
 
-async def test_smart_turn_has_a_say_in_when_a_statement_ends(line, models):
+async def test_smart_turn_has_a_say_in_when_a_statement_ends(conversation, models):
     models.stt.text, closed = "I need a table.", []
     for sounds_done in (0.9, 0.1):
         models.smart_turn = SimpleNamespace(finished=lambda pcm, p=sounds_done: p)
-        line.events.clear()
-        await line.ask(400)
-        closed.append(bool(line.of(events.TurnEnded)))
-        await line.run(2000)
+        conversation.events.clear()
+        await conversation.ask(400)
+        closed.append(bool(conversation.of(events.TurnEnded)))
+        await conversation.run(2000)
     assert closed == [True, False]
 
 
-async def test_a_long_turn_is_read_once_and_only_its_new_part_again(line, models):
+async def test_a_long_turn_is_read_once_and_only_its_new_part_again(conversation, models):
     for models.stt.text, ms in [("First part and", 6000), ("the", 1000), ("the end?", 1000)]:
-        await line.run(ms, VOICE)
-        await line.run(300)
-    assert [event.text for event in line.of(events.Transcribed)] == ["First part and the end?"]
+        await conversation.run(ms, VOICE)
+        await conversation.run(300)
+    assert [event.text for event in conversation.of(events.Transcribed)] == [
+        "First part and the end?"
+    ]
     assert models.stt.seconds == pytest.approx([6.1, 1.3, 2.6])
 
 
-async def test_a_cancel_fades_out(line):
-    line.say("one two three")
-    await line.run(200)
-    assert line.cancel() and not line.cancel()
-    last = line.next_frame()
-    assert last[:30].any() and not last[120:].any() and line.next_frame() is None
+async def test_a_cancel_fades_out(conversation):
+    conversation.say("one two three")
+    await conversation.run(200)
+    assert conversation.cancel() and not conversation.cancel()
+    last = conversation.next_frame()
+    assert last[:30].any() and not last[120:].any() and conversation.next_frame() is None
 
 
-async def test_texts_are_spoken_in_order_and_appended_text_is_one_reply(line):
-    line.say("First.")
-    line.append("Sec")
-    line.say("Third.")
-    line.append("ond one.")
-    line.flush()
-    await line.run(1500)
-    assert [text for _, text in line.outcomes()] == ["First.", "Second one.", "Third."]
-    assert "".join(e.delta for e in line.of(events.ReplyText)) == "First.Second one.Third."
+async def test_texts_are_spoken_in_order_and_appended_text_is_one_reply(conversation):
+    conversation.say("First.")
+    conversation.append("Sec")
+    conversation.say("Third.")
+    conversation.append("ond one.")
+    conversation.flush()
+    await conversation.run(1500)
+    assert [text for _, text in conversation.outcomes()] == ["First.", "Second one.", "Third."]
+    assert "".join(e.delta for e in conversation.of(events.ReplyText)) == "First.Second one.Third."
 
 
-async def test_the_rest_of_an_interrupted_text_is_dropped_until_its_flush(line, models):
-    line.append("low low low low. ")
-    await line.run(200)
-    await line.ask(1500)
-    line.pitches()
-    line.append("low low. ")
-    line.flush()
-    line.append("high.")
-    line.flush()
-    await line.run(1000)
-    assert line.pitches() == {1500}
+async def test_the_rest_of_an_interrupted_text_is_dropped_until_its_flush(conversation, models):
+    conversation.append("low low low low. ")
+    await conversation.run(200)
+    await conversation.ask(1500)
+    conversation.pitches()
+    conversation.append("low low. ")
+    conversation.flush()
+    conversation.append("high.")
+    conversation.flush()
+    await conversation.run(1000)
+    assert conversation.pitches() == {1500}
 
 
-async def test_text_that_is_never_flushed_is_spoken_in_the_end(line, monkeypatch):
+async def test_text_that_is_never_flushed_is_spoken_in_the_end(conversation, monkeypatch):
     monkeypatch.setattr(conversation_module, "APPEND_TIMEOUT_S", 0.001)
-    line.append("Left hanging")
+    conversation.append("Left hanging")
     await asyncio.sleep(0.01)
-    await line.run(800)
-    assert line.outcomes() == [("completed", "Left hanging")]
+    await conversation.run(800)
+    assert conversation.outcomes() == [("completed", "Left hanging")]
 
 
 @pytest.mark.parametrize(
@@ -207,54 +235,58 @@ async def test_text_that_is_never_flushed_is_spoken_in_the_end(line, monkeypatch
         ([None], "reply_timeout", ""),
     ],
 )
-async def test_a_failed_reply_costs_one_turn(line, models, script, code, played):
+async def test_a_failed_reply_costs_one_turn(conversation, models, script, code, played):
     models.llm.script = script
-    await line.ask(46_000 if script == [None] else 1500)
+    await conversation.ask(46_000 if script == [None] else 1500)
     models.llm.script = ["Better."]
-    await line.ask(1500)
-    assert [failure.code for failure in line.of(events.ReplyFailed)] == [code]
-    assert line.outcomes() == [("failed", played), ("completed", "Better.")]
+    await conversation.ask(1500)
+    assert [failure.code for failure in conversation.of(events.ReplyFailed)] == [code]
+    assert conversation.outcomes() == [("failed", played), ("completed", "Better.")]
     assert models.llm.open == 0
 
 
-async def test_a_failed_or_empty_transcription_costs_one_turn(line, models):
+async def test_a_failed_or_empty_transcription_costs_one_turn(conversation, models):
     for models.stt.text in (RuntimeError(), "", "hello"):
-        await line.ask(1500)
-    assert len(line.of(events.TranscriptionFailed)) == 1
-    assert [event.text for event in line.of(events.Transcribed)] == ["", "hello"]
-    assert line.outcomes() == [("completed", "An answer.")]
+        await conversation.ask(1500)
+    assert len(conversation.of(events.TranscriptionFailed)) == 1
+    assert [event.text for event in conversation.of(events.Transcribed)] == ["", "hello"]
+    assert conversation.outcomes() == [("completed", "An answer.")]
 
 
-async def test_an_llm_that_never_stops_is_cut_off(line, models):
+async def test_an_llm_that_never_stops_is_cut_off(conversation, models):
     models.llm.script = iter(lambda: "more words. ", None)
-    line.answer()
-    await line.run(100)
-    assert sum(len(event.delta) for event in line.of(events.ReplyText)) == MAX_TEXT_CHARS
+    conversation.answer()
+    await conversation.run(100)
+    assert sum(len(event.delta) for event in conversation.of(events.ReplyText)) == MAX_TEXT_CHARS
     assert models.llm.open == 0
 
 
-async def test_queued_text_is_bounded(line):
+async def test_queued_text_is_bounded(conversation):
     with pytest.raises(events.RequestError, match="characters at most"):
-        line.say("a" * (MAX_TEXT_CHARS + 1))
+        conversation.say("a" * (MAX_TEXT_CHARS + 1))
     for _ in range(MAX_QUEUED_REPLIES + 1):
-        line.say("Hello.")
+        conversation.say("Hello.")
     with pytest.raises(events.RequestError, match="already waiting"):
-        line.say("Hello.")
+        conversation.say("Hello.")
 
 
-async def test_without_an_agent_it_still_yields(models, open_line):
+async def test_without_an_agent_it_still_yields(models, open_conversation):
     models.stt = models.llm = None
-    line = open_line()
-    line.say("one two three four")
-    await line.run(100)
-    await line.ask(1000)
-    assert line.outcomes() == [("turn_detected", "one")] and not line.of(events.Transcribed)
-    assert not np.any([frame is not None for frame in line.frames[8:]])
+    conversation = open_conversation()
+    conversation.say("one two three four")
+    await conversation.run(100)
+    await conversation.ask(1000)
+    assert conversation.outcomes() == [("turn_detected", "one")] and not conversation.of(
+        events.Transcribed
+    )
+    assert not np.any([frame is not None for frame in conversation.frames[8:]])
 
 
-async def test_a_client_with_its_own_player_has_time_to_say_where_the_cut_fell(open_line, models):
-    line, release = open_line(), asyncio.Event()
-    line.leave_playout_to_client(len)
+async def test_a_client_with_its_own_player_has_time_to_say_where_the_cut_fell(
+    open_conversation, models
+):
+    conversation, release = open_conversation(), asyncio.Event()
+    conversation.leave_playout_to_client(len)
     transcribe = models.stt.transcribe
 
     async def slowly(*arguments, **options):
@@ -262,17 +294,22 @@ async def test_a_client_with_its_own_player_has_time_to_say_where_the_cut_fell(o
         return await transcribe(*arguments, **options)
 
     models.stt.transcribe = slowly
-    line.say("low " * 50)
-    await line.run(100)
-    await line.ask(600)
+    conversation.say("low " * 50)
+    await conversation.run(100)
+    await conversation.ask(600)
     release.set()
-    await line.run(100)
-    assert line.outcomes()[0][0] == "turn_detected" and len(line.of(events.ReplyStarted)) == 1
-    await line.run(100)
-    assert len(line.of(events.ReplyStarted)) == 2
+    await conversation.run(100)
+    assert (
+        conversation.outcomes()[0][0] == "turn_detected"
+        and len(conversation.of(events.ReplyStarted)) == 1
+    )
+    await conversation.run(100)
+    assert len(conversation.of(events.ReplyStarted)) == 2
 
 
-async def test_an_answer_in_text_lasts_as_long_as_it_is_being_written(open_line, monkeypatch):
+async def test_an_answer_in_text_lasts_as_long_as_it_is_being_written(
+    open_conversation, monkeypatch
+):
     async def slow(turn):
         for _ in range(10):
             yield "word "
@@ -280,18 +317,18 @@ async def test_an_answer_in_text_lasts_as_long_as_it_is_being_written(open_line,
             written.clear()
 
     monkeypatch.setattr(thresholds, "REPLY_TIMEOUT", 300 * thresholds.MS)
-    line, written = open_line(slow), asyncio.Event()
-    line.answer(replace(line.mind.brief, spoken=False))
+    conversation, written = open_conversation(slow), asyncio.Event()
+    conversation.answer(replace(conversation.mind.brief, spoken=False))
     for _ in range(11):
-        await line.run(100)
+        await conversation.run(100)
         written.set()
-    assert line.outcomes() == [("completed", "word " * 10)]
+    assert conversation.outcomes() == [("completed", "word " * 10)]
 
 
-async def test_a_clearing_before_a_request_does_not_hold_the_answer_up(open_line):
-    line = open_line()
-    line.leave_playout_to_client(len)
-    line.set_turn_taking(push_to_talk=True, interruptible=True, answers=True)
-    line.clear_input()
-    line.answer()
-    assert line.of(events.ReplyStarted)
+async def test_a_clearing_before_a_request_does_not_hold_the_answer_up(open_conversation):
+    conversation = open_conversation()
+    conversation.leave_playout_to_client(len)
+    conversation.set_turn_taking(push_to_talk=True, interruptible=True, answers=True)
+    conversation.clear_input()
+    conversation.answer()
+    assert conversation.of(events.ReplyStarted)

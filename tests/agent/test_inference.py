@@ -21,7 +21,7 @@ from voxline.stt.engines.ray_stt import RayStt
 from voxline.stt.protocol import SttError, Transcript
 from voxline.tts import Audio, Phrase, VoiceError
 from voxline.tts.load import load_voices
-from voxline.tts.runner import Speaker
+from voxline.tts.runner import VoiceRunner
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice import PhraseTooLongError
 from voxline.tts.voice_set import Voices
@@ -68,8 +68,8 @@ async def serve(inference):
 @pytest.fixture
 async def serve_voice(inference, serve, monkeypatch):
     async def start(voice, deaths=(), scripts=None):
-        speakers = Voices([Speaker(voice, scripts, scheduler)])
-        monkeypatch.setattr(inference, "load_voices", lambda *_: speakers)
+        runners = Voices([VoiceRunner(voice, scripts, scheduler)])
+        monkeypatch.setattr(inference, "load_voices", lambda *_: runners)
         replica = object.__new__(inference.Speech)
         await replica.__init__(inference.Arguments(voice="fake"))
         voice.url = await serve(replica, deaths)
@@ -78,7 +78,7 @@ async def serve_voice(inference, serve, monkeypatch):
         return voices.default
 
     async with contextlib.AsyncExitStack() as stack:
-        scheduler = stack.enter_context(contextlib.closing(Scheduler("speaking")))
+        scheduler = stack.enter_context(contextlib.closing(Scheduler("tts")))
         yield start
 
 
@@ -99,8 +99,8 @@ def serve_stt(inference, serve, monkeypatch):
     return start
 
 
-async def render(speaker, text, **how):
-    return [audio async for audio in speaker.render(Phrase(text.split(), **how), float)]
+async def render(runner, text, **how):
+    return [audio async for audio in runner.render(Phrase(text.split(), **how), float)]
 
 
 def pitches(made):
@@ -111,11 +111,11 @@ def pitches(made):
 async def test_a_voice_is_the_same_from_afar(serve_voice, language):
     voice, scripts = ToneVoice("mine"), language and scripts_of_language(language)
     voice.takes_style = True
-    speaker = await serve_voice(voice, scripts=scripts)
+    runner = await serve_voice(voice, scripts=scripts)
     for name in ("name", "rate", "language", "streams", "takes_speed", "takes_style"):
-        assert getattr(speaker.voice, name) == getattr(voice, name)
-    assert speaker.unreadable("a中я") == Speaker(voice, scripts).unreadable("a中я")
-    made = await render(speaker, "low high", style="Calm")
+        assert getattr(runner.voice, name) == getattr(voice, name)
+    assert runner.unreadable("a中я") == VoiceRunner(voice, scripts).unreadable("a中я")
+    made = await render(runner, "low high", style="Calm")
     assert pitches(made) == [300, 1500] and voice.styles[-1] == "Calm"
     assert made[0].word_times == [(0, WORD_S), (WORD_S, 2 * WORD_S)]
 
@@ -154,10 +154,10 @@ async def test_a_phrase_goes_on_from_the_word_that_was_cut(serve_voice, deaths, 
     ids=["raises", "long", "refuses", "breaks"],
 )
 async def test_a_failure_costs_one_phrase(serve_voice, text, deaths, error, cause):
-    speaker = await serve_voice(ToneVoice(), deaths)
+    runner = await serve_voice(ToneVoice(), deaths)
     with pytest.raises(error, match=cause):
-        await render(speaker, text)
-    assert pitches(await render(speaker, "high")) == [1500]
+        await render(runner, text)
+    assert pitches(await render(runner, "high")) == [1500]
 
 
 async def test_a_long_phrase_streams_lets_another_begin_and_stops_when_unwanted(serve_voice):
@@ -171,10 +171,10 @@ async def test_a_long_phrase_streams_lets_another_begin_and_stops_when_unwanted(
                 closed.append(phrase.text)
 
     closed = []
-    speaker = await serve_voice(Long())
-    async with contextlib.aclosing(speaker.voice.synthesize(Phrase(["long"]))) as made:
+    runner = await serve_voice(Long())
+    async with contextlib.aclosing(runner.voice.synthesize(Phrase(["long"]))) as made:
         await anext(made)
-        assert pitches(await render(speaker, "short")) == [300]
+        assert pitches(await render(runner, "short")) == [300]
         assert closed == ["short"]
     async with asyncio.timeout(WAIT_S):
         while "long" not in closed:
@@ -198,7 +198,7 @@ async def test_a_wrong_application_or_language_is_explained(serve_stt):
 
 
 async def test_bad_requests_are_refused_without_being_quoted(serve_voice, serve_stt):
-    speaker, stt = await serve_voice(voice := ToneVoice()), await serve_stt()
+    runner, stt = await serve_voice(voice := ToneVoice()), await serve_stt()
     speak, transcribe = f"{voice.url}/speak", f"{stt}/transcribe?language=en"
     for url, body, status in [
         (speak, b"secret", 400),
@@ -215,7 +215,7 @@ async def test_bad_requests_are_refused_without_being_quoted(serve_voice, serve_
     ]:
         async with aiohttp.request("POST", url.removeprefix("ray:"), data=body) as response:
             assert response.status == status and "secret" not in await response.text()
-    assert pitches(await render(speaker, "high")) == [1500]
+    assert pitches(await render(runner, "high")) == [1500]
 
 
 def test_bad_settings_are_refused_at_once(inference):

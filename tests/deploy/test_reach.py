@@ -22,8 +22,8 @@ from voxline.media.webrtc.network import Network
 from voxline.probe.caller import Caller
 from voxline.server.transports.ice import IceServers
 from voxline.tts import Audio, Voice
-from voxline.tts.runner import Speaker
-from voxline.tts.speech import Delivery
+from voxline.tts.runner import VoiceRunner
+from voxline.tts.speech import SpeechOptions
 
 expect.set_options(timeout=30_000)
 QUESTION = tone(0.5, pitch=200)
@@ -103,7 +103,7 @@ async def test_with_no_udp_the_page_says_so_and_talks_over_a_websocket(net, star
     async with page_at(f"http://{PUBLIC}:8080") as page:
         await expect(page.locator("#route")).to_contain_text("WebSocket")
         await is_answered(page)
-        assert len(app.switchboard.calls) == 1
+        assert len(app.registry.calls) == 1
         models.llm.script = ["low " * 100]
         await speak(page, QUESTION)
         await expect(page.locator(".agent .played").last).to_contain_text("low low low")
@@ -124,7 +124,7 @@ async def test_a_caller_whose_address_changes_keeps_the_conversation(net, start_
         await reconnected
         await expect(page.locator("#state")).to_have_text("Listening")
         await is_answered(page, 2)
-        assert len(app.switchboard.calls) == 1
+        assert len(app.registry.calls) == 1
     assert [m["content"] for m in models.llm.prompts[-1][1:]] == ["Why?", "An answer.", "Why?"]
 
 
@@ -155,7 +155,7 @@ async def test_hanging_up_while_connecting_frees_the_slot(net, start_server):
         await page.goto(url)
         async with page.expect_response("**/calls"):
             await page.locator("#call").click()
-        [call] = app.switchboard.calls.values()
+        [call] = app.registry.calls.values()
         await page.locator("#call").click()
         assert await call.wait_ending() == "it was hung up by request"
 
@@ -198,7 +198,7 @@ def speak_held_back(models):
             await self.go_on.wait()
             yield Audio(tone(0.5))
 
-    models.delivery = Delivery(Speaker(voice := HeldBack()))
+    models.speech_options = SpeechOptions(VoiceRunner(voice := HeldBack()))
     return voice
 
 
@@ -229,8 +229,8 @@ async def test_a_conversation_works_on_a_bad_network(net, start_server, trouble)
             net.rules(internet.LOSSES[trouble])
         for _ in range(2):
             assert pitch_of(await ask(caller, sound(1)), HEAR_RATE) == pytest.approx(600, abs=30)
-        [call] = app.switchboard.calls.values()
+        [call] = app.registry.calls.values()
         encoder = call.line.peer.connection.getSenders()[0].track.encoder
         if trouble != "delay":
             assert await caller.until(lambda: encoder._opus.inband_fec, WAIT_S)
-            assert app.switchboard.metrics.registry.get_sample_value("voxline_packets_lost_total")
+            assert app.registry.metrics.registry.get_sample_value("voxline_packets_lost_total")

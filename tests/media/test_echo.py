@@ -5,7 +5,7 @@ import pytest
 import soxr
 from room import Room
 
-from support.conversation import Line
+from support.conversation import SteppedConversation
 from support.fakes import speak_with
 from support.speech import clip, steady_voice
 from voxline.agent import events
@@ -22,7 +22,7 @@ SILENCE = np.zeros(SEND_FRAME, np.float32)
 async def line(models):
     models.vad = SileroModel()
     speak_with(models, steady_voice("en_US-ljspeech-medium"))
-    line = Line(models)
+    line = SteppedConversation(models)
     line.say(TEXT)
     yield line
     await line.close()

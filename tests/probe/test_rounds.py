@@ -32,7 +32,7 @@ async def test_a_server_that_does_not_yield_gets_a_miss(app, models, monkeypatch
 async def test_a_refusal_or_a_wrong_route_is_explained(app):
     with pytest.raises(CallError, match="refused the call: '405"):
         await Probe(f"{app.url}/healthz").run(1)
-    await app.switchboard.close()
+    await app.registry.close()
     with pytest.raises(CallError, match="loading its models"):
         await Probe(app.url).run(1)
 

@@ -44,8 +44,8 @@ def test_the_threads_that_a_model_starts_give_way_and_no_others_do():
         thread.join()
 
     seen, before = [], niceness()
-    hardware.giving_way(load)
-    assert seen == [min(before + hardware.THINKING, 19)] and niceness() == before
+    hardware.load_at_low_priority(load)
+    assert seen == [min(before + hardware.STT_LLM_NICENESS, 19)] and niceness() == before
 
 
 def test_a_gpu_that_is_not_there_is_an_error_and_not_a_silent_slowdown(tmp_path, monkeypatch):

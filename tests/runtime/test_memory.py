@@ -12,7 +12,7 @@ async def test_memory_is_released_at_the_start_and_once_after_each_busy_spell(mo
     release = memory.release
     monkeypatch.setattr(memory, "release", lambda: (release(), released_with.append(len(looks))))
     with pytest.raises(IndexError):
-        await asyncio.wait_for(memory.tend_memory(lambda: looks.pop(0)), 30)
+        await asyncio.wait_for(memory.manage_memory(lambda: looks.pop(0)), 30)
     assert gc.get_freeze_count()
     gc.unfreeze()
     assert released_with == [7, 4, 1]

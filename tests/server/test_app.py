@@ -5,7 +5,7 @@ from aiohttp import FormData
 from aiortc import RTCConfiguration, RTCPeerConnection
 
 from voxline.media.webrtc.peer import Peer
-from voxline.server.calls import registry as switchboard
+from voxline.server.calls import registry
 
 SDP = {"Content-Type": "application/sdp"}
 
@@ -63,7 +63,7 @@ async def test_a_bad_offer_is_refused_and_holds_no_slot(app, offer, pattern, rep
     bad = re.sub(pattern, replacement, offer)
     response = await app.http.post("/offer", json={"sdp": bad, "type": "offer"})
     assert await error_of(response) == (400, code)
-    assert not app.switchboard.calls
+    assert not app.registry.calls
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ async def test_no_missing_or_mangled_line_of_an_offer_is_a_server_error(app, off
             assert response.status in (201, 400), changed
             if response.ok:
                 await app.http.post(response.headers["Location"] + "/hangup")
-    assert not app.switchboard.calls
+    assert not app.registry.calls
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ async def test_video_is_declined_and_the_call_goes_on(app):
 
 
 async def test_alive_is_not_ready(app, offer):
-    await app.switchboard.close()
+    await app.registry.close()
     assert (await app.http.get("/healthz")).status == 200
     assert await error_of(await app.http.get("/readyz")) == (503, "not_ready")
     response = await app.http.post("/v1/realtime/calls", data=offer)
@@ -134,7 +134,7 @@ async def test_alive_is_not_ready(app, offer):
 
 
 async def test_connecting_calls_are_bounded(app, offer, monkeypatch):
-    monkeypatch.setattr(switchboard, "MAX_CONNECTING", 1)
+    monkeypatch.setattr(registry, "MAX_CONNECTING", 1)
     assert (await app.http.post("/v1/realtime/calls", data=offer)).status == 201
     response = await app.http.post("/v1/realtime/calls", data=offer)
     assert await error_of(response) == (503, "too_many_calls")

@@ -140,7 +140,7 @@ async def test_offers(app):
             await app.http.post(
                 f"/v1/realtime/calls/{response.headers['Location'].rpartition('/')[2]}/hangup"
             )
-    assert statuses == {201, 400} and len(app.switchboard.calls) == 1
+    assert statuses == {201, 400} and len(app.registry.calls) == 1
 
 
 async def test_packets(app):
@@ -163,7 +163,7 @@ async def test_packets(app):
                 await sender.transport._send_rtp(packet.serialize())
                 stranger.sendto(
                     bytes(check)[: chance.randrange(40)] + junk,
-                    ("127.0.0.1", app.switchboard.network.port),
+                    ("127.0.0.1", app.registry.network.port),
                 )
                 await asyncio.sleep(0.002)
         caller.send({"type": "session.update", "session": {}})

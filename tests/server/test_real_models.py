@@ -91,7 +91,7 @@ async def test_after_a_cancellation_no_old_audio_arrives_and_inference_stops(
         await caller.first_audible(caller.send({"type": "response.create"}), WAIT_S)
         monkeypatch.setattr(models.llm, "answer", no_new_answer)
         if by_voice:
-            speaking = asyncio.create_task(caller.speak(interruption))
+            tts_scheduler = asyncio.create_task(caller.speak(interruption))
         else:
             caller.send({"type": "response.cancel"})
         await event(caller, "output_audio_buffer.cleared")
@@ -101,7 +101,7 @@ async def test_after_a_cancellation_no_old_audio_arrives_and_inference_stops(
         assert set(runs) == {"advance", "window"} and len(runs) == count
         assert not audible_times(caller.heard, cancelled)
         if by_voice:
-            await speaking
+            await tts_scheduler
         await say(caller, "This is something new.")
         assert await caller.wait_quiet(0.3, WAIT_S)
     assert transcribe(caller.audio(cancelled)) == "this is something new"

@@ -78,7 +78,7 @@ async def test_keyboard_mute_meters_voice_and_hang_up(app, models):
         await expect(page.locator(".agent .now")).to_have_text("word")
         await expect(page.locator("body")).to_have_attribute("style", AGENT_IS_LOUD)
         assert models.voices.get("other").voice.chunks
-        [ended] = (call.closed for call in app.switchboard.calls.values())
+        [ended] = (call.closed for call in app.registry.calls.values())
         await page.get_by_role("button", name="Hang up").click()
         await expect(page.locator("#state")).to_have_text("Call ended")
         await expect(page.locator("#problem")).to_be_hidden()
@@ -134,24 +134,24 @@ async def test_a_denied_microphone_and_plain_http_are_explained(app):
             await page.goto(url)
             await page.get_by_role("button", name="Call").click()
             await expect(page.get_by_role("alert")).to_contain_text(cause)
-    assert not app.switchboard.calls
+    assert not app.registry.calls
 
 
 async def test_lost_refused_and_failed_connections_are_explained(app, models):
     async def without_media(route):
         answer = await route.fetch()
-        await app.switchboard.close()
+        await app.registry.close()
         await route.fulfill(response=answer)
 
     async with open_page() as page:
         alert, button = page.get_by_role("alert"), page.get_by_role("button", name="Call")
         await page.add_init_script(HARNESS)
         await place_call(page, app.url)
-        await app.switchboard.close()
+        await app.registry.close()
         await expect(alert).to_contain_text("connection to the server was lost")
         await button.click()
         await expect(alert).to_contain_text("loading its models")
-        app.switchboard.open(models)
+        app.registry.open(models)
         await page.route("**/calls", without_media)
         await button.click()
         await expect(alert).to_contain_text("Neither WebRTC nor")

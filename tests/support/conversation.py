@@ -5,22 +5,26 @@ import math
 from support.fakes import pitch_of, tone
 from voxline.agent import events
 from voxline.agent.conversation import Conversation
-from voxline.agent.session import Persona
+from voxline.agent.session import PreparedAgent
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 
 VOICE, QUIET = tone(0.02, HEAR_RATE, 200), tone(0.02, HEAR_RATE, level=0)
 
 
-class Line(Conversation):
+class SteppedConversation(Conversation):
     def __init__(self, models, agent=None, barge_in="pause"):
         self.events, self.frames, self.models = [], [], models
-        super().__init__(models, Persona(agent), barge_in, self.events.append)
+        super().__init__(models, PreparedAgent(agent), barge_in, self.events.append)
         self.mind.connected()
 
     async def run(self, ms, frame=QUIET):
         for _ in range(ms // 20):
             # The models keep up: each has finished a job before the next frame.
-            for scheduler in (self.models.thinking, self.models.judging, self.models.speaking):
+            for scheduler in (
+                self.models.stt_llm_scheduler,
+                self.models.turn_scheduler,
+                self.models.tts_scheduler,
+            ):
                 await scheduler.run(int, math.inf)
             self.hear(frame)
             self.frames.append(self.next_frame())

@@ -10,8 +10,8 @@ from voxline.media.vad import Batcher
 from voxline.probe.measure import Clip
 from voxline.stt.protocol import Transcript
 from voxline.tts import Audio, Voice
-from voxline.tts.runner import Speaker
-from voxline.tts.speech import Delivery
+from voxline.tts.runner import VoiceRunner
+from voxline.tts.speech import SpeechOptions
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice_set import Voices
 
@@ -119,8 +119,10 @@ class FakeLlm:
 
 def speak_with(models, *voices):
     """As Piper's voices are run."""
-    models.voices = Voices([Speaker(v, scripts_of_language("en"), models.speaking) for v in voices])
-    models.delivery = Delivery(models.voices.default)
+    models.voices = Voices(
+        [VoiceRunner(v, scripts_of_language("en"), models.tts_scheduler) for v in voices]
+    )
+    models.speech_options = SpeechOptions(models.voices.default)
 
 
 def fake_models():

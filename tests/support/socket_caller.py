@@ -9,10 +9,10 @@ import aiohttp
 
 from support.calls import check_standard, event
 from voxline.media.audio import to_pcm16
-from voxline.probe.base_caller import Handset
+from voxline.probe.base_caller import BaseCaller
 
 
-class SocketCaller(Handset):
+class SocketCaller(BaseCaller):
     def __init__(self, socket):
         super().__init__()
         self.socket, self.events = socket, []

@@ -61,7 +61,7 @@ def clip(text):
 def whisper(language="en"):
     from voxline.stt.engines.whisper import DEFAULT_STT, Whisper
 
-    return Whisper(DEFAULT_STT, language, Scheduler("ears"))
+    return Whisper(DEFAULT_STT, language, Scheduler("stt"))
 
 
 def words(text):

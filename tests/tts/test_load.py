@@ -2,7 +2,7 @@ import pytest
 
 from voxline.runtime.models.files import ModelError
 from voxline.tts.load import load_voices
-from voxline.tts.spec import Choice
+from voxline.tts.spec import VoiceSpec
 
 MINE = """
 import numpy as np
@@ -36,7 +36,7 @@ other = 5
     ],
 )
 def test_a_voice_names_its_engine_and_options(voice, parts):
-    assert Choice.of(voice) == Choice(*parts)
+    assert VoiceSpec.parse(voice) == VoiceSpec(*parts)
 
 
 async def test_a_users_own_voice_is_loaded_from_a_file_and_warmed(tmp_path):

@@ -6,11 +6,10 @@ import pytest
 
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from voxline.media.audio import level_db
-from voxline.tts import Audio, Voice
-from voxline.tts import runner as speaker
+from voxline.tts import Audio, Voice, runner
 from voxline.tts.profiles import PROFILES
-from voxline.tts.runner import Speaker
-from voxline.tts.speech import PAUSES_S, Delivery, Speech
+from voxline.tts.runner import VoiceRunner
+from voxline.tts.speech import PAUSES_S, SpeechOptions, SpeechStream
 from voxline.tts.text.reader import Cut
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice import PhraseTooLongError
@@ -49,19 +48,21 @@ class Streaming(Plain):
 
 @pytest.fixture
 async def begin():
-    speakers = []
+    runners = []
 
     def begin(voice=None, fallback=None, scripts=None, **how):
-        speakers.append(
-            main := voice if isinstance(voice, Speaker) else Speaker(voice or ToneVoice(), scripts)
+        runners.append(
+            main := voice
+            if isinstance(voice, VoiceRunner)
+            else VoiceRunner(voice or ToneVoice(), scripts)
         )
-        speakers.extend(Voices([main], fallback and Speaker(fallback)).all[1:])
-        speech = Speech(Delivery(main, **how), RATE, (problems := []).append)
+        runners.extend(Voices([main], fallback and VoiceRunner(fallback)).all[1:])
+        speech = SpeechStream(SpeechOptions(main, **how), RATE, (problems := []).append)
         speech.problems = problems
         return speech
 
     yield begin
-    for one in speakers:
+    for one in runners:
         getattr(one.voice, "released", threading.Event()).set()
         await one.close()
 
@@ -117,7 +118,7 @@ async def test_chunks_are_evenly_loud_and_no_seam_clicks(begin):
 
 
 async def test_a_streaming_voice_is_brought_to_the_common_loudness_by_its_warm_up(begin):
-    await (main := Speaker(Streaming())).warm_up()
+    await (main := VoiceRunner(Streaming())).warm_up()
     pcm, _ = await speak(begin(main), "Loud words")
     assert level_db(pcm) == pytest.approx(-20, abs=1)
 
@@ -177,7 +178,7 @@ async def test_the_voice_gets_a_clause_early_and_later_sentences_whole(begin):
 
 @pytest.mark.parametrize("fault", ["Boom", "Hang"])
 async def test_a_chunk_that_fails_or_hangs_is_reported_and_skipped(begin, fault, monkeypatch):
-    monkeypatch.setattr(speaker, "TIMEOUT_S", 1)
+    monkeypatch.setattr(runner, "TIMEOUT_S", 1)
     _, words = await speak(speech := begin(Plain()), f"One. {fault}. Two.")
     [problem] = speech.problems
     assert [word.text for word in words] == ["One.", "Two."]
@@ -201,7 +202,7 @@ async def test_a_voice_that_keeps_failing_is_given_up(begin):
     ],
 )
 async def test_a_voice_that_gives_rubbish_or_never_ends_fails(begin, made, monkeypatch):
-    monkeypatch.setattr(speaker, "TIMEOUT_S", 1)
+    monkeypatch.setattr(runner, "TIMEOUT_S", 1)
 
     class Endless(Plain):
         def synthesize(self, phrase):
@@ -262,7 +263,7 @@ async def test_a_listener_who_leaves_closes_the_voices_generator(begin):
     ("cost", "profile", "held"), [(0.1, "fast", 1), (0.1, "quality", 4), (2, "fast", 7)]
 )
 async def test_audio_is_held_until_the_rest_of_its_chunk_can_keep_up(begin, cost, profile, held):
-    main = Speaker(voice := ToneVoice(), steps_on=(thread := speaker.Scheduler("steps")))
+    main = VoiceRunner(voice := ToneVoice(), steps_on=(thread := runner.Scheduler("steps")))
     main.cost, main.pace = cost, 0.73  # So that a word is expected to take WORD_S.
     speech = begin(main, profile=PROFILES[profile])
     speech.write("low " * 12)
@@ -285,8 +286,8 @@ async def test_a_voice_that_gives_no_sound_has_failed(begin, made):
 
 
 async def test_a_hang_whose_listener_has_left_does_not_strand_the_next(begin, monkeypatch):
-    monkeypatch.setattr(speaker, "TIMEOUT_S", 1)
-    main = Speaker(voice := Plain())
+    monkeypatch.setattr(runner, "TIMEOUT_S", 1)
+    main = VoiceRunner(voice := Plain())
     first = asyncio.create_task(speak(begin(main), "Hang."))
     while not voice.open:
         await asyncio.sleep(0.01)
@@ -296,13 +297,13 @@ async def test_a_hang_whose_listener_has_left_does_not_strand_the_next(begin, mo
 
 
 async def test_after_a_hang_the_fallback_is_not_kept_waiting_again(begin, monkeypatch):
-    monkeypatch.setattr(speaker, "TIMEOUT_S", 1)
+    monkeypatch.setattr(runner, "TIMEOUT_S", 1)
     _, words = await speak(begin(voice := Plain(), ToneVoice()), "Hang. Hang. Hang.")
     assert len(words) == 3 and len(voice.phrases) == 1
 
 
 async def test_a_call_goes_before_streams_that_came_first(begin):
-    main, tasks = Speaker(voice := Plain()), []
+    main, tasks = VoiceRunner(voice := Plain()), []
     for text, after_calls in [("Hang.", True), ("Stream.", True), ("Call.", False)]:
         (speech := begin(main)).write(text)
         speech.finish()

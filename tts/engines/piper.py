@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.hardware import DEVICE, SPEAKING, cores, giving_way
+from ...runtime.hardware import DEVICE, TTS_NICENESS, cores, load_at_low_priority
 from ...runtime.models.files import ModelError, locate
 from ..voice import Audio, Phrase, PhraseTooLongError, Voice
 from .phonemes import phonemize, word_spans
@@ -76,7 +76,7 @@ class PiperVoice(Voice):
             self._settings["sid"] = np.array([number])
         settings = self.rate, min(2, cores()), DEVICE.get()
         load = functools.partial(_shared_model, path.absolute(), *settings)
-        self._model = giving_way(load, SPEAKING)
+        self._model = load_at_low_priority(load, TTS_NICENESS)
         self._gain = 1.0
         self._warm_up()
 

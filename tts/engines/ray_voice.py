@@ -10,7 +10,7 @@ import numpy as np
 
 from ...runtime.endpoint import is_http_url
 from ...runtime.models.files import ModelError
-from ...runtime.ray_serve import Replicas
+from ...runtime.ray_serve import RayEndpoint
 from ..shaping import FADE_S
 from ..voice import Audio, Phrase, PhraseTooLongError, Voice, VoiceError
 from .ray_wire import CONTENT_TYPE, Description, Order, read_frame
@@ -31,7 +31,7 @@ class RayVoice(Voice):
         self.name, self.rate, self.language = it.name, it.rate, it.language
         self.takes_speed, self.takes_style = it.takes_speed, it.takes_style
         self.streams, self.scripts = it.streams, it.scripts
-        self._replicas = Replicas("TTS", url, "/speak", VoiceError)
+        self._endpoint = RayEndpoint("TTS", url, "/speak", VoiceError)
 
     async def synthesize(self, phrase: Phrase) -> AsyncIterator[Audio]:
         words, made_s, is_timed = list(phrase.words), 0.0, False
@@ -49,23 +49,23 @@ class RayVoice(Voice):
                         last = audio.pcm[-1] if len(audio.pcm) else last
                 return
             except EOFError:
-                log.warning("%s", self._replicas.failure("broke off in mid-phrase."))
+                log.warning("%s", self._endpoint.failure("broke off in mid-phrase."))
             if last:  # Else the cut would click.
                 yield Audio(np.linspace(last, 0, round(FADE_S * self.rate), dtype=np.float32))
             # No two runs of a voice are alike, so they can be joined only between words.
             words = words[sum(began_s + end < made_s + FADE_S for _, end in times) :]
             if not words:
                 return
-        raise self._replicas.failure(f"broke off {MAX_BREAKS + 1} times in one phrase.")
+        raise self._endpoint.failure(f"broke off {MAX_BREAKS + 1} times in one phrase.")
 
     async def close(self) -> None:
-        await self._replicas.close()
+        await self._endpoint.close()
 
     async def _attempt(self, words: list[str], phrase: Phrase) -> AsyncGenerator[Audio, None]:
         """Raises EOFError if it breaks off. Closing it hangs up, which stops the replica."""
         order = Order.model_construct(words=words, speed=phrase.speed, style=phrase.style)
-        with self._replicas.explaining():
-            response = await self._replicas.post(CONTENT_TYPE, json=order.model_dump())
+        with self._endpoint.translating_errors():
+            response = await self._endpoint.post(CONTENT_TYPE, json=order.model_dump())
         async with response:
             while True:
                 try:
@@ -73,7 +73,7 @@ class RayVoice(Voice):
                 except aiohttp.ClientError as error:
                     raise EOFError from error
                 except ValueError:
-                    raise self._replicas.failure("sent something that is not speech.") from None
+                    raise self._endpoint.failure("sent something that is not speech.") from None
                 if header.too_long:
                     raise PhraseTooLongError
                 if header.error:
@@ -86,7 +86,7 @@ class RayVoice(Voice):
 
 
 async def _describe(url: str) -> Description:
-    replicas = Replicas("TTS", url, "/describe", ModelError)
+    replicas = RayEndpoint("TTS", url, "/describe", ModelError)
     try:
         return Description.model_validate_json(await replicas.ask(DESCRIBE_TIMEOUT_S))
     except ValueError:

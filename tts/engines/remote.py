@@ -38,7 +38,7 @@ class RemoteVoice(Voice):
     async def synthesize(self, phrase: Phrase) -> AsyncIterator[Audio]:
         body = {"input": phrase.text, "response_format": "wav", "stream_format": "audio"}
         body |= self._fields | ({"instructions": phrase.style} if phrase.style else {})
-        with self._endpoint.explaining():
+        with self._endpoint.translating_errors():
             types = "audio/wav", "audio/x-wav", "audio/wave", "application/octet-stream"
             async with await self._endpoint.post(*types, json=body) as response:
                 try:

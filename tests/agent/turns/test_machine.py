@@ -35,7 +35,7 @@ def kinds(decisions):
     return [type(decision) for decision in decisions]
 
 
-def speaking(**options):
+def tts_scheduler(**options):
     machine = TurnMachine(**options)
     assert machine.request_answer() == [ANSWER]
     return machine
@@ -69,43 +69,43 @@ def test_speech_that_goes_on_stays_one_turn_and_its_draft_is_dropped():
 
 
 def test_the_first_voiced_frame_pauses_and_a_blip_resumes():
-    machine = speaking()
+    machine = tts_scheduler()
     assert voice(machine, 20) == [Hold(True)]
     assert voice(machine, 60) + silence(machine, 180) == []
     assert silence(machine, 20) == [Hold(False)]
 
 
 def test_a_backchannel_resumes_and_is_never_a_turn():
-    machine = speaking()
+    machine = tts_scheduler()
     assert kinds(voice(machine, 500) + silence(machine, 100)) == [Hold, Transcribe]
     assert machine.transcribed(1, YEAH) == []
     assert silence(machine, 2000) == [Discard(1), Hold(False)]
 
 
 def test_a_word_that_interrupts_cancels_the_reply_and_the_queue_and_is_the_next_turn():
-    machine = speaking()
+    machine = tts_scheduler()
     machine.queue_speech(), voice(machine, 200), silence(machine, 100)
     assert machine.transcribed(1, QUESTION) == [OpenTurn(1, 0), CUT, Prepare("why?")]
     assert silence(machine, 140)[1:] == [Accept(1, "why?"), ANSWER]
 
 
 def test_length_decides_for_a_long_sound_a_late_transcript_or_none():
-    assert voice(speaking(), 1000)[-1] == CUT
-    assert voice(speaking(transcribes=False), 160)[-1] == CUT
+    assert voice(tts_scheduler(), 1000)[-1] == CUT
+    assert voice(tts_scheduler(transcribes=False), 160)[-1] == CUT
     for ms, verdict in [(120, Hold(False)), (200, CUT)]:
-        machine = speaking()
+        machine = tts_scheduler()
         assert verdict in voice(machine, ms) + silence(machine, 1600)
 
 
 def test_yeah_is_a_turn_while_listening_and_over_a_replys_last_word():
     assert kinds(voice(TurnMachine(), 100)) == [OpenTurn]
-    machine = speaking()
+    machine = tts_scheduler()
     machine.reply_played(ending=True)
     assert voice(machine, 100) == [OpenTurn(1, 0)]
 
 
 def test_a_long_cough_does_not_lose_the_answer():
-    machine = speaking()
+    machine = tts_scheduler()
     assert CUT in voice(machine, 1200) + silence(machine, 500)
     assert machine.transcribed(1, Reading(""))[-1] == ANSWER
 
@@ -144,11 +144,11 @@ def test_a_transcript_or_a_reply_that_never_comes_is_given_up():
     machine = TurnMachine()
     voice(machine, 300), silence(machine, 1600)
     assert silence(machine, 30_000) == [Accept(1, None)]
-    assert silence(speaking(), 45_000) == [Abandon()]
+    assert silence(tts_scheduler(), 45_000) == [Abandon()]
 
 
 def test_an_uninterruptible_text_outlives_the_reply_that_it_waited_behind():
-    machine = speaking()
+    machine = tts_scheduler()
     machine.queue_speech(), machine.queue_speech(interruptible=False), voice(machine, 1000)
     assert silence(machine, 1600)[-1] == SPEECH and machine.reply_finished() == []
 
@@ -161,7 +161,7 @@ def test_no_reply_starts_while_the_talk_button_is_down():
 
 
 def test_under_push_to_talk_only_the_button_makes_a_turn():
-    machine = speaking()
+    machine = tts_scheduler()
     machine.set_push_to_talk(True)
     assert voice(machine, 2000) + machine.press() + machine.reply_finished() == []
     assert voice(machine, 300) + silence(machine, 3000) + voice(machine, 300) == []

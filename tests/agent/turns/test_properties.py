@@ -5,7 +5,7 @@ import asyncio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.conversation import QUIET, VOICE, Line
+from support.conversation import QUIET, VOICE, SteppedConversation
 from support.fakes import fake_models, pitch_of
 from voxline.agent import events
 from voxline.agent.turns import decisions as d
@@ -154,13 +154,13 @@ async def converse(steps, barge_in):
     """Answers are high and queued texts low, so each frame shows whose it is."""
     models = fake_models()
     models.llm.script = ["high high ", "high."]
-    line, current, seen = Line(models, barge_in=barge_in), None, 0
+    conversation, current, seen = SteppedConversation(models, barge_in=barge_in), None, 0
 
     async def frame(heard):
         nonlocal current, seen
-        await line.run(20, heard)
+        await conversation.run(20, heard)
         allowed = set()
-        for event in line.events[seen:]:
+        for event in conversation.events[seen:]:
             if isinstance(event, events.ReplyStarted):
                 assert current is None
                 current = ""
@@ -169,7 +169,7 @@ async def converse(steps, barge_in):
             elif isinstance(event, events.ReplyEnded):
                 allowed |= {current[:3]} if event.outcome == "completed" else set()
                 current = None
-        seen, sent = len(line.events), line.frames.pop()
+        seen, sent = len(conversation.events), conversation.frames.pop()
         if sent is not None and sent[FADE:].std() > 0.03:
             whose = "low" if pitch_of(sent, SEND_RATE) < 900 else "hig"
             assert whose in allowed | {current and current[:3]}
@@ -180,15 +180,19 @@ async def converse(steps, barge_in):
                 for _ in range(ms // 20):
                     await frame(VOICE if action == "voice" else QUIET)
             else:
-                line.say("low low low.") if action == "say" else getattr(line, action)()
+                conversation.say("low low low.") if action == "say" else getattr(
+                    conversation, action
+                )()
         for _ in range(100 + 40 * len(steps)):
             await frame(QUIET)
-            if not line._machine.busy and not line._machine._sound:
+            if not conversation._machine.busy and not conversation._machine._sound:
                 break
-        assert current is None and not line._machine.busy and models.llm.open == 0
-        played = [event.played_text for event in line.of(events.ReplyEnded)]
-        kept = [m["content"] for m in line.mind.history.messages() if m["role"] == "assistant"]
+        assert current is None and not conversation._machine.busy and models.llm.open == 0
+        played = [event.played_text for event in conversation.of(events.ReplyEnded)]
+        kept = [
+            m["content"] for m in conversation.mind.history.messages() if m["role"] == "assistant"
+        ]
         assert " ".join(kept).split() == " ".join(played).split()
     finally:
-        await line.close()
+        await conversation.close()
         await models.close()

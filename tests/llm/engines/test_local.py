@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.models, pytest.mark.asyncio(loop_scope="module")]
 
 @pytest.fixture(scope="module")
 def llm():
-    with closing(Scheduler("thinking")) as scheduler:
+    with closing(Scheduler("stt-llm")) as scheduler:
         yield LocalLlm(DEFAULT_LLM, scheduler, DEFAULT_INSTRUCTIONS)
 
 

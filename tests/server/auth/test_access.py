@@ -51,7 +51,7 @@ async def test_a_secret_places_calls_with_its_session_until_it_expires(app, monk
         monkeypatch.setattr(client_secrets, "time", LATER)
         with pytest.raises(CallError, match="expired"):
             await Caller(app.url, key=secret).__aenter__()
-        [call_id] = app.switchboard.calls
+        [call_id] = app.registry.calls
         assert (
             await app.http.post(f"/v1/realtime/calls/{call_id}/hangup", headers=bearer(secret))
         ).ok
@@ -60,7 +60,7 @@ async def test_a_secret_places_calls_with_its_session_until_it_expires(app, monk
 async def test_a_secret_reaches_no_other_call_and_mints_nothing(app):
     mine, theirs = await mint(app), await mint(app)
     async with on_socket(app.url, key=theirs):
-        [call_id] = app.switchboard.calls
+        [call_id] = app.registry.calls
         for method, url in [
             ("POST", f"/v1/realtime/calls/{call_id}/hangup"),
             ("GET", f"/v1/realtime?call_id={call_id}"),

@@ -22,10 +22,10 @@ from voxline.server.transports import webrtc
 
 async def all_ended(app):
     await asyncio.wait_for(
-        asyncio.gather(*(c.wait_closed() for c in app.switchboard.calls.values())), WAIT_S
+        asyncio.gather(*(c.wait_closed() for c in app.registry.calls.values())), WAIT_S
     )
     await asyncio.sleep(0)
-    assert not app.switchboard.calls
+    assert not app.registry.calls
 
 
 async def test_a_conversation_needs_no_client_event_and_tells_its_story_in_order(caller):
@@ -174,11 +174,11 @@ async def test_uninterruptible_speech_plays_out_and_the_caller_is_answered_after
 
 
 async def test_a_turn_ends_though_the_packets_stop(caller):
-    speaking = asyncio.create_task(caller.speak(sound(20)))
+    tts_scheduler = asyncio.create_task(caller.speak(sound(20)))
     await event(caller, "input_audio_buffer.speech_started")
     caller._peer.connection.getSenders()[0].replaceTrack(None)
     await event(caller, "response.done")
-    speaking.cancel()
+    tts_scheduler.cancel()
 
 
 async def test_a_greeting_is_heard_and_its_events_wait_for_the_channel(start_app):
@@ -198,14 +198,14 @@ async def test_calls_do_not_hear_each_other(app):
 
 
 async def test_a_hang_up_by_request_reaches_the_caller(app, caller):
-    [call_id] = app.switchboard.calls
+    [call_id] = app.registry.calls
     await app.http.post(f"/v1/realtime/calls/{call_id}/hangup")
     with pytest.raises(CallError, match="ended the call"):
         await caller.until(bool, WAIT_S)
 
 
 async def test_a_fault_in_the_media_path_ends_that_call_and_is_logged(app, caller, caplog):
-    [call] = app.switchboard.calls.values()
+    [call] = app.registry.calls.values()
     call._conversation.next_frame = lambda: 1 / 0
     await all_ended(app)
     assert "ZeroDivisionError" in caplog.text

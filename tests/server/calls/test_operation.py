@@ -44,18 +44,18 @@ async def test_over_capacity_a_call_is_refused_and_the_others_go_on(start_app):
     assert (await metrics(app))["calls_refused_total",] == 2
 
 
-@pytest.mark.parametrize("late", ["loop", "speaking", "thinking"])
+@pytest.mark.parametrize("late", ["loop", "tts_scheduler", "stt_llm_scheduler"])
 async def test_calls_are_refused_while_work_runs_late_and_taken_again_after(
     app, caller, models, late
 ):
     def look(times, lag_s=0):
         for _ in range(times):
-            app.switchboard.headroom.note(lag_s, models)
+            app.registry.load_monitor.note(lag_s, models)
 
     async def is_refused():
         return (await app.http.post("/v1/realtime/calls", data="")).status == 503
 
-    free, scheduler = threading.Event(), getattr(models, late, models.speaking)
+    free, scheduler = threading.Event(), getattr(models, late, models.tts_scheduler)
     due = time.monotonic() + (60 if late == "loop" else -5)
     jobs = asyncio.gather(*(scheduler.run(lambda: free.wait(WAIT_S), due) for _ in range(2)))
     await asyncio.sleep(0)
@@ -63,7 +63,7 @@ async def test_calls_are_refused_while_work_runs_late_and_taken_again_after(
     assert not await is_refused()
     look(*((1, 1.0) if late == "loop" else (10,)))
     assert await is_refused() and (await metrics(app))["overloaded",] == 1
-    app.switchboard.check_room(is_new=False)
+    app.registry.check_room(is_new=False)
     free.set()
     await jobs
     look(50)
@@ -71,9 +71,9 @@ async def test_calls_are_refused_while_work_runs_late_and_taken_again_after(
 
 
 async def test_past_lateness_is_forgotten_once_the_calls_are_gone(app, models):
-    app.switchboard.headroom.note(5, models)
+    app.registry.load_monitor.note(5, models)
     async with Caller(app.url), Caller(app.url):
-        assert len(app.switchboard.active) == 2
+        assert len(app.registry.active) == 2
 
 
 async def test_a_vanished_caller_frees_the_slot_and_may_come_back_if_there_is_room(
@@ -90,7 +90,7 @@ async def test_a_vanished_caller_frees_the_slot_and_may_come_back_if_there_is_ro
         async with on_socket(app.url):
             assert (await app.http.post(route, data=offer)).status == 503
         async with asyncio.timeout(WAIT_S):
-            while app.switchboard.active:
+            while app.registry.active:
                 await asyncio.sleep(0.05)
         assert (await app.http.post(route, data="junk")).status == 400
         await again.accept(await (await app.http.post(route, data=offer)).text())
@@ -123,7 +123,7 @@ async def test_a_flood_of_events_is_refused_on_a_channel_and_slowed_on_a_socket(
 async def test_a_drain_lets_calls_finish_until_its_deadline(start_app):
     app = await start_app(limits=Limits(drain_seconds=3))
     async with Caller(app.url) as caller:
-        draining = asyncio.create_task(app.switchboard.drain())
+        draining = asyncio.create_task(app.registry.drain())
         await say(caller, "Still here.")
         assert (await app.http.get("/readyz")).status == 503
         assert (await app.http.get("/healthz")).status == 200

@@ -20,9 +20,9 @@ from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller
 from voxline.server import mount, serve
 from voxline.server.auth import client_secrets
-from voxline.server.calls.registry import SWITCHBOARD
+from voxline.server.calls.registry import REGISTRY
 from voxline.server.cluster import relay, replicas
-from voxline.server.cluster.router import Home, Homes
+from voxline.server.cluster.router import CallLocation, CallRouter
 from voxline.server.service import Service
 
 KEY = "sk-test"
@@ -53,11 +53,11 @@ async def start(models, monkeypatch):
             monkeypatch.setenv("VOXLINE_API_KEY", keys)
             url = f"http://127.0.0.1:{(port := unused_port())}"
             service = Service(None, listens=True, media_address="127.0.0.1", replica_url=url)
-            (switchboard := service.app[SWITCHBOARD]).open(models)
+            (registry := service.app[REGISTRY]).open(models)
             http = TestClient(TestServer(service.app, port=port), headers=bearer(KEY))
             await stack.enter_async_context(http)
-            stack.push_async_callback(switchboard.close)
-            return SimpleNamespace(url=url, http=http, calls=switchboard.calls, service=service)
+            stack.push_async_callback(registry.close)
+            return SimpleNamespace(url=url, http=http, calls=registry.calls, service=service)
 
         yield start
 
@@ -162,8 +162,8 @@ async def test_only_a_sealed_address_is_contacted_and_whatever_it_does_is_an_err
     asked, answers = [], [redirect, page, lambda: asyncio.sleep(WAIT_S)]
     (app := web.Application()).router.add_route("*", "/{path:.*}", stranger)
     async with TestServer(app) as server:
-        there = Home(str(server.make_url("")))
-        sealed, forged = (Homes([key], there).new_call_id() for key in (KEY, "guess"))
+        there = CallLocation(str(server.make_url("")))
+        sealed, forged = (CallRouter([key], there).new_call_id() for key in (KEY, "guess"))
         for call_id in (forged, sealed[:-2], "rtc_", "rtc_xyz"):
             assert await hang_up(call_id) == (404, "unknown_call")
         assert await hang_up(sealed, **{relay.RELAYED: "1"}) == (404, "unknown_call")
@@ -190,7 +190,7 @@ async def test_relaying_is_bounded_and_a_drain_waits_for_it(home, other, monkeyp
 async def test_relayed_speech_ends_on_one_side_as_it_does_on_the_other(home, other):
     async def have_ended():
         async with asyncio.timeout(WAIT_S):
-            while len(home.service.app[SWITCHBOARD].streams):
+            while len(home.service.app[REGISTRY].streams):
                 await asyncio.sleep(0.02)
         return True
 
@@ -198,11 +198,11 @@ async def test_relayed_speech_ends_on_one_side_as_it_does_on_the_other(home, oth
     speak = partial(other.http.post, "/v1/audio/speech", headers=kept)
     endless = {"input": "low " * 1000, "response_format": "pcm"}
     left = await speak(json=endless)
-    assert await left.content.readany() and len(home.service.app[SWITCHBOARD].streams) == 1
+    assert await left.content.readany() and len(home.service.app[REGISTRY].streams) == 1
     left.close()
     assert await have_ended()
     cut = await speak(json=endless)
-    home.service.app[SWITCHBOARD].streams.close()
+    home.service.app[REGISTRY].streams.close()
     with pytest.raises(aiohttp.ClientPayloadError):
         await cut.read()
     stream = partial(other.http.ws_connect, "/v1/audio/speech/stream", headers=kept)
@@ -227,7 +227,7 @@ def test_what_can_not_work_is_refused_at_once(monkeypatch):
         mount(web.Application(), workers=2)
     with pytest.raises(ValueError, match="drain_seconds"):
         mount(web.Application(), drain_seconds=5)
-    for internal in ("seat", "listens"):
+    for internal in ("slot", "listens"):
         with pytest.raises(TypeError, match=internal):
             mount(web.Application(), **{internal: None})
     monkeypatch.delenv("VOXLINE_API_KEY", raising=False)

@@ -21,7 +21,7 @@ if os.path.exists(told["options"]["broken"]):
     sys.exit(3)
 threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0))).start()
 server = socket.socket(socket.AF_UNIX)
-path = f"{told['seat']['folder']}/0.socket"
+path = f"{told['slot']['folder']}/0.socket"
 if os.path.exists(path):
     os.remove(path)
 server.bind(path)

@@ -12,7 +12,7 @@ from support.front_ends import example, front_end
 from support.speech import spoken
 from voxline.media.webrtc import peer as peer_module
 from voxline.media.webrtc.peer import Peer
-from voxline.probe.base_caller import Handset
+from voxline.probe.base_caller import BaseCaller
 from voxline.probe.caller import Caller
 
 WATCH = """() => {
@@ -169,13 +169,13 @@ async def test_a_caller_who_was_cut_off_comes_back_to_the_same_conversation(
     async with rtvi(app) as caller:
         send_text(caller, "Remember me.")
         await event(caller, "bot-stopped-speaking")
-        [call] = app.switchboard.calls.values()
+        [call] = app.registry.calls.values()
         transport = caller._peer.connection.getSenders()[0].transport.transport
         transport._send = lambda data: asyncio.sleep(0)
         async with asyncio.timeout(WAIT_S):
             while call.line.peer.connection.connectionState != "closed":
                 await asyncio.sleep(0.02)
-    again = Handset()
+    again = BaseCaller()
     async with Peer(["127.0.0.1"], again.next_frame, again.on_packet) as peer:
         messages = []
         peer.connection.createDataChannel("chat").on("message", messages.append)

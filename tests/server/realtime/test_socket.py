@@ -118,7 +118,7 @@ async def test_no_call_is_left_by_a_failed_handshake_a_departure_or_a_client_tha
 ):
     async def all_ended():
         async with asyncio.timeout(WAIT_S):
-            while app.switchboard.calls:
+            while app.registry.calls:
                 await asyncio.sleep(0.01)
 
     assert (await app.http.get("/v1/realtime")).status == 400
@@ -136,7 +136,7 @@ async def test_no_call_is_left_by_a_failed_handshake_a_departure_or_a_client_tha
 
 
 async def test_a_sideband_follows_and_steers_a_call_and_ends_with_it(app, caller, monkeypatch):
-    [call_id] = app.switchboard.calls
+    [call_id] = app.registry.calls
     monkeypatch.setattr(routes, "MAX_SIDEBANDS", 1)
     async with on_socket(app.url, f"?call_id={call_id}") as side:
         await caller.speak(sound(0.4))

@@ -110,7 +110,7 @@ async def test_errors_name_the_room_and_the_cause(start_sfu, bridging, monkeypat
     async def refusal(room, **wish):
         error = await app.send(room=room, **wish)
         assert f"room {room} at {url.removesuffix('/janus')}" in error["message"]
-        assert "hush" not in error["message"] and not app.switchboard.calls
+        assert "hush" not in error["message"] and not app.registry.calls
         return error["code"]
 
     assert await refusal(ROOM) == "sfu_unreachable"

@@ -45,7 +45,7 @@ async def test_errors_name_the_room_and_the_cause(start_sfu, bridging, monkeypat
     monkeypatch.setenv("VOXLINE_SFU_OURS_TOKEN", "user:hush")
     message = (await app.send(room="other"))["message"]
     assert f"room other at {MEDIAMTX}" in message and "not configured" in message
-    assert not app.switchboard.calls
+    assert not app.registry.calls
 
 
 async def test_a_redirect_keeps_the_token_and_an_error_keeps_the_paths_secret(
@@ -63,7 +63,7 @@ async def test_a_redirect_keeps_the_token_and_an_error_keeps_the_paths_secret(
         app = await bridging(*(f"{k}:{url}{{room}}/STREAMKEY123/{k}/{k}" for k in ("whip", "whep")))
         assert (await app.send(room="room"))["state"] == "joined"
         assert "Cannot POST /other/***/whip" in (await app.send(room="other"))["message"]
-        await app.switchboard.close()
+        await app.registry.close()
 
 
 async def test_a_bridge_that_is_thrown_out_each_time_gives_up(start_sfu, bridging, monkeypatch):
@@ -73,5 +73,5 @@ async def test_a_bridge_that_is_thrown_out_each_time_gives_up(start_sfu, bridgin
     for app in apps:
         await app.send(room="room")
     async with asyncio.timeout(WAIT_S):
-        while all(app.switchboard.calls for app in apps):
+        while all(app.registry.calls for app in apps):
             await asyncio.sleep(0.05)

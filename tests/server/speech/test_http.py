@@ -13,10 +13,9 @@ from support.fakes import WORD_S, pitch_of
 from support.speech import assert_says
 from voxline.server.http.speech_fields import MAX_INPUT_CHARS
 from voxline.server.speech import output as speech_output
-from voxline.tts import Voice
-from voxline.tts import runner as speaker
-from voxline.tts.runner import Speaker
-from voxline.tts.speech import Delivery
+from voxline.tts import Voice, runner
+from voxline.tts.runner import VoiceRunner
+from voxline.tts.speech import SpeechOptions
 
 SPOKEN = "Good **morning**. The children are walking to school in the rain."
 FORMATS = {"mp3": "mp3", "opus": "ogg", "aac": "aac", "flac": "flac", "wav": "wav", "pcm": "s16le"}
@@ -126,7 +125,7 @@ async def test_a_slow_client_holds_synthesis_back_and_one_that_leaves_ends_it(ap
     assert made < 2000  # What the sockets' own buffers take.
     response.close()
     async with asyncio.timeout(30):
-        while len(app.switchboard.streams):
+        while len(app.registry.streams):
             await asyncio.sleep(0.01)
     assert await settled(voice) < made + 500
 
@@ -148,11 +147,11 @@ async def test_a_client_that_leaves_before_any_audio_cancels_its_chunk(app, mode
                 ended.set()
 
     began, ended = asyncio.Event(), asyncio.Event()
-    models.delivery = Delivery(Speaker(Waiting()))
+    models.speech_options = SpeechOptions(VoiceRunner(Waiting()))
     asking = asyncio.create_task(post(app))
     await began.wait()
     asking.cancel()
-    await asyncio.wait_for(ended.wait(), speaker.TIMEOUT_S / 2)
+    await asyncio.wait_for(ended.wait(), runner.TIMEOUT_S / 2)
 
 
 async def test_streams_are_limited(app, monkeypatch):

@@ -132,7 +132,7 @@ async def test_closing_frees_the_stream(app, socket):
     await send(socket, "low " * 1000, {"type": "session.close"})
     async for _ in socket:
         pass
-    assert socket.close_code == 1000 and not len(app.switchboard.streams)
+    assert socket.close_code == 1000 and not len(app.registry.streams)
 
 
 async def test_only_allowed_sites_may_connect(start_app):

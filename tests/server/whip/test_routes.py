@@ -18,7 +18,7 @@ from support.socket_caller import on_socket
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import wav_writer
 from voxline.media.webrtc.peer import Peer
-from voxline.probe.base_caller import Handset
+from voxline.probe.base_caller import BaseCaller
 from voxline.server.whip import routes as whip
 
 SDP = {"Content-Type": "application/sdp"}
@@ -33,7 +33,7 @@ def pitches(person):
 
 
 async def test_a_caller_who_only_sends_hears_the_agent_alone_by_whep(app):
-    person = Handset()
+    person = BaseCaller()
     async with by_whip(f"{app.url}/whip", person.next_frame, **LOCAL) as placed:
         assert "a=recvonly" in await placed.text()
         whep = placed.links["related"]["url"].path_qs
@@ -41,12 +41,12 @@ async def test_a_caller_who_only_sends_hears_the_agent_alone_by_whep(app):
             await ask(person, sound(0.4))
             assert pitches(person) == {600}
             assert (await app.http.delete(placed.headers["Location"])).status == 200
-            assert not app.switchboard.calls
+            assert not app.registry.calls
             assert (await app.http.delete(placed.headers["Location"])).status == 404
 
 
 async def test_an_offer_that_also_receives_gets_the_agents_voice(app):
-    person = Handset()
+    person = BaseCaller()
     async with by_whip(f"{app.url}/whip", person.next_frame, person.on_packet, **LOCAL):
         assert pitch_of(await ask(person, sound(0.4)), HEAR_RATE) == pytest.approx(600, abs=10)
 
@@ -54,9 +54,9 @@ async def test_an_offer_that_also_receives_gets_the_agents_voice(app):
 async def test_a_listener_hears_both_sides_and_leaves_without_ending_the_call(
     app, caller, monkeypatch
 ):
-    [call] = app.switchboard.calls.values()
+    [call] = app.registry.calls.values()
     monkeypatch.setattr(whip, "MAX_LISTENERS", 1)
-    url, listener = f"{app.url}/whep?call_id={call.id}", Handset()
+    url, listener = f"{app.url}/whep?call_id={call.id}", BaseCaller()
     async with by_whip(url, on_packet=listener.on_packet, **LOCAL) as listening:
         await listener.until(lambda: listener.heard, WAIT_S)
         await ask(caller, sound(0.4))
@@ -90,7 +90,7 @@ async def test_trickled_candidates_connect_a_client_that_never_checks_first(app)
 
 
 async def test_wrong_requests_say_what_is_wrong(app, caller):
-    [call_id] = app.switchboard.calls
+    [call_id] = app.registry.calls
     async with Peer(["127.0.0.1"], lambda: None, None) as peer:
         sends = await peer.offer()
     for url, offer, headers, code in [
@@ -104,7 +104,7 @@ async def test_wrong_requests_say_what_is_wrong(app, caller):
     ]:
         response = await app.http.post(url, data=offer, headers=headers)
         assert (await response.json())["error"]["code"] == code, url
-    assert [call.listeners for call in app.switchboard.calls.values()] == [{}]
+    assert [call.listeners for call in app.registry.calls.values()] == [{}]
 
 
 async def test_video_is_declined(app):
@@ -130,8 +130,8 @@ async def test_ffmpeg_asks_by_whip_and_mediamtx_listens_by_whep(own_network, sta
         stdin=asyncio.subprocess.DEVNULL,
     )
     try:
-        listener = Handset()
-        [call_id] = await listener.until(lambda: app.switchboard.calls, WAIT_S)
+        listener = BaseCaller()
+        [call_id] = await listener.until(lambda: app.registry.calls, WAIT_S)
         source = {"source": f"whep{app.url[4:]}/whep?call_id={call_id}", "whepBearerToken": "key"}
         with sfus.mediamtx(paths={"heard": source}):
             async with (

@@ -41,20 +41,20 @@ async def test_a_wav_file_goes_out_and_text_comes_back(tmp_path):
     [({"status": 401}, "VOXLINE_STT_API_KEY"), ({"data": {}}, "no transcript"), (None, "no text")],
 )
 async def test_a_failure_costs_one_turn_and_names_its_cause(
-    reply, cause, models, open_line, monkeypatch
+    reply, cause, models, open_conversation, monkeypatch
 ):
     async def handler(request):
         await asyncio.sleep(0 if reply else 1)
         return web.json_response(**reply or {})
 
     async def use(stt):
-        models.stt, line = stt, open_line()
-        await line.ask(200)
+        models.stt, conversation = stt, open_conversation()
+        await conversation.ask(200)
         async with asyncio.timeout(30):
-            while not line.of(events.TranscriptionFailed):
+            while not conversation.of(events.TranscriptionFailed):
                 await asyncio.sleep(0.02)
-                await line.run(20)
-        assert cause in line.of(events.TranscriptionFailed)[0].message
+                await conversation.run(20)
+        assert cause in conversation.of(events.TranscriptionFailed)[0].message
 
     monkeypatch.setattr(remote_stt, "TIMEOUT_S", 30 if reply else 0.1)
     await with_endpoint(handler, use)

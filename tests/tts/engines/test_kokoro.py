@@ -10,15 +10,15 @@ from voxline.media.audio import level_db
 from voxline.runtime.models.files import ModelError, locate
 from voxline.tts.engines import kokoro
 from voxline.tts.load import load_voices
-from voxline.tts.speech import Delivery, Speech
+from voxline.tts.speech import SpeechOptions, SpeechStream
 
 pytestmark = pytest.mark.models
 
 
 async def speak(name, text, **how):
     voices = load_voices([f"kokoro:{voice_folder() / name}.bin"], None, None, None)
-    speech = Speech(
-        Delivery(voices.default, **how), 24_000, lambda problem: pytest.fail(problem.message)
+    speech = SpeechStream(
+        SpeechOptions(voices.default, **how), 24_000, lambda problem: pytest.fail(problem.message)
     )
     speech.write(text)
     speech.finish()

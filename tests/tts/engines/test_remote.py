@@ -10,10 +10,9 @@ from aiohttp.test_utils import TestServer
 from support.fakes import pitch_of, tone
 from support.process import serving
 from support.speech import assert_says
-from voxline.tts import Phrase
-from voxline.tts import runner as speaker
+from voxline.tts import Phrase, runner
 from voxline.tts.engines.remote import RemoteVoice
-from voxline.tts.runner import Speaker
+from voxline.tts.runner import VoiceRunner
 from voxline.tts.voice import VoiceError
 
 
@@ -21,7 +20,7 @@ async def spoken_by(handler, style=None):
     app = web.Application()
     app.router.add_post("/v1/audio/speech", handler)
     async with TestServer(app) as server:
-        remote = Speaker(RemoteVoice(str(server.make_url("/v1")), "vivian", "cosy"))
+        remote = VoiceRunner(RemoteVoice(str(server.make_url("/v1")), "vivian", "cosy"))
         try:
             made = remote.render(Phrase(["Hello."], style=style), float)
             return np.concatenate([audio.pcm async for audio in made])
@@ -88,6 +87,6 @@ async def test_each_failure_names_its_cause(answer, cause, monkeypatch):
             await asyncio.sleep(1)
         return web.Response(**answer or {})
 
-    monkeypatch.setattr(speaker, "TIMEOUT_S", 30 if answer else 0.1)
+    monkeypatch.setattr(runner, "TIMEOUT_S", 30 if answer else 0.1)
     with pytest.raises(VoiceError, match=cause):
         await spoken_by(handler)

@@ -19,9 +19,9 @@ def load(voice):
     return load_voices([voice], None, None, None).default
 
 
-async def stretches(speaker, phrase=HELLO):
-    made = [audio.pcm async for audio in speaker.render(phrase, float, 300)]
-    await speaker.close()
+async def stretches(runner, phrase=HELLO):
+    made = [audio.pcm async for audio in runner.render(phrase, float, 300)]
+    await runner.close()
     assert all(pcm.dtype == np.float32 and pcm.ndim == 1 for pcm in made)
     return [pcm for pcm in made if pcm.any()]
 
@@ -53,9 +53,9 @@ def recording(tmp_path):
 async def test_voxcpm_streams_after_one_reference(
     voxcpm, recording, version, options, rate, takes_style
 ):
-    speaker = load(f"voxcpm:{voxcpm[version]}{options.format(recording)}")
-    assert (speaker.voice.rate, speaker.voice.takes_style) == (rate, takes_style)
-    assert speaker.voice._prompt and len(await stretches(speaker)) > 5
+    runner = load(f"voxcpm:{voxcpm[version]}{options.format(recording)}")
+    assert (runner.voice.rate, runner.voice.takes_style) == (rate, takes_style)
+    assert runner.voice._prompt and len(await stretches(runner)) > 5
 
 
 def test_voxcpm_takes_a_style_and_stops_when_it_is_closed(voxcpm, recording, monkeypatch):
@@ -92,6 +92,6 @@ async def test_chattts_streams_with_a_speaker_that_its_seed_fixes(tmp_path, monk
     monkeypatch.setattr("ChatTTS.core.check_all_assets", lambda *_, **__: True)  # Its checksums.
     never_ends_early = partial(Chat.InferCodeParams, min_new_token=120)
     monkeypatch.setattr(Chat, "InferCodeParams", never_ends_early)
-    other, again, speaker = load(voice.replace(":7", ":8")), load(voice), load(voice)
-    assert speaker.voice._speaker == again.voice._speaker != other.voice._speaker
-    assert len(await stretches(speaker)) > 2
+    other, again, runner = load(voice.replace(":7", ":8")), load(voice), load(voice)
+    assert runner.voice._speaker == again.voice._speaker != other.voice._speaker
+    assert len(await stretches(runner)) > 2
