@@ -1,4 +1,4 @@
-"""A conversation: turn-taking, transcription, language model, tools and history."""
+"""The public agent API, and a conversation with its turns, replies, history and tools."""
 
 from ..runtime import hardware as _  # noqa: F401  Before any module here imports onnxruntime.
 from .api import Agent, Call, Turn

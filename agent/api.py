@@ -1,4 +1,4 @@
-"""What an agent's author writes against."""
+"""The public agent API: `Agent`, `Turn` and `Call`."""
 
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
@@ -17,7 +17,7 @@ class Call(Protocol):
     """One caller's call."""
 
     state: dict[str, Any]
-    """The agent's own, empty at first, for as long as the call lasts."""
+    """A dict for the agent's own use, which starts empty and lasts as long as the call."""
 
     def say(self, text: str, *, interruptible: bool = True) -> None:
         """Speak `text` after what is queued, once the caller is quiet.
@@ -46,7 +46,7 @@ class Turn(Protocol):
     def call(self) -> Call: ...
 
     def llm(self, instructions: str | None = None) -> AsyncGenerator[str, None]:
-        """The server's language model's answer, using the agent's tools."""
+        """Yield the answer of the server's language model, which may use the agent's tools."""
         ...
 
 
@@ -55,13 +55,15 @@ Respond = Callable[[Turn], AsyncIterator[str]]
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
+    """What answers the calls."""
+
     respond: Respond | None = None
     """An async generator that yields what to say. Without one, the language model answers."""
     instructions: str = DEFAULT_INSTRUCTIONS
     greeting: str | None = None
     tools: Sequence[Callable[..., Any]] = ()
     on_call: Callable[[Call], Awaitable[None]] | None = None
-    """Started when a call connects, and cancelled when it ends."""
+    """A coroutine function that starts when a call connects, and is cancelled when it ends."""
 
     def __post_init__(self) -> None:
         forms = self.respond, type(self.respond).__call__  # A function, or an object like one.

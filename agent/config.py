@@ -1,4 +1,4 @@
-"""How a call's answers are to be given. A client may change it, for good or for one answer."""
+"""The settings of one call, which its client may change while it runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,9 +10,23 @@ from ..tts.speech import SpeechOptions
 
 @dataclass(frozen=True)
 class ResponseConfig:
-    speech_options: SpeechOptions
+    """How a reply is written and spoken."""
+
+    speech: SpeechOptions
     instructions: str
     tools: Sequence[dict[str, Any]] = ()
-    """Those that the client runs, as in OpenAI's chat API."""
+    """The tools that the client runs, as in OpenAI's chat API."""
     tool_choice: ToolChoice = "auto"
     spoken: bool = True
+
+
+@dataclass(frozen=True)
+class CallConfig:
+    """All of a call's settings. Its `Conversation` holds the only copy."""
+
+    response: ResponseConfig
+    interruptible: bool = True
+    ducks: bool = False
+    """A sound lowers the reply's volume instead of pausing it."""
+    auto_answer: bool = True
+    push_to_talk: bool = False

@@ -1,72 +1,79 @@
-"""A conversation on any transport: frames and requests in, frames and events out.
+"""A conversation on any transport: frames and requests come in, frames and events go out.
 
-The turn machine decides; this carries its decisions out.
+The turn machine decides, and this module carries its decisions out.
 """
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 
-from ..llm.protocol import Message, Role, ToolCall
+from ..llm.protocol import Message, Role
 from ..media.audio import HEAR_RATE, Samples
-from ..runtime.tasks import Tasks
 from . import events
-from .config import ResponseConfig
+from .config import CallConfig, ResponseConfig
 from .events import RequestError
 from .models import Models
+from .prepared import PreparedAgent
 from .recognition import Recognition
-from .reply import MAX_TEXT_CHARS, Reply
-from .session import AgentSession, PreparedAgent
-from .settings import BargeIn
+from .reply import MAX_TEXT_CHARS, Reply, TurnTimes
+from .session import AgentSession
 from .turns import decisions, thresholds
 from .turns.machine import TurnMachine
-from .turns.meaning import Reading
+from .turns.meaning import Interpretation
 
 MAX_QUEUED_REPLIES = 64
 APPEND_TIMEOUT_S = 5.0  # Appended text that stops coming is flushed.
 JUST_NOW_S = 0.3
 LAST_WORD_FRAMES = 20  # Before hanging up: the caller's jitter buffer still holds the goodbye.
 
+Adjust = Callable[[ResponseConfig], ResponseConfig]
+
 
 class Conversation:
     def __init__(
-        self, models: Models, persona: PreparedAgent, barge_in: BargeIn, emit: events.Emit
+        self, models: Models, agent: PreparedAgent, config: CallConfig, emit: events.Emit
     ) -> None:
-        self._on_audio: Callable[[Samples], None] | None = None
-        self._emit, self._duck = emit, barge_in == "duck"
-        self._tasks = Tasks()
+        self.config, self._emit = config, emit
         self._machine = TurnMachine(transcribes=models.stt is not None)
-        self._machine.interruptible = barge_in != "off"
-        self._ears = Recognition(models, emit, self._transcribed)
-        brief = ResponseConfig(models.speech_options, persona.agent.instructions)
-        self.mind = AgentSession(persona, models.llm, brief, self, self._tasks)
-        self._next_brief: ResponseConfig | None = None
+        self._recognition = Recognition(models, emit, self._transcribed)
+        self._agent = AgentSession(agent, models.llm, self, emit)
+        self.history, self._tasks = self._agent.history, self._agent.tasks
+        self._on_audio: Callable[[Samples], None] | None = None
+        self._requested: Adjust | None = None  # Set while a requested answer waits to start.
         self._closed_turns: dict[int, Message] = {}
         self._reply: Reply | None = None
         self._ahead: Reply | None = None
-        self._queue: deque[tuple[Reply, bool]] = deque()
         self._appending: tuple[Reply, asyncio.TimerHandle] | None = None
         self._fade_out: Samples | None = None
-        self._marks = [0.0] * 3  # Of the next answer: see Reply.announce.
+        self._times = TurnTimes(0, 0, 0)
         self._hang_up_in: int | None = None
+        self.configure(config)
+
+    def start(self) -> None:
+        """Start the agent, once the caller can hear it."""
+        self._agent.start()
+        self._agent.prepare_next_turn(self.config.response.instructions)
+
+    def configure(self, config: CallConfig) -> None:
+        """Change the settings, for the replies that begin from now on."""
+        before, self.config = self.config, config
+        if config.response.instructions != before.response.instructions:
+            self._agent.prepare_next_turn(config.response.instructions)
+        self._machine.interruptible = config.interruptible
+        self._machine.auto_answer = config.auto_answer
+        self._apply(self._machine.set_push_to_talk(config.push_to_talk))
 
     def hear(self, frame: Samples) -> None:
-        """The caller's next 20 ms. Silence must come too: these frames are the clock."""
-        self._catch_up()
+        """Take the caller's next 20 ms. Silence must come too, since these frames are the clock."""
+        self._score_pending()
         # A client's events must not overtake the audio that it sent on the same socket.
-        if not self._ears.take(frame) or self._on_audio:
-            self._catch_up()
-
-    def _catch_up(self) -> None:
-        """A frame waits at most until the next is played, so the reply yields no later."""
-        if (frame := self._ears.unscored) is not None:
-            probability = self._ears.score(frame, self._machine.needed_from)
-            self._apply(self._machine.hear(probability if self._hang_up_in is None else 0))
+        if not self._recognition.add_frame(frame) or self._on_audio:
+            self._score_pending()
 
     def next_frame(self) -> Samples | None:
-        """The agent's next 20 ms, or None for silence."""
-        self._catch_up()
+        """Return the agent's next 20 ms, or None for silence."""
+        self._score_pending()  # First, so that batching the VAD never delays a barge-in.
         frame, self._fade_out = self._fade_out, None
         if frame is None and (reply := self._reply):
             frame, moved_on = reply.read()
@@ -76,17 +83,17 @@ class Conversation:
                 self._machine.reply_played(reply.ending)
             if reply.done:
                 self._end_reply("completed")
-                self.mind.rest()
+                self._agent.prepare_next_turn(self.config.response.instructions)
                 self._apply(self._machine.reply_finished())
         if self._hang_up_in and not self._machine.busy:
             self._hang_up_in -= 1
             if not self._hang_up_in:
                 self._emit(events.HungUp())
-        self._ears.echo.played(frame)
+        self._recognition.echo.played(frame)
         return frame
 
     def leave_playout_to_client(self, on_audio: Callable[[Samples], None]) -> None:
-        """`on_audio` gets each frame of a reply, before the reply's end is told."""
+        """Pass each frame of a reply to `on_audio`, before the reply's end is reported."""
         self._on_audio, self._machine.after_cut = on_audio, thresholds.CLIENTS_CUT
 
     @property
@@ -98,15 +105,16 @@ class Conversation:
         """Whether `next_frame` may be called ahead of its time, for a client that buffers."""
         return bool(self._reply and self._reply.has_spare_frame)
 
+    @property
+    def has_input(self) -> bool:
+        return self._machine.has_input
+
     def say(self, text: str, interruptible: bool = True) -> None:
         """Speak `text` as it stands, after what is queued."""
         self._queue_reply(text, interruptible).finish_text()
 
     def append(self, text: str, interruptible: bool = True) -> None:
-        """Like `say`, for text that goes on until `flush`.
-
-        If the caller interrupts it, the rest of that text is dropped as it comes.
-        """
+        """Speak text that goes on until `flush`. After an interruption, the rest is dropped."""
         if self._appending:
             reply, timer = self._appending
             _check_length(len(reply.text) + len(text))
@@ -124,42 +132,40 @@ class Conversation:
 
     def add_message(self, role: Role, text: str) -> Message:
         _check_length(len(text))
-        return self.mind.hear(role, text)
+        return self._agent.add_message(role, text)
 
-    def answer(self, brief: ResponseConfig | None = None) -> None:
-        """Answer the conversation so far, after what is queued. `brief` is for this once."""
-        if time.monotonic() - self._marks[2] > JUST_NOW_S:  # Else it is for a push-to-talk turn.
-            self._marks = [time.monotonic()] * 3
-        self._next_brief = brief
+    def add_typed_turn(self, text: str) -> None:
+        """Add a message that the caller typed, and report it to all who follow the call."""
+        self._emit(events.TurnTyped(self.add_message("user", text)))
+
+    def answer(self, adjust: Adjust = lambda config: config) -> None:
+        """Answer after what is queued. `adjust` changes the settings for this answer alone."""
+        if not self._agent.can_answer:
+            raise RequestError("no_agent", "This server runs with --agent none: use speech.say.")
+        now = time.monotonic()
+        if now - self._times.transcribed > JUST_NOW_S:  # Else it is for a push-to-talk turn.
+            self._times = TurnTimes(now, now, now)
+        self._requested = adjust
         self._apply(self._machine.request_answer())
 
     def cancel(self) -> bool:
-        """Stop speaking and drop what is queued. False if there was nothing to stop."""
-        was_busy, self._next_brief = self._machine.busy, None
+        """Stop speaking and drop what is queued. Return False if there was nothing to stop."""
+        was_busy, dropped, self._requested = self._machine.busy, self._requested, None
         self._apply(self._machine.cancel())
         self.flush()
+        if dropped:
+            self._emit(events.AnswerDropped(dropped(self.config.response)))
         return was_busy
 
     def stop_reply(self) -> None:
-        """Only the one that is being said."""
+        """Stop the reply that is playing, and keep the queue."""
         self._end_reply("client_cancelled")
         self._apply(self._machine.reply_finished())
 
-    def hand_over(self, call: ToolCall) -> None:
-        self._emit(events.ToolCalled(call))
-
     def hang_up(self) -> None:
-        """After what is being said. From now on the caller is not heard."""
+        """End the call after what is being said. From now on the caller is not heard."""
         if self._hang_up_in is None:
             self._hang_up_in = LAST_WORD_FRAMES
-
-    def set_turn_taking(self, push_to_talk: bool, interruptible: bool, answers: bool) -> None:
-        self._machine.interruptible, self._machine.answers = interruptible, answers
-        self._apply(self._machine.set_push_to_talk(push_to_talk))
-
-    @property
-    def has_input(self) -> bool:
-        return self._machine.has_input
 
     def clear_input(self) -> None:
         """Forget what the caller is saying. Under push-to-talk on a track, this is the press."""
@@ -170,91 +176,93 @@ class Conversation:
         self._apply(self._machine.release(is_complete))
 
     async def close(self) -> None:
-        self.mind.close()
+        self._agent.handle.end()
+        self._requested = None
         self.cancel()
-        await self._tasks.close()
+        await asyncio.gather(self._tasks.close(), self._recognition.close())
 
-    def _transcribed(self, turn: int, reading: Reading) -> None:
-        self._apply(self._machine.transcribed(turn, reading))
+    def _score_pending(self) -> None:
+        if (frame := self._recognition.unscored) is not None:
+            probability = self._recognition.score(frame, self._machine.needed_from)
+            self._apply(self._machine.hear(probability if self._hang_up_in is None else 0))
+            self._recognition.stream(self._machine.voiced_turn, self._machine.needed_from)
+
+    def _transcribed(self, turn: int, result: Interpretation) -> None:
+        self._apply(self._machine.transcribed(turn, result))
 
     def _apply(self, decided: list[decisions.Decision]) -> None:
+        recognition = self._recognition
         for decision in decided:
             match decision:
                 case decisions.Hold(yielding) if self._reply:
-                    self._reply.hold(yielding, self._duck, self._ears.sound_began_at())
+                    self._reply.hold(yielding, self.config.ducks, recognition.sound_began_at())
                 case decisions.Transcribe():
                     just_played = self._reply.played_text if self._reply else ""
-                    self._tasks.keep(self._ears.transcribe(decision, just_played))
+                    self._tasks.keep(recognition.transcribe(decision, just_played))
                 case decisions.Discard(turn):
-                    self._ears.discard(turn)
+                    recognition.discard(turn)
                     self._drop_work_ahead()
-                case decisions.Prepare(text) if self.mind.works_ahead:
+                case decisions.Prepare(text) if self._agent.works_ahead:
                     self._drop_work_ahead()
-                    self._ahead = self._begin_answer(self.mind.brief, text)
+                    self._ahead = self._begin_answer(self.config.response, text)
                 case decisions.OpenTurn(turn, start):
-                    is_cut = decisions.Cancel("turn_detected") in decided
+                    is_cut = any(isinstance(other, decisions.Cancel) for other in decided)
                     under_reply = self._reply is not None and not is_cut
                     self._emit(events.TurnStarted(turn, start * 1000 // HEAR_RATE, under_reply))
                 case decisions.CloseTurn(turn, voice_end):
                     now = time.monotonic()
-                    self._marks = [self._ears.fell_silent_at(voice_end), now, now]
-                    message = self._closed_turns[turn] = self.mind.hear("user", "")
+                    self._times = TurnTimes(recognition.speech_ended_at(voice_end), now, now)
+                    message = self._closed_turns[turn] = self._agent.add_message("user", "")
                     self._emit(events.TurnEnded(turn, voice_end * 1000 // HEAR_RATE, message))
                 case decisions.Accept(turn, text):
-                    self._marks[2] = time.monotonic()
-                    self.mind.transcribed(self._closed_turns.pop(turn), text)
-                    self._ears.accept(turn, text)
-                case decisions.Start(answer):
-                    self._start_reply(answer)
-                case decisions.Cancel(reason):
+                    self._times = replace(self._times, transcribed=time.monotonic())
+                    self._agent.transcribed(self._closed_turns.pop(turn), text)
+                    recognition.accept(turn, text)
+                case decisions.StartAnswer():
+                    self._start_answer()
+                case decisions.StartSpeech(reply):
+                    self._drop_work_ahead()
+                    self._tasks.keep(reply.begin())
+                    self._reply = reply
+                    reply.announce(self._agent.reply_started(is_answer=False))
+                case decisions.Cancel(reason, dropped):
                     self._end_reply(reason)
                     self._drop_work_ahead()
-                    self._drop_queue(reason)
+                    for reply in dropped:
+                        reply.end(reason)
                 case decisions.Abandon() if self._reply:
                     self._reply.fail("reply_timeout", "The reply stalled and was given up.")
                     self._end_reply("failed")
 
     def _queue_reply(self, text: str, interruptible: bool) -> Reply:
         _check_length(len(text))
-        if len(self._queue) >= MAX_QUEUED_REPLIES:
+        if self._machine.queue_length >= MAX_QUEUED_REPLIES:
             raise RequestError("queue_full", f"{MAX_QUEUED_REPLIES} texts are already waiting.")
-        self._queue.append(
-            (reply := Reply(self.mind.brief.speech_options, self._emit), interruptible)
-        )
+        reply = Reply(replace(self.config.response, spoken=True), self._emit)
         reply.write(text)
-        self._apply(self._machine.queue_speech(interruptible))
+        self._apply(self._machine.queue_speech(reply, interruptible))
         return reply
 
-    def _begin_answer(self, brief: ResponseConfig, draft: str = "") -> Reply:
-        reply = Reply(brief.speech_options, self._emit, brief.spoken)
-        self._tasks.keep(reply.begin(self.mind.answer(brief, draft)))
+    def _begin_answer(self, config: ResponseConfig, draft: str = "") -> Reply:
+        reply = Reply(config, self._emit)
+        self._tasks.keep(reply.begin(self._agent.answer(config, draft)))
         return reply
-
-    def _drop_queue(self, reason: decisions.CancelReason) -> None:
-        """The caller can't talk an uninterruptible text away, though the client can."""
-        for _ in range(len(self._queue)):
-            reply, interruptible = entry = self._queue.popleft()
-            if interruptible or reason == "client_cancelled":
-                reply.end(reason)
-            else:
-                self._queue.append(entry)
 
     def _drop_work_ahead(self) -> None:
         if self._ahead:
             self._ahead.end("turn_detected")
             self._ahead = None
 
-    def _start_reply(self, answer: bool) -> None:
-        brief = self._next_brief or self.mind.brief
-        if answer and self._ahead and self.mind.guessed_right(brief):
-            reply, self._ahead = self._ahead, None
+    def _start_answer(self) -> None:
+        config = self.config.response
+        if self._requested:
+            config, self._requested = self._requested(config), None
+        if self._ahead and self._agent.is_answer_current(config):
+            self._reply, self._ahead = self._ahead, None
         else:
             self._drop_work_ahead()
-            reply = self._begin_answer(brief) if answer else self._queue.popleft()[0]
-            if not answer:
-                self._tasks.keep(reply.begin())
-        self._reply, self._next_brief = reply, None if answer else self._next_brief
-        reply.announce(self.mind.reply_started(answer), self._marks.copy() if answer else None)
+            self._reply = self._begin_answer(config)
+        self._reply.announce(self._agent.reply_started(is_answer=True), self._times)
 
     def _end_reply(self, outcome: events.Outcome) -> None:
         if reply := self._reply:
@@ -262,7 +270,7 @@ class Conversation:
             fade_out = reply.end(outcome)
             if outcome != "completed" and fade_out is not None:
                 self._fade_out = fade_out
-            self.mind.reply_ended(reply.played_text, cut_off=outcome == "turn_detected")
+            self._agent.reply_ended(reply.played_text, cut_off=outcome == "turn_detected")
 
 
 def _check_length(chars: int) -> None:

@@ -1,10 +1,11 @@
-"""What a conversation tells its transport. `server/` puts these into a wire dialect."""
+"""The events that a conversation emits. Each protocol in `server/` translates them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from ..llm.protocol import Message, ToolCall
+from .config import ResponseConfig
 from .turns.decisions import CancelReason
 
 Outcome = Literal["completed", "failed"] | CancelReason
@@ -15,7 +16,7 @@ class TurnStarted:
     turn: int
     at_ms: int
     under_reply: bool
-    """A reply goes on nonetheless."""
+    """A reply that can't be interrupted goes on playing."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,18 @@ class TurnEnded:
     turn: int
     at_ms: int
     message: Message
-    """The history's own, empty until the turn is transcribed."""
+    """The turn's message in the history, which is empty until it is transcribed."""
+
+
+@dataclass(frozen=True)
+class TurnTyped:
+    message: Message
+
+
+@dataclass(frozen=True)
+class PartlyTranscribed:
+    turn: int
+    text: str
 
 
 @dataclass(frozen=True)
@@ -41,17 +53,23 @@ class TranscriptionFailed:
 
 @dataclass(frozen=True)
 class ReplyStarted:
-    """The events below are this reply's, up to ReplyEnded."""
+    """The reply events that follow belong to this reply, up to ReplyEnded."""
 
     message: Message
-    """The history's own."""
     is_answer: bool
-    spoken: bool
+    config: ResponseConfig
+
+
+@dataclass(frozen=True)
+class AnswerDropped:
+    """An answer that a client had requested was cancelled before it started."""
+
+    config: ResponseConfig
 
 
 @dataclass(frozen=True)
 class ToolCalled:
-    """The client is to run this."""
+    """The model has called a tool that the client runs."""
 
     call: ToolCall
 
@@ -64,7 +82,7 @@ class ReplyText:
 @dataclass(frozen=True)
 class ReplyAudible:
     stages_ms: dict[str, int]
-    """Where the silence before it went."""
+    """How long each stage added to the silence before it."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +101,7 @@ class ReplyHeld:
 @dataclass(frozen=True)
 class ReplyYielded:
     after_ms: int
-    """From the start of the caller's sound."""
+    """The time from the start of the caller's sound to the reply's pause."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +109,7 @@ class ReplyFailed:
     code: str
     message: str
     lost: bool = True
-    """False if the reply is whole nonetheless."""
+    """False if no part of the reply was lost."""
 
 
 @dataclass(frozen=True)
@@ -104,25 +122,14 @@ class ReplyEnded:
 
 @dataclass(frozen=True)
 class HungUp:
-    """The agent has had its last word: the transport should end the call."""
+    """The agent has hung up and its last words have played, so the call should end."""
 
 
-Event = (
-    TurnStarted
-    | TurnEnded
-    | Transcribed
-    | TranscriptionFailed
-    | ReplyStarted
-    | ToolCalled
-    | ReplyText
-    | ReplyAudible
-    | WordPlayed
-    | ReplyHeld
-    | ReplyYielded
-    | ReplyFailed
-    | ReplyEnded
-    | HungUp
-)
+_TurnEvent = TurnStarted | TurnEnded | TurnTyped
+_SttEvent = PartlyTranscribed | Transcribed | TranscriptionFailed
+_ReplyEvent = ReplyStarted | ToolCalled | ReplyText | ReplyFailed | ReplyEnded | AnswerDropped
+_PlayoutEvent = ReplyAudible | WordPlayed | ReplyHeld | ReplyYielded
+Event = _TurnEvent | _SttEvent | _ReplyEvent | _PlayoutEvent | HungUp
 Emit = Callable[[Event], None]
 
 

@@ -1,4 +1,4 @@
-"""What has been said in a call, as the language model will read it."""
+"""The history of a call, as the language model will read it."""
 
 import json
 from contextlib import suppress
@@ -10,38 +10,50 @@ NO_RESULT_YET = "Still running."
 
 
 class History:
+    """Holds the messages. Others may refer to one, but change it only through these methods."""
+
     def __init__(self, max_chars: int) -> None:
         self._max_chars = max_chars
         self._messages: list[Message] = []
 
     def add(self, role: Role, text: str) -> Message:
-        """The message's content may be filled in later: a reply's is known once it has played."""
+        """Append a message. Its text may be set later, as a reply's is once it has played."""
         self._messages.append(message := Message(role=role, content=text))
         self.trim(slack=2)
         return message
 
     def add_before(self, reply: Message, messages: list[Message]) -> None:
-        """Tool calls and their results, which come before the words that they led to."""
+        """Insert tool calls and their results before the reply that they lead to."""
         at = next((i for i, m in enumerate(self._messages) if m is reply), len(self._messages))
         self._messages[at:at] = messages
 
     def place(self, messages: list[Message], after: Message | None) -> None:
-        """Put or move `messages` there: at the start, if `after` is None or forgotten."""
-        self.remove(messages)
+        """Put or move `messages` after a message, or to the start if that is None or forgotten."""
+        self._take_out(messages)
         at = next((i + 1 for i, m in enumerate(self._messages) if m is after), 0)
         self._messages[at:at] = messages
 
     def place_last(self, messages: list[Message]) -> None:
-        self.remove(messages)
+        self._take_out(messages)
         self._messages += messages
         self.trim(slack=2)
 
-    def remove(self, messages: list[Message]) -> None:
+    def set_text(self, message: Message, text: str) -> None:
+        message["content"] = text
+
+    def delete(self, messages: list[Message]) -> None:
+        self._take_out(messages)
+        for message in messages:  # It may also be part of an agent's next `turn.text`.
+            message["content"] = ""
+
+    def _take_out(self, messages: list[Message]) -> None:
         self._messages = [m for m in self._messages if not any(m is gone for gone in messages)]
 
     def trim(self, slack: int = 1) -> None:
-        """Forget, if over the limit. That changes the prompt's start and so empties the model's
-        cache: better much at once, and between turns, than a little before every answer."""
+        """Forget the oldest two thirds once the history is over `slack` times its limit.
+
+        Any change to the prompt's start empties the model's cache, so much goes at once.
+        """
         if self._chars() <= slack * self._max_chars:
             return
         # The newest question stays, and the oldest message left is never an answer without one.
@@ -55,7 +67,7 @@ class History:
                 pass
 
     def _forget_reply(self, at: int) -> bool:
-        """With its tools' results, unless it is the last."""
+        """Forget a reply with its tools' results. Return False, and keep it, if it is the last."""
         later = range(at + 1, len(self._messages))
         end = next((i for i in later if self._messages[i]["role"] != "tool"), at)
         del self._messages[at:end]
@@ -65,7 +77,7 @@ class History:
         return any(one is message for one in self._messages)
 
     def messages(self, then_user: str = "") -> list[Message]:
-        """A copy. Neighbours of one role are joined: the caller went on, or got no word in."""
+        """Return a copy without empty messages, in which neighbours of one role are joined."""
         joined: list[Message] = []
         for message in [*self._messages, Message(role="user", content=then_user)]:
             last = joined[-1] if joined else None
@@ -74,10 +86,8 @@ class History:
             if _is_plain(message) and not message["content"]:
                 continue
             if last and _is_plain(last) and last["role"] == message["role"]:
-                joined[-1] = {
-                    **message,
-                    "content": f"{last['content']} {message['content']}".strip(),
-                }
+                text = f"{last['content']} {message['content']}".strip()
+                joined[-1] = {**message, "content": text}
             else:
                 joined.append(message.copy())
         return joined
@@ -90,17 +100,17 @@ class History:
 
 
 def tool_use(calls: list[ToolCall]) -> list[Message]:
-    """The message that makes these calls, then one for each result, to be filled in."""
+    """Return the message that makes these calls, then an unfilled one for each result."""
     declared = [
-        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": _kept(c)}}
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": _valid_json(c)}}
         for c in calls
     ]
     results = [Message(role="tool", content=NO_RESULT_YET, tool_call_id=c.id) for c in calls]
     return [Message(role="assistant", content="", tool_calls=declared), *results]
 
 
-def _kept(call: ToolCall) -> str:
-    """Some endpoints parse past arguments, and would refuse every later request over bad ones."""
+def _valid_json(call: ToolCall) -> str:
+    """Replace arguments that are no JSON object, which make some endpoints refuse the history."""
     with suppress(ValueError, RecursionError):
         if isinstance(json.loads(call.arguments), dict):
             return call.arguments

@@ -7,14 +7,16 @@ import time
 from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import astuple, dataclass
 
 from ..llm.protocol import LlmError, Message
 from ..media.audio import FRAME_MS, SEND_RATE, Samples
 from ..media.playout import Playout
 from ..runtime.endpoint import for_log
-from ..tts.speech import Problem, SpeechOptions, SpeechStream, Word
+from ..tts.speech import Problem, SpeechStream, Word
 from . import events
 from .answer import AgentError
+from .config import ResponseConfig
 
 log = logging.getLogger(__name__)
 
@@ -22,20 +24,28 @@ MAX_TEXT_CHARS = 10_000  # Over ten minutes of speech, and still within one data
 ENDING_S = 0.4  # The last word, and the quiet after it.
 
 
-class Reply:
-    """It can be worked on before it is announced; until then it tells nobody anything."""
+@dataclass(frozen=True)
+class TurnTimes:
+    """The monotonic times from which a reply's latency is counted."""
 
-    def __init__(
-        self, speech_options: SpeechOptions, emit: events.Emit, spoken: bool = True
-    ) -> None:
-        self._spoken, self._chars_read = spoken, 0
-        self._speech, self._emit = SpeechStream(speech_options, SEND_RATE, self._on_problem), emit
+    speech_ended: float
+    closed: float
+    transcribed: float
+
+
+class Reply:
+    """A reply can be written and synthesised ahead. It emits no event until it is announced."""
+
+    def __init__(self, config: ResponseConfig, emit: events.Emit) -> None:
+        self._config, self._spoken, self._emit = config, config.spoken, emit
+        self._speech = SpeechStream(config.speech, SEND_RATE, self._on_problem)
+        self._chars_read = 0
         self._playout = Playout()
-        self._room = asyncio.Event()
+        self._has_room = asyncio.Event()
         self._words: deque[Word] = deque()
         self._word: Word | None = None  # The last that has begun.
         self._repeated: Word | None = None
-        self._marks = [time.monotonic()] * 3
+        self._times = TurnTimes(*[time.monotonic()] * 3)
         self._first_audio_at = self._yielding_since = 0.0
         self._task: asyncio.Task[None] | None = None
         self._failures: list[events.ReplyFailed] = []
@@ -59,7 +69,7 @@ class Reply:
 
     @property
     def played_text(self) -> str:
-        """Up to the end of the last word that has begun."""
+        """The text up to the end of the last word that has begun to play."""
         if not self._spoken:
             return self.text
         return self.text[: self._word.text_end].strip() if self._word else ""
@@ -80,17 +90,17 @@ class Reply:
         self._task = asyncio.create_task(self._run(writer))
         return self._task
 
-    def announce(self, message: Message, marks: list[float] | None = None) -> None:
-        """`marks`: when the wait for an answer began, its turn closed and the transcript was in."""
-        self._announced, self._marks = True, marks or self._marks
-        self._emit(events.ReplyStarted(message, self._is_answer, self._spoken))
+    def announce(self, message: Message, times: TurnTimes | None = None) -> None:
+        """Start emitting events. An answer's latency is counted from the `times` of its turn."""
+        self._announced, self._times = True, times or self._times
+        self._emit(events.ReplyStarted(message, self._is_answer, self._config))
         if self.text:
             self._emit(events.ReplyText(self.text))
         for failure in self._failures:
-            self._tell(failure)
+            self._report(failure)
 
     def hold(self, yielding: bool, duck: bool, since: float = 0) -> None:
-        """`since`: when the sound began."""
+        """Pause or duck for a sound that began at `since`, or go on after it."""
         self._yielding_since = since if yielding and self._audible else 0
         playout = self._playout
         # A reply that has not begun waits in either mode.
@@ -106,7 +116,7 @@ class Reply:
             self._emit(events.ReplyHeld(yielding))
 
     def read(self) -> tuple[Samples | None, bool]:
-        """The next frame, and whether it moved the reply on: a fade-out doesn't."""
+        """Return the next frame, and whether the reply advanced. A fade-out doesn't advance it."""
         if not self._spoken:
             before, self._chars_read = self._chars_read, len(self.text)
             return None, self._chars_read > before
@@ -123,16 +133,16 @@ class Reply:
             self._emit(events.ReplyAudible(self._stages_ms(time.monotonic() + lead_s)))
         self._play_words(until_s=self._playout.played / SEND_RATE)
         if self._playout.ahead_s <= self._speech.look_ahead_s:
-            self._room.set()
+            self._has_room.set()
         return frame, True
 
     def fail(self, code: str, message: str, lost: bool = True) -> None:
         self._failures.append(failure := events.ReplyFailed(code, message, lost))
         if self._announced:
-            self._tell(failure)
+            self._report(failure)
 
     def end(self, outcome: events.Outcome) -> Samples | None:
-        """Stop all of its work. Returns the frame that fades out, if sound is being cut."""
+        """Stop all of its work. Return the frame that fades out, if sound is being cut."""
         self._ended = True
         if self._task:
             self._task.cancel()
@@ -151,7 +161,7 @@ class Reply:
         if problem.code != "nothing_to_say" or not self._failures:
             self.fail(problem.code, problem.message, problem.lost)
 
-    def _tell(self, failure: events.ReplyFailed) -> None:
+    def _report(self, failure: events.ReplyFailed) -> None:
         log.warning("%s%s", "A reply failed: " if failure.lost else "", for_log(failure.message))
         self._emit(failure)
 
@@ -188,8 +198,8 @@ class Reply:
                     self._playout.write(piece.pcm)
                     self._words += piece.words
                     while self._playout.ahead_s > self._speech.look_ahead_s:
-                        self._room.clear()
-                        await self._room.wait()
+                        self._has_room.clear()
+                        await self._has_room.wait()
         except Exception as error:
             log.exception("Synthesis raised")
             self.fail("tts_failed", f"The voice failed ({type(error).__name__}).")
@@ -202,8 +212,9 @@ class Reply:
             self._emit(events.WordPlayed(word.text, *times, word.text_end))
 
     def _stages_ms(self, audible_at: float) -> dict[str, int]:
-        """Stages overlap; each is charged only for the wait that it added."""
+        """Split the latency by stage. Stages overlap, so each gets only the wait that it added."""
         later = [self._speech.first_chunk_at or 0, self._first_audio_at, audible_at]
-        marks = [round(at * 1000) for at in itertools.accumulate([*self._marks, *later], max)]
+        times = itertools.accumulate([*astuple(self._times), *later], max)
+        marks = [round(at * 1000) for at in times]
         waits = (end - start for start, end in itertools.pairwise(marks))
         return dict(zip(("endpoint", "stt", "llm", "tts", "playout"), waits, strict=True))

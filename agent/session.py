@@ -1,148 +1,107 @@
-"""The agent's side of one call: its history, its state and its answers."""
+"""The agent's side of one call: it starts answers, runs tools and records what was said."""
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncGenerator, Callable
-from dataclasses import replace
 from typing import Any, Protocol
 
+from ..llm.prompt import build_prompt
 from ..llm.protocol import Llm, LlmError, Message, Role, ToolCall
 from ..runtime.endpoint import well_formed
 from ..runtime.tasks import Tasks
-from ..tts.text.scripts import base_language
-from .answer import AgentTurn, prompt
-from .api import DEFAULT_INSTRUCTIONS, Agent, Respond, as_agent
+from . import events
+from .answer import AgentTurn
 from .config import ResponseConfig
-from .history import History
-from .tools import Tool
+from .history import History, tool_use
+from .prepared import PreparedAgent
+
+log = logging.getLogger(__name__)
 
 HISTORY_CHARS = 24_000  # With no language model to set the limit.
 MAX_UNANSWERED = 64
-MANDARIN_INSTRUCTIONS = (
-    "你是一个友好的语音助手。你的回答会被朗读出来，所以请用普通话、用一两句简短的话回答。"
-)
 
 
-class PreparedAgent:
-    """An agent, checked and made ready once for all its calls. Raises TypeError."""
-
-    def __init__(self, agent: Agent | Respond | None = None, language: str | None = None) -> None:
-        self.agent = as_agent(agent)
-        if (
-            self.agent.instructions == DEFAULT_INSTRUCTIONS
-            and base_language(language or "") == "zh"
-        ):
-            self.agent = replace(self.agent, instructions=MANDARIN_INSTRUCTIONS)
-        self.tools = {tool.name: tool for tool in map(Tool, self.agent.tools)}
-        if len(self.tools) < len(self.agent.tools):
-            raise TypeError("Two tools have the same name.")
-
-    def model_name(self, llm: Llm | None) -> str:
-        return llm.name if llm else "custom" if self.agent.respond else "none"
-
-
-class Mouth(Protocol):
+class SpeechOutput(Protocol):
     def say(self, text: str, interruptible: bool = True) -> None: ...
 
     def hang_up(self) -> None: ...
 
-    def hand_over(self, call: ToolCall) -> None: ...
 
+class CallHandle:
+    """The public `Call` that an agent gets. It may be used from any thread, and after its end."""
 
-class _Call:
-    """The `Call` that an agent is given. It may be used from any thread, and after its end."""
-
-    def __init__(self, mouth: Mouth) -> None:
+    def __init__(self, output: SpeechOutput) -> None:
         self.state: dict[str, Any] = {}
-        self._mouth: Mouth | None = mouth
+        self._output: SpeechOutput | None = output
         self._loop = asyncio.get_running_loop()
 
     def say(self, text: str, *, interruptible: bool = True) -> None:
         text = well_formed(text)
-        self._on_loop(lambda mouth: mouth.say(text, interruptible))
+        self._on_loop(lambda output: output.say(text, interruptible))
 
     def hang_up(self) -> None:
-        self._on_loop(lambda mouth: mouth.hang_up())
+        self._on_loop(lambda output: output.hang_up())
 
     def end(self) -> None:
-        self._mouth = None
+        self._output = None
 
-    def _on_loop(self, act: Callable[[Mouth], None]) -> None:
+    def _on_loop(self, act: Callable[[SpeechOutput], None]) -> None:
         try:
             on_loop = asyncio.get_running_loop() is self._loop
         except RuntimeError:
             on_loop = False
-        if self._mouth and on_loop:
-            act(self._mouth)
-        elif self._mouth:
+        if self._output and on_loop:
+            act(self._output)
+        elif self._output:
             self._loop.call_soon_threadsafe(self._on_loop, act)
 
 
 class AgentSession:
     def __init__(
-        self,
-        persona: PreparedAgent,
-        llm: Llm | None,
-        brief: ResponseConfig,
-        mouth: Mouth,
-        tasks: Tasks,
+        self, prepared: PreparedAgent, llm: Llm | None, output: SpeechOutput, emit: events.Emit
     ) -> None:
-        self._persona, self._agent, self._llm, self._tasks = persona, persona.agent, llm, tasks
-        self._call, self._mouth = _Call(mouth), mouth
-        self.brief = brief
-        """For the replies that begin from now on."""
+        self._agent, self._tools, self._llm, self._emit = prepared.agent, prepared.tools, llm, emit
+        self.handle, self.tasks = CallHandle(output), Tasks()
         self.history = History(llm.history_chars if llm else HISTORY_CHARS)
-        self._answering: AgentTurn | None = None
-        self._saying = Message(role="assistant", content="")
+        self.can_answer = bool(llm or self._agent.respond)
+        # An agent's own code may have side effects, so it runs only for a turn that is certain.
+        self.works_ahead = llm is not None and self._agent.respond is None
+        self._turn: AgentTurn | None = None
+        self._reply = Message(role="assistant", content="")
         self._cut_off = self._is_answer = False
         # What the caller has said: since this reply began, unanswered before it, and last answered.
         self._since: list[Message] = []
         self._asked: list[Message] = []
         self._last_asked: list[Message] = []
-        self._resting: asyncio.Task[None] | None = None
+        self._prefill: asyncio.Task[None] | None = None
 
-    @property
-    def can_answer(self) -> bool:
-        return bool(self._llm or self._agent.respond)
-
-    @property
-    def works_ahead(self) -> bool:
-        """An agent's own code may do anything, so it runs only for a turn that is certain."""
-        return self._llm is not None and self._agent.respond is None
-
-    def guessed_right(self, brief: ResponseConfig) -> bool:
-        """Whether the answer last begun is to the conversation as it now stands."""
-        begun, now = self._answering, (brief, self.history.messages())
-        return begun is not None and (begun.brief, begun.history) == now
-
-    def connected(self) -> None:
-        """The caller can hear from now on."""
+    def start(self) -> None:
+        """Greet the caller, and start the agent's `on_call`."""
         if self._agent.greeting:
-            self._call.say(self._agent.greeting)
+            self.handle.say(self._agent.greeting)
         if self._agent.on_call:
-            self._tasks.spawn(self._on_call())
-        self.rest()
+            self.tasks.spawn(self._on_call())
 
-    def answer(self, brief: ResponseConfig, draft: str = "") -> AsyncGenerator[str, None]:
-        """The answer to the history, and to `draft`, a turn that has not closed yet."""
-        self._stop_resting()
+    def answer(self, config: ResponseConfig, draft: str = "") -> AsyncGenerator[str, None]:
+        """Begin the answer to the history and to `draft`, a turn that has not closed yet."""
+        self._stop_prefill()
         history = self.history.messages(then_user=draft)
         if self._cut_off and history and history[-1]["role"] == "assistant":
             history.pop()  # What cut it off had no words, so the question is answered afresh.
-        turn = self._answering = AgentTurn(
-            f"{_text(self._asked + self._since)} {draft}".strip() or _text(self._last_asked),
-            history,
-            self._call,
-            self._llm,
-            brief,
-            self._persona.tools,
-            keep=lambda messages: self.history.add_before(self._saying, messages),
-            hand_over=self._mouth.hand_over,
-            spawn=self._tasks.spawn,
+        text = f"{_text(self._asked + self._since)} {draft}".strip() or _text(self._last_asked)
+        schemas = [tool.schema for tool in self._tools.values()]
+        turn = self._turn = AgentTurn(
+            text, history, self.handle, config, self._llm, schemas, self._run_tools, self._emit
         )
         return turn.by_agent(self._agent.respond) if self._agent.respond else turn.llm()
 
-    def hear(self, role: Role, text: str) -> Message:
+    def is_answer_current(self, config: ResponseConfig) -> bool:
+        """Tell whether the answer last begun fits the conversation as it now stands."""
+        turn = self._turn
+        return bool(turn and (turn.config, turn.history) == (config, self.history.messages()))
+
+    def add_message(self, role: Role, text: str) -> Message:
         message = self.history.add(role, text)
         if role == "user" and text:
             self.transcribed(message, text)
@@ -150,50 +109,63 @@ class AgentSession:
         return message
 
     def transcribed(self, message: Message, text: str | None) -> None:
-        """Fill in a turn that has held its place, unless the client has deleted it meanwhile."""
+        """Fill in the message of a closed turn, unless the client has deleted it meanwhile."""
         if text and self.history.holds(message):
-            message["content"] = text
+            self.history.set_text(message, text)
             self._since = [*self._since, message][-MAX_UNANSWERED:]
         else:
-            self.history.remove([message])
+            self.history.delete([message])
 
-    def reply_started(self, answer: bool) -> Message:
-        self._is_answer = answer
+    def reply_started(self, is_answer: bool) -> Message:
+        self._is_answer = is_answer
         self._asked, self._since = (self._asked + self._since)[-MAX_UNANSWERED:], []
-        self._saying = self.history.add("assistant", "")
-        if answer and self._answering:
-            self._answering.confirmed.set()
-        return self._saying
+        self._reply = self.history.add("assistant", "")
+        if is_answer and self._turn:
+            self._turn.confirmed.set()
+        return self._reply
 
     def reply_ended(self, played_text: str, cut_off: bool) -> None:
         if self._is_answer and not (cut_off and not played_text):
             # Even if it failed or was silent, these words are dealt with, and no part of the next.
             self._last_asked, self._asked = self._asked, []
         self._cut_off = cut_off
-        self._saying["content"] = played_text
+        self.history.set_text(self._reply, played_text)
 
-    def rest(self) -> None:
-        """Nobody is waiting: the time to forget old turns and to refill the model's cache."""
-        self._stop_resting()
+    def prepare_next_turn(self, instructions: str) -> None:
+        """Use a time when nobody waits to trim the history and to prefill the model's cache."""
+        self._stop_prefill()
         self.history.trim()
         if self._llm:
-            self._resting = self._tasks.spawn(self._prepare(self._llm))
+            self._prefill = self.tasks.spawn(self._prepare(self._llm, instructions))
 
-    def close(self) -> None:
-        self._call.end()
+    def _stop_prefill(self) -> None:
+        if self._prefill:
+            self._prefill.cancel()
 
-    def _stop_resting(self) -> None:
-        if self._resting:
-            self._resting.cancel()
-
-    async def _prepare(self, llm: Llm) -> None:
+    async def _prepare(self, llm: Llm, instructions: str) -> None:
         with contextlib.suppress(LlmError):  # The next answer will meet it too, and report it.
-            await llm.prepare(prompt(self.brief.instructions, self.history.messages()))
+            await llm.prepare(build_prompt(instructions, self.history.messages()))
+
+    async def _run_tools(self, calls: list[ToolCall]) -> list[Message]:
+        _, *results = messages = tool_use(calls)
+        self.history.add_before(self._reply, messages)
+
+        async def run() -> None:
+            for call, result in zip(calls, results, strict=True):
+                if tool := self._tools.get(call.name):
+                    self.history.set_text(result, await tool.run(call.arguments, self.handle))
+                else:
+                    log.warning("The LLM called an unknown tool, %.80r", call.name)
+                    self.history.set_text(result, "Error: there is no such tool.")
+
+        # Tools finish even if the caller interrupts, or the model would book the table twice.
+        await asyncio.wait([self.tasks.spawn(run())])
+        return messages
 
     async def _on_call(self) -> None:
         assert self._agent.on_call
         try:
-            await self._agent.on_call(self._call)
+            await self._agent.on_call(self.handle)
         except SystemExit as error:  # asyncio would let it stop the server, and every call.
             raise RuntimeError("on_call tried to exit") from error
 

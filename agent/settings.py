@@ -1,4 +1,4 @@
-"""Which models a server loads, and how it takes turns."""
+"""The server-wide settings that choose the models and how callers may interrupt."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,8 +19,8 @@ BargeIn = Literal["pause", "duck", "off"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    """Named after the flags of `voxline serve`; None is the default. Raises ValueError."""
+class ModelSettings:
+    """The fields are flags of `voxline serve`, with None for the default. Raises ValueError."""
 
     voice: str | Voice | Sequence[str | Voice] = ()
     fallback_voice: str | Voice | None = None
@@ -68,7 +68,7 @@ class Settings:
 
 
 def as_list(value: T | Sequence[T]) -> list[T]:
-    """For a setting that may be given once or several times."""
+    """Return a setting that may be given once or several times as a list without repeats."""
     is_several = isinstance(value, Sequence) and not isinstance(value, str)
     several = cast(Sequence[T], value if is_several else [value])
     return [one for at, one in enumerate(several) if one not in several[:at]]

@@ -1,4 +1,4 @@
-"""Typed Python functions as tools that a language model can call."""
+"""Makes typed Python functions into tools that a language model can call."""
 
 import asyncio
 import inspect
@@ -50,7 +50,7 @@ class Tool:
         self.schema = {"type": "function", "function": declared}
 
     async def run(self, arguments: str, call: Call) -> str:
-        """The result for the model, which is also told of a failure, so that it can say so."""
+        """Return the result for the model, or a note of the failure, which it can pass on."""
         try:
             given = self._arguments.model_validate_json(arguments or "{}")
         except ValidationError as error:

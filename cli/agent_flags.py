@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,6 +12,7 @@ from ..runtime.plugins import load_object
 from ..tts.profiles import PROFILES
 
 if TYPE_CHECKING:
+    from ..server.cluster.slot import WorkerSlot
     from ..server.service import Service
 
 
@@ -50,7 +51,7 @@ _FLAGS = [
     flag(
         "--turn-model",
         metavar="FILE|none",
-        help="Smart Turn's ONNX file.  [default: from the hub, if it can be had]",
+        help="Smart Turn's ONNX file.  [default: from the hub, if it downloads]",
     ),
     list_flag(
         "--voice",
@@ -113,24 +114,27 @@ def agent_flags(command: Any) -> Any:
     return command
 
 
-def make_service(agent: str, greeting: str | None, **options: Any) -> "Service":
+def make_service(flags: Mapping[str, Any], slot: "WorkerSlot | None" = None) -> "Service":
+    """Turn the flags that click has parsed into typed settings, and those into a service."""
     from ..agent.api import as_agent
+    from ..server.config import ServerConfig
     from ..server.service import Service
 
+    agent, greeting = flags["agent"], flags["greeting"]
     if agent not in ("chat", "none") and not re.fullmatch(r".+\.py:\w+", agent):
         raise click.UsageError("--agent is chat, none, or a file and a name, as in bot.py:agent.")
     try:
         chosen = as_agent(None if agent in ("chat", "none") else load_object(agent))
         if greeting is not None:
             chosen = dataclasses.replace(chosen, greeting=greeting)
-        return Service(chosen, listens=agent != "none", **options)
+        return Service(chosen, ServerConfig.from_flags(flags), listens=agent != "none", slot=slot)
     except (TypeError, ValueError) as error:
         raise click.UsageError(str(error)) from None
 
 
 @contextlib.contextmanager
-def explaining() -> Iterator[None]:
-    """What can go wrong once the flags are right."""
+def reporting_errors() -> Iterator[None]:
+    """Report what can still go wrong once the flags are right as a one-line error."""
     from ..runtime.models.files import ModelError
     from ..server.http.errors import HttpError
     from ..server.http.listening import ListenError

@@ -1,14 +1,14 @@
-"""`voxline bridge`."""
+"""The `voxline bridge` command."""
 
 from typing import Any
 
 import click
 
-from .agent_flags import agent_flags, explaining, make_service
+from .agent_flags import agent_flags, make_service, reporting_errors
 
 
 @click.command()
-@click.argument("sfu", nargs=-1, required=True)
+@click.argument("specs", metavar="SFU...", nargs=-1, required=True)
 @click.option("--room", help="A Janus room, or what takes the place of {room} in the URLs.")
 @click.option("--pin", help="The Janus room's PIN.")
 @click.option("--room-token", help="For a Janus room with a list of allowed tokens.")
@@ -17,7 +17,7 @@ from .agent_flags import agent_flags, explaining, make_service
 @click.option("--payload-type", type=int, help="Of the plain RTP that is sent.  [default: 111]")
 @click.option("--ssrc", type=int, help="Of the plain RTP that is sent.  [default: 1448040524]")
 @agent_flags
-def bridge(sfu: tuple[str, ...], **options: Any) -> None:
+def bridge(specs: tuple[str, ...], **flags: Any) -> None:
     """Put the agent in a room, until Ctrl-C.
 
     \b
@@ -34,16 +34,15 @@ def bridge(sfu: tuple[str, ...], **options: Any) -> None:
     from ..server.run import run_bridge
     from ..server.sfu.config import RoomRequest, Sfu
 
-    wished = {name: options.pop(name) for name in RoomRequest.model_fields if name in options}
+    given = {name: flags[name] for name in RoomRequest.model_fields if flags.get(name) is not None}
     try:
-        wish = RoomRequest(**{name: value for name, value in wished.items() if value is not None})
-        room = Sfu.of(sfu).room(wish, options["media_address"])
+        room = Sfu.parse(specs).room(RoomRequest(**given), flags["media_address"])
     except ValidationError as errors:
         error = errors.errors()[0]
         flag = str(error["loc"][0]).replace("_", "-")
         raise click.UsageError(f"--{flag}: {error['msg']}.") from None
     except ValueError as error:
         raise click.UsageError(str(error)) from None
-    service = make_service(**options)
-    with explaining():
+    service = make_service(flags)
+    with reporting_errors():
         run_bridge(service, room)

@@ -1,4 +1,4 @@
-"""`voxline doctor`."""
+"""The `voxline doctor` command."""
 
 import sys
 from typing import Any
@@ -12,7 +12,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
 
 
 @click.command(params=serve.params)
-def doctor(workers: int, **options: Any) -> None:
+def doctor(workers: int, **flags: Any) -> None:
     """Check what `voxline serve` would need with the same flags, and say what to mend."""
     from ..server.doctor import examine
 
@@ -23,5 +23,5 @@ def doctor(workers: int, **options: Any) -> None:
             has_failed |= level == "FAIL"
         return has_failed
 
-    service, listening = set_up(workers, **options)
+    service, listening = set_up(workers, flags)
     sys.exit(int(run(report())))

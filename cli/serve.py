@@ -1,14 +1,13 @@
-"""`voxline serve`."""
+"""The `voxline serve` command."""
 
 import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from .agent_flags import agent_flags, explaining, flag, list_flag, make_service
+from .agent_flags import agent_flags, flag, list_flag, make_service, reporting_errors
 
 if TYPE_CHECKING:
-    from ..server.cluster.proxy import WorkerProxy
     from ..server.http.listening import Listening
     from ..server.service import Service
 
@@ -57,7 +56,7 @@ if TYPE_CHECKING:
 @flag("--idle-minutes", default=15.0, help="Or after this long without a word.")
 @flag("--drain-seconds", default=30.0, help="How long calls may go on after SIGTERM.")
 @agent_flags
-def serve(workers: int, **options: Any) -> None:
+def serve(workers: int, **flags: Any) -> None:
     """Serve the call page and take calls.
 
     Every flag is also VOXLINE_<FLAG> in the environment, with commas between repeated values.
@@ -65,32 +64,27 @@ def serve(workers: int, **options: Any) -> None:
     """
     from ..server.run import run_service
 
-    service, listening = set_up(workers, **options)
-    with explaining():
-        run_service(_with_workers(service, workers, options) if workers > 1 else service, listening)
+    service, listening = set_up(workers, flags)
+    with reporting_errors():
+        if workers == 1:
+            return run_service(service, listening)
+        from ..server.cluster.supervisor import Supervisor
+        from ..server.workers import run_supervisor
+
+        command = [sys.executable, "-P", "-m", f"{__package__}.worker"]
+        run_supervisor(service, listening, Supervisor(workers, command, flags))
 
 
-def _with_workers(service: "Service", workers: int, options: dict[str, Any]) -> "WorkerProxy":
-    from ..server.cluster.proxy import WorkerProxy
-    from ..server.cluster.supervisor import Supervisor
+def set_up(workers: int, flags: dict[str, Any]) -> tuple["Service", "Listening"]:
+    from ..server.config import pick
     from ..server.http.listening import Listening
-    from ..server.service import taken_for
-
-    taken_for(Listening, options)  # Those are the supervisor's.
-    command = [sys.executable, "-P", "-m", f"{__package__}.worker"]
-    return WorkerProxy(service, Supervisor(workers, command, options))
-
-
-def set_up(workers: int, **options: Any) -> tuple["Service", "Listening"]:
-    from ..server.http.listening import Listening
-    from ..server.service import taken_for
 
     if workers > 1 and sys.platform == "win32":
         raise click.UsageError("--workers needs Linux or macOS.")
-    if (port := options["udp_port"]) and port <= 0xFFFF < port + workers - 1:
+    if (port := flags["udp_port"]) and port <= 0xFFFF < port + workers - 1:
         raise click.UsageError(f"--udp-port leaves no room for {workers} workers' ports.")
     try:
-        listening = Listening(**taken_for(Listening, options))
+        listening = pick(Listening, flags)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
-    return make_service(**options), listening
+    return make_service(flags), listening

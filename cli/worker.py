@@ -1,4 +1,4 @@
-"""What `voxline serve --workers` starts for each worker. It is not a command for users."""
+"""The internal program that `voxline serve --workers` starts for each worker."""
 
 import json
 import sys
@@ -7,20 +7,21 @@ import click
 
 from ..runtime.process import start_logging
 from ..server.cluster.slot import WorkerSlot
-from ..server.cluster.worker import end_with_supervisor, run_worker
-from .agent_flags import explaining, make_service
+from ..server.cluster.worker import end_with_supervisor
+from ..server.workers import run_worker
+from .agent_flags import make_service, reporting_errors
 
 
 def main() -> None:
     start_logging()
-    told = json.loads(sys.stdin.readline())
-    slot = WorkerSlot(**told["slot"])
+    given = json.loads(sys.stdin.readline())
+    slot = WorkerSlot(**given["slot"])
     end_with_supervisor(slot)
     try:
-        with explaining():
-            run_worker(make_service(slot=slot, **told["options"]), slot)
+        with reporting_errors():
+            run_worker(make_service(given["flags"], slot), slot)
     except click.ClickException as error:
-        slot.last_words.write_text(error.message)  # The supervisor says it, once for all.
+        slot.error_file.write_text(error.message)  # The supervisor says it, once for all.
         sys.exit(error.exit_code)
 
 

@@ -1,4 +1,4 @@
-"""What a conversation needs from a language model."""
+"""The protocol that a language model implements."""
 
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ ToolChoice = str | dict[str, Any]
 
 
 class Message(TypedDict):
-    """As in OpenAI's chat API."""
+    """A message as in OpenAI's chat API."""
 
     role: Role | Literal["tool"]
     content: str
@@ -29,6 +29,8 @@ class LlmError(Exception):
 
 
 class Llm(Protocol):
+    """A chat model, shared by all calls."""
+
     name: str
     calls_tools: bool
     history_chars: int
@@ -40,7 +42,7 @@ class Llm(Protocol):
         tools: Sequence[dict[str, Any]] = (),
         tool_choice: ToolChoice = "auto",
     ) -> AsyncGenerator[str | ToolCall, None]:
-        """The answer as it is written, then any tool calls. Closing it ends the work."""
+        """Yield the answer as it is written, then any tool calls. Closing it stops the model."""
         ...
 
     async def prepare(self, messages: list[Message]) -> None:

@@ -1,9 +1,9 @@
-"""The tasks of one call, none of which outlives it."""
+"""Structured concurrency: tasks that end with their owner, and a race between coroutines."""
 
 import asyncio
 import logging
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
 
@@ -13,12 +13,14 @@ CLOSE_TIMEOUT_S = 5.0  # An agent's code can ignore a cancellation.
 
 
 def is_being_cancelled() -> bool:
-    """Tells our own cancellation from a CancelledError that an agent's code merely raised."""
+    """Tell a real cancellation from a CancelledError that an agent's code merely raised."""
     task = asyncio.current_task()
     return bool(task and task.cancelling())
 
 
 class Tasks:
+    """Tasks that are cancelled together. Unlike in a TaskGroup, a failure is only logged."""
+
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
 
@@ -40,3 +42,20 @@ class Tasks:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("A task of a call failed", exc_info=error)
+
+
+async def first_of(*jobs: Coroutine[Any, Any, T]) -> T:
+    """Return or raise as the first job to end does, once the cancelled others have cleaned up."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return next(task for task in tasks if task.done()).result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
+
+
+async def until_failure(*jobs: Coroutine[Any, Any, NoReturn]) -> NoReturn:
+    await first_of(*jobs)
+    raise AssertionError("An endless job ended")

@@ -1,4 +1,4 @@
-"""The aiohttp application: signaling and wire events."""
+"""The aiohttp application: `serve` and `mount`, the calls, and a folder for each protocol."""
 
 from .api import mount, serve
 

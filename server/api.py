@@ -1,4 +1,4 @@
-"""What a program calls to serve an agent: on its own, or inside another application."""
+"""The public functions that serve an agent, on its own or inside another application."""
 
 from collections.abc import AsyncIterator
 from typing import Any
@@ -6,9 +6,12 @@ from typing import Any
 from aiohttp import web
 
 from ..agent.api import Agent, Respond
+from ..agent.settings import ModelSettings
+from .calls.limits import Limits
+from .config import NetworkSettings, ServerConfig, flag_names, pick
 from .http.listening import Listening
 from .run import run_service
-from .service import Service, taken_for
+from .service import Service
 
 
 def serve(
@@ -22,8 +25,8 @@ def serve(
 
     `options` are the flags of `voxline serve`, as in `llm_url=...`.
     """
-    listening = Listening(host=host, port=port, **taken_for(Listening, options))
-    run_service(_service(agent, options), listening)
+    listening = pick(Listening, options | {"host": host, "port": port})
+    run_service(_service(agent, options, Listening), listening)
 
 
 def mount(
@@ -55,10 +58,11 @@ def mount(
     app.add_subapp(prefix, service.app)
 
 
-def _service(agent: Agent | Respond | None, options: dict[str, Any]) -> Service:
-    """Raises ValueError or TypeError."""
+def _service(agent: Agent | Respond | None, options: dict[str, Any], *others: type) -> Service:
+    """Check the options, which may also be fields of `others`. Raises ValueError or TypeError."""
     if "workers" in options:
         advice = "Run `voxline serve --agent FILE.py:NAME --workers N`."
         raise ValueError(f"Each worker has to load the agent for itself. {advice}")
-    # These two are no flags. Named here, they can't be given as options.
-    return Service(agent, listens=True, slot=None, **options)
+    if unknown := options.keys() - flag_names(Limits, ModelSettings, NetworkSettings, *others):
+        raise TypeError(f"There is no option {min(unknown)!r} here.")
+    return Service(agent, ServerConfig.from_flags(options))

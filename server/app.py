@@ -1,26 +1,26 @@
-"""The application: the page, health, figures and speech, and the routes of each kind of client."""
+"""Builds the aiohttp application from the page and the routes of each protocol."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from . import monitoring
 from .auth.access import ACCESS, Access
 from .auth.client_secrets import ClientSecrets
-from .calls.metrics import status_of
 from .calls.registry import REGISTRY, CallRegistry
-from .http.body import MAX_BODY_BYTES, text_of
+from .http.body import MAX_BODY_BYTES
 from .http.errors import json_errors
 from .http.origins import allow_origins
-from .pipecat import routes as small_webrtc
+from .pipecat import routes as pipecat
 from .realtime import routes as realtime
-from .sfu import routes as bridges
+from .sfu import routes as sfu
 from .sfu.config import Sfu
-from .speech.http import speak
-from .speech.socket import SpeechSocket
+from .speech import routes as speech
 from .transports.ice import ICE_SERVERS, IceServers
 from .whip import routes as whip
+
+PROTOCOLS = realtime, pipecat, whip, speech, sfu
 
 _STATIC = Path(__file__).parent.parent / "static"
 # Stated, because a system's own table can be wrong, and browsers refuse a mistyped module.
@@ -43,13 +43,16 @@ def create_app(
     ice: IceServers | None = None,
     secrets: ClientSecrets | None = None,
 ) -> web.Application:
-    """`origins`: other sites whose pages may call this server."""
+    """Build the application. The pages of `origins` may call it, besides its own."""
     app = web.Application(middlewares=[json_errors], client_max_size=MAX_BODY_BYTES)
-    app[REGISTRY], app[bridges.SFUS] = registry, dict(sfus or {})
-    app[ACCESS], app[ICE_SERVERS] = Access(keys, secrets or ClientSecrets()), ice or IceServers()
+    app[REGISTRY] = app[monitoring.MONITORED] = registry
+    app[ACCESS] = Access(keys, secrets or ClientSecrets())
+    app[ICE_SERVERS], app[sfu.SFUS] = ice or IceServers(), dict(sfus or {})
     allow_origins(app, origins)
-    for table in (routes, realtime.routes, small_webrtc.routes, whip.routes, bridges.routes):
-        app.add_routes(table)
+    realtime.give_calls_sessions(app)
+    app.add_routes(routes)
+    for module in (monitoring, *PROTOCOLS):
+        app.add_routes(module.routes)
     return app
 
 
@@ -64,57 +67,3 @@ async def page(request: web.Request) -> web.FileResponse:
         "Cache-Control": "no-cache",
     }
     return web.FileResponse(path, headers=headers)
-
-
-@routes.get("/healthz")
-async def healthz(request: web.Request) -> web.Response:
-    return web.json_response({"status": "ok"})
-
-
-@routes.get("/readyz")
-async def readyz(request: web.Request) -> web.Response:
-    registry = request.app[REGISTRY]
-    registry.models  # noqa: B018  A 503 until they are warm, and while it drains.
-    return web.json_response({"status": "ready", "calls": len(registry.active)})
-
-
-@routes.get("/metrics")
-async def metrics(request: web.Request) -> web.Response:
-    request.app[ACCESS].operator(request)
-    body = generate_latest(request.app[REGISTRY].metrics.registry)
-    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-
-@routes.get("/status")
-async def status(request: web.Request) -> web.Response:
-    """For the page's own use, and not public."""
-    request.app[ACCESS].operator(request)
-    registry = request.app[REGISTRY]
-    calls, most = len(registry.active), registry.limits.max_calls
-    return web.json_response(status_of(calls, most, registry.metrics.recent_ms))
-
-
-@routes.get("/v1/audio/voices")
-async def voices(request: web.Request) -> web.Response:
-    request.app[ACCESS].caller(request)
-    loaded = [runner.voice for runner in request.app[REGISTRY].models.voices.all]
-    data = [{"id": v.name, "language": v.language, "takes_style": v.takes_style} for v in loaded]
-    return web.json_response({"object": "list", "data": data})
-
-
-@routes.post("/v1/audio/speech")
-async def speech(request: web.Request) -> web.StreamResponse:
-    request.app[ACCESS].caller(request)
-    registry = request.app[REGISTRY]
-    with registry.streams.place():
-        models, body = registry.models, await text_of(request)
-        return await speak(request, body, models.speech_options, models.voices)
-
-
-@routes.get("/v1/audio/speech/stream")
-async def speech_stream(request: web.Request) -> web.StreamResponse:
-    request.app[ACCESS].caller(request)
-    registry = request.app[REGISTRY]
-    with registry.streams.place():
-        models = registry.models
-        return await SpeechSocket(models.speech_options, models.voices).serve(request)

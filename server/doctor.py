@@ -1,4 +1,4 @@
-"""Tries each part of a server's set-up, and says what to mend."""
+"""The checks behind `voxline doctor`, which try each part of a server's set-up."""
 
 import asyncio
 import contextlib
@@ -15,21 +15,21 @@ from aiohttp import web
 from aioice import stun, turn
 from cryptography import x509
 
-from ..agent.answer import prompt
 from ..agent.models import Models
+from ..llm.prompt import build_prompt
 from ..llm.protocol import LlmError, Message
 from ..media.addresses import is_loopback, local_addresses
-from ..media.audio import HEAR_RATE
+from ..media.audio import HEAR_FRAME
 from ..media.webrtc.network import Network
 from ..runtime.hardware import cores
 from ..runtime.keys import server_keys
 from ..runtime.models.files import ModelError
-from ..stt.protocol import SttError
-from .cluster.relay import Gone, client_for
+from ..stt.protocol import SttContext, SttError
+from .cluster.relay import ProcessGoneError, client_for
 from .http.errors import HttpError
 from .http.listening import ListenError, Listening
 from .http.messages import Json, new_id
-from .service import Service, reachable
+from .service import Service, media_port
 from .transports.ice import ICE_URL
 
 REACH_TIMEOUT_S = 4.0
@@ -46,8 +46,8 @@ async def examine(service: Service, listening: Listening, workers: int) -> Async
     yield await _tried("HTTP", _http(listening))
     if listening.tls_cert:
         yield _certificate(Path(listening.tls_cert))
-    if service.homes:
-        yield await _tried("replica", _replica(listening, service.homes.here.replica))
+    if service.router:
+        yield await _tried("replica", _replica(listening, service.router.here.replica))
     yield await _tried("UDP", _udp(service.network, workers))
     if workers > cores():
         yield Finding("note", "workers", f"{workers} are more than the {cores()} cores can run.")
@@ -90,7 +90,7 @@ async def _replica(listening: Listening, url: str) -> str:
     await (runner := web.AppRunner(app)).setup()
     try:
         await listening.start(runner)
-        with contextlib.suppress(aiohttp.ClientError, TimeoutError, Gone, HttpError):
+        with contextlib.suppress(aiohttp.ClientError, TimeoutError, ProcessGoneError, HttpError):
             async with asyncio.timeout(REACH_TIMEOUT_S), client_for(url) as client:
                 if (await client.get(url + path)).status == 204:
                     return f"{url} leads here."
@@ -102,7 +102,7 @@ async def _replica(listening: Listening, url: str) -> str:
 async def _udp(network: Network, workers: int) -> str:
     ports = range(network.port, network.port + workers) if network.port else ()
     for port in ports:
-        async with reachable(Network(network.addresses, port)):
+        async with media_port(Network(network.addresses, port)):
             pass
     which = f"ports {ports[0]} to {ports[-1]}" if len(ports) > 1 else f"port {network.port}"
     addresses = ", ".join(network.addresses or local_addresses())
@@ -120,7 +120,7 @@ def _certificate(path: Path) -> Finding:
 
 
 def _reach(network: Network, listening: Listening) -> list[Finding]:
-    """What only a caller from outside could prove."""
+    """Return notes on what only a caller from outside could really test."""
     if listening.is_private:
         return [
             Finding("note", "access", "For this machine only. To share it, set VOXLINE_API_KEY.")
@@ -178,14 +178,20 @@ async def _seen_as(host: str, port: int) -> str:
 
 async def _stt(models: Models) -> str:
     assert models.stt
-    await models.stt.transcribe(np.zeros(HEAR_RATE, np.float32), None, brief=True)
+    stream = models.stt.stream(lambda _: None)
+    try:
+        for frame in np.zeros((50, HEAR_FRAME), np.float32):
+            stream.push(frame)
+        await stream.flush(SttContext(over_reply=True))
+    finally:
+        await stream.close()
     return "It answers."
 
 
 async def _llm(models: Models) -> str:
     assert models.llm
     clock = asyncio.get_running_loop().time
-    asked, began = prompt("Be brief.", [Message(role="user", content="Say hello.")]), clock()
+    asked, began = build_prompt("Be brief.", [Message(role="user", content="Say hello.")]), clock()
     async with contextlib.aclosing(models.llm.answer(asked)) as parts:
         if await anext(parts, None) is None:
             raise LlmError("The LLM gave an empty answer.")

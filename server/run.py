@@ -1,12 +1,11 @@
-"""A server as the whole process: it runs until a signal stops it."""
+"""Runs a server as the whole process, until a signal stops it."""
 
 import asyncio
 import contextlib
 import os
 import signal
 from collections.abc import Callable, Coroutine
-from functools import partial
-from typing import Any, Literal, Protocol
+from typing import Any
 
 from ..runtime.process import run, start_logging
 from .http.listening import Listening
@@ -14,34 +13,31 @@ from .service import Service
 from .sfu.bridge import Room
 
 
-class _Server(Protocol):
-    is_loading: bool
-
-    async def serve(self, listening: Listening, on_ready: Callable[[str], None]) -> None: ...
-
-    async def drain(self) -> None: ...
-
-
-def run_service(service: _Server, listening: Listening) -> None:
+def run_service(service: Service, listening: Listening) -> None:
     start_logging()
-    news = "Voxline is ready. Open {} and click Call."
-    run(until_signalled(service, partial(service.serve, listening), news, "drain, then stop"))
+    run(until_signalled(service, service.serve(listening, announce), service.drain))
 
 
 def run_bridge(service: Service, room: Room) -> None:
-    news = "The agent is in {}. Ctrl-C takes it out."
-    run(until_signalled(service, partial(service.bridge, room), news, "stop"))
+    def joined() -> None:
+        print(f"The agent is in {room.name}. Ctrl-C takes it out.", flush=True)
+
+    run(until_signalled(service, service.bridge(room, joined), drain=None))
+
+
+def announce(url: str) -> None:
+    print(f"Voxline is ready. Open {url} and click Call.", flush=True)
 
 
 async def until_signalled(
-    service: _Server,
-    work: Callable[[Callable[[str], None]], Coroutine[Any, Any, None]],
-    news: str | None,
-    on_sigterm: Literal["stop", "drain, then stop", "drain"],
+    service: Service,
+    work: Coroutine[Any, Any, None],
+    drain: Callable[[], Coroutine[Any, Any, None]] | None,
+    second_sigterm_stops: bool = True,
 ) -> None:
-    def announce(where: str) -> None:
-        if news:
-            print(news.format(where), flush=True)
+    """Run `work`. SIGINT cancels it at once, and SIGTERM after `drain`, if there is one."""
+    task = asyncio.create_task(work)
+    draining: asyncio.Task[None] | None = None
 
     def stop() -> None:
         if task.cancelling() or service.is_loading:
@@ -50,18 +46,17 @@ async def until_signalled(
             os._exit(0)
         task.cancel()
 
-    def drain() -> None:
-        if draining and on_sigterm == "drain":
-            return  # Under systemd a worker gets two: from that, and from its supervisor.
-        if draining or service.is_loading or on_sigterm == "stop":
-            return stop()
-        draining.append(asyncio.create_task(service.drain()))
-        draining[0].add_done_callback(lambda done: done.cancelled() or task.cancel())
+    def on_sigterm() -> None:
+        nonlocal draining
+        if drain and not (draining or service.is_loading):
+            draining = asyncio.create_task(drain())
+            draining.add_done_callback(lambda done: done.cancelled() or task.cancel())
+        elif second_sigterm_stops or not draining:
+            stop()
 
-    task, draining = asyncio.create_task(work(announce)), list[asyncio.Task[None]]()
     # On Windows Ctrl-C cancels by itself, and only the main thread gets signals.
     with contextlib.suppress(NotImplementedError, RuntimeError, ValueError):
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stop)
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, drain)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, on_sigterm)
     with contextlib.suppress(asyncio.CancelledError):
         await task

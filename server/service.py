@@ -1,22 +1,21 @@
-"""An agent as a web application, made from the flags of `voxline serve`."""
+"""Puts a server together from its settings, and holds its models and ports while it runs."""
 
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import fields
 from functools import partial
-from typing import Any
 from urllib.parse import urlsplit
 
 from aiohttp.typedefs import Middleware
+from yarl import URL
 
 from ..agent.api import Agent, Respond
 from ..agent.models import Models, load_models
+from ..agent.prepared import PreparedAgent
 from ..agent.reply import MAX_TEXT_CHARS
-from ..agent.session import PreparedAgent
-from ..agent.settings import Settings, as_list
+from ..agent.settings import ModelSettings, as_list
 from ..media.webrtc.network import Network
 from ..runtime.endpoint import is_http_url
 from ..runtime.keys import server_keys
@@ -24,12 +23,13 @@ from ..runtime.memory import manage_memory
 from ..runtime.scheduler import in_thread
 from .app import create_app
 from .auth.client_secrets import ClientSecrets
-from .calls.limits import Limits
+from .auth.sealing import Sealer
 from .calls.registry import CallRegistry
 from .cluster.relay import Relay, mark_answer
 from .cluster.replicas import to_other_replicas
-from .cluster.router import CallLocation, CallRouter, replica_origin
+from .cluster.router import CallLocation, CallRouter
 from .cluster.slot import WorkerSlot
+from .config import ServerConfig
 from .http.listening import ListenError, Listening
 from .http.origins import only_local_names
 from .http.runner import http_runner
@@ -42,58 +42,43 @@ class Service:
     def __init__(
         self,
         agent: Agent | Respond | None,
-        *,
-        listens: bool,
-        media_address: str | Sequence[str] = (),
-        allow_origin: str | Sequence[str] = (),
-        sfu: str | Sequence[str] = (),
-        udp_port: int | None = None,
-        public_address: str | Sequence[str] = (),
-        ice_server: str | Sequence[str] = (),
-        replica_url: str | None = None,
+        config: ServerConfig,
+        listens: bool = True,
         slot: WorkerSlot | None = None,
-        **settings: Any,
     ) -> None:
-        """Checks all that can be checked without a model. Raises ValueError or TypeError.
+        """Check all that can be checked without a model. Raises ValueError or TypeError.
 
-        Unless it `listens`, it only speaks and yields. With a `seat`, it is one of several workers.
+        Unless it `listens`, it only speaks and yields. With a `slot`, it is one of several workers.
         """
-        limits = Limits(**taken_for(Limits, settings))
-        self._settings = Settings(**settings)
-        persona = PreparedAgent(agent, self._settings.language)
-        self._agent = persona.agent if listens else None
+        self._settings, net = config.models, config.network
+        prepared = _prepare(agent, config.models, listens)
+        self._agent = prepared.agent if listens else None
         self.is_loading = False
-        if len(persona.agent.greeting or "") > MAX_TEXT_CHARS:
-            raise ValueError(f"A greeting may have {MAX_TEXT_CHARS} characters at most.")
-        if persona.tools and not self._settings.llm_url:
-            raise ValueError("The local LLM can't call tools: give --llm-url and --llm-model.")
-        if listens and self._settings.llm_model == "none" and not persona.agent.respond:
-            raise ValueError("With --llm-model none, the agent needs a `respond` of its own.")
-        if udp_port and slot:
-            udp_port += slot.index
-        self.network = Network(as_list(media_address), udp_port, as_list(public_address))
-        self.ice = IceServers(
-            as_list(ice_server), os.environ.get("VOXLINE_TURN_SECRET", "").strip()
-        )
-        self._registry = CallRegistry(self.network, persona, self._settings.barge_in, limits)
-        self.homes, self.relay = _homes(replica_url, slot), Relay()
-        secrets = ClientSecrets(self.homes, slot.secrets if slot else None)
-        origins, sfus = list(map(_origin, as_list(allow_origin))), named_sfus(as_list(sfu))
-        self.app = create_app(self._registry, origins, server_keys(), sfus, self.ice, secrets)
-        if self.homes:
-            self._registry.new_call_id = self.homes.new_call_id
+        udp_port = net.udp_port + slot.index if net.udp_port and slot else net.udp_port
+        self.network = Network(as_list(net.media_address), udp_port, as_list(net.public_address))
+        turn_secret = os.environ.get("VOXLINE_TURN_SECRET", "").strip()
+        self.ice = IceServers(as_list(net.ice_server), turn_secret)
+        self.registry = CallRegistry(self.network, prepared, config.models.barge_in, config.limits)
+        self.router, self.relay = _router(net.replica_url, slot), Relay()
+        secrets = ClientSecrets()
+        if router := self.router:
+            secrets = ClientSecrets(router.sealer, router.here.replica, slot and slot.secrets_file)
+        origins, sfus = list(map(_origin, as_list(net.allow_origin))), named_sfus(as_list(net.sfu))
+        self.app = create_app(self.registry, origins, server_keys(), sfus, self.ice, secrets)
+        if router:
+            self.registry.new_call_id = router.new_call_id
             self.app.on_response_prepare.append(mark_answer)
-            if replica_url:
-                self.app.middlewares.append(to_other_replicas(self.homes, self.relay))
+            if net.replica_url:
+                self.app.middlewares.append(to_other_replicas(router, self.relay))
 
     async def drain(self) -> None:
-        deadline = time.monotonic() + self._registry.limits.drain_seconds
-        await self._registry.drain()
+        deadline = time.monotonic() + self.registry.limits.drain_seconds
+        await self.registry.drain()
         await self.relay.drain(deadline)
 
     @asynccontextmanager
     async def loaded(self) -> AsyncIterator[Models]:
-        """Raises ModelError."""
+        """Hold the models, loaded and warm, inside this block. Raises ModelError."""
         self.is_loading = True
         models = await in_thread(partial(load_models, self._settings, self._agent), "loading")
         try:
@@ -105,21 +90,21 @@ class Service:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Takes calls inside this block. Raises ListenError or ModelError."""
-        async with reachable(self.network), self.loaded() as models:
-            watching = asyncio.create_task(self._registry.watch_load(models))
+        """Take calls inside this block. Raises ListenError or ModelError."""
+        async with media_port(self.network), self.loaded() as models:
+            watching = asyncio.create_task(self.registry.load.watch(models, self.registry.metrics))
             try:
-                self._registry.open(models)
+                self.registry.open(models)
                 yield
             finally:
                 watching.cancel()
-                await self._registry.close()
+                await self.registry.close()
 
     @asynccontextmanager
     async def listening(
         self, listening: Listening | WorkerSlot, *last: Middleware
     ) -> AsyncIterator[str]:
-        """Takes HTTP inside this block, and gives the page's address. Raises ListenError."""
+        """Take HTTP inside this block, and yield the page's address. Raises ListenError."""
         if isinstance(listening, Listening) and listening.is_private:
             self.app.middlewares.append(only_local_names)
         self.app.middlewares.extend(last)
@@ -127,28 +112,29 @@ class Service:
             yield await listening.start(runner)
 
     async def serve(
-        self, listening: Listening | WorkerSlot, on_ready: Callable[[str], None]
+        self, listening: Listening | WorkerSlot, on_ready: Callable[[str], None] | None = None
     ) -> None:
         """Serve until cancelled. `on_ready` gets the page's address once calls are taken."""
         # Listening comes first: a busy port shows at once, and /healthz answers meanwhile.
         async with self.listening(listening) as url, self.running():
-            on_ready(url)
-            await manage_memory(lambda: self._registry.calls or len(self._registry.streams))
+            if on_ready:
+                on_ready(url)
+            await manage_memory(lambda: self.registry.calls or len(self.registry.streams))
 
-    async def bridge(self, room: Room, on_ready: Callable[[str], None]) -> None:
+    async def bridge(self, room: Room, on_joined: Callable[[], None]) -> None:
         """Hold one call in `room`, and serve nothing. Raises HttpError if that fails."""
         async with self.running():
-            bridge = Bridge(call := self._registry.open_call(None), room)
+            bridge = Bridge(call := self.registry.open_call(None), room)
             await bridge.wait_joined()
-            on_ready(room.name)
+            on_joined()
             await call.wait_closed()
             if bridge.failure:
                 raise bridge.failure
 
 
 @asynccontextmanager
-async def reachable(network: Network) -> AsyncIterator[None]:
-    """Holds the media port, if there is one. Raises ListenError."""
+async def media_port(network: Network) -> AsyncIterator[None]:
+    """Hold the shared UDP port, if there is one. Raises ListenError."""
     async with AsyncExitStack() as stack:
         try:
             await stack.enter_async_context(network.opened())
@@ -158,14 +144,27 @@ async def reachable(network: Network) -> AsyncIterator[None]:
         yield
 
 
-def _homes(replica_url: str | None, slot: WorkerSlot | None) -> CallRouter | None:
-    """None for a server that is one process."""
-    if replica_url and not server_keys():
+def _prepare(agent: Agent | Respond | None, models: ModelSettings, listens: bool) -> PreparedAgent:
+    prepared = PreparedAgent(agent, models.language)
+    if len(prepared.agent.greeting or "") > MAX_TEXT_CHARS:
+        raise ValueError(f"A greeting may have {MAX_TEXT_CHARS} characters at most.")
+    if prepared.tools and not models.llm_url:
+        raise ValueError("The local LLM can't call tools: give --llm-url and --llm-model.")
+    if listens and models.llm_model == "none" and not prepared.agent.respond:
+        raise ValueError("With --llm-model none, the agent needs a `respond` of its own.")
+    return prepared
+
+
+def _router(url: str | None, slot: WorkerSlot | None) -> CallRouter | None:
+    """Return the router of a worker or of the replica at `url`. A lone process needs none."""
+    if url and not server_keys():
         raise ValueError("--replica-url needs VOXLINE_API_KEY, the same for every replica.")
-    replica = replica_origin(replica_url) if replica_url else ""
+    if url and (not is_http_url(url) or URL(url).path_qs != "/" or "@" in url):
+        raise ValueError("--replica-url is like http://10.0.0.5:8080, with no path.")
+    replica = str(URL(url).origin()) if url else ""
     if slot:
-        return CallRouter(server_keys() or [slot.key], CallLocation(replica, slot.index))
-    return CallRouter(server_keys(), CallLocation(replica)) if replica else None
+        return CallRouter(Sealer(server_keys() or [slot.key]), CallLocation(replica, slot.index))
+    return CallRouter(Sealer(server_keys()), CallLocation(replica)) if replica else None
 
 
 def _origin(url: str) -> str:
@@ -173,8 +172,3 @@ def _origin(url: str) -> str:
         raise ValueError("--allow-origin: Give a URL such as https://example.com.")
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc}".lower()
-
-
-def taken_for(shape: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """Takes the fields of a dataclass out of `options`."""
-    return {one.name: options.pop(one.name) for one in fields(shape) if one.name in options}

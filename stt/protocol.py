@@ -1,21 +1,15 @@
-"""What a conversation needs from a transcriber, and what it believes of the result."""
+"""The protocol that a speech recogniser implements."""
 
-import re
+import asyncio
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from ..media.audio import Samples
 
-# Sounds that Whisper describes rather than transcribes: [BLANK_AUDIO], (coughs), *sigh*, ♪.
-_DESCRIBED = re.compile(r"\[[^\]]*\]?|\([^)]*\)?|（[^）]*）?|\*[^*]*\*|♪")
-# Subtitle credits from its training data, which it gives for noise.
-_CREDITS = re.compile(
-    r"thanks? (you )?for watching|subtitles by|please subscribe|字幕|谢谢观看|普通话的句子", re.I
-)
-# What it makes of a cough or a click, which is shorter than these words.
-_STOCK = re.compile(r"(thank you|you|the|bye[ -]bye)\W*$", re.I)
-# Twice the pace of fast speech, after a first word that may be any length.
-MAX_LETTERS_PER_S, FIRST_WORD_LETTERS = 35, 8
+MAX_UTTERANCE_S = 120
+MIN_WORD_S = 0.1  # Less voice than this is a blip. A spoken digit has 160 ms or more.
 
 
 @dataclass(frozen=True)
@@ -26,22 +20,49 @@ class Transcript:
     language: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class SttContext:
+    """What is known about an utterance besides its audio. A recogniser may ignore any of it."""
+
+    vocabulary: Sequence[str] = ()
+    language: str | None = None
+    """The language that was detected earlier in the call."""
+    voice_s: float = math.inf
+    """How much of the audio the VAD took for speech."""
+    over_reply: bool = False
+    """The caller spoke over the agent, so expect a short "yeah" or "wait"."""
+
+
 class SttError(Exception):
-    """There is no transcript. The message names the cause and holds no secret."""
+    """Recognition failed. The message names the cause and holds no secret."""
 
 
-class Stt(Protocol):
-    async def transcribe(self, pcm: Samples, language: str | None, brief: bool) -> Transcript:
-        """`language`: the call's so far, if detected. `brief`: expect a "yeah" or a "wait"."""
+class SttStream(Protocol):
+    """The recognition of one call, one utterance after another."""
+
+    def push(self, frame: Samples) -> None:
+        """Add the next 20 ms of the current utterance, at 16 kHz."""
+        ...
+
+    def flush(self, context: SttContext) -> asyncio.Future[Transcript]:
+        """Return the final transcript of the utterance up to here, or an SttError, as a future.
+
+        The caller may only be pausing. Then the future is cancelled, and more audio follows.
+        """
+        ...
+
+    def reset(self) -> None:
+        """End the utterance. A future that `flush` has returned still gets its result."""
         ...
 
     async def close(self) -> None: ...
 
 
-def believed(transcript: Transcript, voice_s: float) -> str:
-    """The text, without what can't have been said in `voice_s` of voice."""
-    text = " ".join(_DESCRIBED.sub(" ", transcript.text).split())
-    letters = sum(char.isalnum() for char in text)
-    too_many = letters > FIRST_WORD_LETTERS + MAX_LETTERS_PER_S * voice_s
-    is_stock = (voice_s < 0.8 and _CREDITS.search(text)) or (voice_s < 0.25 and _STOCK.match(text))
-    return "" if not letters or too_many or is_stock else text
+class Stt(Protocol):
+    """A recogniser, shared by all calls. One that doesn't stream subclasses `UtteranceStt`."""
+
+    def stream(self, on_partial: Callable[[Transcript], None]) -> SttStream:
+        """Open a call's stream. `on_partial` gets the words so far, which a later call replaces."""
+        ...
+
+    async def close(self) -> None: ...

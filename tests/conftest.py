@@ -15,10 +15,11 @@ from support.fakes import OpenGate, fake_models
 from support.process import missing, serving
 from support.scripted_llm import scripted_llm
 from support.speech import steady_voice_folder
-from voxline.agent.session import PreparedAgent
+from voxline.agent.prepared import PreparedAgent
 from voxline.media.webrtc.network import Network
 from voxline.probe.caller import Caller
 from voxline.server.app import create_app
+from voxline.server.calls.limits import Limits
 from voxline.server.calls.registry import CallRegistry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -68,7 +69,7 @@ async def start_app(models):
         ):
             network = network or Network([address])
             await stack.enter_async_context(network.opened())
-            registry = CallRegistry(network, PreparedAgent(agent), "pause", limits)
+            registry = CallRegistry(network, PreparedAgent(agent), "pause", limits or Limits())
             registry.open(models)
             http = TestClient(TestServer(create_app(registry, **options), host=host, port=port))
             await stack.enter_async_context(http)

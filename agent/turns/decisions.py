@@ -1,21 +1,21 @@
 """What the turn machine can decide. Times are in the caller's samples."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 CancelReason = Literal["turn_detected", "client_cancelled"]
 
 
 @dataclass(frozen=True)
 class Hold:
-    """Have the reply give way to a sound, or go on."""
+    """Pause or duck the reply for a sound, or let it go on."""
 
     yielding: bool
 
 
 @dataclass(frozen=True)
 class Transcribe:
-    """Make a draft of the sound so far. It may never become a turn."""
+    """Make a draft transcript of the sound so far. It may never become a turn."""
 
     turn: int
     start: int
@@ -60,17 +60,23 @@ class Accept:
 
 
 @dataclass(frozen=True)
-class Start:
-    """Start an answer to the conversation, or else the oldest queued speech."""
+class StartAnswer:
+    """Start an answer to the conversation so far."""
 
-    answer: bool
+
+@dataclass(frozen=True)
+class StartSpeech:
+    """Start the oldest queued reply."""
+
+    reply: Any
 
 
 @dataclass(frozen=True)
 class Cancel:
-    """End the reply, if there is one, and what is queued: for a turn, what is interruptible."""
+    """End the reply that is playing, if any, and the queued replies that are `dropped`."""
 
     reason: CancelReason
+    dropped: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,6 @@ class Abandon:
     """End the reply, which has stalled."""
 
 
-Decision = (
-    Hold | Transcribe | Discard | Prepare | OpenTurn | CloseTurn | Accept | Start | Cancel | Abandon
-)
+_ForInput = Transcribe | Discard | OpenTurn | CloseTurn | Accept
+_ForReply = Hold | Prepare | StartAnswer | StartSpeech | Cancel | Abandon
+Decision = _ForInput | _ForReply

@@ -1,4 +1,4 @@
-"""Who may speak now. Events in, decisions out, no I/O; time is counted in the caller's samples.
+"""Decides who may speak now. It does no I/O, and counts time in the caller's samples.
 
 The caller is in one of three states, and each has an exit:
 
@@ -10,6 +10,7 @@ reply plays at a time, and one starts only while the caller is quiet.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 from ...media.audio import HEAR_FRAME
 from . import thresholds as limit
@@ -23,10 +24,11 @@ from .decisions import (
     Hold,
     OpenTurn,
     Prepare,
-    Start,
+    StartAnswer,
+    StartSpeech,
     Transcribe,
 )
-from .meaning import Reading
+from .meaning import Interpretation
 
 
 @dataclass
@@ -41,7 +43,7 @@ class _Sound:
 
 @dataclass
 class _Draft:
-    reading: Reading | None = None
+    result: Interpretation | None = None
     deadline: int | None = None
     """Set when its turn closes."""
     wants_answer: bool = True
@@ -57,11 +59,13 @@ class _Reply:
 
 
 class TurnMachine:
+    """Each method takes one event, and returns the decisions that follow from it."""
+
     def __init__(self, transcribes: bool = True) -> None:
         self.now = 0
         self.interruptible = True
         """Whether the caller can cut off replies that start from now on."""
-        self.answers = True
+        self.auto_answer = True
         """Whether a turn is answered without the client asking for it."""
         self.after_cut = 0
         """How long no reply starts after a turn has cancelled one."""
@@ -71,7 +75,7 @@ class TurnMachine:
         self._last_turn_end = 0
         self._drafts: dict[int, _Draft] = {}
         self._reply: _Reply | None = None
-        self._queue: list[bool] = []  # Whether each waiting text may be interrupted.
+        self._queue: list[tuple[Any, bool]] = []  # Each waiting reply, and if it is interruptible.
         self._answer_owed = False
         self._pressed: _Sound | None = None  # Under push-to-talk, what the next commit will take.
         self._commit_at: int | None = None
@@ -93,13 +97,23 @@ class TurnMachine:
         return bool(self._sound or self._pressed)
 
     @property
+    def queue_length(self) -> int:
+        return len(self._queue)
+
+    @property
+    def voiced_turn(self) -> int:
+        """The number of the sound that the caller is making, or 0 if they have made none."""
+        sound = self._sound or self._pressed
+        return sound.turn if sound and sound.voice else 0
+
+    @property
     def needed_from(self) -> int:
-        """Audio before this will never be asked for."""
+        """Where the current sound starts. No earlier audio will be asked for."""
         sound = self._sound or self._pressed
         return sound.start if sound else self.now - limit.PRE_ROLL - HEAR_FRAME
 
     def hear(self, probability: float) -> list[Decision]:
-        """The next 20 ms of the caller, as the VAD scored them. This alone moves time."""
+        """Take the VAD's score of the caller's next 20 ms. Only this advances the time."""
         self.now += HEAR_FRAME
         voiced = probability >= limit.VOICED
         if self._pressed:
@@ -114,18 +128,19 @@ class TurnMachine:
             decisions.append(Abandon())
         return decisions + self._advance()
 
-    def transcribed(self, turn: int, reading: Reading) -> list[Decision]:
+    def transcribed(self, turn: int, result: Interpretation) -> list[Decision]:
         if turn not in self._drafts:
             return []
-        self._drafts[turn].reading = reading
+        self._drafts[turn].result = result
         decisions = self._silence() if self._sound and self._sound.turn == turn else []
         is_next = list(self._drafts) == [turn] and not (self._reply or self._queue)
-        if self._sound and is_next and reading.text and reading.ending != "unfinished":
-            decisions.append(Prepare(reading.text))
+        if self._sound and is_next and result.text and result.ending != "unfinished":
+            decisions.append(Prepare(result.text))
         return decisions + self._advance()
 
-    def queue_speech(self, interruptible: bool = True) -> list[Decision]:
-        self._queue.append(interruptible)
+    def queue_speech(self, reply: Any, interruptible: bool = True) -> list[Decision]:
+        """Queue `reply`, which comes back in `StartSpeech` or `Cancel` and is never looked into."""
+        self._queue.append((reply, interruptible))
         return self._advance()
 
     def request_answer(self) -> list[Decision]:
@@ -133,7 +148,7 @@ class TurnMachine:
         return self._advance()
 
     def reply_played(self, ending: bool = False) -> None:
-        """A frame of the reply went out. `ending`: only its last moment is left."""
+        """Note that a frame of the reply went out. It is `ending` during its last word."""
         if reply := self._reply:
             reply.deadline = self.now + limit.REPLY_TIMEOUT
             # A "yes" over the last word of a question is its answer, and the word may finish.
@@ -145,11 +160,12 @@ class TurnMachine:
         return self._advance()
 
     def cancel(self) -> list[Decision]:
-        """The client wants silence."""
+        """Drop the reply, the queue and every answer that is owed."""
+        dropped = tuple(queued for queued, _ in self._queue)
         self._reply, self._queue, self._answer_owed = None, [], False
         for draft in self._closed_turns():
             draft.wants_answer = False
-        return [Cancel("client_cancelled")]
+        return [Cancel("client_cancelled", dropped)]
 
     def set_push_to_talk(self, on: bool) -> list[Decision]:
         if on == self.push_to_talk:
@@ -161,7 +177,7 @@ class TurnMachine:
         return decisions + self._advance()
 
     def press(self, holds_floor: bool = True) -> list[Decision]:
-        """The next turn starts here."""
+        """Start the next turn here, as when the talk button is pressed."""
         if sound := self._sound:
             sound.voice = 0  # A turn that has opened must close, but with no words.
             decisions = self._dismiss(sound)
@@ -173,7 +189,7 @@ class TurnMachine:
         return decisions
 
     def release(self, at_once: bool = False) -> list[Decision]:
-        """The turn ends here. As in Realtime, an answer must then be asked for."""
+        """End the turn here, as when the talk button is released. It gets no automatic answer."""
         if sound := self._sound or (self._pressed if at_once else None):
             return self._commit(sound) + self._advance()
         if self._pressed:
@@ -213,7 +229,7 @@ class TurnMachine:
         sound.voice, sound.voice_end = sound.voice + HEAR_FRAME, self.now
         if self._drafts.pop(sound.turn, None):
             decisions.append(Discard(sound.turn))
-        over_reply = limit.SURE_VOICE if self._transcribes else limit.UNREAD_VOICE
+        over_reply = limit.SURE_VOICE if self._transcribes else limit.NO_TRANSCRIPT_VOICE
         if sound.voice >= (over_reply if sound.contested else limit.WORD_VOICE):
             decisions += self._open_turn(sound)
         return decisions
@@ -227,14 +243,14 @@ class TurnMachine:
             return self._dismiss(sound) if silence >= limit.RESUME_SILENCE else []
         if sound.turn not in self._drafts:
             return self._transcribe(sound) if silence >= limit.DRAFT_SILENCE else []
-        if not (reading := self._drafts[sound.turn].reading):
+        if not (result := self._drafts[sound.turn].result):
             if silence < limit.DRAFT_TIMEOUT:
                 return []
-            is_turn = sound.is_turn or sound.voice >= limit.UNREAD_VOICE
+            is_turn = sound.is_turn or sound.voice >= limit.NO_TRANSCRIPT_VOICE
             return self._close_turn(sound) if is_turn else self._dismiss(sound)
-        if not sound.is_turn and not reading.interrupts:
+        if not sound.is_turn and not result.interrupts:
             return self._dismiss(sound) if silence >= limit.RESUME_SILENCE else []
-        enough = limit.END_SILENCE[reading.ending] if reading.text else limit.UNREAD_SILENCE
+        enough = limit.END_SILENCE[result.ending] if result.text else limit.NO_TRANSCRIPT_SILENCE
         return self._close_turn(sound) if silence >= enough else self._open_turn(sound)
 
     def _dismiss(self, sound: _Sound) -> list[Decision]:
@@ -250,7 +266,7 @@ class TurnMachine:
     def _transcribe(self, sound: _Sound) -> list[Decision]:
         if sound.turn in self._drafts:
             return []
-        self._drafts[sound.turn] = _Draft(wants_answer=self.answers)
+        self._drafts[sound.turn] = _Draft(wants_answer=self.auto_answer)
         return [Transcribe(sound.turn, sound.start, self.now, sound.voice, not sound.is_turn)]
 
     def _open_turn(self, sound: _Sound) -> list[Decision]:
@@ -260,10 +276,11 @@ class TurnMachine:
         decisions: list[Decision] = [OpenTurn(sound.turn, sound.start)]
         if (reply := self._reply) and reply.interruptible:
             # If this turn proves to be a cough, the question must still get its answer.
-            self._answer_owed |= reply.answer and self.answers and not self._pressed
-            self._reply, self._queue = None, [may for may in self._queue if not may]
+            self._answer_owed |= reply.answer and self.auto_answer and not self._pressed
+            dropped = tuple(queued for queued, interruptible in self._queue if interruptible)
+            self._reply, self._queue = None, [entry for entry in self._queue if not entry[1]]
             self._free_at = self.now + self.after_cut
-            decisions.append(Cancel("turn_detected"))
+            decisions.append(Cancel("turn_detected", dropped))
         return decisions
 
     def _close_turn(self, sound: _Sound) -> list[Decision]:
@@ -280,10 +297,10 @@ class TurnMachine:
         """Accept the transcripts that are ready, in order, then start whatever may start."""
         decisions: list[Decision] = []
         for turn, draft in list(self._drafts.items()):
-            if draft.deadline is None or (not draft.reading and self.now < draft.deadline):
+            if draft.deadline is None or (not draft.result and self.now < draft.deadline):
                 break
             del self._drafts[turn]
-            text = draft.reading.text if draft.reading else None
+            text = draft.result.text if draft.result else None
             self._answer_owed |= bool(text) and draft.wants_answer
             decisions.append(Accept(turn, text))
         if (
@@ -294,11 +311,13 @@ class TurnMachine:
         ):
             return decisions
         if self._queue:
-            answer, interruptible = False, self._queue.pop(0)
+            queued, interruptible = self._queue.pop(0)
+            answer, start = False, StartSpeech(queued)
         elif self._answer_owed and not self._drafts:
-            answer, interruptible, self._answer_owed = True, True, False
+            answer, start, interruptible = True, StartAnswer(), True
+            self._answer_owed = False
         else:
             return decisions
         deadline = self.now + limit.REPLY_TIMEOUT
         self._reply = _Reply(answer, deadline, interruptible and self.interruptible)
-        return [*decisions, Start(answer)]
+        return [*decisions, start]

@@ -1,4 +1,4 @@
-"""What a transcript means for turn-taking: does it interrupt, and is it finished?
+"""Decides from a transcript whether it interrupts the agent, and whether it ends the turn.
 
 The word lists are English and Mandarin. In other languages, any confident word interrupts and
 punctuation alone tells the ending.
@@ -12,12 +12,13 @@ from ...stt.protocol import Transcript
 
 Ending = Literal["finished", "unsure", "unfinished"]
 
-# A sound shorter than this, which Whisper reads with less confidence than this, is a cough or a
-# hum that it has forced into words. It is unsure of real lone words too, and missing a "stop" is
-# the worse mistake, so those need less.
+# A sound shorter than this, whose transcript has less confidence than this, is a cough or a
+# hum that was forced into words. Real lone words get a low confidence too, and missing a "stop"
+# is the worse mistake, so those need less.
 SHORT_SOUND_S = 0.8
 DOUBTFUL_PHRASE, DOUBTFUL_WORD = -0.75, -1.4
-# Smart Turn's probability that ends a turn. A question mark is evidence of its own.
+# Smart Turn's probability that ends a turn. A question mark is evidence of its own. At 0.5 for
+# statements, as many more unfinished phrases are cut off as finished ones end sooner.
 STATEMENT_DONE, QUESTION_DONE = 0.7, 0.5
 
 
@@ -32,14 +33,14 @@ _BACKCHANNEL = re.compile(rf"(?:(?>{_any_of(f'{_HUMS} {_ASSENT}')}(?![a-z])) ?)+
 _OBJECTIONS = "stop wait no hold pause sorry what why but wrong excuse actually quiet"
 _STOP = re.compile(rf"\b{_any_of(_OBJECTIONS)}\b|[停等不别別]")
 # No sentence ends on these.
-_DANGLING = re.compile(
+_NEVER_LAST = re.compile(
     r"(?:^| )"
     + _any_of("""u+[hm]+ er+m? a an the and or but because if than my your our their its very
         i i'm i'd i'll i've we're they're it's there's let's whether although unless into""")
     + r"$|(?:那个|那個|就是|然后|然後|因为|因為|但是|还有|還有|如果|我想|我要|和|把|呃)$"
 )
-# Few do on these, though "Where are you from?" does.
-_LEANING = re.compile(
+# Few sentences end on these, though "Where are you from?" does.
+_SELDOM_LAST = re.compile(
     r"(?:^| )"
     + _any_of("""to of for with from about at in on by as that is are was were be has had will would
         can could should some any which when where how what who so
@@ -50,7 +51,7 @@ _LEANING = re.compile(
 
 
 @dataclass(frozen=True)
-class Reading:
+class Interpretation:
     text: str
     interrupts: bool = False
     """Whether it should cancel a reply that it was spoken over."""
@@ -58,7 +59,7 @@ class Reading:
 
 
 def interrupts(transcript: Transcript, voice_s: float, echo_of: str = "") -> bool:
-    """`echo_of`: the words just played, which may have come back through the microphone."""
+    """Tell whether the words should cancel a reply, unless they are an echo of `echo_of`."""
     words = _plain(transcript.text)
     if not words or _BACKCHANNEL.fullmatch(words):
         return False
@@ -69,11 +70,11 @@ def interrupts(transcript: Transcript, voice_s: float, echo_of: str = "") -> boo
 
 
 def ending(text: str, sounds_done: float | None) -> Ending:
-    """`sounds_done`: Smart Turn's verdict on the audio, if it is in use."""
+    """Judge how finished `text` is. `sounds_done` is Smart Turn's probability, if it is in use."""
     words, text = _plain(text), text.rstrip(" \"'”")
-    if text.endswith(("...", "…", ",", "，", "、", "-", "—")) or _DANGLING.search(words):
+    if text.endswith(("...", "…", ",", "，", "、", "-", "—")) or _NEVER_LAST.search(words):
         return "unfinished"
-    if _LEANING.search(words) and " " in words:
+    if _SELDOM_LAST.search(words) and " " in words:
         return "unsure"
     is_question = text.endswith(("?", "？", "吗", "嗎", "呢"))
     if sounds_done is not None:

@@ -1,4 +1,4 @@
-"""Smart Turn: hears from the voice itself whether the caller has finished."""
+"""Smart Turn, a model that judges from the audio whether the caller has finished."""
 
 from pathlib import Path
 from typing import cast
@@ -15,7 +15,7 @@ _WINDOW = 8 * HEAR_RATE
 
 
 class SmartTurn:
-    """Loaded and warm once constructed."""
+    """Constructing it loads and warms up the model. Raises ModelError."""
 
     def __init__(self, path: str | None) -> None:
         self._session = open_session(Path(path) if path else locate(REPOSITORY, [FILE]) / FILE)
@@ -25,7 +25,7 @@ class SmartTurn:
         self.finished(np.zeros(HEAR_RATE, np.float32))
 
     def finished(self, pcm: Samples) -> float:
-        """The probability that the turn ends where `pcm` does. Blocks."""
+        """Return the probability that the turn ends where `pcm` does. Blocks."""
         pcm = np.pad(pcm[-_WINDOW:], (max(0, _WINDOW - len(pcm)), 0))
         pcm = (pcm - pcm.mean()) / np.sqrt(pcm.var() + 1e-7)
         features = self._features(pcm, padding=0)[None].astype(np.float32)

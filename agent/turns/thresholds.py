@@ -1,6 +1,7 @@
 """Every threshold of turn-taking, with its reason. Times are in the caller's samples."""
 
 from ...media.audio import HEAR_RATE
+from ...stt.protocol import MAX_UTTERANCE_S, MIN_WORD_S
 
 MS = HEAR_RATE // 1000
 
@@ -8,12 +9,11 @@ MS = HEAR_RATE // 1000
 VOICED = 0.4
 PRE_ROLL = 300 * MS  # The VAD fires after a soft first syllable has begun.
 
-# Less voice than this is a blip. A spoken digit has 160 ms or more.
-WORD_VOICE = 100 * MS
+WORD_VOICE = round(MIN_WORD_S * HEAR_RATE)  # Less voice than this is a blip.
 # Over a reply, this much interrupts whatever it says: "yeah, okay" is shorter.
 SURE_VOICE = 1000 * MS
 # With no transcript to go by, this much does.
-UNREAD_VOICE = 160 * MS
+NO_TRANSCRIPT_VOICE = 160 * MS
 
 # Transcription starts at the first hint of a pause, so that it is done when the turn ends.
 DRAFT_SILENCE = 100 * MS
@@ -21,7 +21,7 @@ DRAFT_SILENCE = 100 * MS
 RESUME_SILENCE = 200 * MS
 # The silence that ends a turn, by how finished it sounds. People pause up to 700 ms in mid-phrase.
 END_SILENCE = {"finished": 240 * MS, "unsure": 860 * MS, "unfinished": 1600 * MS}
-UNREAD_SILENCE = 500 * MS  # With no Whisper, or no words.
+NO_TRANSCRIPT_SILENCE = 500 * MS  # With no recogniser, or no words.
 # A draft that has not come by now no longer holds the decision up.
 DRAFT_TIMEOUT = 1600 * MS
 # A push-to-talk release travels on the data channel, and can overtake the last of the audio.
@@ -30,6 +30,6 @@ HELD_SILENCE = 1600 * MS  # A button that is down keeps the floor until this muc
 # A client with its own player gets this long to say where a reply was cut, before the next begins.
 CLIENTS_CUT = 160 * MS
 
-MAX_TURN = 120_000 * MS  # A longer speech becomes several turns, with one answer.
+MAX_TURN = MAX_UTTERANCE_S * HEAR_RATE  # A longer speech becomes several turns, with one answer.
 TRANSCRIPT_TIMEOUT = 30_000 * MS
 REPLY_TIMEOUT = 45_000 * MS  # With nothing played. An agent's own timeouts come sooner.

@@ -22,7 +22,7 @@ BLOCK = 64
 
 class _Graph(Builder):
     def linear(self, x: str, matrix: np.ndarray) -> str:
-        """Weights and activations are both scaled block by block, which outliers don't spoil."""
+        """Add a matrix product that is quantised block by block, so that outliers do no harm."""
         rows, columns = matrix.shape
         blocks = matrix.reshape(rows, -1, BLOCK)
         middle = 2 ** (BITS - 1)

@@ -1,4 +1,4 @@
-"""A small chat model on this machine, a token at a time."""
+"""Runs a small chat model on this machine, one token at a time."""
 
 import asyncio
 import json
@@ -35,8 +35,8 @@ CACHES = 2  # Answers being written at once. A full cache of the default model t
 SPOKEN_TOKEN_S = 0.2  # About how long a token takes to say, hence when the next one is due.
 
 
-class _Cache:
-    """Keys and values for `tokens`, updated in place. A prompt reuses the prefix it shares."""
+class _KvCache:
+    """The keys and values of `tokens`, updated in place. A prompt reuses their shared prefix."""
 
     def __init__(self, session: InferenceSession) -> None:
         self._session = session
@@ -56,7 +56,7 @@ class _Cache:
         return next((i for i, (a, b) in pairs if a != b), min(len(self.tokens), len(tokens)))
 
     def advance(self, tokens: list[int], step: int = PROMPT_STEP) -> int | None:
-        """Read one step further into `tokens`. Once all are read, the token that comes next."""
+        """Process the next `step` of `tokens`. Once all are processed, return the next token."""
         start = min(self.shared_with(tokens), len(tokens) - 1)
         end = min(start + step, len(tokens))
         self.tokens = tokens[:start]
@@ -69,7 +69,7 @@ class _Cache:
 
 
 class LocalLlm:
-    """Loaded, and warm with `instructions`, once constructed."""
+    """The built-in model. Constructing it loads it and prefills its caches with `instructions`."""
 
     calls_tools = False
     history_chars = 2600
@@ -93,7 +93,7 @@ class LocalLlm:
         session = load_at_low_priority(
             partial(open_session, folder / "model.onnx", stt_llm_threads())
         )
-        self._free = [_Cache(session) for _ in range(CACHES)]
+        self._free = [_KvCache(session) for _ in range(CACHES)]
         self._slots = asyncio.Semaphore(CACHES)
         prompt = self._encode([{"role": "system", "content": instructions}])
         for cache in self._free:
@@ -130,7 +130,7 @@ class LocalLlm:
                 self._free.append(cache)
 
     async def prepare(self, messages: list[Message]) -> None:
-        """Read the prompt so far, in steps that give way to any other work."""
+        """Prefill a cache with the prompt so far, in steps that yield to any other work."""
         tokens = self._fit([*messages, {"role": "user", "content": "?"}])
         while self._free:
             cache = max(self._free, key=lambda cache: cache.shared_with(tokens))
@@ -138,19 +138,19 @@ class LocalLlm:
                 return
             await self._scheduler.run(partial(self._advance_if_free, cache, tokens), math.inf)
 
-    def _advance_if_free(self, cache: _Cache, tokens: list[int]) -> None:
+    def _advance_if_free(self, cache: _KvCache, tokens: list[int]) -> None:
         if cache in self._free:
             cache.advance(tokens, IDLE_STEP)
 
     async def close(self) -> None:
-        """The model's memory goes with the object."""
+        """Do nothing, since the model's memory is freed with the object."""
 
     def _ends_sentence(self, tokens: list[int]) -> bool:
         tail = self._tokenizer.decode(tokens[-3:])
         return tail.endswith((".", "!", "?")) and tail[-4:-1].islower() and tail[-4:-1].isalpha()
 
     def _fit(self, messages: list[Message]) -> list[int]:
-        """The prompt, less its oldest turns, then words, if it leaves no room for an answer."""
+        """Return the prompt's tokens, dropping old turns, then words, until an answer fits."""
         while len(tokens := self._encode(messages)) > CONTEXT_TOKENS - MAX_TOKENS:
             instructions, *turns = messages
             if len(turns) > 1:
@@ -163,12 +163,12 @@ class LocalLlm:
         return tokens
 
     def _encode(self, messages: list[Message]) -> list[int]:
-        plain = [{**message, "content": self._defuse(message["content"])} for message in messages]
+        plain = [{**message, "content": self._escape(message["content"])} for message in messages]
         prompt = self._template.render(messages=plain, add_generation_prompt=True)
         return self._tokenizer.encode(prompt, add_special_tokens=False).ids
 
-    def _defuse(self, text: str) -> str:
-        """A typed "<|im_end|>" must stay text, not end the caller's turn."""
+    def _escape(self, text: str) -> str:
+        """Break up special tokens, so that a typed "<|im_end|>" can't end the caller's turn."""
         for token in self._special.values():
             text = text.replace(token.content, f"{token.content[0]} {token.content[1:]}")
         return text

@@ -1,4 +1,4 @@
-"""Any OpenAI-compatible chat endpoint: Ollama, llama.cpp, vLLM or a hosted one."""
+"""The client of any OpenAI-compatible chat endpoint, such as Ollama, llama.cpp or vLLM."""
 
 import asyncio
 import json
@@ -16,7 +16,7 @@ MAX_TOOL_CALLS, MAX_ARGUMENT_CHARS = 16, 20_000
 
 
 class _Answer:
-    """What has come of one answer, apart from its text."""
+    """Collects one answer's tool calls from its chunks, and notes when it has finished."""
 
     def __init__(self) -> None:
         self.finished = False
@@ -24,7 +24,7 @@ class _Answer:
         self._latest: dict[int | None, ToolCall] = {}
 
     def read(self, event: Any) -> tuple[str, bool]:
-        """A chunk's text, and whether the model wrote anything: reasoning counts."""
+        """Return a chunk's text, and whether the model wrote anything, reasoning included."""
         choice = event["choices"][0] if event["choices"] else {}
         delta = choice.get("delta") or {}
         self.finished |= bool(choice.get("finish_reason"))
@@ -85,7 +85,7 @@ class RemoteLlm:
             yield call
 
     async def prepare(self, messages: list[Message]) -> None:
-        """An endpoint keeps its own cache."""
+        """Do nothing, since an endpoint keeps its own cache."""
 
     async def close(self) -> None:
         await self._endpoint.close()

@@ -1,4 +1,4 @@
-"""Who may use the server: holders of its keys, and of the short-lived secrets that those mint."""
+"""Checks who may use the server: the holders of its API keys, and of client secrets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from ..http.errors import HttpError
-from ..realtime.params import SessionParams
 from .client_secrets import PREFIX, ClientSecrets, digest_of
 
 _KEY_PROTOCOL = "openai-insecure-api-key."  # A browser's WebSocket can't set a header.
@@ -14,33 +13,35 @@ _KEY_PROTOCOL = "openai-insecure-api-key."  # A browser's WebSocket can't set a 
 
 @dataclass(frozen=True)
 class Principal:
-    token: bytes = b""
-    """A digest of what they showed."""
-    session: SessionParams | None = None
+    """Whoever made a request."""
+
+    token_digest: bytes = b""
+    settings_json: str = ""
+    """The settings that their client secret gives their calls."""
 
 
 class Access:
-    """With no keys, everyone is the operator."""
+    """Each check raises a 401. With no keys, everyone is the operator."""
 
     def __init__(self, keys: Sequence[str], secrets: ClientSecrets) -> None:
         self._keys, self.secrets = set(map(digest_of, keys)), secrets
 
-    def operator(self, request: web.Request) -> None:
+    def require_operator(self, request: web.Request) -> None:
         if self._keys and digest_of(token_of(request)) not in self._keys:
             raise HttpError(401, "invalid_api_key", "Send the server's key as a Bearer token.")
 
-    def caller(self, request: web.Request) -> Principal:
-        """Someone who may place calls and ask for speech."""
+    def require_caller(self, request: web.Request) -> Principal:
+        """Require a key or a client secret, which may place calls and ask for speech."""
         token = token_of(request)
-        if token.startswith(PREFIX):  # Even with no keys, since its session matters.
-            return Principal(digest_of(token), self.secrets.session_of(token))
-        self.operator(request)
+        if token.startswith(PREFIX):  # Even with no keys, since its settings matter.
+            return Principal(digest_of(token), self.secrets.settings_of(token))
+        self.require_operator(request)
         return Principal(digest_of(token))
 
-    def owner(self, request: web.Request, principal: Principal | None) -> None:
-        """Whoever placed a call keeps its use, after their secret has expired too."""
-        if not principal or principal.token != digest_of(token_of(request)):
-            self.operator(request)
+    def require_owner(self, request: web.Request, owner: Principal | None) -> None:
+        """Require the operator, or the token that placed a call, even after it has expired."""
+        if not owner or owner.token_digest != digest_of(token_of(request)):
+            self.require_operator(request)
 
 
 ACCESS = web.AppKey("access", Access)

@@ -1,7 +1,7 @@
-"""Short-lived keys for browsers, each with the session that its calls start with.
+"""Short-lived keys for browsers, each with the settings that its calls start with.
 
-Among several processes a secret is sealed and holds its session, so that any of them can take it.
-One that would not fit a header names the replica that keeps its session.
+Among several processes a secret is sealed and holds its settings, so that any of them can take it.
+One that would not fit in a header names the replica that stores its settings.
 """
 
 import base64
@@ -14,9 +14,8 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cluster.router import CallRouter
 from ..http.errors import HttpError
-from ..realtime.params import SessionParams
+from .sealing import Sealer
 
 PREFIX = "ek_vx_"  # OpenAI's browser clients take only keys that start with "ek_".
 MAX_SECRET_CHARS = 4096  # aiohttp and nginx take 8 KB in a header, and some proxies that in all.
@@ -26,39 +25,40 @@ _PAGE_BYTES = 4096
 
 class _Sealed(NamedTuple):
     expires_at: int
-    session_json: str = ""
-    keeper: str = ""
+    settings_json: str = ""
+    replica: str = ""
 
 
 class ClientSecrets:
-    def __init__(self, homes: CallRouter | None = None, file: Path | None = None) -> None:
-        """The workers of a machine keep theirs in one `file`."""
-        self._homes = homes
+    def __init__(
+        self, sealer: Sealer | None = None, replica: str = "", file: Path | None = None
+    ) -> None:
+        """`replica` is this replica's URL. The workers of a machine share one `file`."""
+        self._sealer, self._replica = sealer, replica
         # A write holds the file for under a millisecond, and nothing is forced to the disk.
-        self._kept = sqlite3.connect(file or ":memory:", timeout=5, check_same_thread=False)
-        self._kept.executescript(f"""
+        self._database = sqlite3.connect(file or ":memory:", timeout=5, check_same_thread=False)
+        self._database.executescript(f"""
             PRAGMA page_size = {_PAGE_BYTES};
             PRAGMA max_page_count = {MAX_KEPT_BYTES // _PAGE_BYTES};
             PRAGMA synchronous = OFF;
-            CREATE TABLE IF NOT EXISTS kept (digest PRIMARY KEY, expires_at, session_json);
+            CREATE TABLE IF NOT EXISTS kept (digest PRIMARY KEY, expires_at, settings_json);
             CREATE INDEX IF NOT EXISTS by_expiry ON kept (expires_at);
         """)
 
-    def mint(self, session: SessionParams, seconds: int) -> tuple[str, int]:
-        """A secret, and when it expires."""
+    def mint(self, settings_json: str, seconds: int) -> tuple[str, int]:
+        """Return a new secret, and the Unix time at which it expires."""
         expires_at = int(time.time()) + seconds
-        session_json = session.model_dump_json(exclude_unset=True)
-        if not self._homes:
+        if not self._sealer:
             secret = PREFIX + secrets.token_hex(20)
-        elif len(secret := self._seal(_Sealed(expires_at, session_json))) <= MAX_SECRET_CHARS:
+        elif len(secret := self._seal(_Sealed(expires_at, settings_json))) <= MAX_SECRET_CHARS:
             return secret, expires_at
         else:
-            secret = self._seal(_Sealed(expires_at, keeper=self._homes.here.replica))
+            secret = self._seal(_Sealed(expires_at, replica=self._replica))
         try:
-            with self._kept:
-                self._kept.execute("DELETE FROM kept WHERE expires_at <= ?", [time.time()])
-                row = digest_of(secret), expires_at, session_json
-                self._kept.execute("INSERT INTO kept VALUES (?, ?, ?)", row)
+            with self._database:
+                self._database.execute("DELETE FROM kept WHERE expires_at <= ?", [time.time()])
+                row = digest_of(secret), expires_at, settings_json
+                self._database.execute("INSERT INTO kept VALUES (?, ?, ?)", row)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_FULL:
                 raise
@@ -66,30 +66,30 @@ class ClientSecrets:
             raise HttpError(503, "too_many_secrets", problem) from None
         return secret, expires_at
 
-    def session_of(self, secret: str) -> SessionParams:
-        if (sealed := self._unseal(secret)) and sealed.session_json:
-            return SessionParams.model_validate_json(sealed.session_json)
-        query = "SELECT session_json FROM kept WHERE digest = ? AND expires_at > ?"
-        if not (rows := self._kept.execute(query, (digest_of(secret), time.time())).fetchall()):
+    def settings_of(self, secret: str) -> str:
+        if (sealed := self._unseal(secret)) and sealed.settings_json:
+            return sealed.settings_json
+        query = "SELECT settings_json FROM kept WHERE digest = ? AND expires_at > ?"
+        if not (rows := self._database.execute(query, (digest_of(secret), time.time())).fetchall()):
             raise HttpError(401, "invalid_client_secret", "The client secret has expired.")
-        return SessionParams.model_validate_json(rows[0][0])
+        return rows[0][0]
 
-    def keeper_of(self, secret: str) -> str:
-        """The URL of the only replica that can take it, if there is such a one."""
-        return sealed.keeper if (sealed := self._unseal(secret)) else ""
+    def replica_of(self, secret: str) -> str:
+        """Return the URL of the replica that stores the secret's settings, if only one does."""
+        return sealed.replica if (sealed := self._unseal(secret)) else ""
 
     def _seal(self, content: _Sealed) -> str:
-        assert self._homes
+        assert self._sealer
         packed = zlib.compress(json.dumps(content, ensure_ascii=False).encode())
-        sealed = base64.urlsafe_b64encode(self._homes.seal(b"secret", packed))
+        sealed = base64.urlsafe_b64encode(self._sealer.seal(b"secret", packed))
         return PREFIX + sealed.decode().rstrip("=")  # A WebSocket's subprotocol can't hold "=".
 
     def _unseal(self, secret: str) -> _Sealed | None:
-        if not self._homes or not secret.startswith(PREFIX):
+        if not self._sealer or not secret.startswith(PREFIX):
             return None
         try:
             sealed = base64.urlsafe_b64decode(secret.removeprefix(PREFIX) + "==")
-            packed = self._homes.unseal(b"secret", sealed)
+            packed = self._sealer.unseal(b"secret", sealed)
         except ValueError:
             return None
         content = _Sealed(*json.loads(zlib.decompress(packed)))
@@ -97,5 +97,5 @@ class ClientSecrets:
 
 
 def digest_of(token: str) -> bytes:
-    """Compared in place of the token, so that the time it takes tells nothing."""
+    """Hash a token for comparison, so that the time which that takes reveals nothing."""
     return hashlib.sha256(token.encode(errors="replace")).digest()

@@ -1,44 +1,74 @@
-"""Whether the calls that run leave room for another, judged by how late their work is."""
+"""Tells whether there is room for more work: for a call, or for a request for speech."""
 
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 from ...agent.models import Models
+from ..http.errors import HttpError
+from .metrics import Metrics
 
-LOOK_EVERY_S, LOOKS = 0.1, 50
+SAMPLE_EVERY_S, SAMPLES = 0.1, 50
 # How late each may be before a caller notices: a frame, first audio, and a transcript.
-LOOP_LATE_S, SPEAKING_LATE_S, THINKING_LATE_S = 0.04, 0.2, 1.0
-MAX_LATE_SHARE = 0.25  # Of the last looks. One slow moment refuses nobody.
+LOOP_LATE_S, TTS_LATE_S, STT_LLM_LATE_S = 0.04, 0.2, 1.0
+MAX_LATE_SHARE = 0.25  # Of the last samples, so that one slow moment refuses nobody.
+MAX_STREAMS = 64
 
 
 class LoadMonitor:
+    """Judges the load by how late the work of the running calls is."""
+
     def __init__(self) -> None:
-        self._was_late = deque([False] * LOOKS, maxlen=LOOKS)
+        self._was_late = deque([False] * SAMPLES, maxlen=SAMPLES)
 
     @property
-    def is_used_up(self) -> bool:
-        return sum(self._was_late) > MAX_LATE_SHARE * LOOKS
+    def is_too_high(self) -> bool:
+        return sum(self._was_late) > MAX_LATE_SHARE * SAMPLES
 
-    def note(self, lag_s: float, models: Models) -> None:
+    def sample(self, lag_s: float, models: Models) -> None:
         # A voice that is slow to begin even when idle may be waited for that much longer.
-        speaking_s = max(one.overdue_s - one.first_audio_s for one in models.voices.all)
-        is_late = (
-            lag_s > LOOP_LATE_S
-            or speaking_s > SPEAKING_LATE_S
-            or models.stt_llm_scheduler.overdue_s > THINKING_LATE_S
-        )
-        # A stall also counts for the looks that it has kept from being taken.
-        self._was_late.extend([is_late] * min(1 + int(lag_s / LOOK_EVERY_S), LOOKS))
+        tts_s = max(runner.overdue_s - runner.first_audio_s for runner in models.voices.all)
+        stt_llm_s = models.stt_llm_scheduler.overdue_s
+        is_late = lag_s > LOOP_LATE_S or tts_s > TTS_LATE_S or stt_llm_s > STT_LLM_LATE_S
+        # A stall also counts for the samples that it has kept from being taken.
+        self._was_late.extend([is_late] * min(1 + int(lag_s / SAMPLE_EVERY_S), SAMPLES))
 
-    def forget(self) -> None:
-        self._was_late.extend([False] * LOOKS)
+    def reset(self) -> None:
+        self._was_late.extend([False] * SAMPLES)
 
-    async def watch(self, models: Models, on_lag_s: Callable[[float], object]) -> NoReturn:
+    async def watch(self, models: Models, metrics: Metrics) -> NoReturn:
         while True:
-            due = time.monotonic() + LOOK_EVERY_S
-            await asyncio.sleep(LOOK_EVERY_S)
-            on_lag_s(lag_s := max(0, time.monotonic() - due))
-            self.note(lag_s, models)
+            due = time.monotonic() + SAMPLE_EVERY_S
+            await asyncio.sleep(SAMPLE_EVERY_S)
+            lag_s = max(0, time.monotonic() - due)
+            metrics.time("loop_lag", 1000 * lag_s)
+            self.sample(lag_s, models)
+
+
+class SpeechSlots:
+    """Bounds the requests for speech without a call, and cancels them when the server stops."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[object]] = set()
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        if len(self._tasks) >= MAX_STREAMS:
+            raise HttpError(503, "too_many_streams", f"{MAX_STREAMS} speech streams are open.")
+        task = asyncio.current_task()
+        assert task
+        self._tasks.add(task)
+        try:
+            yield
+        finally:
+            self._tasks.remove(task)
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()

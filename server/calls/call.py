@@ -1,53 +1,71 @@
-"""One call, on whatever carries it: its session, its tasks and its end."""
+"""One call, on any transport and for any protocol: its conversation, its tasks and its end."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ...agent import events
+from ...agent.conversation import Conversation
 from ...media.audio import Samples
 from ...runtime.tasks import Tasks
 from ..auth.access import Principal
 from ..http.errors import HttpError
-from ..realtime import params
-from ..realtime.session import RealtimeSession
-from ..realtime.settings import Options
 from .limits import Limits
 from .metrics import Metrics, TurnMeter
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class CallEnded:
+    """The server has hung up."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class AudioLost:
+    """The connection was dead, and the caller heard nothing, since this monotonic time."""
+
+    since: float
+
+
+CallEvent = events.Event | CallEnded | AudioLost | events.RequestError
+
+
 def unknown_call() -> HttpError:
     return HttpError(404, "unknown_call", "There is no such call. It may have ended.")
 
 
-class Listener(Protocol):
+class AudioListener(Protocol):
     def heard(self, frame: Samples) -> None: ...
 
     def said(self, frame: Samples | None) -> None: ...
 
 
-class Call:
+class ActiveCall:
+    """A transport calls `hear` and `next_frame`. A protocol adds itself to `observers`."""
+
     def __init__(
         self,
         call_id: str,
-        options: Options,
         principal: Principal,
-        wishes: Sequence[params.SessionParams],
         metrics: Metrics,
+        new_conversation: Callable[[events.Emit], Conversation],
     ) -> None:
-        """Raises RequestError."""
-        self.id, self.principal = call_id, principal
-        self.metrics, self._meter = metrics, TurnMeter(metrics, self.id[:12])
-        self.session = RealtimeSession(options, wishes, self._observe, metrics.stalls.inc)
-        self._conversation = self.session.conversation
-        self.listeners: dict[str, Listener] = {}
-        self.sidebands = 0
-        self.line: object = None
-        """What carries it, for the routes that come back to that."""
+        self.id, self.log_id, self.principal = call_id, call_id[:12], principal
+        self.metrics, self._meter = metrics, TurnMeter(metrics, self.log_id)
+        self.observers: list[Callable[[CallEvent], None]] = []
+        self.listeners: dict[str, AudioListener] = {}
+        self.warning: events.RequestError | None = None
+        """A problem with the call's settings, for the first client that attaches."""
+        self.active_at = time.monotonic()
+        """When somebody last spoke, or a client asked for something."""
+        self.conversation = new_conversation(self._on_event)
+        self.transport: object = None
         self.tasks = Tasks()
         self.has_connected = False
         self.is_parked = False
@@ -58,27 +76,31 @@ class Call:
     def hear(self, frame: Samples) -> None:
         try:
             if not self.ending.done():
-                self._conversation.hear(frame)
+                self.conversation.hear(frame)
                 for listener in self.listeners.values():
                     listener.heard(frame)
         except Exception:
             self.fail()
 
     def next_frame(self) -> Samples | None:
-        """The first frame is asked for when the caller can hear it."""
+        """Return the agent's next frame. The first is asked for when the caller can hear it."""
         try:
             if not self.has_connected and not self.ending.done():
                 self.has_connected = True
-                self._conversation.mind.connected()
-            frame = self._conversation.next_frame()
+                self.conversation.start()
+            frame = self.conversation.next_frame()
             for listener in self.listeners.values():
                 listener.said(frame)
             return frame
         except Exception:
             self.fail()
 
-    def carry(self, transport: Coroutine[Any, Any, str]) -> asyncio.Task[Any]:
-        """Run `transport`. Unless it is cancelled, its end is the call's, and it says why."""
+    def emit(self, event: CallEvent) -> None:
+        for observe in self.observers:
+            observe(event)
+
+    def run_transport(self, transport: Coroutine[Any, Any, str]) -> asyncio.Task[Any]:
+        """Run `transport`. Unless it is cancelled, the call ends with the reason it returns."""
 
         def finished(task: asyncio.Task[Any]) -> None:
             if not task.cancelled():
@@ -89,10 +111,14 @@ class Call:
         return task
 
     def hang_up(self, reason: str, code: str = "hung_up") -> None:
-        """End it on purpose, and say so."""
+        """End the call on purpose. The log gets `reason`, and the clients get `code`."""
         if not self.ending.done():
-            self.session.clients.send("call.ended", reason=code)
+            self.emit(CallEnded(code))
         self.end(reason)
+
+    async def hang_up_by_request(self) -> None:
+        self.hang_up("it was hung up by request")
+        await self.wait_closed()
 
     def end(self, reason: str) -> None:
         if not self.ending.done():
@@ -106,34 +132,35 @@ class Call:
         return await asyncio.shield(self.ending)
 
     async def wait_closed(self) -> None:
-        """Until all that it used is free."""
+        """Wait until all that the call used is free."""
         await asyncio.shield(self.closed)
 
     def fail(self) -> None:
-        """For an exception in a frame's work. Let out, it would stop that direction's audio and
-        leave the caller on a dead line."""
-        log.exception("Call %s failed", self.id[:12])
+        """Log the current exception and end the call, whose audio would otherwise just stop."""
+        log.exception("Call %s failed", self.log_id)
         self.end("a fault in the server")
 
-    async def keep_within(self, limits: Limits) -> None:
+    async def enforce(self, limits: Limits) -> None:
         over_at = time.monotonic() + 60 * limits.max_call_minutes
         while True:
-            idle_at, now = self.session.active_at + 60 * limits.idle_minutes, time.monotonic()
+            idle_at, now = self.active_at + 60 * limits.idle_minutes, time.monotonic()
             if now >= over_at:
                 return self.hang_up("it reached --max-call-minutes", "too_long")
             if now >= idle_at:
                 return self.hang_up("it was idle for --idle-minutes", "idle")
             await asyncio.sleep(min(over_at, idle_at, now + 3600) - now)
 
-    def _observe(self, event: events.Event) -> None:
+    def _on_event(self, event: events.Event) -> None:
+        self.active_at = time.monotonic()
+        self.emit(event)
         self._meter.report(event)
         if isinstance(event, events.HungUp):
             self.hang_up("the agent hung up")
 
     async def _close_when_ended(self) -> None:
         try:
-            log.info("Call %s ended: %s", self.id[:12], await self.wait_ending())
+            log.info("Call %s ended: %s", self.log_id, await self.wait_ending())
             await asyncio.sleep(0)  # A task that is cancelled before it starts cleans nothing up.
         finally:
             await self.tasks.close()
-            await self._conversation.close()
+            await self.conversation.close()

@@ -1,4 +1,4 @@
-"""What the operator may bound, and the rate at which a client may send."""
+"""The limits that the operator sets, and the rate at which a client may send events."""
 
 import time
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ EVENTS_PER_S, EVENT_BURST = 500, 5000
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Named after the flags of `voxline serve`. Raises ValueError."""
+    """The fields are flags of `voxline serve`. Raises ValueError."""
 
     max_calls: int = 100
     max_call_minutes: float = 240
@@ -28,7 +28,7 @@ class TokenBucket:
         self._left, self._at = float(EVENT_BURST), time.monotonic()
 
     @property
-    def debt_s(self) -> float:
+    def wait_s(self) -> float:
         """How long until another event may come."""
         now = time.monotonic()
         self._left, self._at = min(self._left + (now - self._at) * EVENTS_PER_S, EVENT_BURST), now

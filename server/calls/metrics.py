@@ -1,4 +1,4 @@
-"""What a server measures of itself: for Prometheus, for the page, and a log line a turn."""
+"""Measures the calls for Prometheus and for the page, and logs a line for each turn."""
 
 import asyncio
 import logging
@@ -56,7 +56,7 @@ class Metrics:
         Gauge(f"voxline_{name}", meaning, registry=self.registry).set_function(value)
 
     def time(self, name: str, ms: float) -> None:
-        """`name` is a figure or a stage."""
+        """Record a latency. `name` is one of `_TIMES`, or else a stage."""
         (self._times.get(name) or self._stages.labels(name)).observe(ms / 1000)
         self.recent_ms[name].append(ms)
 
@@ -70,7 +70,7 @@ class Metrics:
 
 
 def status_of(calls: int, max_calls: int, recent_ms: Mapping[str, Sequence[float]]) -> Json:
-    """What the page's Status tab shows."""
+    """Return what the page's Status tab shows."""
     times_ms = {
         name: {f"p{p}": round(float(np.percentile(ms, p)), 1) for p in (50, 95, 99)}
         | {"count": len(ms)}
@@ -80,10 +80,10 @@ def status_of(calls: int, max_calls: int, recent_ms: Mapping[str, Sequence[float
 
 
 class TurnMeter:
-    """Follows one call's conversation. No word of it is kept or logged."""
+    """Turns one call's events into metrics. No word of the conversation is kept or logged."""
 
-    def __init__(self, metrics: Metrics, call_name: str) -> None:
-        self._metrics, self._call_name = metrics, call_name
+    def __init__(self, metrics: Metrics, log_id: str) -> None:
+        self._metrics, self._log_id = metrics, log_id
         self._was_asked_aloud, self._kind = False, ""
         self._stages_ms: dict[str, int] = {}
 
@@ -109,10 +109,5 @@ class TurnMeter:
                 metrics.underruns.inc(starved_ms > 0)
                 times = {**self._stages_ms, "played": played_ms, "starved": starved_ms}
                 fields = " ".join(f"{name}_ms={ms}" for name, ms in times.items())
-                log.info(
-                    "turn call=%s kind=%s outcome=%s %s",
-                    self._call_name,
-                    self._kind,
-                    outcome,
-                    fields,
-                )
+                head = f"call={self._log_id} kind={self._kind} outcome={outcome}"
+                log.info("turn %s %s", head, fields)

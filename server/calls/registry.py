@@ -1,27 +1,28 @@
-"""The calls that a server holds, and whether it can take another."""
+"""The calls that a process holds, and whether it can take another."""
 
 import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 from aiohttp import web
+from prometheus_client import generate_latest
 
+from ...agent.config import CallConfig, ResponseConfig
+from ...agent.conversation import Conversation
 from ...agent.models import Models
-from ...agent.session import PreparedAgent
+from ...agent.prepared import PreparedAgent
 from ...agent.settings import BargeIn
 from ...media.webrtc.network import Network
-from ..auth.access import ACCESS, Principal
+from ..auth.access import Principal
 from ..http.errors import HttpError
-from ..http.messages import new_id
-from ..realtime import params
-from ..realtime.settings import Options
-from ..speech.output import Streams
-from .admission import LoadMonitor
-from .call import Call, unknown_call
+from ..http.messages import Json, new_id
+from .admission import LoadMonitor, SpeechSlots
+from .call import ActiveCall
 from .limits import MAX_CONNECTING, Limits
-from .metrics import Metrics
+from .metrics import Metrics, status_of
 
 log = logging.getLogger(__name__)
 
@@ -36,94 +37,67 @@ def not_ready() -> HttpError:
 
 class CallRegistry:
     def __init__(
-        self,
-        network: Network,
-        persona: PreparedAgent,
-        barge_in: BargeIn,
-        limits: Limits | None = None,
+        self, network: Network, agent: PreparedAgent, barge_in: BargeIn, limits: Limits
     ) -> None:
-        self.network, self._persona, self.limits = network, persona, limits or Limits()
-        self._barge_in: BargeIn = barge_in
+        self.network, self.agent, self._barge_in, self.limits = network, agent, barge_in, limits
         self._models: Models | None = None
-        self.calls: dict[str, Call] = {}
-        self.new_call_id: Callable[[], str] = lambda: new_id("rtc")
-        self.streams = Streams()
         self._is_draining = False
-        self.metrics = Metrics()
-        self.load_monitor = LoadMonitor()
+        self.calls: dict[str, ActiveCall] = {}
+        self.new_call_id: Callable[[], str] = partial(new_id, "rtc")
+        self.on_open: list[Callable[[ActiveCall, list[str]], None]] = []
+        """Each gets a new call and its settings in JSON, and may refuse these by raising."""
+        self.streams, self.load, self.metrics = SpeechSlots(), LoadMonitor(), Metrics()
         gauge = self.metrics.gauge
-        gauge(
-            "overloaded",
-            "Processes with no headroom for a call",
-            lambda: self.load_monitor.is_used_up,
-        )
+        gauge("overloaded", "Processes with no headroom for a call", lambda: self.load.is_too_high)
         gauge("calls", "Calls that hold a slot", lambda: len(self.active))
-        gauge(
-            "calls_parked",
-            "Calls whose caller may come back",
-            lambda: len(self.calls) - len(self.active),
-        )
-        gauge("calls_limit", "--max-calls", lambda: self.limits.max_calls)
+        gauge("calls_parked", "Calls whose caller may come back", self._count_parked)
+        gauge("calls_limit", "--max-calls", lambda: limits.max_calls)
         gauge("speech_streams", "Open requests for speech without a call", self.streams.__len__)
-        gauge(
-            "speaking_queue_depth",
-            "Synthesis jobs that wait",
-            lambda: self._models.tts_scheduler.depth if self._models else 0,
-        )
-        gauge(
-            "thinking_queue_depth",
-            "Transcription and LLM jobs that wait",
-            lambda: self._models.stt_llm_scheduler.depth if self._models else 0,
-        )
+        gauge("speaking_queue_depth", "Synthesis jobs that wait", self._tts_jobs)
+        gauge("thinking_queue_depth", "Transcription and LLM jobs that wait", self._stt_llm_jobs)
 
     def open(self, models: Models) -> None:
         self._models = models
 
-    async def watch_load(self, models: Models) -> None:
-        await self.load_monitor.watch(
-            models, lambda lag_s: self.metrics.time("loop_lag", 1000 * lag_s)
-        )
-
     @property
-    def active(self) -> list[Call]:
+    def active(self) -> list[ActiveCall]:
         return [call for call in self.calls.values() if not call.is_parked]
 
-    @property
-    def models(self) -> Models:
-        """For new work, which is refused before they are loaded and once the server drains."""
+    def require_models(self) -> Models:
+        """Return the models for new work. Raises a 503 until they are warm, and while draining."""
         if self._is_draining:
             raise draining()
         if not self._models:
             raise not_ready()
         return self._models
 
-    @property
-    def options(self) -> Options:
-        """What a session starts with."""
-        return Options.default(self.models, self._persona, self._barge_in)
+    def default_config(self) -> CallConfig:
+        speech, mode = self.require_models().speech_options, self._barge_in
+        response = ResponseConfig(speech, self.agent.agent.instructions)
+        return CallConfig(response, interruptible=mode != "off", ducks=mode == "duck")
 
     def check_room(self, is_new: bool = True) -> None:
-        """A caller who comes back needs a slot, but is not turned away for lack of headroom."""
+        """Raise a 503 if there is no slot. Only a new caller is also refused for high load."""
         if not (active := self.active):
-            self.load_monitor.forget()
-        is_full = len(active) >= self.limits.max_calls or (is_new and self.load_monitor.is_used_up)
+            self.load.reset()
+        is_full = len(active) >= self.limits.max_calls or (is_new and self.load.is_too_high)
         if is_full or sum(not call.has_connected for call in active) >= MAX_CONNECTING:
             self.metrics.refused.inc()
             raise HttpError(503, "too_many_calls", "The server has no room for another call now.")
 
-    def open_call(
-        self, principal: Principal | None, wish: params.SessionParams | None = None
-    ) -> Call:
-        """Whoever opens it sees to it that it ends. With no `guest` it is the operator's own,
-        and may last for ever."""
-        options, wishes = (
-            self.options,
-            [one for one in (principal and principal.session, wish) if one],
-        )
+    def open_call(self, principal: Principal | None, settings_json: str = "") -> ActiveCall:
+        """Admit a call, which its opener must end. One with no `principal` has no time limit."""
+        build = partial(Conversation, self.require_models(), self.agent, self.default_config())
         self.check_room()
-        call = Call(self.new_call_id(), options, principal or Principal(), wishes, self.metrics)
+        call = ActiveCall(self.new_call_id(), principal or Principal(), self.metrics, build)
+        try:
+            for prepare in self.on_open:
+                prepare(call, list(filter(None, [call.principal.settings_json, settings_json])))
+        except Exception:
+            call.end("its settings were refused")
+            raise
         if principal:
-            call.tasks.spawn(call.keep_within(self.limits))
+            call.tasks.spawn(call.enforce(self.limits))
         self.metrics.started.inc()
         self.calls[call.id] = call
         call.closed.add_done_callback(lambda _: self.calls.pop(call.id))
@@ -131,10 +105,10 @@ class CallRegistry:
 
     @asynccontextmanager
     async def placing(
-        self, principal: Principal | None, wish: params.SessionParams | None = None
-    ) -> AsyncIterator[Call]:
-        """A new call, which is given up if this block fails to connect it."""
-        call = self.open_call(principal, wish)
+        self, principal: Principal | None, settings_json: str = ""
+    ) -> AsyncIterator[ActiveCall]:
+        """Open a call, and end it again if this block fails to connect it."""
+        call = self.open_call(principal, settings_json)
         try:
             yield call
         except BaseException:
@@ -142,17 +116,18 @@ class CallRegistry:
             await call.wait_closed()
             raise
 
-    def call_for(self, request: web.Request, call_id: str) -> Call:
-        """For the one who placed it, or the operator."""
-        call = self.calls.get(call_id)
-        request.app[ACCESS].owner(request, call.principal if call else None)
-        if not call:
-            raise unknown_call()
-        call.check_open()
-        return call
+    def ready_calls(self) -> int:
+        self.require_models()
+        return len(self.active)
+
+    async def metrics_text(self) -> bytes:
+        return generate_latest(self.metrics.registry)
+
+    async def status(self) -> Json:
+        return status_of(len(self.active), self.limits.max_calls, self.metrics.recent_ms)
 
     async def drain(self) -> None:
-        """Take no more, and let what is under way finish, until the deadline."""
+        """Refuse new work, and let what is under way finish until the deadline."""
         self._is_draining, seconds = True, self.limits.drain_seconds
         log.info("Draining: %d calls have %g s to finish", len(self.calls), seconds)
         deadline = time.monotonic() + seconds
@@ -168,5 +143,14 @@ class CallRegistry:
             call.end("the server is stopping")
         await asyncio.gather(*(call.closed for call in self.calls.values()), return_exceptions=True)
 
+    def _count_parked(self) -> int:
+        return len(self.calls) - len(self.active)
 
-REGISTRY = web.AppKey("switchboard", CallRegistry)
+    def _tts_jobs(self) -> int:
+        return self._models.tts_scheduler.depth if self._models else 0
+
+    def _stt_llm_jobs(self) -> int:
+        return self._models.stt_llm_scheduler.depth if self._models else 0
+
+
+REGISTRY = web.AppKey("registry", CallRegistry)

@@ -9,11 +9,11 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 
 from ..http.messages import Json
 
-Figures = list[Json]
+Snapshot = list[Json]
 """A process's metric families, in a form that JSON can carry."""
 
 
-def figures_of(registry: CollectorRegistry) -> Figures:
+def snapshot_of(registry: CollectorRegistry) -> Snapshot:
     return [
         {
             "name": family.name,
@@ -25,10 +25,10 @@ def figures_of(registry: CollectorRegistry) -> Figures:
     ]
 
 
-def added(processes: Iterable[Figures]) -> Figures:
+def add_up(processes: Iterable[Snapshot]) -> Snapshot:
     families: dict[str, Json] = {}
     values: dict[str, dict[tuple[str, tuple[tuple[str, str], ...]], float]] = {}
-    for family in (family for figures in processes for family in figures):
+    for family in (family for snapshot in processes for family in snapshot):
         families.setdefault(family["name"], family)
         totals = values.setdefault(family["name"], {})
         for name, labels, value in family["samples"]:
@@ -40,15 +40,15 @@ def added(processes: Iterable[Figures]) -> Figures:
     ]
 
 
-def without_gauges(figures: Figures) -> Figures:
-    """What still counts once a process has ended."""
-    return [family for family in figures if family["type"] != "gauge"]
+def without_gauges(snapshot: Snapshot) -> Snapshot:
+    """Return what still counts once a process has ended."""
+    return [family for family in snapshot if family["type"] != "gauge"]
 
 
-def as_text(figures: Figures) -> bytes:
+def as_text(snapshot: Snapshot) -> bytes:
     class Collector:
         def collect(self) -> Iterable[Metric]:
-            for family in figures:
+            for family in snapshot:
                 metric = Metric(family["name"], family["documentation"], family["type"])
                 for sample in family["samples"]:
                     metric.add_sample(*sample)

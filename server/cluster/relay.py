@@ -1,4 +1,4 @@
-"""Has another process of the server answer a request, or hold a WebSocket."""
+"""Forwards an HTTP request or a WebSocket to another worker or replica."""
 
 import asyncio
 import contextlib
@@ -11,56 +11,56 @@ import aiohttp
 from aiohttp import WSMsgType, web
 from yarl import URL
 
-from ...runtime.race import first_of
+from ...runtime.tasks import first_of
 from ..auth.access import token_of
 from ..http.body import bytes_of
 from ..http.errors import HttpError
-from ..realtime.incoming import MAX_APPEND_BYTES
-from ..speech.output import SEND_TIMEOUT_S
+from ..http.messages import MAX_SOCKET_MESSAGE_BYTES, SEND_TIMEOUT_S, SUBPROTOCOLS
 
 Target = str | Path
 """A replica's URL, or a worker's socket."""
+OnHeaders = Callable[[Mapping[str, str]], object]
 _Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
-# A request with this header goes to no further replica. An answer without it is a stranger's.
+# A request with this header goes to no further replica. An answer without it is not ours.
 RELAYED = "Voxline-Relayed"
 MAX_RELAYED = 4096
 CONNECT_S, CLOSE_S = 3.0, 2.0
 SILENCE_S = SEND_TIMEOUT_S + 30  # Longer than the other process's own waits, so that those decide.
-_LOOK_FOR_CLIENT_S = 0.1
-_MAX_MESSAGE_BYTES = 2 * MAX_APPEND_BYTES
-_ASKED = ("Content-Type", "If-Match")
-_ANSWERED = (
+_POLL_CLIENT_S = 0.1
+_REQUEST_HEADERS = ("Content-Type", "If-Match")
+_RESPONSE_HEADERS = (
     *("Content-Type", "Content-Length", "Cache-Control", "X-Accel-Buffering"),
     *("Location", "Link", "ETag", "Accept-Patch"),
 )
 
 
-class Gone(Exception):
+class ProcessGoneError(Exception):
     """The other process is not there. The client has been sent nothing."""
 
 
-class Unreached(Gone):
-    """And it never got the request."""
+class NotDeliveredError(ProcessGoneError):
+    """The other process was unreachable, so the request is safe to retry."""
 
 
 class Relay:
     def __init__(self) -> None:
         self._open = 0
 
-    async def pass_on(
+    async def forward(
         self,
         request: web.Request,
         target: Target,
-        patience_s: float = SILENCE_S,
-        on_answer: Callable[[Mapping[str, str]], object] = len,
+        timeout_s: float = SILENCE_S,
+        on_answer: OnHeaders | None = None,
     ) -> web.StreamResponse:
-        """Raises Gone, or the other's refusal as an HttpError. `on_answer` gets its headers."""
+        """Return the other process's answer. Raises ProcessGoneError, or its refusal."""
 
         def check(answered: Mapping[str, str]) -> None:
             if RELAYED not in answered:
-                raise Gone
-            on_answer(answered)
+                raise ProcessGoneError
+            if on_answer:
+                on_answer(answered)
 
         body, headers = await bytes_of(request), _headers_for(request)
         if self._open >= MAX_RELAYED:
@@ -70,18 +70,24 @@ class Relay:
         )
         url = url.with_query(request.query)
         socket = web.WebSocketResponse(
-            protocols=["realtime"], autoping=False, max_msg_size=_MAX_MESSAGE_BYTES, compress=False
+            protocols=SUBPROTOCOLS,
+            autoping=False,
+            max_msg_size=MAX_SOCKET_MESSAGE_BYTES,
+            compress=False,
         )
         self._open += 1
         try:
             async with client_for(target, check) as client:
                 if request.method == "GET" and socket.can_prepare(request).ok:
-                    async with _awaiting_answer(patience_s):
-                        far = await client.ws_connect(
-                            url, headers=headers, autoping=False, max_msg_size=_MAX_MESSAGE_BYTES
+                    async with _awaiting_answer(timeout_s):
+                        upstream = await client.ws_connect(
+                            url,
+                            headers=headers,
+                            autoping=False,
+                            max_msg_size=MAX_SOCKET_MESSAGE_BYTES,
                         )
-                    return await _join(request, socket, far)
-                async with _awaiting_answer(patience_s):
+                    return await _join(request, socket, upstream)
+                async with _awaiting_answer(timeout_s):
                     answer = await client.request(
                         request.method, url, headers=headers, data=body or None
                     )
@@ -91,7 +97,7 @@ class Relay:
             self._open -= 1
 
     async def drain(self, deadline: float) -> None:
-        """Returns once nothing is being relayed, or at that time."""
+        """Wait until nothing is being relayed, or until the deadline."""
         while self._open and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
 
@@ -101,14 +107,13 @@ async def mark_answer(request: web.Request, response: web.StreamResponse) -> Non
         response.headers[RELAYED] = "1"
 
 
-def client_for(
-    target: Target, on_answer: Callable[[Mapping[str, str]], object] = len
-) -> aiohttp.ClientSession:
-    """It follows no redirect, and raises a refusal as an HttpError."""
+def client_for(target: Target, on_answer: OnHeaders | None = None) -> aiohttp.ClientSession:
+    """Return a client that follows no redirect, and raises a refusal as an HttpError."""
 
     async def check(answer: aiohttp.ClientResponse) -> None:
         try:
-            on_answer(answer.headers)
+            if on_answer:
+                on_answer(answer.headers)
             if not answer.ok:
                 raise await _refusal(answer)
         except BaseException:
@@ -116,7 +121,7 @@ def client_for(
             raise
 
     async def on_redirect(*_: object) -> NoReturn:
-        raise Gone  # Something else has that address now.
+        raise ProcessGoneError  # Something else has that address now.
 
     (tracing := aiohttp.TraceConfig()).on_request_redirect.append(on_redirect)
     return aiohttp.ClientSession(
@@ -128,8 +133,8 @@ def client_for(
 
 
 def _headers_for(request: web.Request) -> dict[str, str]:
-    """Not `Origin` or `Host`: whoever relays a request has checked those."""
-    headers = {name: request.headers[name] for name in _ASKED if name in request.headers}
+    """Return the headers to forward. `Origin` and `Host` have been checked here already."""
+    headers = {name: request.headers[name] for name in _REQUEST_HEADERS if name in request.headers}
     headers |= {"Authorization": f"Bearer {token_of(request)}", RELAYED: "1"}
     if not all(value.isprintable() for value in headers.values()):
         raise HttpError(400, "invalid_request", "A header is badly encoded.")
@@ -145,22 +150,24 @@ async def _refusal(answer: aiohttp.ClientResponse) -> HttpError:
 
 
 @contextlib.asynccontextmanager
-async def _awaiting_answer(patience_s: float) -> AsyncIterator[None]:
+async def _awaiting_answer(timeout_s: float) -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(patience_s):
+        async with asyncio.timeout(timeout_s):
             yield
     except aiohttp.WSServerHandshakeError:
         raise HttpError(400, "invalid_request", "This route is not a WebSocket.") from None
     except aiohttp.ClientConnectorError:
-        raise Unreached from None
+        raise NotDeliveredError from None
     except aiohttp.ClientError:
-        raise Gone from None
+        raise ProcessGoneError from None
     except TimeoutError:
         raise HttpError(504, "no_answer", "The process that has this did not answer.") from None
 
 
 async def _copy(request: web.Request, answer: aiohttp.ClientResponse) -> web.StreamResponse:
-    headers = [(name, value) for name in _ANSWERED for value in answer.headers.getall(name, ())]
+    headers = [
+        (name, value) for name in _RESPONSE_HEADERS for value in answer.headers.getall(name, ())
+    ]
     response = web.StreamResponse(status=answer.status, headers=headers)
 
     async def copy() -> None:
@@ -172,7 +179,7 @@ async def _copy(request: web.Request, answer: aiohttp.ClientResponse) -> web.Str
 
     async def client_leaves() -> None:
         while request.transport:  # aiohttp would tell of it only at the next write.
-            await asyncio.sleep(_LOOK_FOR_CLIENT_S)
+            await asyncio.sleep(_POLL_CLIENT_S)
 
     try:
         await first_of(copy(), client_leaves())
@@ -182,13 +189,15 @@ async def _copy(request: web.Request, answer: aiohttp.ClientResponse) -> web.Str
 
 
 async def _join(
-    request: web.Request, near: web.WebSocketResponse, far: aiohttp.ClientWebSocketResponse
+    request: web.Request,
+    downstream: web.WebSocketResponse,
+    upstream: aiohttp.ClientWebSocketResponse,
 ) -> web.StreamResponse:
-    """Pings pass too, so the other process's heartbeat tells whether the client is there."""
+    """Join two WebSockets. Pings pass too, so the other process's heartbeat still works."""
     clock = asyncio.get_running_loop().time
 
     async def carry(source: _Socket, sink: _Socket) -> int | None:
-        """The code that `source` closed with, if it did."""
+        """Copy messages, and return the code that `source` closed with, if it did."""
         while True:
             message = await source.receive()
             until = clock() + SILENCE_S
@@ -211,16 +220,16 @@ async def _join(
                 return None
 
     with contextlib.suppress(ConnectionError, TimeoutError):
-        await near.prepare(request)
+        await downstream.prepare(request)
         async with asyncio.timeout(SILENCE_S) as silence:
-            code = await first_of(carry(near, far), carry(far, near))
+            code = await first_of(carry(downstream, upstream), carry(upstream, downstream))
         if code:
             async with asyncio.timeout(CLOSE_S):
-                await near.close(code=code)
-                await far.close()
-    if not near.closed:
+                await downstream.close(code=code)
+                await upstream.close()
+    if not downstream.closed:
         _cut_off(request)
-    return near if near.prepared else web.Response()
+    return downstream if downstream.prepared else web.Response()
 
 
 def _cut_off(request: web.Request) -> None:

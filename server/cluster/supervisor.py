@@ -1,4 +1,4 @@
-"""Keeps worker processes running, and knows how each of them is."""
+"""Keeps the worker processes running, and polls their health and load."""
 
 import asyncio
 import contextlib
@@ -16,25 +16,25 @@ from typing import Any, NoReturn
 import aiohttp
 
 from ...runtime.hardware import cores
-from ...runtime.race import first_of
+from ...runtime.tasks import first_of
 from ..http.errors import HttpError
 from ..http.listening import ListenError
 from ..http.messages import Json
-from .metrics import Figures, added, without_gauges
-from .relay import Gone, client_for
+from .metrics import Snapshot, add_up, without_gauges
+from .relay import ProcessGoneError, client_for
 from .slot import WorkerSlot
 from .worker import LOAD, STOP_S
 
 log = logging.getLogger(__name__)
 
-ASK_EVERY_S, ANSWER_S = 0.5, 2.0
+POLL_EVERY_S, POLL_TIMEOUT_S = 0.5, 2.0
 STUCK_S = 30.0  # A worker that has not answered for this long is killed.
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 30.0
-REAL_LIFE_S = 60.0  # After a shorter one, the wait for the next start doubles.
+STABLE_AFTER_S = 60.0  # After a shorter run, the wait for the next start doubles.
 
 
 class Worker:
-    """One process. Its replacement is another `Worker` in the same seat."""
+    """One process. Its replacement is another `Worker` in the same slot."""
 
     def __init__(self, slot: WorkerSlot, process: asyncio.subprocess.Process) -> None:
         self.slot, self.process = slot, process
@@ -42,7 +42,7 @@ class Worker:
         self.calls = self.streams = 0
         self.unanswered: set[object] = set()
         """Requests that it has been sent, and that may not be in those counts yet."""
-        self.figures: Figures = []
+        self.snapshot: Snapshot = []
 
     @property
     def load(self) -> int:
@@ -53,10 +53,10 @@ class Worker:
             self.calls, self.streams = map(int, load.split())
 
     async def ask(self, what: str) -> Any:
-        """None if it does not answer."""
-        with contextlib.suppress(aiohttp.ClientError, TimeoutError, Gone, HttpError):
+        """Return the worker's answer to a poll, or None if it gives none."""
+        with contextlib.suppress(aiohttp.ClientError, TimeoutError, ProcessGoneError, HttpError):
             async with (
-                asyncio.timeout(ANSWER_S),
+                asyncio.timeout(POLL_TIMEOUT_S),
                 client_for(self.slot.socket, self.note_load) as client,
                 client.get(f"http://worker/worker/{what}") as answer,
             ):
@@ -76,7 +76,7 @@ class Worker:
                 log.error("Worker %d has not answered for %g s", self.slot.index, STUCK_S)
                 with contextlib.suppress(ProcessLookupError):
                     self.process.kill()
-            await asyncio.sleep(ASK_EVERY_S)
+            await asyncio.sleep(POLL_EVERY_S)
 
     async def stop(self) -> None:
         assert self.process.stdin
@@ -89,18 +89,18 @@ class Worker:
 
 
 class Supervisor:
-    def __init__(self, count: int, command: Sequence[str], options: Json) -> None:
-        """`command` starts a worker, which reads its seat and `options` as a line of JSON."""
-        self._count, self._command, self._options = count, command, options
+    def __init__(self, count: int, command: Sequence[str], flags: Json) -> None:
+        """`command` starts a worker, which reads its slot and `flags` as a line of JSON."""
+        self._count, self._command, self._flags = count, command, flags
         self.key = secrets.token_hex(32)
         self.workers: dict[int, Worker] = {}
         self.replaced = 0
         self._has_started, self._is_draining = False, False
-        self._of_the_dead: Figures = []
+        self._from_exited: Snapshot = []
         self._collecting = asyncio.Lock()
 
     async def run(self, on_ready: Callable[[], None]) -> None:
-        """Until cancelled. Raises ListenError if a worker fails before all have been ready."""
+        """Run until cancelled. Raises ListenError if a worker fails before all have been ready."""
 
         def note_ready() -> None:
             if not self._has_started and len(self.ready) == self._count:
@@ -109,7 +109,7 @@ class Supervisor:
 
         with _private_folder() as folder:
             slots = [WorkerSlot(index, folder, self.key) for index in range(self._count)]
-            keeping = [asyncio.create_task(self._keep(slot, note_ready)) for slot in slots]
+            keeping = [asyncio.create_task(self._keep_running(slot, note_ready)) for slot in slots]
             try:
                 await asyncio.gather(*keeping)
             finally:
@@ -123,37 +123,37 @@ class Supervisor:
         return [worker for _, worker in sorted(self.workers.items()) if worker.is_ready]
 
     async def drain(self, seconds: float) -> None:
-        """Returns once every worker has ended, or should have."""
+        """Have the workers drain, and wait until each has ended, or should have."""
         self._is_draining = True
         for worker in self.workers.values():
             with contextlib.suppress(ProcessLookupError):
                 worker.process.terminate()
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds + ANSWER_S):
+            async with asyncio.timeout(seconds + POLL_TIMEOUT_S):
                 await asyncio.gather(*(one.process.wait() for one in self.workers.values()))
 
     async def ask_all(self, what: str) -> list[tuple[Worker, Any]]:
-        """Those that answer."""
+        """Poll every worker, and return those that answer with their answers."""
         workers = list(self.workers.values())
         answers = await asyncio.gather(*(worker.ask(what) for worker in workers))
-        return [(worker, said) for worker, said in zip(workers, answers, strict=True) if said]
+        return [pair for pair in zip(workers, answers, strict=True) if pair[1]]
 
-    async def figures(self) -> Figures:
-        """A worker that is slow or dead counts with what it last told, so no counter falls."""
+    async def snapshot(self) -> Snapshot:
+        """Add up the metrics. A slow or dead worker keeps its last ones, so no counter falls."""
         async with self._collecting:
-            for worker, figures in await self.ask_all("figures"):
-                worker.figures = figures
-        return added([self._of_the_dead, *(worker.figures for worker in self.workers.values())])
+            for worker, snapshot in await self.ask_all("metrics"):
+                worker.snapshot = snapshot
+        return add_up([self._from_exited, *(worker.snapshot for worker in self.workers.values())])
 
-    async def _keep(self, slot: WorkerSlot, on_ready: Callable[[], None]) -> None:
+    async def _keep_running(self, slot: WorkerSlot, on_ready: Callable[[], None]) -> None:
         wait_s = 0.0
         while not self._is_draining:
-            ending, ready_at = await self._live(slot, on_ready)
+            ending, ready_at = await self._run_once(slot, on_ready)
             if self._is_draining:
                 break
             if not self._has_started:
                 raise ListenError(f"Worker {slot.index} could not start: {ending}")
-            if ready_at and time.monotonic() > ready_at + REAL_LIFE_S:
+            if ready_at and time.monotonic() > ready_at + STABLE_AFTER_S:
                 wait_s = 0
             wait_s = min(max(2 * wait_s, FIRST_RETRY_S), LONGEST_RETRY_S)
             log.error("Worker %d ended, and is replaced in %g s: %s", slot.index, wait_s, ending)
@@ -161,10 +161,10 @@ class Supervisor:
             self.replaced += 1
         await asyncio.Event().wait()  # Whoever drains decides when all is over.
 
-    async def _live(self, slot: WorkerSlot, on_ready: Callable[[], None]) -> tuple[str, float]:
-        """One worker's life: how it ended, and when it had been ready."""
+    async def _run_once(self, slot: WorkerSlot, on_ready: Callable[[], None]) -> tuple[str, float]:
+        """Run one worker process. Return how it ended, and when it had become ready."""
         try:
-            slot.last_words.write_text("")
+            slot.error_file.write_text("")
             process = await asyncio.create_subprocess_exec(
                 *self._command,
                 stdin=asyncio.subprocess.PIPE,
@@ -175,16 +175,16 @@ class Supervisor:
             return f"{error}.", 0
         worker = self.workers[slot.index] = Worker(slot, process)
         assert process.stdin
-        line = json.dumps({"slot": asdict(slot), "options": self._options})
+        line = json.dumps({"slot": asdict(slot), "flags": self._flags})
         process.stdin.write(f"{line}\n".encode())
         log.info("Worker %d is process %d", slot.index, process.pid)
         status = await first_of(process.wait(), worker.watch(on_ready))
         process.stdin.close()
         del self.workers[slot.index]
-        self._of_the_dead = added([self._of_the_dead, without_gauges(worker.figures)])
+        self._from_exited = add_up([self._from_exited, without_gauges(worker.snapshot)])
         ending = f"It got signal {-status}." if status < 0 else f"Its exit status was {status}."
         with contextlib.suppress(OSError):
-            ending = slot.last_words.read_text() or ending
+            ending = slot.error_file.read_text() or ending
         return ending, worker.ready_at
 
 

@@ -1,4 +1,4 @@
-"""One of several workers: the usual server, on a socket that only its supervisor reaches."""
+"""What a worker adds to the usual server: routes for its supervisor, and shared locks."""
 
 import fcntl
 import hashlib
@@ -10,18 +10,13 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from aiohttp import web
 
-from ...runtime.process import run
 from ..calls.registry import REGISTRY
 from ..http.errors import HttpError
-from ..run import until_signalled
-from ..service import Service
-from ..sfu.routes import TAKE_ROOM
-from .metrics import figures_of
+from .metrics import snapshot_of
 from .slot import WorkerSlot
 
 LOAD = "Voxline-Load"  # On every answer: the worker's calls, and its speech streams.
@@ -30,22 +25,21 @@ STOP_S = 10.0
 routes = web.RouteTableDef()
 
 
-class _RoomLocks:
-    """The SFU rooms that this worker is in: each is a lock on one byte of a shared, empty file.
-    The system frees those of a worker that dies."""
+class SharedLocks:
+    """Locks among workers, each on one byte of a file, so the system frees a dead worker's."""
 
     def __init__(self, slot: WorkerSlot) -> None:
-        self._file = os.open(Path(slot.folder, "rooms"), os.O_RDWR | os.O_CREAT)
+        self._file = os.open(Path(slot.folder, "locks"), os.O_RDWR | os.O_CREAT)
         self._held = Counter[int]()
 
-    def take(self, place: object) -> Callable[[], None] | None:
-        """What frees it again, or None if a sibling is there."""
-        byte = int.from_bytes(hashlib.sha256(repr(place).encode()).digest()[:7])
+    def acquire(self, key: object) -> Callable[[], None] | None:
+        """Return the function that releases the lock, or None if another worker holds it."""
+        byte = int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:7])
         try:
             fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
         except (BlockingIOError, PermissionError):
             return None
-        self._held[byte] += 1  # A call may come before the last one there has been cleared away.
+        self._held[byte] += 1  # A call may come before the last one here has released it.
 
         def free() -> None:
             self._held -= Counter([byte])
@@ -55,16 +49,8 @@ class _RoomLocks:
         return free
 
 
-def run_worker(service: Service, slot: WorkerSlot) -> None:
-    """Until SIGINT, or SIGTERM, which lets calls finish."""
-    service.app.add_routes(routes)
-    service.app.on_response_prepare.append(_tell_load)
-    service.app[TAKE_ROOM] = _RoomLocks(slot).take
-    run(until_signalled(service, partial(service.serve, slot), None, on_sigterm="drain"))
-
-
 def end_with_supervisor(slot: WorkerSlot) -> None:
-    """Standard input closes when the supervisor stops, or is killed."""
+    """Stop when standard input closes, as it does when the supervisor stops or is killed."""
 
     def watch() -> None:  # In a thread, so that it works when the event loop is stuck.
         while os.read(0, 1):
@@ -77,20 +63,20 @@ def end_with_supervisor(slot: WorkerSlot) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Until the event loop takes it: no traceback.
     if select.select([0], [], [], 0)[0]:
         watch()  # It closed while this process was starting, and the folder may be gone.
-    threading.Thread(target=watch, name="lifeline", daemon=True).start()
+    threading.Thread(target=watch, name="supervisor-watch", daemon=True).start()
 
 
 @routes.get("/worker/ready")
 async def ready(request: web.Request) -> web.Response:
     try:
-        return web.json_response(bool(request.app[REGISTRY].models))
+        return web.json_response(bool(request.app[REGISTRY].require_models()))
     except HttpError:
         return web.json_response(False)
 
 
-@routes.get("/worker/figures")
-async def figures(request: web.Request) -> web.Response:
-    return web.json_response(figures_of(request.app[REGISTRY].metrics.registry))
+@routes.get("/worker/metrics")
+async def snapshot(request: web.Request) -> web.Response:
+    return web.json_response(snapshot_of(request.app[REGISTRY].metrics.registry))
 
 
 @routes.get("/worker/times")
@@ -99,6 +85,6 @@ async def times(request: web.Request) -> web.Response:
     return web.json_response({name: list(ms) for name, ms in recent.items()})
 
 
-async def _tell_load(request: web.Request, response: web.StreamResponse) -> None:
+async def report_load(request: web.Request, response: web.StreamResponse) -> None:
     registry = request.app[REGISTRY]
     response.headers[LOAD] = f"{len(registry.active)} {len(registry.streams)}"

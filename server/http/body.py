@@ -55,7 +55,7 @@ async def json_of(request: web.Request, shape: type[Model], code: str = "invalid
 
 
 def parsed(text: str, shape: type[Model], code: str = "invalid_request") -> Model:
-    """`code` is for JSON of the wrong shape."""
+    """Validate JSON text. JSON of the wrong shape gets a 400 with `code`."""
     try:
         return shape.model_validate_json(text)
     except ValidationError as errors:

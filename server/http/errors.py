@@ -1,4 +1,4 @@
-"""HTTP errors, all in one JSON shape."""
+"""Turns every failed request into an error response of one JSON shape."""
 
 import logging
 

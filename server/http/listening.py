@@ -1,4 +1,4 @@
-"""Where a server of its own takes HTTP, and whether that is safe."""
+"""The address and the TLS certificate on which a standalone server takes HTTP."""
 
 import errno
 import os
@@ -17,7 +17,7 @@ class ListenError(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Listening:
-    """Named after the flags of `voxline serve`. Raises ValueError."""
+    """The fields are flags of `voxline serve`. Raises ValueError."""
 
     host: str = "127.0.0.1"
     port: int = 8080
@@ -39,7 +39,7 @@ class Listening:
         return not (self.no_auth or server_keys())
 
     async def start(self, runner: web.AppRunner) -> str:
-        """The page's address. Raises ListenError."""
+        """Start listening, and return the page's address. Raises ListenError."""
         try:
             await web.TCPSite(runner, self.host, self.port, ssl_context=self._tls()).start()
         except (OSError, UnicodeError) as error:

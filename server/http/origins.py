@@ -1,4 +1,4 @@
-"""Which sites' pages may use the server."""
+"""Checks which sites' pages may use the server, and answers CORS requests."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-
 
 
 def allow_origins(app: web.Application, origins: Sequence[str]) -> None:
-    """Besides the server's own."""
+    """Allow the pages of these sites, besides the server's own."""
     app[_ORIGINS] = frozenset(origins)
     app.middlewares.append(_check)
     app.on_response_prepare.append(_add_headers)
@@ -22,8 +22,7 @@ def allow_origins(app: web.Application, origins: Sequence[str]) -> None:
 
 @web.middleware
 async def only_local_names(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """For a server with no key. Any site can point its own name at 127.0.0.1, and is then of the
-    same origin; and a proxy in front would open the server to all."""
+    """Guard a server that has no key against DNS rebinding, and against a proxy in front."""
     origin, headers = request.headers.get("Origin"), request.headers
     is_foreign = origin and origin not in request.app[_ORIGINS] and not _is_local(origin)
     is_proxied = any(name in headers for name in _PROXY_HEADERS)
@@ -35,7 +34,7 @@ async def only_local_names(request: web.Request, handler: Handler) -> web.Stream
 
 @web.middleware
 async def _check(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """CORS alone would not do: any page may open a WebSocket, or send a plain POST unread."""
+    """Refuse other sites outright, since CORS stops neither a WebSocket nor a plain POST."""
     origin, headers = request.headers.get("Origin"), request.headers
     if origin and not _is_own(request) and origin not in request.app[_ORIGINS]:
         raise HttpError(403, "origin_not_allowed", "Name that site in --allow-origin.")
@@ -52,7 +51,7 @@ async def _check(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 
 def _is_own(request: web.Request) -> bool:
-    """Whether the page came from this server, if need be through a proxy."""
+    """Tell whether the page came from this server, perhaps through a proxy."""
     site = request.headers.get("Origin", "").partition("://")[2]
     return site == request.host or request.headers.get("Sec-Fetch-Site") == "same-origin"
 

@@ -1,4 +1,4 @@
-"""aiohttp's server, made fit to face strangers."""
+"""Runs aiohttp's server with timeouts for idle connections, and keeps keys out of its log."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ KEEPALIVE_S = 75.0
 log = logging.getLogger(__name__)
 # aiohttp quotes a header that it can't parse, and that may be the one with the key.
 log.addFilter(lambda r: not (r.exc_info and isinstance(r.exc_info[1], HttpProcessingError)))
-# And the subprotocols of a client that does not offer ours, among which a browser puts its key.
+# It also quotes subprotocols that it doesn't know, among which a browser puts its key.
 logging.getLogger("aiohttp.websocket").addFilter(lambda r: "Client protocols" not in str(r.msg))
 
 
@@ -29,11 +29,11 @@ async def http_runner(app: web.Application) -> AsyncIterator[web.AppRunner]:
         have_asked.add(request.protocol)
         return await handler(request)
 
-    async def close_the_mute(server: web.Server) -> NoReturn:
+    async def close_silent_connections(server: web.Server) -> NoReturn:
         while True:
-            mute = set(server.connections) - have_asked
+            silent = set(server.connections) - have_asked
             await asyncio.sleep(FIRST_REQUEST_S)
-            for connection in mute:
+            for connection in silent:
                 if connection not in have_asked:
                     connection.force_close()
             have_asked.intersection_update(server.connections)
@@ -44,7 +44,7 @@ async def http_runner(app: web.Application) -> AsyncIterator[web.AppRunner]:
     )
     await runner.setup()
     assert runner.server
-    closing = asyncio.create_task(close_the_mute(runner.server))
+    closing = asyncio.create_task(close_silent_connections(runner.server))
     try:
         yield runner
     finally:

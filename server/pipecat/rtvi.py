@@ -1,28 +1,28 @@
-"""Pipecat's RTVI messages, translated to and from a session's own events."""
+"""Translates between Pipecat's RTVI messages and a call."""
 
+import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from ..calls.call import Call
-from ..http.messages import Json, Transmit, new_id, to_json
-from ..realtime.params import Id
+from ...agent import events
+from ..calls.call import ActiveCall, CallEnded, CallEvent
+from ..http.errors import explained
+from ..http.messages import Json, Transmit, new_id
+
+log = logging.getLogger(__name__)
 
 VERSION = "2.1.0"
 _SENTENCE_END = re.compile(r"""[.!?…]["'”’)]*\s+|[。！？]+[”’」）]*|\n+""")
-_STATES = {
-    "input_audio_buffer.speech_started": "user-started-speaking",
-    "input_audio_buffer.speech_stopped": "user-stopped-speaking",
-    "response.created": "bot-llm-started",
-}
+_Id = Annotated[str, Field(max_length=512)]
 
 
 class _Message(BaseModel):
-    type: Id
-    id: Id | None = None
+    type: _Id
+    id: _Id | None = None
     data: Any = None
 
 
@@ -44,14 +44,17 @@ class _Sentence:
 
 
 class Rtvi:
-    def __init__(self, call: Call, transmit: Transmit) -> None:
+    def __init__(self, call: ActiveCall, transmit: Transmit) -> None:
         self._call, self._transmit = call, transmit
         self._is_version_1 = self._is_speaking = self._is_hearing = False
         self._segments = 0
-        # Of the reply: its text, how much of it has been told as sentences, and as spoken.
-        self._text, self._told, self._said, self._spoken = "", 0, 0, True
+        # Of the reply: its text, and how much of it has been sent as sentences and as spoken words.
+        self._text, self._sent, self._said, self._spoken = "", 0, 0, True
         self._sentences: list[_Sentence] = []
-        call.session.attach(self._tell)
+        call.observers.append(self._on_event)
+        if warning := call.warning:
+            call.warning = None
+            self._on_event(warning)
 
     def receive(self, raw: str | bytes) -> None:
         if raw[:4] in ("ping", b"ping"):
@@ -60,12 +63,16 @@ class Rtvi:
         try:
             self._handle(message := _Message.model_validate_json(raw))
         except ValidationError as errors:
-            error = errors.errors()[0]
-            problem = f"{'.'.join(map(str, error['loc'])):.80}: {error['msg']}.".lstrip(": ")
+            problem = str(explained(errors))
             self._send("error-response", {"error": problem}, message.id if message else None)
+        except events.RequestError as error:
+            self._send_error(str(error))
+        except Exception:
+            log.exception("An RTVI message could not be handled")
+            self._send_error("The message failed.")
 
     def catch_up(self) -> None:
-        """For a client that is back, and has missed what was sent into its dead connection."""
+        """Send who is speaking to a client that has reconnected, and so has missed messages."""
         self._send(f"user-{'started' if self._is_hearing else 'stopped'}-speaking")
         self._send(f"bot-{'started' if self._is_speaking else 'stopped'}-speaking")
 
@@ -77,7 +84,7 @@ class Rtvi:
                 ready = {"version": VERSION, "about": {"library": "voxline"}}
                 self._send("bot-ready", ready, message.id)
             case "send-text":
-                self._send_text(_Text.model_validate(message.data))
+                self._take_text(_Text.model_validate(message.data))
             case "disconnect-bot":
                 self._call.hang_up("the caller hung up")
             case "signalling":
@@ -86,73 +93,68 @@ class Rtvi:
                 known = "Voxline takes client-ready, send-text and disconnect-bot"
                 self._send("error-response", {"error": f"{known}: not {message.type}."}, message.id)
 
-    def _send_text(self, text: _Text) -> None:
-        options = text.options or _TextOptions()
-        content = [{"type": "input_text", "text": text.content}]
-        item = {"type": "message", "role": "user", "content": content}
-        response = {"output_modalities": ["audio" if options.audio_response else "text"]}
-        steps: list[Json] = [{"type": "conversation.item.create", "item": item}]
+    def _take_text(self, text: _Text) -> None:
+        conversation, options = self._call.conversation, text.options or _TextOptions()
+        conversation.add_typed_turn(text.content.strip())
         if options.run_immediately:
-            steps += [{"type": "output_audio_buffer.clear"}]
-            steps += [{"type": "response.create", "response": response}]
-        errors: list[Json] = []
-        for step in steps:
-            if not errors:
-                self._call.session.receive(errors.append, to_json(step))
-        for error in errors:
-            self._tell(error)
+            conversation.cancel()
+            conversation.answer(lambda config: replace(config, spoken=options.audio_response))
 
-    def _tell(self, event: Json) -> None:
-        if state := _STATES.get(event["type"]):
-            self._send(state)
-            self._is_hearing = state == "user-started-speaking"
-        match event["type"]:
-            case "conversation.item.input_audio_transcription.completed" if event["transcript"]:
-                said = {"text": event["transcript"]}
-                now = datetime.now(UTC).isoformat()
-                self._send(
-                    "user-transcription", {**said, "final": True, "timestamp": now, "user_id": ""}
-                )
-                self._send("user-llm-text", said)
-            case "response.created":
-                self._text, self._told, self._said, self._sentences = "", 0, 0, []
-                self._spoken = event["response"]["output_modalities"] == ["audio"]
-            case "response.output_audio_transcript.delta" | "response.output_text.delta":
-                self._text += event["delta"]
-                self._send("bot-llm-text", {"text": event["delta"]})
-                for end in _SENTENCE_END.finditer(self._text, self._told):
-                    self._tell_sentence(end.end())
-            case "output_audio_buffer.started":
+    def _on_event(self, event: CallEvent) -> None:
+        match event:
+            case events.TurnStarted() | events.TurnEnded():
+                self._is_hearing = isinstance(event, events.TurnStarted)
+                self._send(f"user-{'started' if self._is_hearing else 'stopped'}-speaking")
+            case events.Transcribed(text=text) if text:
+                details = {"final": True, "timestamp": datetime.now(UTC).isoformat(), "user_id": ""}
+                self._send("user-transcription", {"text": text, **details})
+                self._send("user-llm-text", {"text": text})
+            case events.ReplyStarted(config=config):
+                self._text, self._sent, self._said, self._sentences = "", 0, 0, []
+                self._spoken = config.spoken
+                self._send("bot-llm-started")
+            case events.AnswerDropped():
+                self._send("bot-llm-started")
+                self._end_reply(was_cut=True)
+            case events.ReplyText(delta):
+                self._text += delta
+                self._send("bot-llm-text", {"text": delta})
+                for end in _SENTENCE_END.finditer(self._text, self._sent):
+                    self._send_sentence(end.end())
+            case events.ReplyAudible(stages_ms):
                 self._is_speaking = True
                 self._send("bot-tts-started")
                 self._send("bot-started-speaking")
-            case "speech.word":
-                self._tell_word(event["text"])
-            case "turn.metrics":
-                stages = ("stt", "llm", "tts")
-                ttfb = [{"processor": s, "value": event[f"{s}_ms"] / 1000} for s in stages]
+                stages = "stt", "llm", "tts"
+                ttfb = [{"processor": stage, "value": stages_ms[stage] / 1000} for stage in stages]
                 self._send("metrics", {"ttfb": ttfb})
-            case "response.done":
-                self._end_reply(was_cut=event["response"]["status"] == "cancelled")
-            case "error" | "conversation.item.input_audio_transcription.failed":
-                message = event["error"]["message"]
-                self._send("error", {"error": message, "message": message, "fatal": False})
-            case "call.ended":
+            case events.WordPlayed(text):
+                self._send_word(text)
+            case events.ReplyEnded(outcome):
+                self._end_reply(was_cut=outcome not in ("completed", "failed"))
+            case events.ReplyFailed(message=message) | events.TranscriptionFailed(message=message):
+                self._send_error(message)
+            case events.RequestError():
+                self._send_error(str(event))
+            case CallEnded():
                 self._transmit({"type": "signalling", "message": {"type": "peerLeft"}})
 
-    def _tell_sentence(self, end: int) -> None:
-        start, self._told = self._told, end
+    def _send_error(self, message: str) -> None:
+        self._send("error", {"error": message, "message": message, "fatal": False})
+
+    def _send_sentence(self, end: int) -> None:
+        start, self._sent = self._sent, end
         if text := self._text[start:end].strip():
             self._segments += 1
             self._sentences.append(sentence := _Sentence(self._segments, start, end))
             self._send("bot-transcription", {"text": text})
             self._output(sentence, "new")
 
-    def _tell_word(self, word: str) -> None:
+    def _send_word(self, word: str) -> None:
         at = self._text.find(word, self._said)
         self._said = self._said if at < 0 else at + len(word)
-        if self._said > self._told:  # The text's end, or a clause spoken before its sentence ended.
-            self._tell_sentence(len(self._text))
+        if self._said > self._sent:  # The text's end, or a clause spoken before its sentence ended.
+            self._send_sentence(len(self._text))
         self._send("bot-tts-text", {"text": word})
         if self._is_version_1:
             self._send("bot-output", {"text": word, "spoken": True, "aggregated_by": "word"})
@@ -182,7 +184,7 @@ class Rtvi:
         if was_cut:
             self._send("bot-interrupted")
         else:
-            self._tell_sentence(len(self._text))
+            self._send_sentence(len(self._text))
             for sentence in self._sentences if self._spoken and not self._is_version_1 else ():
                 self._output(sentence, "completed")
         self._send("bot-llm-stopped")

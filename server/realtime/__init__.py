@@ -1,1 +1,1 @@
-"""OpenAI Realtime, in its GA shape: the events that every call speaks, and their routes."""
+"""The OpenAI Realtime protocol, in its GA shape: its routes, events and session."""

@@ -1,7 +1,8 @@
-"""Whoever is told a session's events: the caller, and any sidebands."""
+"""Sends a session's events to its clients: the caller, and any sidebands."""
 
 from typing import Any
 
+from ...agent.events import RequestError
 from ..http.messages import Json, Transmit, new_id
 
 
@@ -9,7 +10,7 @@ class Clients:
     def __init__(self) -> None:
         self.all: list[Transmit] = []
         self.player: Transmit | None = None
-        """The one that sends and gets the audio as events, if there is one."""
+        """The client that sends and gets the audio as events, if there is one."""
 
     def send(self, kind: str, only: Transmit | None = None, /, **fields: Any) -> None:
         event = {"type": kind, "event_id": new_id("event"), **fields}
@@ -19,13 +20,12 @@ class Clients:
     def send_item(self, stage: str, item: Json, previous_id: str | None) -> None:
         self.send(f"conversation.item.{stage}", previous_item_id=previous_id, item=item)
 
-    def error(
-        self,
-        code: str,
-        message: str,
-        kind: str = "invalid_request_error",
-        only: Transmit | None = None,
-        event_id: str | None = None,
+    def refuse(
+        self, error: RequestError, only: Transmit | None = None, event_id: str | None = None
     ) -> None:
-        error = {"type": kind, "code": code, "message": message, "event_id": event_id}
+        fields = {"code": error.code, "message": str(error), "event_id": event_id}
+        self.send("error", only, error={"type": "invalid_request_error", **fields})
+
+    def server_error(self, code: str, message: str, only: Transmit | None = None) -> None:
+        error = {"type": "server_error", "code": code, "message": message, "event_id": None}
         self.send("error", only, error=error)

@@ -1,17 +1,18 @@
-"""The events that a client may send, checked against their shapes."""
+"""Parses and validates the events that a client may send."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from ...agent.events import RequestError
-from .params import Id, NewItem, OutputItem, ResponseParams, SessionParams, Shape
+from ..http.messages import MAX_SOCKET_MESSAGE_BYTES
+from .params import Id, NewItem, OutputItem, Params, ResponseParams, SessionParams
 
 MAX_EVENT_BYTES = 65_536  # What the answer's SDP announces.
-MAX_APPEND_BYTES = 8 * 2**20  # The longest turn, in base64.
+MAX_APPEND_BYTES = MAX_SOCKET_MESSAGE_BYTES // 2  # It holds the longest turn, in base64.
 
 
-class _Event(Shape):
+class _Event(Params):
     event_id: Id | None = None
 
 
@@ -31,7 +32,7 @@ class ItemCreate(_Event):
     previous_item_id: Id | None = None
 
 
-class OfItem(_Event):
+class ItemCommand(_Event):
     type: Literal["conversation.item.retrieve", "conversation.item.delete"]
     item_id: Id
 
@@ -64,7 +65,7 @@ class Stalled(_Event):
     count: Annotated[int, Field(ge=1, le=1000)] = 1
 
 
-class Bare(_Event):
+class Command(_Event):
     type: Literal[
         "speech.flush",
         "output_audio_buffer.clear",
@@ -73,18 +74,9 @@ class Bare(_Event):
     ]
 
 
-ClientEvent = (
-    SessionUpdate
-    | Append
-    | ItemCreate
-    | OfItem
-    | Truncate
-    | ResponseCreate
-    | ResponseCancel
-    | Speak
-    | Stalled
-    | Bare
-)
+_ItemEvent = ItemCreate | ItemCommand | Truncate
+_ResponseEvent = ResponseCreate | ResponseCancel | Speak
+ClientEvent = _ItemEvent | _ResponseEvent | SessionUpdate | Append | Stalled | Command
 _EVENTS: TypeAdapter[ClientEvent] = TypeAdapter(Annotated[ClientEvent, Field(discriminator="type")])
 
 
@@ -123,7 +115,7 @@ def _validated(message: str | bytes) -> ClientEvent:
 
 
 def event_id_of(message: str | bytes) -> str | None:
-    """The id that an error should point at, even when the rest of the event is wrong."""
+    """Return the id that an error should point at, even when the rest of the event is wrong."""
     try:
         return _Event.model_validate_json(message[:MAX_EVENT_BYTES]).event_id
     except ValidationError:

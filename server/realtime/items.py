@@ -20,9 +20,9 @@ class Item:
     fields: Json
     status: str = "completed"
     messages: list[Message] = field(default_factory=list)
-    """The history's own. A function's call and its output share theirs."""
+    """Its messages in the history. A function's call and its output share theirs."""
     words: list[tuple[int, int]] | None = None
-    """For speech of ours: when each word begins, in ms, and where in the text it ends."""
+    """For the agent's speech: when each word begins, in ms, and where in the text it ends."""
     text: str = ""
     audible_at: float = 0.0
 
@@ -39,7 +39,7 @@ def call_item(call: ToolCall, item_id: str | None = None) -> Item:
 
 class Items:
     def __init__(self, conversation: Conversation) -> None:
-        self._conversation, self._history = conversation, conversation.mind.history
+        self._conversation, self._history = conversation, conversation.history
         self._items: list[Item] = []
 
     def find(self, item_id: str) -> Item | None:
@@ -64,7 +64,7 @@ class Items:
         return item
 
     def create(self, new: MessageItem | CallItem | OutputItem, after: str | None) -> Item:
-        """A client's item: last, or `after` another, or after "root". Raises RequestError."""
+        """Add a client's item last, `after` another, or after "root". Raises RequestError."""
         item_id = new.id or new_id("item")
         if self.find(item_id):
             raise RequestError("duplicate_item", f"There is an item {item_id!r} already.")
@@ -87,18 +87,16 @@ class Items:
             raise RequestError("item_in_progress", "Cancel the item's response first.")
         self._items.remove(item)
         if item.type == "function_call_output":
-            item.messages[-1]["content"] = NO_RESULT_YET
+            self._history.set_text(item.messages[-1], NO_RESULT_YET)
         else:
-            self._history.remove(item.messages)
-            for message in item.messages:  # It may also be part of an agent's next `turn.text`.
-                message["content"] = ""
+            self._history.delete(item.messages)
 
     def truncate(self, item: Item, heard_ms: float) -> None:
         """Keep the words that had begun by then."""
         item.words = [(at_ms, end) for at_ms, end in item.words or () if at_ms < heard_ms]
         text = item.text[: item.words[-1][1]].strip() if item.words else ""
         item.fields["content"] = [{"type": "output_audio", "transcript": text}]
-        item.messages[0]["content"] = text
+        self._history.set_text(item.messages[0], text)
 
     def _message(self, item_id: str, new: MessageItem) -> Item:
         if any(part.audio and not part.transcript for part in new.content):
@@ -119,8 +117,9 @@ class Items:
         calls = (item for item in reversed(self._items) if item.type == "function_call")
         if not (call := next((c for c in calls if c.fields["call_id"] == new.call_id), None)):
             raise RequestError("unknown_call_id", f"No function call has the id {new.call_id!r}.")
-        output = call.messages[-1]["content"] = new.output[:MAX_TEXT_CHARS]
-        # However late it comes, the model reads it as the latest news.
+        output = new.output[:MAX_TEXT_CHARS]
+        self._history.set_text(call.messages[-1], output)
+        # However late it comes, the model reads it last.
         self._history.place_last(call.messages)
         fields = {"call_id": new.call_id, "output": output}
         return Item(item_id, "function_call_output", fields, messages=call.messages)

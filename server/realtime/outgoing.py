@@ -1,35 +1,48 @@
-"""A conversation's events in OpenAI Realtime's words, with Voxline's additions."""
+"""Translates a call's events into Realtime's server events, with Voxline's additions."""
 
-from dataclasses import replace
 from typing import Any
 
 from ...agent import events
+from ...agent.config import ResponseConfig
+from ...agent.conversation import Conversation
 from ...llm.protocol import Message
 from ...media.audio import Samples
+from ..calls.call import CallEnded, CallEvent
 from ..http.messages import Json, new_id
 from .clients import Clients
 from .items import Item, Items
+from .params import ResponseParams
 from .response import RealtimeResponse
-from .settings import Options
+from .settings import SessionSettings
 
 
 class Reporter:
-    def __init__(self, clients: Clients, items: Items, options: Options) -> None:
-        self._clients, self._items = clients, items
+    def __init__(
+        self, clients: Clients, items: Items, conversation: Conversation, settings: SessionSettings
+    ) -> None:
+        self._clients, self._items, self._conversation = clients, items, conversation
         self._turn_prefix = new_id("item")
-        self._untold: events.TurnStarted | None = None
-        self.options = options
-        self.asked: tuple[Options, Json | None] | None = None
-        """The options and metadata of an answer that a client waits for."""
+        self._unreported: events.TurnStarted | None = None
+        self.settings = settings
+        self.requested: ResponseParams | None = None
+        """The `response.create` whose response has not started yet."""
         self.response: RealtimeResponse | None = None
 
-    def report(self, event: events.Event) -> None:
+    def report(self, event: CallEvent) -> None:
+        push_to_talk = self._conversation.config.push_to_talk
         match event:
+            case CallEnded(reason):
+                self._clients.send("call.ended", reason=reason)
+            case events.RequestError():
+                self._clients.refuse(event)
             case events.TurnStarted(under_reply=under_reply):
                 # At this event a client with its own player stops it, so only a cut may cause it.
-                self._untold = event
-                if not (self._clients.player and (under_reply or not self.options.detection)):
-                    self._tell_started()
+                self._unreported = event
+                if not (self._clients.player and (under_reply or push_to_talk)):
+                    self._report_speech_started()
+            case events.TurnTyped(message):
+                content = {"type": "input_text", "text": message["content"]}
+                self.item_created(self._add_user_item(new_id("item"), content, message))
             case events.TurnEnded(turn, at_ms, message):
                 self._turn_ended(self._turn_id(turn), at_ms, message)
             case events.Transcribed(turn, text, seconds):
@@ -42,52 +55,56 @@ class Reporter:
             case events.TranscriptionFailed(turn, message):
                 error = {"type": "server_error", "code": "stt_failed", "message": message}
                 self._transcription(turn, "failed", error=error)
-            case events.ReplyStarted(is_answer=is_answer, spoken=spoken):
-                self.response = self._new_response(is_answer, spoken)
+            case events.ReplyStarted(is_answer=is_answer, config=config):
+                self.response = self._new_response(is_answer, config)
                 self.response.report(event)
+            case events.AnswerDropped(config):
+                # OpenAI's clients ask for nothing more until their last request has had a response.
+                ended = events.ReplyEnded("client_cancelled", "", 0)
+                self._new_response(True, config).report(ended)
             case _ if response := self.response:
                 self.response = None if isinstance(event, events.ReplyEnded) else response
                 response.report(event)
-                if not self.response and self.options.detection:
-                    self._tell_started()
+                if not self.response and not push_to_talk:
+                    self._report_speech_started()
 
     def send_audio(self, frame: Samples) -> None:
         if self.response:
             self.response.send_audio(frame)
 
-    def drop_asked(self) -> None:
-        """OpenAI's clients ask for nothing more until their last request has had a response."""
-        if self.asked:
-            response = self._new_response(True, self.asked[0].brief.spoken)
-            response.report(events.ReplyEnded("client_cancelled", "", 0))
+    def item_created(self, item: Item) -> None:
+        for stage in ("added", "done"):
+            self._clients.send_item(stage, item.json, self._items.before(item))
 
-    def _new_response(self, is_answer: bool, spoken: bool) -> RealtimeResponse:
-        options, metadata = self.options, None
-        if is_answer and self.asked:
-            (options, metadata), self.asked = self.asked, None
-        options = replace(options, brief=replace(options.brief, spoken=spoken))
-        return RealtimeResponse(self._clients, self._items, options, metadata)
+    def _new_response(self, is_answer: bool, config: ResponseConfig) -> RealtimeResponse:
+        form, metadata = self.settings.output_format, None
+        if is_answer and self.requested:
+            form, metadata = self.settings.response_format(self.requested), self.requested.metadata
+            self.requested = None
+        return RealtimeResponse(self._clients, self._items, config, form, metadata)
+
+    def _add_user_item(self, item_id: str, content: Json, message: Message) -> Item:
+        fields = {"role": "user", "content": [content]}
+        return self._items.append(Item(item_id, "message", fields, messages=[message]))
 
     def _turn_id(self, turn: int) -> str:
         return f"{self._turn_prefix}_{turn}"
 
-    def _tell_started(self) -> None:
-        if started := self._untold:
+    def _report_speech_started(self) -> None:
+        if started := self._unreported:
             fields = {"audio_start_ms": started.at_ms, "item_id": self._turn_id(started.turn)}
             self._clients.send("input_audio_buffer.speech_started", **fields)
-        self._untold = None
+        self._unreported = None
 
     def _turn_ended(self, item_id: str, at_ms: int, message: Message) -> None:
         send = self._clients.send
-        if not self._untold:
+        if not self._unreported:
             send("input_audio_buffer.speech_stopped", audio_end_ms=at_ms, item_id=item_id)
-        self._untold = None
-        fields = {"role": "user", "content": [{"type": "input_audio", "transcript": None}]}
-        item = self._items.append(Item(item_id, "message", fields, messages=[message]))
+        self._unreported = None
+        item = self._add_user_item(item_id, {"type": "input_audio", "transcript": None}, message)
         previous = self._items.before(item)
         send("input_audio_buffer.committed", previous_item_id=previous, item_id=item_id)
-        for stage in ("added", "done"):
-            self._clients.send_item(stage, item.json, previous)
+        self.item_created(item)
 
     def _transcription(self, turn: int, result: str, **fields: Any) -> None:
         kind = f"conversation.item.input_audio_transcription.{result}"

@@ -1,4 +1,4 @@
-"""The objects inside a client's events: a session, a response and an item."""
+"""The objects inside a client's events: the parameters of a session, a response and an item."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal
@@ -17,36 +17,36 @@ Id = Annotated[str, Field(max_length=512)]
 ToolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
 
 
-class Shape(BaseModel):
+class Params(BaseModel):
     # Other fields are kept, so that the client can be told that they had no effect.
     model_config = ConfigDict(extra="allow", strict=True)
 
     no_effect: ClassVar[tuple[str, ...]] = ()
-    """What OpenAI's clients send unasked, or only tunes OpenAI's models. The docs list these."""
+    """Fields that are ignored silently: clients send them unasked, or they tune OpenAI's models."""
 
     def unsupported(self) -> Iterator[str]:
         for name, value in (self.model_extra or {}).items():
             if value is not None and name not in self.no_effect:
                 yield name
         for name in type(self).model_fields:
-            if isinstance(value := getattr(self, name), Shape):
+            if isinstance(value := getattr(self, name), Params):
                 yield from (f"{name}.{inner}" for inner in value.unsupported())
 
 
-class _Format(Shape):
+class FormatParams(Params):
     type: WireFormat = "audio/pcm"
     rate: Literal[24_000, 8000] | None = None
 
 
-class _Output(Shape):
-    format: _Format | None = None
+class _Output(Params):
+    format: FormatParams | None = None
     voice: VoiceName | None = None
     speed: Speed | None = None
     profile: ProfileName | None = None
     style: Style | None = None
 
 
-class _TurnDetection(Shape):
+class _TurnDetection(Params):
     no_effect = ("eagerness", "threshold", "prefix_padding_ms", "silence_duration_ms")
 
     type: Literal["semantic_vad", "server_vad"] = "semantic_vad"
@@ -54,14 +54,14 @@ class _TurnDetection(Shape):
     interrupt_response: bool | None = None
 
 
-class _Input(Shape):
+class _Input(Params):
     no_effect = ("noise_reduction", "transcription")
 
-    format: _Format | None = None
+    format: FormatParams | None = None
     turn_detection: _TurnDetection | None = None
 
 
-class _ResponseAudio(Shape):
+class _ResponseAudio(Params):
     output: _Output = _Output()
 
 
@@ -81,8 +81,8 @@ class _Function(BaseModel):
     name: ToolName
 
 
-class _Answers(Shape):
-    """What a session sets for all its answers, and a response for its own."""
+class _SharedParams(Params):
+    """The fields that a session sets for all its answers, and a response for its own."""
 
     no_effect = ("max_output_tokens", "parallel_tool_calls", "reasoning")
 
@@ -92,14 +92,14 @@ class _Answers(Shape):
     tool_choice: Literal["auto", "none", "required"] | _Function | None = None
 
 
-class SessionParams(_Answers):
-    no_effect = (*_Answers.no_effect, "model", "tracing", "truncation", "id", "object")
+class SessionParams(_SharedParams):
+    no_effect = (*_SharedParams.no_effect, "model", "tracing", "truncation", "id", "object")
 
     type: Literal["realtime"] = "realtime"
     audio: _SessionAudio = _SessionAudio()
 
 
-class ResponseParams(_Answers):
+class ResponseParams(_SharedParams):
     audio: _ResponseAudio = _ResponseAudio()
     metadata: Annotated[dict[Id, Id], Field(max_length=16)] | None = None
     conversation: str | None = None

@@ -1,36 +1,44 @@
-"""One reply as a Realtime response: its items, and the events that tell of them."""
+"""Reports one reply as a Realtime response, with its items and their events."""
 
 import base64
 import time
 from typing import Any
 
 from ...agent import events
+from ...agent.config import ResponseConfig
 from ...llm.protocol import ToolCall
 from ...media.audio import FRAME_MS, Samples
-from ...media.pcm import WireEncoder
+from ...media.pcm import WireEncoder, WireFormat
+from ..calls.call import CallEvent
 from ..http.messages import Json, new_id
 from .clients import Clients
 from .items import Item, Items, call_item
-from .settings import Options
+from .settings import describe_output
 
 
 class RealtimeResponse:
     def __init__(
-        self, clients: Clients, items: Items, options: Options, metadata: Json | None
+        self,
+        clients: Clients,
+        items: Items,
+        config: ResponseConfig,
+        form: WireFormat,
+        metadata: Json | None,
     ) -> None:
         self.id = new_id("resp")
         self._clients, self._items = clients, items
-        self._options, self._metadata = options, metadata
-        self._spoken = options.brief.spoken
+        self._spoken, self._metadata = config.spoken, metadata
+        self._audio = {"output": describe_output(config, form)}
         self._output: list[Item] = []
         self._words: list[tuple[int, int]] = []
         self._message = Item(new_id("item"), "message", {"role": "assistant", "content": []})
+        self._format: WireFormat = form
         self._encoder: WireEncoder | None = None
         self._sent_ms = 0
         self._failure: Json = {}
         clients.send("response.created", response=self._describe("in_progress"))
 
-    def report(self, event: events.Event) -> None:
+    def report(self, event: CallEvent) -> None:
         match event:
             case events.ReplyStarted(message):
                 self._message.messages = [message]
@@ -47,20 +55,19 @@ class RealtimeResponse:
                 # A client's own player also counts the fades, and words said again after a pause.
                 at_ms = self._sent_ms if self._clients.player else start_ms
                 self._words.append((at_ms, text_end))
-                self._send(
-                    "speech.word", text=text, start_ms=at_ms, end_ms=at_ms + end_ms - start_ms
-                )
+                until_ms = at_ms + end_ms - start_ms
+                self._send("speech.word", text=text, start_ms=at_ms, end_ms=until_ms)
             case events.ReplyHeld(paused):
                 self._send("speech.paused" if paused else "speech.resumed")
             case events.ReplyFailed(code, message, lost):
                 if lost:
                     self._failure = {"type": "server_error", "code": code}
-                self._clients.error(code, message, "server_error")
+                self._clients.server_error(code, message)
             case events.ReplyEnded():
                 self._ended(event)
 
     def send_audio(self, frame: Samples) -> None:
-        self._encoder = self._encoder or WireEncoder(self._options.output_format)
+        self._encoder = self._encoder or WireEncoder(self._format)
         self._sent_ms += FRAME_MS
         delta = base64.b64encode(self._encoder.encode(frame)).decode()
         fields = {"response_id": self.id, **self._part(), "delta": delta}
@@ -124,9 +131,8 @@ class RealtimeResponse:
 
     def _finish(self, item: Item, status: str) -> None:
         item.status = status
-        self._send(
-            "response.output_item.done", output_index=self._output.index(item), item=item.json
-        )
+        index = self._output.index(item)
+        self._send("response.output_item.done", output_index=index, item=item.json)
         self._clients.send_item("done", item.json, self._items.before(item))
 
     def _send(self, kind: str, /, **fields: Any) -> None:
@@ -137,11 +143,9 @@ class RealtimeResponse:
         return {"item_id": self._message.id, "output_index": index, "content_index": 0}
 
     def _content(self, text: str) -> Json:
-        return (
-            {"type": "audio", "transcript": text}
-            if self._spoken
-            else {"type": "text", "text": text}
-        )
+        if self._spoken:
+            return {"type": "audio", "transcript": text}
+        return {"type": "text", "text": text}
 
     def _describe(self, status: str, details: Json | None = None) -> Json:
         return {
@@ -150,7 +154,7 @@ class RealtimeResponse:
             "status": status,
             "status_details": details,
             "output": [item.json for item in self._output],
-            "output_modalities": self._options.modalities,
-            "audio": {"output": self._options.output},
+            "output_modalities": ["audio" if self._spoken else "text"],
+            "audio": self._audio,
             "metadata": self._metadata,
         }

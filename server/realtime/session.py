@@ -1,64 +1,59 @@
-"""A Realtime session: one conversation, steered by its clients' events."""
+"""A call's Realtime session, which carries out its clients' events."""
 
 import base64
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
-from ...agent import events
-from ...agent.conversation import Conversation
 from ...agent.events import RequestError
 from ...agent.reply import MAX_TEXT_CHARS
-from ...agent.turns.thresholds import MAX_TURN
-from ...media.audio import HEAR_RATE
 from ...media.pcm import BYTES_PER_S
+from ...stt.protocol import MAX_UTTERANCE_S
+from ..calls.call import ActiveCall, AudioLost, CallEvent
 from ..http.messages import Transmit, new_id
-from . import incoming, params
+from . import incoming
 from .clients import Clients
 from .items import Item, Items
 from .outgoing import Reporter
-from .settings import Options
+from .params import OutputItem, Params, ResponseParams, SessionParams
+from .settings import SessionSettings
 
 log = logging.getLogger(__name__)
 
 
 class RealtimeSession:
+    """Every call has one, so that a sideband can join a call of any protocol."""
+
     def __init__(
-        self,
-        options: Options,
-        wishes: Sequence[params.SessionParams],
-        observe: events.Emit,
-        on_stalls: Callable[[int], None],
+        self, call: ActiveCall, settings: SessionSettings, updates: Sequence[SessionParams]
     ) -> None:
-        """`wishes` are laid over `options`, in order. Raises RequestError."""
-        for wish in wishes:
-            options = options.updated(wish)
-        self._id, self._observe, self._on_stalls = new_id("sess"), observe, on_stalls
-        self.active_at = time.monotonic()
-        """When somebody last spoke, or a client asked for something."""
-        self.conversation = Conversation(
-            options.models, options.persona, options.barge_in, self._report
-        )
-        self.clients, self._items = Clients(), Items(self.conversation)
-        self._out = Reporter(self.clients, self._items, options)
-        self._unheeded = [name for wish in wishes for name in self._unsupported(wish)]
+        """Apply `updates` in order, and follow the call's events. Raises RequestError."""
+        self.call, self._conversation, self._id = call, call.conversation, new_id("sess")
+        self.clients, self._items = Clients(), Items(call.conversation)
+        self._reporter = Reporter(self.clients, self._items, call.conversation, settings)
         self._buffered_s = 0.0
-        self._wish: params.ResponseParams | None = None
-        self._adopt(options)
+        self.sidebands = 0
+        for update in updates:
+            self._update(update)
+        if ignored := [name for update in updates for name in self._unsupported(update)]:
+            call.warning = _no_effect("The session", ignored)
+        call.observers.append(self._on_event)
 
     @property
-    def options(self) -> Options:
-        return self._out.options
+    def settings(self) -> SessionSettings:
+        return self._reporter.settings
 
     def attach(self, client: Transmit, plays: bool = False) -> None:
-        """`plays`: the client sends and gets the audio as events."""
+        """Add a client. If it `plays`, it sends and gets the audio as events."""
         self.clients.all.append(client)
         if plays:
             self.clients.player = client
-            self.conversation.leave_playout_to_client(self._out.send_audio)
-        self.clients.send("session.created", client, session=self.options.describe(self._id))
-        self._note_unheeded("The session", self._unheeded, client)
-        self._unheeded = []
+            self._conversation.leave_playout_to_client(self._reporter.send_audio)
+        self._describe("session.created", client)
+        if warning := self.call.warning:
+            self.call.warning = None
+            self.clients.refuse(warning, client)
 
     def receive(self, client: Transmit, message: str | bytes) -> bytes:
         """Act on a client's event. Whatever is wrong with it, the call goes on.
@@ -69,32 +64,29 @@ class RealtimeSession:
             event = incoming.parse(message)
             audio = self._audio_of(event, client) if isinstance(event, incoming.Append) else b""
             if not isinstance(event, incoming.Append | incoming.Stalled):
-                self.active_at = time.monotonic()
+                self.call.active_at = time.monotonic()
             self._handle(event, client)
-            self._note_unheeded(event.type, self._unsupported(event), client, event.event_id)
+            if ignored := self._unsupported(event):
+                self.clients.refuse(_no_effect(event.type, ignored), client, event.event_id)
             return audio
         except RequestError as error:
-            event_id = incoming.event_id_of(message)
-            self.clients.error(error.code, str(error), only=client, event_id=event_id)
+            self.clients.refuse(error, client, incoming.event_id_of(message))
         except Exception:
             log.exception("An event could not be handled")
-            self.clients.error("internal_error", "The event failed.", "server_error", client)
+            self.clients.server_error("internal_error", "The event failed.", client)
         return b""
 
-    def unsay(self, since: float) -> None:
-        """The caller has heard nothing since then, on `time.monotonic()`."""
+    def _on_event(self, event: CallEvent) -> None:
+        if not isinstance(event, AudioLost):
+            return self._reporter.report(event)
+        # Remove from the history the speech that was sent after the connection died.
         for item in self._items.spoken():
-            heard_ms = max(0, since - item.audible_at) * 1000
+            heard_ms = max(0, event.since - item.audible_at) * 1000
             if item.status == "in_progress" or (item.words and item.words[-1][0] >= heard_ms):
-                self._cut(item, heard_ms)
-
-    def _report(self, event: events.Event) -> None:
-        self.active_at = time.monotonic()
-        self._out.report(event)
-        self._observe(event)
+                self._truncate(item, heard_ms)
 
     def _handle(self, event: incoming.ClientEvent, client: Transmit) -> None:
-        conversation, send = self.conversation, self.clients.send
+        conversation, send, items = self._conversation, self.clients.send, self._items
         match event:
             case incoming.Speak(type="speech.say"):
                 if not event.text.strip():
@@ -102,49 +94,42 @@ class RealtimeSession:
                 conversation.say(event.text, event.interruptible)
             case incoming.Speak():
                 conversation.append(event.text, event.interruptible)
-            case incoming.Bare(type="speech.flush"):
+            case incoming.Command(type="speech.flush"):
                 conversation.flush()
-            case incoming.Bare(type="output_audio_buffer.clear"):
-                self._cancel()
-            case incoming.Bare(type="input_audio_buffer.clear"):
+            case incoming.Command(type="output_audio_buffer.clear"):
+                conversation.cancel()
+            case incoming.Command(type="input_audio_buffer.clear"):
                 self._buffered_s = 0
                 conversation.clear_input()
                 send("input_audio_buffer.cleared")
-            case incoming.Bare():
+            case incoming.Command():
                 self._commit()
             case incoming.ResponseCancel():
                 self._cancel_response(event.response_id)
             case incoming.ResponseCreate():
-                self._answer(event.response)
+                self._answer(event.response or ResponseParams())
             case incoming.ItemCreate():
-                item = self._items.create(event.item, event.previous_item_id)
-                for stage in ("added", "done"):
-                    self.clients.send_item(stage, item.json, self._items.before(item))
-            case incoming.OfItem(type="conversation.item.retrieve"):
-                send(
-                    "conversation.item.retrieved", client, item=self._items.get(event.item_id).json
-                )
-            case incoming.OfItem():
-                self._items.delete(self._items.get(event.item_id))
+                self._reporter.item_created(items.create(event.item, event.previous_item_id))
+            case incoming.ItemCommand(type="conversation.item.retrieve"):
+                send("conversation.item.retrieved", client, item=items.get(event.item_id).json)
+            case incoming.ItemCommand():
+                items.delete(items.get(event.item_id))
                 send("conversation.item.deleted", item_id=event.item_id)
             case incoming.Stalled():
-                self._on_stalls(event.count)
+                self.call.metrics.stalls.inc(event.count)
             case incoming.Truncate():
-                self._truncate(event)
+                self._truncate(items.get(event.item_id), event.audio_end_ms)
             case incoming.SessionUpdate():
-                self._adopt(self.options.updated(event.session))
-                send("session.updated", session=self.options.describe(self._id))
+                self._update(event.session)
+                self._describe("session.updated")
 
-    def _adopt(self, options: Options) -> None:
-        mind, self._out.options = self.conversation.mind, options
-        is_new_prompt = mind.brief.instructions != options.brief.instructions
-        mind.brief = options.brief
-        if is_new_prompt:
-            mind.rest()
-        if self._out.asked:  # A response that still waits gets the new settings too.
-            self._answer(self._wish)
-        turn_taking = not options.detection, options.interruptible, options.answers
-        self.conversation.set_turn_taking(*turn_taking)
+    def _describe(self, kind: str, only: Transmit | None = None) -> None:
+        session = self.settings.describe(self._conversation.config, self._id)
+        self.clients.send(kind, only, session=session)
+
+    def _update(self, update: SessionParams) -> None:
+        self._reporter.settings, config = self.settings.updated(self._conversation.config, update)
+        self._conversation.configure(config)
 
     def _audio_of(self, event: incoming.Append, client: Transmit) -> bytes:
         if client != self.clients.player:
@@ -153,68 +138,59 @@ class RealtimeSession:
             audio = base64.b64decode(event.audio, validate=True)
         except ValueError:
             raise RequestError("invalid_event", f"{event.type}: audio is not base64.") from None
-        self._buffered_s += len(audio) / BYTES_PER_S[self.options.input_format]
+        self._buffered_s += len(audio) / BYTES_PER_S[self.settings.input_format]
         return audio
 
     def _commit(self) -> None:
-        in_order = self.clients.player is not None
-        if not self.conversation.has_input or (in_order and not self._buffered_s):
+        player, conversation = self.clients.player, self._conversation
+        if not conversation.has_input or (player and not self._buffered_s):
             raise RequestError("input_audio_buffer_commit_empty", "There is no audio to commit.")
-        if not self.options.detection and self._buffered_s > (most_s := MAX_TURN // HEAR_RATE):
-            lost = [f"all but its last {most_s} s"]
-            self._note_unheeded("input_audio_buffer.commit", lost, self.clients.player)
+        if conversation.config.push_to_talk and self._buffered_s > MAX_UTTERANCE_S:
+            lost = [f"all but its last {MAX_UTTERANCE_S} s"]
+            self.clients.refuse(_no_effect("input_audio_buffer.commit", lost), player)
         self._buffered_s = 0
-        self.conversation.commit_input(is_complete=in_order)
+        conversation.commit_input(is_complete=player is not None)
 
-    def _answer(self, wish: params.ResponseParams | None) -> None:
-        if wish and (wish.conversation not in (None, "auto") or wish.input is not None):
+    def _answer(self, params: ResponseParams) -> None:
+        if params.conversation not in (None, "auto") or params.input is not None:
             advice = "A response is always to the call's conversation: leave out these two."
             raise RequestError("unsupported_parameter", f"conversation, input: {advice}")
-        options = self.options.updated(wish) if wish else self.options
-        if not self.conversation.mind.can_answer:
-            raise RequestError("no_agent", "This server runs with --agent none: use speech.say.")
-        self._wish, self._out.asked = wish, (options, wish.metadata if wish else None)
-        self.conversation.answer(options.brief)
+        adjust = partial(self.settings.response_config, params=params)
+        # Both are tried now, so that an error reaches the client that asked.
+        adjust(self._conversation.config.response)
+        self.settings.response_format(params)
+        self._reporter.requested = params
+        self._conversation.answer(adjust)
 
     def _cancel_response(self, response_id: str | None) -> None:
-        current = self._out.response
+        current = self._reporter.response
         # Clients with their own player send this on speech_started, and mean no later answer.
-        is_late = self.clients.player and not (current or self._out.asked)
-        if is_late or response_id not in (None, current and current.id) or not self._cancel():
+        is_late = self.clients.player and not (current or self._reporter.requested)
+        is_other = response_id not in (None, current and current.id)
+        if is_late or is_other or not self._conversation.cancel():
             raise RequestError("response_cancel_not_active", "No such response is active.")
 
-    def _cancel(self) -> bool:
-        was_busy = self.conversation.cancel()
-        self._out.drop_asked()
-        return was_busy
-
-    def _truncate(self, event: incoming.Truncate) -> None:
-        item = self._items.get(event.item_id)
+    def _truncate(self, item: Item, heard_ms: float) -> None:
         if item.words is None:
             raise RequestError("item_not_audio", "Only the agent's speech can be truncated.")
-        self._cut(item, event.audio_end_ms)
-
-    def _cut(self, item: Item, heard_ms: float) -> None:
         if item.status == "in_progress":
-            self.conversation.stop_reply()
+            self._conversation.stop_reply()
         self._items.truncate(item, heard_ms)
         cut = {"content_index": 0, "audio_end_ms": round(heard_ms)}
         self.clients.send("conversation.item.truncated", item_id=item.id, **cut)
 
-    def _unsupported(self, shape: params.Shape) -> list[str]:
-        names = list(shape.unsupported())
-        wish = getattr(shape, "session", None) or getattr(shape, "response", None) or shape
-        is_wish = isinstance(wish, params.SessionParams | params.ResponseParams)
-        if is_wish and wish.tools and not self.options.calls_tools:
+    def _unsupported(self, given: Params) -> list[str]:
+        names = list(given.unsupported())
+        inner = getattr(given, "session", None) or getattr(given, "response", None) or given
+        has_tools = isinstance(inner, SessionParams | ResponseParams) and inner.tools
+        if has_tools and not self.settings.calls_tools:
             names.append("tools, which need a server with --llm-url")
-        item = getattr(shape, "item", None)
-        if isinstance(item, params.OutputItem) and len(item.output) > MAX_TEXT_CHARS:
+        item = getattr(given, "item", None)
+        if isinstance(item, OutputItem) and len(item.output) > MAX_TEXT_CHARS:
             names.append(f"the output after its first {MAX_TEXT_CHARS} characters")
         return names
 
-    def _note_unheeded(
-        self, what: str, names: list[str], client: Transmit | None, event_id: str | None = None
-    ) -> None:
-        if names:
-            note = f"{what} was applied, but these have no effect: {'; '.join(names):.1000}."
-            self.clients.error("unsupported_parameter", note, only=client, event_id=event_id)
+
+def _no_effect(what: str, names: list[str]) -> RequestError:
+    note = f"{what} was applied, but these have no effect: {'; '.join(names):.1000}."
+    return RequestError("unsupported_parameter", note)

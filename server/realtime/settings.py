@@ -1,130 +1,118 @@
-"""A session's settings: what a client has asked for, laid over the server's own."""
+"""Translates between Realtime's session object and a call's settings."""
 
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ...agent.config import ResponseConfig
+from ...agent.config import CallConfig, ResponseConfig
 from ...agent.events import RequestError
 from ...agent.models import Models
-from ...agent.session import PreparedAgent
-from ...agent.settings import BargeIn
+from ...agent.prepared import PreparedAgent
 from ...media.pcm import RATES, WireFormat
 from ..http.messages import Json
-from ..http.speech_fields import changed
-from .params import ResponseParams, SessionParams
+from ..http.speech_fields import changed_speech
+from .params import FormatParams, ResponseParams, SessionParams
 
 
 @dataclass(frozen=True)
-class Options:
+class SessionSettings:
+    """The settings that only Realtime has. All others are in the conversation's `CallConfig`."""
+
     models: Models
-    persona: PreparedAgent
-    barge_in: BargeIn
-    brief: ResponseConfig
-    interruptible: bool
-    answers: bool = True
-    detection: str | None = "semantic_vad"
-    """None is push-to-talk."""
+    agent: PreparedAgent
+    detection_type: str = "semantic_vad"
     input_format: WireFormat = "audio/pcm"
     output_format: WireFormat = "audio/pcm"
-
-    @classmethod
-    def default(cls, models: Models, persona: PreparedAgent, barge_in: BargeIn) -> Self:
-        brief = ResponseConfig(models.speech_options, persona.agent.instructions)
-        return cls(models, persona, barge_in, brief, interruptible=barge_in != "off")
 
     @property
     def calls_tools(self) -> bool:
         return bool(self.models.llm and self.models.llm.calls_tools)
 
-    def updated(self, wish: SessionParams | ResponseParams) -> Self:
-        """With all that `wish` names. Raises RequestError."""
-        output = wish.audio.output
-        new = replace(self, brief=self._briefed(wish))
-        if output.format:
-            new = replace(new, output_format=_format(output.format.type, output.format.rate))
-        if isinstance(wish, ResponseParams):
-            return new
-        heard = wish.audio.input
-        if heard.format:
-            new = replace(new, input_format=_format(heard.format.type, heard.format.rate))
-        if "turn_detection" in heard.model_fields_set:
-            new = replace(new, detection=heard.turn_detection and heard.turn_detection.type)
-        if detection := heard.turn_detection:
-            if detection.interrupt_response is not None:
-                new = replace(new, interruptible=detection.interrupt_response)
-            if detection.create_response is not None:
-                new = replace(new, answers=detection.create_response)
-        return new
-
-    def _briefed(self, wish: SessionParams | ResponseParams) -> ResponseConfig:
-        brief, output = self.brief, wish.audio.output
-        asked = output.voice, output.speed, output.profile, output.style
-        brief = replace(
-            brief, speech_options=changed(brief.speech_options, self.models.voices, *asked)
+    def updated(self, config: CallConfig, update: SessionParams) -> tuple[Self, CallConfig]:
+        """Return these settings and `config` with all that `update` names. Raises RequestError."""
+        config = replace(config, response=self.response_config(config.response, update))
+        heard, detection = update.audio.input, update.audio.input.turn_detection
+        new = replace(
+            self,
+            output_format=_format(update.audio.output.format, self.output_format),
+            input_format=_format(heard.format, self.input_format),
+            detection_type=detection.type if detection else self.detection_type,
         )
-        if wish.instructions is not None:
-            brief = replace(brief, instructions=wish.instructions)
-        if wish.output_modalities:
-            brief = replace(brief, spoken="audio" in wish.output_modalities)
-        if wish.tools is not None and self.calls_tools:
-            names = [*self.persona.tools, *(tool.name for tool in wish.tools)]
+        if "turn_detection" in heard.model_fields_set:
+            config = replace(config, push_to_talk=detection is None)
+        if detection and detection.interrupt_response is not None:
+            config = replace(config, interruptible=detection.interrupt_response)
+        if detection and detection.create_response is not None:
+            config = replace(config, auto_answer=detection.create_response)
+        return new, config
+
+    def response_format(self, params: ResponseParams) -> WireFormat:
+        return _format(params.audio.output.format, self.output_format)
+
+    def response_config(
+        self, config: ResponseConfig, params: SessionParams | ResponseParams
+    ) -> ResponseConfig:
+        """Return `config` with all that `params` names. Raises RequestError."""
+        output = params.audio.output
+        asked = output.voice, output.speed, output.profile, output.style
+        config = replace(config, speech=changed_speech(config.speech, self.models.voices, *asked))
+        if params.instructions is not None:
+            config = replace(config, instructions=params.instructions)
+        if params.output_modalities:
+            config = replace(config, spoken="audio" in params.output_modalities)
+        if params.tools is not None and self.calls_tools:
+            names = [*self.agent.tools, *(tool.name for tool in params.tools)]
             if twice := next((name for name in names if names.count(name) > 1), None):
                 raise RequestError("duplicate_tool", f"There is a tool named {twice} already.")
-            functions = [t.model_dump(exclude={"type"}, exclude_none=True) for t in wish.tools]
-            brief = replace(brief, tools=[{"type": "function", "function": f} for f in functions])
-        if choice := wish.tool_choice:
+            functions = [t.model_dump(exclude={"type"}, exclude_none=True) for t in params.tools]
+            config = replace(config, tools=[{"type": "function", "function": f} for f in functions])
+        if choice := params.tool_choice:
             if not isinstance(choice, str):
                 choice = {"type": "function", "function": {"name": choice.name}}
-            brief = replace(brief, tool_choice=choice)
-        return brief
+            config = replace(config, tool_choice=choice)
+        return config
 
-    @property
-    def modalities(self) -> list[str]:
-        return ["audio" if self.brief.spoken else "text"]
-
-    @property
-    def output(self) -> Json:
-        voice = self.brief.speech_options.runner.voice.name
-        return {"format": _described(self.output_format), "voice": voice}
-
-    def describe(self, session_id: str) -> Json:
-        speech_options, choice = self.brief.speech_options, self.brief.tool_choice
-        manner = {
-            "speed": speech_options.speed,
-            "profile": speech_options.profile.name,
-            "style": speech_options.style,
+    def describe(self, config: CallConfig, session_id: str) -> Json:
+        """Return Realtime's session object."""
+        response = config.response
+        speech, choice = response.speech, response.tool_choice
+        manner = {"speed": speech.speed, "profile": speech.profile.name, "style": speech.style}
+        detection = {
+            "type": self.detection_type,
+            "create_response": config.auto_answer,
+            "interrupt_response": config.interruptible,
         }
-        detection = self.detection and {
-            "type": self.detection,
-            "create_response": self.answers,
-            "interrupt_response": self.interruptible,
+        heard = {
+            "format": _describe_format(self.input_format),
+            "turn_detection": None if config.push_to_talk else detection,
         }
+        output = describe_output(response, self.output_format) | manner
         return {
             "id": session_id,
             "object": "realtime.session",
             "type": "realtime",
-            "model": self.persona.model_name(self.models.llm),
-            "output_modalities": self.modalities,
-            "instructions": self.brief.instructions,
-            "tools": [_flat(tool) for tool in self.brief.tools],
+            "model": self.agent.model_name(self.models.llm),
+            "output_modalities": ["audio" if response.spoken else "text"],
+            "instructions": response.instructions,
+            "tools": [_flat(tool) for tool in response.tools],
             "tool_choice": choice if isinstance(choice, str) else _flat(choice),
-            "audio": {
-                "input": {"format": _described(self.input_format), "turn_detection": detection},
-                "output": self.output | manner,
-            },
+            "audio": {"input": heard, "output": output},
         }
 
 
-def _format(form: WireFormat, rate: int | None) -> WireFormat:
-    if rate not in (None, RATES[form]):
-        raise RequestError("invalid_event", f"The rate of {form} is {RATES[form]}.")
-    return form
+def describe_output(config: ResponseConfig, form: WireFormat) -> Json:
+    return {"format": _describe_format(form), "voice": config.speech.runner.voice.name}
 
 
-def _described(form: WireFormat) -> Json:
+def _format(asked: FormatParams | None, current: WireFormat) -> WireFormat:
+    if asked and asked.rate not in (None, RATES[asked.type]):
+        raise RequestError("invalid_event", f"The rate of {asked.type} is {RATES[asked.type]}.")
+    return asked.type if asked else current
+
+
+def _describe_format(form: WireFormat) -> Json:
     return {"type": form, "rate": RATES[form]} if form == "audio/pcm" else {"type": form}
 
 
 def _flat(function: Json) -> Json:
-    """From the chat API's shape to Realtime's."""
+    """Convert a function from the chat API's shape to Realtime's."""
     return {"type": "function", **function["function"]}

@@ -1,4 +1,4 @@
-"""A session's events over a WebSocket: beside a call, or with its audio as the whole call."""
+"""Carries a session's events on a WebSocket: as a sideband, or with the call's audio too."""
 
 import asyncio
 import contextlib
@@ -12,18 +12,17 @@ from aiohttp import WSMsgType, web
 from ...media.audio import FRAME_S, HEAR_FRAME
 from ...media.clock import run_clock
 from ...media.pcm import WireDecoder
-from ...runtime.race import first_of
-from ..calls.call import Call
+from ...runtime.tasks import first_of
 from ..calls.limits import TokenBucket
-from ..http.messages import MAX_UNSENT_BYTES, Json, to_json
-from .incoming import MAX_APPEND_BYTES
+from ..http.messages import MAX_SOCKET_MESSAGE_BYTES, MAX_UNSENT_BYTES, SUBPROTOCOLS, Json, to_json
+from .session import RealtimeSession
 
 HEARTBEAT_S = 20.0
 FLUSH_TIMEOUT_S = 2.0
 # How far the audio runs ahead of the client's player. A pause is heard that much later.
 LEAD_FRAMES = 5
 # Audio that is this overdue is taken for silence. TCP stalls for longer than UDP loses.
-PATIENCE_S = 0.4
+OVERDUE_S = 0.4
 LONGEST_CHUNK_S = 1.0
 # A recording may come all at once: 10 s of it is heard at once, and more at ten times its speed.
 BURST_FRAMES, FASTEST = 500, 10
@@ -32,12 +31,12 @@ _SILENCE = np.zeros(HEAR_FRAME, np.float32)
 
 
 class EventSocket:
-    def __init__(self, call: Call) -> None:
-        self._call = call
+    def __init__(self, session: RealtimeSession) -> None:
+        self._session, self._call = session, session.call
         self._socket = web.WebSocketResponse(
-            protocols=["realtime"],
+            protocols=SUBPROTOCOLS,
             heartbeat=HEARTBEAT_S,
-            max_msg_size=2 * MAX_APPEND_BYTES,  # So that a little too much gets an error event.
+            max_msg_size=MAX_SOCKET_MESSAGE_BYTES,  # A little too much audio gets an error event.
             compress=False,
         )
         self._unsent: deque[str] = deque()
@@ -47,10 +46,10 @@ class EventSocket:
     async def serve(
         self, request: web.Request, hear: Callable[[bytes], Awaitable[None]] | None = None
     ) -> web.WebSocketResponse:
-        """Until the client leaves or the call ends. With `hear`, it carries the audio too."""
+        """Serve until the client leaves or the call ends. `hear` gets the caller's audio."""
         await self._socket.prepare(request)
         transport = request.transport
-        self._call.session.attach(self._transmit, plays=hear is not None)
+        self._session.attach(self._transmit, plays=hear is not None)
         try:
             with contextlib.suppress(ConnectionError):
                 await first_of(self._read(hear), self._write(), self._cut_short())
@@ -59,7 +58,7 @@ class EventSocket:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._socket.close(), FLUSH_TIMEOUT_S)
         finally:
-            self._call.session.clients.all.remove(self._transmit)
+            self._session.clients.all.remove(self._transmit)
             if transport and transport.get_write_buffer_size():
                 transport.abort()
         return self._socket
@@ -79,12 +78,12 @@ class EventSocket:
                 return
             audio = b""
             if not self._call.ending.done():
-                audio = self._call.session.receive(self._transmit, message.data)
+                audio = self._session.receive(self._transmit, message.data)
                 if audio and hear:
                     await hear(audio)
-            # Even with no debt: messages that are already here would keep the loop.
+            # Sleep even with no wait, or messages that are already here would hog the loop.
             bucket.spend(0 if audio else len(message.data))
-            await asyncio.sleep(bucket.debt_s)
+            await asyncio.sleep(bucket.wait_s)
 
     async def _write(self) -> None:
         self._call.ending.add_done_callback(wake := lambda _: self._has_unsent.set())
@@ -100,24 +99,24 @@ class EventSocket:
             self._call.ending.remove_done_callback(wake)
 
     async def _cut_short(self) -> None:
-        """A client that does not read holds up neither memory nor the call's end."""
+        """Return if the client is too far behind, or soon after the call's end."""
         await first_of(self._overrun.wait(), self._call.wait_ending())
         await asyncio.sleep(0 if self._overrun.is_set() else FLUSH_TIMEOUT_S)
 
 
 class SocketAudio:
-    """The clock of a call whose audio travels as events."""
+    """The transport, and so the clock, of a call whose audio travels as events."""
 
-    def __init__(self, call: Call) -> None:
-        self._call = call
+    def __init__(self, session: RealtimeSession) -> None:
+        self._session, self._call = session, session.call
         self._decoder = WireDecoder("audio/pcm")
         self._heard_until = time.monotonic()
         self._is_silent = True
         self._credit, self._lead = BURST_FRAMES, 0
 
     async def hear(self, audio: bytes) -> None:
-        """Returns once it has been heard, so that the client's next event comes after it."""
-        if (form := self._call.session.options.input_format) != self._decoder.form:
+        """Feed audio to the call. This returns only then, so the next event comes after it."""
+        if (form := self._session.settings.input_format) != self._decoder.form:
             self._decoder = WireDecoder(form)
         for start in range(0, len(audio), _SLICE_BYTES):
             for frame in self._decoder.decode(audio[start : start + _SLICE_BYTES]):
@@ -131,22 +130,22 @@ class SocketAudio:
                 await asyncio.sleep(FRAME_S)
 
     async def run(self) -> str:
-        while not self._call.session.clients.player:  # A greeting waits for the handshake.
+        while not self._session.clients.player:  # A greeting waits for the handshake.
             await asyncio.sleep(FRAME_S)
         await run_clock(self._tick)
 
     def _tick(self) -> None:
         # The wait for a transcript is counted in audio, which must not hurry it.
-        speed = 1 if self._call.session.conversation.awaits_transcript else FASTEST
+        speed = 1 if self._call.conversation.awaits_transcript else FASTEST
         self._credit = min(self._credit + speed, BURST_FRAMES)
         if self._is_silent:
             self._call.hear(_SILENCE)
-        elif time.monotonic() > self._heard_until + PATIENCE_S:
+        elif time.monotonic() > self._heard_until + OVERDUE_S:
             self._is_silent = True
-            for _ in range(round(PATIENCE_S / FRAME_S)):
+            for _ in range(round(OVERDUE_S / FRAME_S)):
                 self._call.hear(_SILENCE)
         if self._call.next_frame() is None:
             self._lead = max(0, self._lead - 1)
-        while self._lead < LEAD_FRAMES and self._call.session.conversation.has_spare_frame:
+        while self._lead < LEAD_FRAMES and self._call.conversation.has_spare_frame:
             self._call.next_frame()
             self._lead += 1

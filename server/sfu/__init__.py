@@ -1,1 +1,1 @@
-"""Bridges, which put the agent in a room of somebody else's media server."""
+"""Bridges, which put the agent in a room of an SFU such as Janus or MediaMTX."""

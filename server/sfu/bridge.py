@@ -1,4 +1,4 @@
-"""A call that takes place in an SFU's room, and goes back there if it is cut off."""
+"""An SFU's room as a call's transport. The bridge rejoins the room if it is cut off."""
 
 import asyncio
 import logging
@@ -8,8 +8,8 @@ from typing import NoReturn, Protocol
 
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import SdpError
-from ...runtime.race import first_of
-from ..calls.call import Call
+from ...runtime.tasks import first_of
+from ..calls.call import ActiveCall
 from ..http.errors import HttpError
 
 log = logging.getLogger(__name__)
@@ -17,20 +17,20 @@ log = logging.getLogger(__name__)
 REQUEST_TIMEOUT_S = 5.0
 LEAVE_TIMEOUT_S = 1.0
 REJOIN_FOR_S = 300.0
-REAL_STAY_S = 10.0  # A shorter one does not start the tries afresh, or they might never end.
+STABLE_AFTER_S = 10.0  # A shorter stay does not reset the retries, or they might never end.
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 4.0
 
 
 class SfuError(Exception):
-    """The message follows the room's name, and holds no secret."""
+    """A room failed. The message is shown after the room's name, and holds no secret."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
 
 
-class Dismissed(SfuError):
-    """The room does not want the agent back."""
+class RemovedFromRoomError(SfuError):
+    """The agent was removed, or the room was closed, so the bridge does not rejoin."""
 
     def __init__(self, message: str) -> None:
         super().__init__("sfu_refused", message)
@@ -47,11 +47,11 @@ def no_media() -> SfuError:
 
 class Room(Protocol):
     name: str
-    """For messages."""
-    place: object
-    """Equal for two rooms that are the same one. It may hold a secret."""
+    """Its name in messages."""
+    identity: object
+    """This is equal for two objects that mean the same room. It may hold a secret."""
 
-    async def attend(self, call: Call, on_joined: Callable[[], None]) -> NoReturn:
+    async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
         """Join, and carry the call's audio for as long as that works. Raises SfuError."""
         ...
 
@@ -64,27 +64,27 @@ async def stay_connected(peer: Peer, on_connected: Callable[[], None]) -> NoRetu
 
 
 class Bridge:
-    def __init__(self, call: Call, room: Room) -> None:
+    def __init__(self, call: ActiveCall, room: Room) -> None:
         self._call, self.room = call, room
         self._has_joined = asyncio.Event()
         self.is_joined, self._joined_at = False, 0.0
         self.failure: HttpError | None = None
         """Why it could not join, or gave up."""
-        call.line = self
-        call.carry(self._run())
+        call.transport = self
+        call.run_transport(self._run())
 
     async def wait_joined(self) -> None:
-        """Raises HttpError."""
+        """Wait until the agent is first in the room. Raises HttpError."""
         await first_of(self._has_joined.wait(), self._call.wait_ending())
         if self.failure:
             raise self.failure
         self._call.check_open()
 
     def is_in(self, room: Room) -> bool:
-        return self.room.place == room.place
+        return self.room.identity == room.identity
 
     def _joined(self) -> None:
-        log.info("Call %s is in %s", self._call.id[:12], self.room.name)
+        log.info("Call %s is in %s", self._call.log_id, self.room.name)
         self.is_joined, self._joined_at = True, time.monotonic()
         self._has_joined.set()
 
@@ -92,18 +92,18 @@ class Bridge:
         give_up_at, wait_s = 0.0, FIRST_RETRY_S
         while True:
             try:
-                await self.room.attend(self._call, self._joined)
+                await self.room.join_and_stay(self._call, self._joined)
             except (SfuError, SdpError) as error:
                 problem = f"{self.room.name}: {error}"
                 code = error.code if isinstance(error, SfuError) else "sfu_no_media"
                 if isinstance(error, SdpError):
                     problem += " Does the room take Opus?"
-                if isinstance(error, Dismissed):
+                if isinstance(error, RemovedFromRoomError):
                     self._call.hang_up(problem)
                     return problem
             if self.is_joined:
-                log.warning("Call %s will rejoin %s", self._call.id[:12], problem)
-                if not give_up_at or time.monotonic() - self._joined_at > REAL_STAY_S:
+                log.warning("Call %s will rejoin %s", self._call.log_id, problem)
+                if not give_up_at or time.monotonic() - self._joined_at > STABLE_AFTER_S:
                     give_up_at, wait_s = time.monotonic() + REJOIN_FOR_S, FIRST_RETRY_S
                 self.is_joined = False
             # Even a missing room is tried again: after a restart, its application has to make it.

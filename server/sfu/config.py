@@ -1,4 +1,4 @@
-"""The SFUs that the operator has named, and the room that a request means on one of them."""
+"""Parses the SFUs that the operator names, and finds the room that a request means on one."""
 
 import os
 import re
@@ -18,6 +18,7 @@ from .rtp_room import RtpRoom
 from .whip_room import WhipEndpoint, WhipRoom
 
 _JANUS = ("audiobridge", "videoroom")
+_KINDS = ["audiobridge"], ["videoroom"], ["rtp"], ["whep", "whip"]
 _FORMS = "audiobridge:URL, videoroom:URL, whip:URL together with whep:URL, or rtp:HOST:PORT"
 _RTP = re.compile(r"\[?(.+?)\]?:(\d{1,5})(?:-(\d{1,5}))?")
 _RTP_FIELDS = {"port", "local_port", "payload_type", "ssrc"}
@@ -46,19 +47,16 @@ class RoomRequest(BaseModel):
 @dataclass(frozen=True)
 class Sfu:
     addresses: dict[str, str] = field(repr=False)
-    """By kind."""
+    """Its address for each kind, such as `whip`."""
     variable: str
-    """How the names of its secrets in the environment begin."""
+    """The prefix of the environment variables that hold its secrets."""
 
     @classmethod
-    def of(cls, specs: Sequence[str], variable: str = "VOXLINE_SFU") -> "Sfu":
-        """Raises ValueError."""
+    def parse(cls, specs: Sequence[str], variable: str = "VOXLINE_SFU") -> "Sfu":
+        """Parse one `KIND:ADDRESS`, or the pair for WHIP and WHEP. Raises ValueError."""
         addresses = {kind: rest for kind, _, rest in (spec.partition(":") for spec in specs)}
         kinds = sorted(addresses)
-        if len(kinds) != len(specs) or kinds not in (
-            *([k] for k in (*_JANUS, "rtp")),
-            ["whep", "whip"],
-        ):
+        if len(kinds) != len(specs) or kinds not in _KINDS:
             raise ValueError(f"An SFU is {_FORMS}.")
         has_token = any(os.environ.get(f"{variable}_{t}") for t in ("TOKEN", "WHEP_TOKEN"))
         for kind, address in addresses.items():
@@ -68,45 +66,47 @@ class Sfu:
                 _check_url(kind, address, has_token)
         return cls(addresses, variable)
 
-    def room(self, wish: RoomRequest, media_addresses: Sequence[str]) -> Room:
-        """Raises RequestError."""
+    def room(self, asked: RoomRequest, media_addresses: Sequence[str]) -> Room:
+        """Return the room that is asked for, without joining it. Raises RequestError."""
         if "rtp" in self.addresses:
-            return self._rtp_room(wish)
+            return self._rtp_room(asked)
         if "whip" in self.addresses:
-            return self._whip_room(wish, media_addresses)
+            return self._whip_room(asked, media_addresses)
         [(plugin, url)] = self.addresses.items()
-        _check_fields(wish, {"room", "pin", "room_token", "display"}, needs="room")
-        room = str(wish.room)
+        _check_fields(asked, {"room", "pin", "room_token", "display"}, needs="room")
+        room = str(asked.room)
         # A number, unless it has a form that only a name could have.
         key = int(room) if re.fullmatch(r"[1-9][0-9]*", room) and int(room) < 2**63 else room
-        keys = {k: v for k, v in (("pin", wish.pin), ("token", wish.room_token)) if v}
+        keys = {k: v for k, v in (("pin", asked.pin), ("token", asked.room_token)) if v}
         connect = partial(Janus, url, self._secret("TOKEN"), self._secret("SECRET"))
         name = f"{plugin} room {room} at {URL(url).origin()}"
         return JanusRoom(
-            name, (plugin, url, room), plugin, connect, key, keys, wish.display, media_addresses
+            name, (plugin, url, room), plugin, connect, key, keys, asked.display, media_addresses
         )
 
-    def _whip_room(self, wish: RoomRequest, media_addresses: Sequence[str]) -> Room:
+    def _whip_room(self, asked: RoomRequest, media_addresses: Sequence[str]) -> Room:
         has_rooms = any("{room}" in url for url in self.addresses.values())
-        _check_fields(wish, {"room"} if has_rooms else set(), needs="room" if has_rooms else None)
-        whip, whep = (self.addresses[k].replace("{room}", str(wish.room)) for k in ("whip", "whep"))
+        _check_fields(asked, {"room"} if has_rooms else set(), needs="room" if has_rooms else None)
+        whip, whep = (
+            self.addresses[k].replace("{room}", str(asked.room)) for k in ("whip", "whep")
+        )
         token = self._secret("TOKEN")
         ends = (
             WhipEndpoint("WHIP", whip, token),
             WhipEndpoint("WHEP", whep, self._secret("WHEP_TOKEN") or token),
         )
         # A hosted SFU's path is often its key.
-        name = f"{f'room {wish.room}' if has_rooms else 'the stream'} at {URL(whip).origin()}"
+        name = f"{f'room {asked.room}' if has_rooms else 'the stream'} at {URL(whip).origin()}"
         return WhipRoom(name, whip, *ends, media_addresses)
 
-    def _rtp_room(self, wish: RoomRequest) -> Room:
+    def _rtp_room(self, asked: RoomRequest) -> Room:
         host, ports = _ports(self.addresses["rtp"])
-        _check_fields(wish, _RTP_FIELDS, needs="port" if len(ports) > 1 else None)
-        if (port := ports[0] if wish.port is None else wish.port) not in ports:
+        _check_fields(asked, _RTP_FIELDS, needs="port" if len(ports) > 1 else None)
+        if (port := ports[0] if asked.port is None else asked.port) not in ports:
             raise RequestError("invalid_request", f"port: from {ports[0]} to {ports[-1]}.")
         name = f"RTP port {port} of {host}"
         return RtpRoom(
-            name, (host, port), host, port, wish.local_port or 0, wish.payload_type, wish.ssrc
+            name, (host, port), host, port, asked.local_port or 0, asked.payload_type, asked.ssrc
         )
 
     def _secret(self, what: str) -> str:
@@ -114,13 +114,13 @@ class Sfu:
 
 
 def named_sfus(specs: Sequence[str]) -> dict[str, Sfu]:
-    """From `--sfu NAME=KIND:ADDRESS`. Raises ValueError."""
+    """Parse each `--sfu NAME=KIND:ADDRESS`. Raises ValueError."""
     by_name: dict[str, list[str]] = {}
     for spec in specs:
         if not (parts := re.fullmatch(r"([a-z][a-z0-9_]*)=(.+)", spec)):
             raise ValueError(f"--sfu is a lower-case name, '=', and {_FORMS}.")
         by_name.setdefault(parts[1], []).append(parts[2])
-    return {name: Sfu.of(own, f"VOXLINE_SFU_{name.upper()}") for name, own in by_name.items()}
+    return {name: Sfu.parse(own, f"VOXLINE_SFU_{name.upper()}") for name, own in by_name.items()}
 
 
 def _check_url(kind: str, address: str, has_token: bool) -> None:
@@ -143,12 +143,9 @@ def _ports(address: str) -> tuple[str, range]:
     return parts[1], range(int(parts[2]), int(parts[3] or parts[2]) + 1)
 
 
-def _check_fields(wish: RoomRequest, allowed: set[str], needs: str | None) -> None:
-    given = {
-        n
-        for n in wish.model_fields_set & set(RoomRequest.model_fields)
-        if getattr(wish, n) is not None
-    }
+def _check_fields(asked: RoomRequest, allowed: set[str], needs: str | None) -> None:
+    named = asked.model_fields_set & set(RoomRequest.model_fields)
+    given = {name for name in named if getattr(asked, name) is not None}
     if useless := sorted(given - allowed):
         raise RequestError("invalid_request", f"{', '.join(useless)}: of no use with this SFU.")
     if needs and needs not in given:

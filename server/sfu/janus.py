@@ -1,4 +1,4 @@
-"""A session of Janus's API, over HTTP or a WebSocket."""
+"""The client of Janus's API, over HTTP or a WebSocket."""
 
 import asyncio
 import contextlib
@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import aiohttp
 from yarl import URL
 
-from ...runtime.race import first_of
+from ...runtime.tasks import first_of
 from ..http.messages import Json, new_id
 from .bridge import LEAVE_TIMEOUT_S, REQUEST_TIMEOUT_S, SfuError, unreachable
 
@@ -34,7 +34,7 @@ class Handle:
         self.events: asyncio.Queue[Json] = asyncio.Queue(MAX_WAITING_EVENTS)
 
     async def request(self, body: Json, jsep: Json | None = None) -> tuple[Json, str]:
-        """The plugin's answer, and the SDP that came with it."""
+        """Send a request to the plugin. Return its answer, and any SDP that came with it."""
         message = {"janus": "message", "body": body}
         if jsep:
             message["jsep"] = {**jsep, "trickle": False}
@@ -59,7 +59,7 @@ class Janus:
         """Do `work` in a new session, until either fails. Raises SfuError."""
         async with aiohttp.ClientSession() as self._http:
             try:
-                with _explained():
+                with _translating_errors():
                     if self._url.scheme in ("ws", "wss"):
                         await self._open_socket()
                     await first_of(self._receive(), self._in_session(work))
@@ -85,7 +85,7 @@ class Janus:
         transaction, answered = new_id("tx"), asyncio.get_running_loop().create_future()
         self._pending[transaction] = message["janus"], answered
         try:
-            with _explained():
+            with _translating_errors():
                 async with asyncio.timeout(REQUEST_TIMEOUT_S):
                     await self._send({**message, "transaction": transaction}, handle_id)
                     return _checked(await answered)
@@ -148,8 +148,8 @@ class Janus:
             _checked(message)
 
     async def _leave(self) -> None:
-        """Else the agent would seem to be in the room until its session expired."""
-        with contextlib.suppress(SfuError), _explained():
+        """Destroy the session, or the agent would seem to be in the room until it expired."""
+        with contextlib.suppress(SfuError), _translating_errors():
             async with asyncio.timeout(LEAVE_TIMEOUT_S):
                 if self._session_id:
                     await self._send({"janus": "destroy", "transaction": new_id("tx")})
@@ -179,8 +179,8 @@ async def _json(response: aiohttp.ClientResponse) -> Any:
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
-    """aiohttp's own messages quote the URL, which can hold the token."""
+def _translating_errors() -> Iterator[None]:
+    """Raise each failure as an SfuError, since aiohttp's messages can quote the token."""
     try:
         yield
     except TimeoutError:

@@ -1,4 +1,4 @@
-"""Janus's two kinds of room. In AudioBridge it mixes the others for us; in VideoRoom we do."""
+"""Joins Janus's rooms. An AudioBridge mixes the other participants, and in a VideoRoom we do."""
 
 import asyncio
 import logging
@@ -11,18 +11,17 @@ from ...media.audio import Samples
 from ...media.mixer import MAX_VOICES, RoomMixer
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import SdpError
-from ...runtime.race import until_failure
-from ...runtime.tasks import Tasks
-from ..calls.call import Call
+from ...runtime.tasks import Tasks, until_failure
+from ..calls.call import ActiveCall
 from ..http.messages import Json
-from ..transports.webrtc import RtpAudio
-from .bridge import Dismissed, SfuError, stay_connected
+from ..transports.rtp_audio import RtpAudio
+from .bridge import RemovedFromRoomError, SfuError, stay_connected
 from .janus import Handle, Janus, PluginError, plugin_data
 
 log = logging.getLogger(__name__)
 
 PREBUFFER = 2  # Of our packets, which leave on time. AudioBridge would hold 6, or 120 ms.
-LAST_WORD_S = 0.5  # The connection can close before the event comes that says why.
+REASON_WAIT_S = 0.5  # The connection can close before the event comes that says why.
 RESUBSCRIBE_S, LONGEST_RESUBSCRIBE_S = 0.5, 30.0
 # Each plugin's numbers for these errors.
 _NO_SUCH_ROOM = {"audiobridge": 485, "videoroom": 426}
@@ -33,7 +32,7 @@ _UNAUTHORIZED = {"audiobridge": 489, "videoroom": 433}
 @dataclass
 class JanusRoom:
     name: str
-    place: object
+    identity: object
     plugin: str
     connect: Callable[[], Janus]
     room: int | str
@@ -42,7 +41,7 @@ class JanusRoom:
     display: str
     addresses: Sequence[str]
 
-    async def attend(self, call: Call, on_joined: Callable[[], None]) -> NoReturn:
+    async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
         janus = self.connect()
 
         async def work() -> NoReturn:
@@ -54,25 +53,25 @@ class JanusRoom:
         await janus.run(work)
 
     async def _in_audio_bridge(
-        self, handle: Handle, call: Call, on_joined: Callable[[], None]
+        self, handle: Handle, call: ActiveCall, on_joined: Callable[[], None]
     ) -> NoReturn:
         joined, audio = await self._join(handle, codec="opus", prebuffer=PREBUFFER), RtpAudio(call)
         async with Peer(self.addresses, audio.next_frame, audio.receive) as peer:
-            await _publish(handle, peer, on_joined, partial(_check_welcome, joined["id"]))
+            await _publish(handle, peer, on_joined, partial(_check_not_removed, joined["id"]))
 
     async def _in_video_room(
-        self, janus: Janus, handle: Handle, call: Call, on_joined: Callable[[], None]
+        self, janus: Janus, handle: Handle, call: ActiveCall, on_joined: Callable[[], None]
     ) -> NoReturn:
         joined = await self._join(handle, ptype="publisher")
         subscriber = {**self._entry(), "ptype": "subscriber", "private_id": joined["private_id"]}
         others = _Publishers(janus, subscriber, self.addresses)
 
         def next_frame() -> Samples | None:
-            call.hear(others.crowd.read())
+            call.hear(others.mixer.read())
             return call.next_frame()
 
         def on_event(data: Json) -> None:
-            _check_welcome(joined["id"], data)
+            _check_not_removed(joined["id"], data)
             others.follow(data)
 
         try:
@@ -110,10 +109,10 @@ class _Publishers:
         self._published: list[tuple[int | str, str]] = []
         self._heard: dict[tuple[int | str, str], asyncio.Task[None]] = {}
         self._is_closing = False
-        self.crowd = RoomMixer()
+        self.mixer = RoomMixer()
 
     def follow(self, data: Json) -> None:
-        """Janus never lists us to ourselves."""
+        """Subscribe and unsubscribe as an event lists publishers. It never lists the agent."""
         publishers = data.get("publishers", ())
         changed = [data.get("unpublished"), data.get("leaving"), *(p["id"] for p in publishers)]
         self._published = [stream for stream in self._published if stream[0] not in changed]
@@ -145,8 +144,8 @@ class _Publishers:
                     try:
                         await self._subscribe(handle, feed, mid)
                     finally:
-                        self.crowd.remove((feed, mid))
-                        if not self._is_closing:  # Else the session's end sees to it.
+                        self.mixer.remove((feed, mid))
+                        if not self._is_closing:  # Otherwise the session's end detaches it.
                             await self._janus.detach(handle)
             except (SfuError, SdpError) as error:
                 await asyncio.sleep(wait_s)  # If they have merely left, this is cancelled.
@@ -155,7 +154,7 @@ class _Publishers:
 
     async def _subscribe(self, handle: Handle, feed: int | str, mid: str) -> NoReturn:
         _, offer = await handle.request({**self._entry, "streams": [{"feed": feed, "mid": mid}]})
-        async with Peer(self._addresses, None, partial(self.crowd.receive, (feed, mid))) as peer:
+        async with Peer(self._addresses, None, partial(self.mixer.receive, (feed, mid))) as peer:
             answer = {"type": "answer", "sdp": await peer.answer(offer)}
             await handle.request({"request": "start"}, answer)
             log.info("Publisher %.40r is heard", feed)
@@ -170,7 +169,7 @@ async def _publish(
         try:
             await stay_connected(peer, on_joined)
         except SfuError:
-            await asyncio.sleep(LAST_WORD_S)
+            await asyncio.sleep(REASON_WAIT_S)
             raise
 
     offer = {"type": "offer", "sdp": await peer.offer()}
@@ -182,7 +181,7 @@ async def _follow(handle: Handle, peer: Peer, on_event: Callable[[Json], None]) 
     reason = ""
     while True:
         try:
-            async with asyncio.timeout(LAST_WORD_S if reason else None):
+            async with asyncio.timeout(REASON_WAIT_S if reason else None):
                 event = await handle.events.get()
         except TimeoutError:
             raise SfuError("sfu_no_media", f"Janus hung up: {reason!r:.200}.") from None
@@ -194,9 +193,9 @@ async def _follow(handle: Handle, peer: Peer, on_event: Callable[[Json], None]) 
             on_event(plugin_data(event))
 
 
-def _check_welcome(our_id: int | str, data: Json) -> None:
+def _check_not_removed(our_id: int | str, data: Json) -> None:
     if "destroyed" in (data.get("audiobridge"), data.get("videoroom")):
-        raise Dismissed("the room was closed.")
+        raise RemovedFromRoomError("the room was closed.")
     is_us = data.get("kicked") == our_id or data.get("leaving") == "ok"
     if is_us or "kicked_all" in data:
-        raise Dismissed("the agent was removed from the room.")
+        raise RemovedFromRoomError("the agent was removed from the room.")

@@ -1,4 +1,4 @@
-"""A room behind a port that takes plain RTP, such as mediasoup's PlainTransport."""
+"""Joins a room through a port that takes plain RTP, such as mediasoup's PlainTransport."""
 
 import asyncio
 import logging
@@ -11,14 +11,14 @@ from typing import NoReturn
 from ...media.audio import Samples
 from ...media.mixer import RoomMixer
 from ...media.rtp import RtpLink
-from ...runtime.race import until_failure
-from ..calls.call import Call
+from ...runtime.tasks import until_failure
+from ..calls.call import ActiveCall
 from .bridge import REQUEST_TIMEOUT_S, SfuError
 
 log = logging.getLogger(__name__)
 
-# UDP has no handshake. The only news of a closed port is packets that come back, and a host may
-# send just one of those a second.
+# UDP has no handshake. The only sign of a closed port is an ICMP error, and a host may send just
+# one of those a second.
 FIRST_CHECK_S, REFUSALS_TO_FAIL = 1.2, 3
 WATCH_S, SILENT_WARNING_S = 0.05, 10.0
 
@@ -26,22 +26,22 @@ WATCH_S, SILENT_WARNING_S = 0.05, 10.0
 @dataclass
 class RtpRoom:
     name: str
-    place: object
+    identity: object
     host: str
     port: int
     local_port: int
     payload_type: int
     ssrc: int
 
-    async def attend(self, call: Call, on_joined: Callable[[], None]) -> NoReturn:
-        crowd, is_open = RoomMixer(), asyncio.Event()
-        link = RtpLink(self.payload_type, self.ssrc, lambda p: crowd.receive(p.ssrc, p))
+    async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
+        mixer, is_open = RoomMixer(), asyncio.Event()
+        link = RtpLink(self.payload_type, self.ssrc, lambda p: mixer.receive(p.ssrc, p))
         closed = SfuError("sfu_unreachable", "nothing listens on that port.")
 
         def next_frame() -> Samples | None:
             if not is_open.is_set():
                 return None
-            call.hear(crowd.read())
+            call.hear(mixer.read())
             return call.next_frame()
 
         async def watch() -> NoReturn:

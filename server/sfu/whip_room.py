@@ -1,4 +1,4 @@
-"""A room made of two streams on a media server: we publish by WHIP, and listen by WHEP."""
+"""Joins a media server as two streams: the agent publishes by WHIP, and listens by WHEP."""
 
 import asyncio
 import contextlib
@@ -12,9 +12,9 @@ from yarl import URL
 
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import SdpError
-from ...runtime.race import until_failure
-from ..calls.call import Call
-from ..transports.webrtc import RtpAudio
+from ...runtime.tasks import until_failure
+from ..calls.call import ActiveCall
+from ..transports.rtp_audio import RtpAudio
 from .bridge import (
     LEAVE_TIMEOUT_S,
     REQUEST_TIMEOUT_S,
@@ -40,7 +40,7 @@ class WhipEndpoint:
 
     @contextlib.asynccontextmanager
     async def session(self, http: aiohttp.ClientSession, peer: Peer) -> AsyncIterator[bool]:
-        """Connects `peer`. False if a stream that we would listen to is not there yet."""
+        """Connect `peer` inside this block. Yield False if a WHEP stream is not there yet."""
         key = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         try:
             response, body = await self._post(http, await peer.offer(), key)
@@ -66,7 +66,7 @@ class WhipEndpoint:
     async def _post(
         self, http: aiohttp.ClientSession, offer: str, key: dict[str, str]
     ) -> tuple[aiohttp.ClientResponse, bytes]:
-        """A balancer's redirect is followed with the token, which aiohttp would drop."""
+        """Post the offer, and follow a balancer's redirect with the token, which aiohttp drops."""
         url, headers = URL(self.url), {"Content-Type": "application/sdp", **key}
         for left in reversed(range(MAX_REDIRECTS + 1)):
             posting = http.post(url, data=offer.encode(), headers=headers, allow_redirects=False)
@@ -97,12 +97,12 @@ class WhipEndpoint:
 @dataclass
 class WhipRoom:
     name: str
-    place: object
+    identity: object
     whip: WhipEndpoint
     whep: WhipEndpoint
     addresses: Sequence[str]
 
-    async def attend(self, call: Call, on_joined: Callable[[], None]) -> NoReturn:
+    async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
         audio, may_listen = RtpAudio(call), asyncio.Event()
         timeout = aiohttp.ClientTimeout(REQUEST_TIMEOUT_S)
 

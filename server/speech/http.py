@@ -1,4 +1,4 @@
-"""`POST /v1/audio/speech`: OpenAI's speech route, streamed."""
+"""Streams the answer to `POST /v1/audio/speech`, which is OpenAI's speech route."""
 
 import asyncio
 import base64
@@ -18,12 +18,13 @@ from ...tts.speech import Problem, SpeechOptions, SpeechStream, unspeakable
 from ...tts.text.chunker import spoken_words
 from ...tts.voice_set import Voices
 from ..http.errors import HttpError, explained
-from ..http.speech_fields import MAX_INPUT_CHARS, SpeechParams
-from .output import RATE, SEND_TIMEOUT_S, encoded, pieces_of
+from ..http.messages import SEND_TIMEOUT_S
+from .output import RATE, encoded, pieces_of
+from .params import MAX_INPUT_CHARS, SpeechParams
 
 log = logging.getLogger(__name__)
 
-_LOOK_FOR_CLIENT_S = 0.05
+_POLL_CLIENT_S = 0.05
 
 
 class _Request(SpeechParams):
@@ -43,16 +44,16 @@ async def speak(
         raise RequestError("empty_text", "input: the text is empty.")
     if len(asked.input) > MAX_INPUT_CHARS:
         raise RequestError("text_too_long", f"input: {MAX_INPUT_CHARS} characters at most.")
-    speech_options = await _able_to_read(asked, asked.speech_options(base, voices), voices)
-    response = _Response(request, asked)
-    speech = SpeechStream(speech_options, RATE, response.report)
+    options = await _choose_voice(asked, asked.apply(base, voices), voices)
+    response = _SpeechResponse(request, asked)
+    speech = SpeechStream(options, RATE, response.report)
     speech.write(asked.input)
     speech.finish()
     streaming = asyncio.create_task(response.stream(speech))
     try:
         # aiohttp would tell of a client that has left only at the next write.
         while request.transport and not streaming.done():
-            await asyncio.wait([streaming], timeout=_LOOK_FOR_CLIENT_S)
+            await asyncio.wait([streaming], timeout=_POLL_CLIENT_S)
         with suppress(ConnectionError, TimeoutError):
             if streaming.done() and streaming.result():
                 return response.out
@@ -64,28 +65,28 @@ async def speak(
     return response.out
 
 
-async def _able_to_read(
-    asked: _Request, speech_options: SpeechOptions, voices: Voices
-) -> SpeechOptions:
-    """Once audio flows there is no way to tell the client, so scripts are checked first. Unless a
-    voice was named, it is the first that can read the text."""
+async def _choose_voice(asked: _Request, options: SpeechOptions, voices: Voices) -> SpeechOptions:
+    """Use the named voice, or else the first that can read the text's scripts.
+
+    This is checked first, since the client can't be told of an error once audio flows.
+    """
     if asked.input.isascii():
-        return speech_options
-    choices = [speech_options.runner] if voices.get(asked.voice or "") else voices.all
+        return options
+    choices = [options.runner] if voices.get(asked.voice or "") else voices.all
     lacking = {runner: runner.unreadable(asked.input) for runner in choices}
     if all(lacking.values()):  # Perhaps only in what is not spoken.
         words = await asyncio.to_thread(spoken_words, asked.input)
         lacking = {one: {s for word in words for s in one.unreadable(word)} for one in choices}
     if able := [runner for runner in choices if not lacking[runner]]:
-        return replace(speech_options, runner=able[0])
-    spare = speech_options.runner.fallback
-    if spare and not lacking[choices[0]] & spare.unreadable(asked.input):
-        return speech_options
+        return replace(options, runner=able[0])
+    fallback = options.runner.fallback
+    if fallback and not lacking[choices[0]] & fallback.unreadable(asked.input):
+        return options
     problem = unspeakable(choices[0], lacking[choices[0]])
     raise RequestError(problem.code, problem.message)
 
 
-class _Response:
+class _SpeechResponse:
     """Its headers wait for the first audio, so that a voice that is down gets a proper error."""
 
     def __init__(self, request: web.Request, asked: _Request) -> None:
@@ -96,7 +97,7 @@ class _Response:
         self._problems: list[Problem] = []
 
     async def stream(self, speech: SpeechStream) -> bool:
-        """False if the rest of the text was given up."""
+        """Send the speech. Return False if the rest of the text was given up."""
         encoder = AudioEncoder(self._asked.response_format, RATE)
         async with aclosing(pieces_of(speech)) as pieces:
             async for piece in pieces:

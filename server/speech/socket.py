@@ -1,4 +1,4 @@
-"""`WS /v1/audio/speech/stream`: text as it is written, in vLLM-Omni's message names."""
+"""Speaks text as it is written, on `WS /v1/audio/speech/stream`, with vLLM-Omni's messages."""
 
 import asyncio
 import base64
@@ -16,12 +16,13 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from ...agent.events import RequestError
 from ...media.encoders import AudioEncoder, Format
 from ...runtime.endpoint import for_log
-from ...runtime.race import first_of
+from ...runtime.tasks import first_of
 from ...tts.speech import Piece, Problem, SpeechOptions, SpeechStream, Word
 from ...tts.voice_set import Voices
 from ..http.errors import explained
-from ..http.speech_fields import MAX_INPUT_CHARS, SpeechParams
-from .output import RATE, SEND_TIMEOUT_S, encoded, pieces_of
+from ..http.messages import SEND_TIMEOUT_S, SUBPROTOCOLS
+from .output import RATE, encoded, pieces_of
+from .params import MAX_INPUT_CHARS, SpeechParams
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +42,12 @@ class _Text(BaseModel):
     text: str
 
 
-class _Bare(BaseModel):
+class _Command(BaseModel):
     type: Literal["input.done", "input.cancel", "session.close"]
 
 
-_MESSAGES: TypeAdapter[_Config | _Text | _Bare] = TypeAdapter(
-    Annotated[_Config | _Text | _Bare, Field(discriminator="type")]
+_MESSAGES: TypeAdapter[_Config | _Text | _Command] = TypeAdapter(
+    Annotated[_Config | _Text | _Command, Field(discriminator="type")]
 )
 
 
@@ -75,18 +76,18 @@ class _Sentence:
 
 
 class SpeechSocket:
-    def __init__(self, speech_options: SpeechOptions, voices: Voices) -> None:
+    def __init__(self, options: SpeechOptions, voices: Voices) -> None:
         self._socket = web.WebSocketResponse(
-            protocols=["realtime"], max_msg_size=MAX_MESSAGE_BYTES, compress=False
+            protocols=SUBPROTOCOLS, max_msg_size=MAX_MESSAGE_BYTES, compress=False
         )
-        self._speech_options, self._voices = speech_options, voices
+        self._options, self._voices = options, voices
         self._form: Format = "wav"
         self._as_json = False
         self._count = 0
         self._writing: _Utterance | None = None
         self._waiting: deque[_Utterance] = deque()  # The first is being spoken.
         self._has_work = asyncio.Event()
-        self._refused = False  # Text was, and so is the rest of its utterance: no hole is spoken.
+        self._refused = False  # After refused text, the rest of its utterance is dropped too.
         self._sending, self._sent_at = False, 0.0
 
     async def serve(self, request: web.Request) -> web.WebSocketResponse:
@@ -99,7 +100,7 @@ class SpeechSocket:
         return self._socket
 
     async def _listen(self) -> None:
-        """It never waits for the audio, so that a cancel is heard however slow the client is."""
+        """Read messages without waiting for the audio, so that a slow client can still cancel."""
         while True:
             try:
                 message = await self._socket.receive(IDLE_TIMEOUT_S)
@@ -119,14 +120,13 @@ class SpeechSocket:
                 error = explained(error) if isinstance(error, ValidationError) else error
                 await self._error(error.code, str(error))
 
-    def _handle(self, event: _Config | _Text | _Bare) -> None:
+    def _handle(self, event: _Config | _Text | _Command) -> None:
         match event:
             case _Config():
-                self._speech_options = event.speech_options(self._speech_options, self._voices)
+                self._options = event.apply(self._options, self._voices)
                 self._form = event.response_format or self._form
-                self._as_json = (
-                    self._as_json if event.word_timestamps is None else event.word_timestamps
-                )
+                if event.word_timestamps is not None:
+                    self._as_json = event.word_timestamps
             case _Text() if self._refused:
                 pass
             case _Text():
@@ -137,11 +137,11 @@ class SpeechSocket:
                     raise RequestError("text_too_long", f"{limit}: the rest of it is left out.")
                 speech.write(event.text)
                 self._refused = False
-            case _Bare(type="input.done"):
+            case _Command(type="input.done"):
                 if self._writing or not self._refused:
                     self._utterance().speech.finish()
                 self._writing, self._refused = None, False
-            case _Bare():
+            case _Command():
                 self._writing, self._refused = None, False
                 for utterance in self._waiting:
                     utterance.cancelled = True
@@ -152,7 +152,7 @@ class SpeechSocket:
         if not self._writing:
             if len(self._waiting) >= MAX_WAITING:
                 raise RequestError("queue_full", f"{MAX_WAITING} texts are already waiting.")
-            speech = SpeechStream(self._speech_options, RATE, (problems := list[Problem]()).append)
+            speech = SpeechStream(self._options, RATE, (problems := list[Problem]()).append)
             self._writing = _Utterance(self._count, speech, problems, self._form, self._as_json)
             self._count += 1
             self._waiting.append(self._writing)

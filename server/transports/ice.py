@@ -11,7 +11,7 @@ from aiohttp import web
 
 from ..http.messages import Json
 
-CREDENTIAL_S = 600  # To make a relay. One that exists goes on for the whole call.
+CREDENTIAL_S = 600  # This limits only new relays. One that exists lasts for the whole call.
 ICE_URL = re.compile(
     r"(?P<scheme>stun|turns?):(?P<host>[\w.-]+|\[[0-9a-f:]+\])(?::(?P<port>\d{1,5}))?"
     r"(?:\?transport=(?P<transport>udp|tcp))?",
@@ -21,7 +21,7 @@ ICE_URL = re.compile(
 
 class IceServers:
     def __init__(self, urls: Sequence[str] = (), turn_secret: str = "") -> None:
-        """Raises ValueError."""
+        """Raises ValueError if a URL is wrong, or if TURN lacks its secret."""
         for url in urls:
             if not (parts := ICE_URL.fullmatch(url)) or int(parts["port"] or 1) > 65535:
                 raise ValueError("--ice-server is like stun:HOST or turn:HOST:3478?transport=tcp.")
@@ -30,14 +30,14 @@ class IceServers:
         self._urls, self._secret = urls, turn_secret.encode()
 
     def for_client(self) -> list[Json]:
-        """With credentials that expire, as coturn's `use-auth-secret` checks them."""
+        """List the servers, with expiring credentials as coturn's `use-auth-secret` checks them."""
         username = f"{int(time.time()) + CREDENTIAL_S}:{secrets.token_hex(6)}"
         password = base64.b64encode(hmac.digest(self._secret, username.encode(), "sha1")).decode()
         login = {"username": username, "credential": password}
         return [{"urls": url, **(login if url.startswith("turn") else {})} for url in self._urls]
 
     def links(self) -> list[str]:
-        """The same as WHIP's `Link` headers."""
+        """List the servers as WHIP's `Link` headers."""
         return [
             f'<{server.pop("urls")}>; rel="ice-server"'
             + "".join(f'; {name}="{value}"' for name, value in server.items())

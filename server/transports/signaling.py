@@ -1,11 +1,12 @@
-"""Requests that come back to a peer connection: with more candidates, or with a new offer."""
+"""Signaling for a call that exists: trickled ICE candidates, and reconnecting with a new offer."""
 
 import re
 
 from aiohttp import web
 
 from ...media.webrtc.peer import Peer
-from ..calls.call import Call, unknown_call
+from ..calls.call import ActiveCall, unknown_call
+from ..calls.lookup import find_call
 from ..calls.registry import REGISTRY
 from ..http.body import typed_text_of
 from ..http.errors import HttpError
@@ -15,39 +16,37 @@ FRAGMENT = "application/trickle-ice-sdpfrag"
 ETAG = '"1"'  # It names the ICE session, which is never restarted.
 
 
-def line_of(request: web.Request, call_id: str) -> WebRtcTransport:
-    if not isinstance(
-        line := request.app[REGISTRY].call_for(request, call_id).line, WebRtcTransport
-    ):
+def transport_of(request: web.Request, call_id: str) -> WebRtcTransport:
+    if not isinstance(transport := find_call(request, call_id).transport, WebRtcTransport):
         raise unknown_call()
-    return line
+    return transport
 
 
 async def reconnect(request: web.Request, call_id: str, offer: str) -> str:
-    """The answer, on a new connection to the same conversation."""
-    async with (line := line_of(request, call_id)).negotiating:
-        _welcome_back(request, call_id)
-        return await line.answer(offer)
+    """Return the SDP answer for a new connection to the same conversation."""
+    async with (transport := transport_of(request, call_id)).negotiating:
+        _readmit(request, call_id)
+        return await transport.answer(offer)
 
 
-async def take_over(request: web.Request, call_id: str) -> Call:
-    """The call, for a transport other than WebRTC to carry."""
-    async with (line := line_of(request, call_id)).negotiating:
-        call = _welcome_back(request, call_id)
-        line.release()
-        call.line = None
+async def take_over(request: web.Request, call_id: str) -> ActiveCall:
+    """Release a call from WebRTC, and return it for another transport to carry."""
+    async with (transport := transport_of(request, call_id)).negotiating:
+        call = _readmit(request, call_id)
+        transport.release()
+        call.transport = None
         return call
 
 
-def _welcome_back(request: web.Request, call_id: str) -> Call:
-    line_of(request, call_id)  # It may have ended, or moved, while this request waited.
+def _readmit(request: web.Request, call_id: str) -> ActiveCall:
+    transport_of(request, call_id)  # It may have ended, or moved, while this request waited.
     if (call := request.app[REGISTRY].calls[call_id]).is_parked:
         request.app[REGISTRY].check_room(is_new=False)
     return call
 
 
 async def take_candidates(request: web.Request, peer: Peer) -> web.Response:
-    """As WHIP trickles them."""
+    """Add the ICE candidates of a trickle request in WHIP's form."""
     fragment = await typed_text_of(request, FRAGMENT)
     if "If-Match" not in request.headers:
         raise HttpError(428, "precondition_required", "Send the answer's ETag in If-Match.")

@@ -1,4 +1,4 @@
-"""WHIP (RFC 9725) to talk to the agent, and WHEP to listen to a call."""
+"""The WHIP and WHEP routes."""
 
 import asyncio
 
@@ -11,7 +11,8 @@ from ...media.webrtc.network import Network
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import audio_direction
 from ..auth.access import ACCESS
-from ..calls.call import Call
+from ..calls.call import ActiveCall
+from ..calls.lookup import find_call, id_in_query, names_call
 from ..calls.registry import REGISTRY
 from ..http.body import typed_text_of
 from ..http.errors import HttpError
@@ -26,6 +27,8 @@ routes = web.RouteTableDef()
 
 
 class _Listener:
+    """A WHEP client, which gets a mix of the agent and, if it asks, the caller."""
+
     def __init__(self, network: Network, hears_caller: bool) -> None:
         self._mixer = Mixer()
         self._caller = Reframer(HEAR_RATE, SEND_RATE, SEND_FRAME) if hears_caller else None
@@ -33,8 +36,8 @@ class _Listener:
         self.peer = network.peer(self._next_frame, None)
 
     def heard(self, frame: Samples) -> None:
-        for faster in self._caller.write(frame) if self._caller and self._is_on else ():
-            self._mixer.write("caller", faster)
+        for resampled in self._caller.write(frame) if self._caller and self._is_on else ():
+            self._mixer.write("caller", resampled)
 
     def said(self, frame: Samples | None) -> None:
         if self._is_on:
@@ -47,7 +50,7 @@ class _Listener:
 
 @routes.post("/whip", name="whip")
 async def publish(request: web.Request) -> web.Response:
-    principal, registry = request.app[ACCESS].caller(request), request.app[REGISTRY]
+    principal, registry = request.app[ACCESS].require_caller(request), request.app[REGISTRY]
     offer = await typed_text_of(request, "application/sdp")
     async with registry.placing(principal) as call:
         sends = audio_direction(offer) == "sendrecv"
@@ -59,14 +62,15 @@ async def publish(request: web.Request) -> web.Response:
 
 
 @routes.post("/whep", name="whep")
+@names_call(id_in_query)
 async def listen(request: web.Request) -> web.Response:
     registry = request.app[REGISTRY]
     if "call_id" not in request.query:
-        request.app[ACCESS].caller(request)
+        request.app[ACCESS].require_caller(request)
         raise HttpError(400, "invalid_request", "Say which call, as in /whep?call_id=rtc_1f2e.")
-    call = registry.call_for(request, request.query["call_id"])
+    call = find_call(request, request.query["call_id"])
     # A caller who only sends listens here, and should not hear themself.
-    is_return_path = isinstance(call.line, WebRtcTransport) and not call.line.sends
+    is_return_path = isinstance(call.transport, WebRtcTransport) and not call.transport.sends
     hear = request.query.get("hear", "agent" if is_return_path else "both")
     if hear not in ("agent", "both"):
         raise HttpError(400, "invalid_request", "hear is agent or both.")
@@ -108,8 +112,7 @@ async def delete(request: web.Request) -> web.Response:
         del call.listeners[name]
         await peer.close()
     else:
-        call.hang_up("it was hung up by request")
-        await call.wait_closed()
+        await call.hang_up_by_request()
     return web.Response()
 
 
@@ -119,16 +122,16 @@ async def trickle(request: web.Request) -> web.Response:
     return await take_candidates(request, _find(request)[1])
 
 
-async def _hold(call: Call, name: str, peer: Peer) -> None:
+async def _hold(call: ActiveCall, name: str, peer: Peer) -> None:
     async with peer:
         await peer.wait_ended()
         call.listeners.pop(name, None)
 
 
-def _find(request: web.Request) -> tuple[Call, Peer]:
-    call = request.app[REGISTRY].call_for(request, request.match_info["id"])
+def _find(request: web.Request) -> tuple[ActiveCall, Peer]:
+    call = find_call(request, request.match_info["id"])
     name = request.match_info.get("listener")
-    found = call.listeners.get(name) if name else call.line
+    found = call.listeners.get(name) if name else call.transport
     if not isinstance(found, _Listener | WebRtcTransport):
         raise HttpError(404, "not_found", "There is no such session. It may have ended.")
     return call, found.peer

@@ -1,23 +1,25 @@
-"""Transcription on Ray Serve."""
+"""The client of a recogniser on Ray Serve."""
 
 from pydantic import TypeAdapter
 
 from ...media.audio import Samples, to_pcm16
 from ...runtime.ray_serve import RayEndpoint
-from ..protocol import SttError, Transcript
+from ..protocol import SttContext, SttError, Transcript
+from ..utterance import UtteranceStt
 
 TIMEOUT_S = 30.0
+_CONTEXT = TypeAdapter(SttContext)
 _TRANSCRIPT = TypeAdapter(Transcript)
 
 
-class RayStt:
+class RayStt(UtteranceStt):
     def __init__(self, url: str, language: str | None) -> None:
-        """A replica that is set to another `language` refuses, rather than write nonsense."""
         self._endpoint = RayEndpoint("STT", url, "/transcribe", SttError)
         self._language = language or "auto"
 
-    async def transcribe(self, pcm: Samples, language: str | None, brief: bool) -> Transcript:
-        query = {"language": self._language, "so_far": language or "", "brief": int(brief)}
+    async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
+        known = _CONTEXT.dump_json(context, exclude_defaults=True).decode()
+        query = {"language": self._language, "context": known}
         answer = await self._endpoint.ask(TIMEOUT_S, params=query, data=to_pcm16(pcm))
         try:
             return _TRANSCRIPT.validate_json(answer)

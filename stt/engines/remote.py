@@ -1,4 +1,4 @@
-"""Any OpenAI-compatible transcription endpoint."""
+"""The client of any OpenAI-compatible transcription endpoint."""
 
 import io
 import json
@@ -8,28 +8,34 @@ import aiohttp
 from ...media.audio import HEAR_RATE, Samples
 from ...media.files import wav_writer
 from ...runtime.endpoint import Endpoint, well_formed
-from ..protocol import SttError, Transcript
+from ..protocol import SttContext, SttError, Transcript
+from ..utterance import UtteranceStt
+from .whisper_text import without_hallucinations
 
 TIMEOUT_S = 15.0
 
 
-class RemoteStt:
+class RemoteStt(UtteranceStt):
     def __init__(self, url: str, model: str, api_key: str | None, language: str | None) -> None:
         self._endpoint = Endpoint("STT", url, "/audio/transcriptions", api_key, SttError)
         self._fields = {"model": model} | ({"language": language} if language else {})
 
-    async def transcribe(self, pcm: Samples, language: str | None, brief: bool) -> Transcript:
+    async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
         with wav_writer(wav := io.BytesIO(), HEAR_RATE) as write:
             write(pcm)
         wav.seek(0)
         form = aiohttp.FormData(self._fields)
+        if context.vocabulary:
+            form.add_field("prompt", ", ".join(context.vocabulary))
         form.add_field("file", wav, filename="turn.wav", content_type="audio/wav")
         body = await self._endpoint.ask(TIMEOUT_S, data=form)
         try:
-            return Transcript(well_formed(json.loads(body)["text"]).strip())
+            text = well_formed(json.loads(body)["text"])
         except (ValueError, LookupError, TypeError, AttributeError):
             quoted = body.decode(errors="replace")
             raise self._endpoint.failure("sent no transcript:", quoted) from None
+        # Most of these endpoints serve Whisper.
+        return Transcript(without_hallucinations(text, context.voice_s))
 
     async def close(self) -> None:
         await self._endpoint.close()

@@ -1,9 +1,9 @@
-"""Transcription: Whisper on CTranslate2, with a window fitted to the utterance."""
+"""Whisper on CTranslate2, with a window fitted to the utterance."""
 
 import math
-import re
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,36 +17,33 @@ from ...runtime.hardware import DEVICE, load_at_low_priority, stt_llm_threads
 from ...runtime.models.convert import converted
 from ...runtime.models.files import ModelError, locate
 from ...runtime.scheduler import Scheduler
-from ..protocol import Transcript
+from ..protocol import SttContext, Transcript
+from ..utterance import UtteranceStt
+from .whisper_text import repeats_itself, without_hallucinations
 
 DEFAULT_STT = "openai/whisper-base"
 FULL_WINDOW_S = 30
 MIN_WINDOW_S = 6
 TRAILING_SILENCE_S = 2
-# A lone word has no neighbours to help, and only in this window is it read as well as in the full.
+# A lone word has no neighbours to help, and only in this window is it heard as well as in the full.
 LONE_WORD_S, LONE_WORD_WINDOW_S = 1.2, 15
 MAX_TOKENS_PER_S = 10  # Over twice the pace of fast speech: a loop is cut short.
 NO_SPEECH = 0.6  # Whisper's own threshold.
 # Less than this is too little to tell a language by, once a call has one.
 DETECT_S = 1.5
 # Given as what was said before, these make Whisper spell a lone word or hum the expected way.
-BRIEF_PROMPTS = {
+OVER_REPLY_PROMPTS = {
     "en": " Yeah. Okay. Right. I see. Uh-huh. Mm-hmm. Stop. Wait. No.",
     "zh": "嗯。对。好的。等一下。停。不是。",
 }
 # Without this, it writes Mandarin in either script, and often with no marks.
 PROMPTS = {"zh": "以下是普通话的句子，请听。"}
-
-_LOOPS = (
-    r"^(.+) \1$",  # Everything twice.
-    r"\b(\w.{11,100}?) \1\b",  # A long phrase twice.
-    r"\b(\w.{0,11}?)( \1){2}\b",  # A short one three times.
-    r"([^\W\d]{1,16}?)\1{3}",  # Four times, in a script without spaces.
-)
+MAX_PROMPT_TOKENS = 150  # The prompt and the transcript share the decoder's 448 positions.
+_NO_CONTEXT = SttContext()
 
 
 def find_whisper(model: str) -> Path:
-    """The CTranslate2 folder of `model`: a size such as `base`, a hub name or a folder."""
+    """Return the CTranslate2 folder of `model`: a size such as `base`, a hub name or a folder."""
     folder = Path(model).expanduser()
     if (folder / "model.bin").is_file():  # Already converted.
         return locate(model, ["config.json", "tokenizer.json"])
@@ -56,12 +53,15 @@ def find_whisper(model: str) -> Path:
     return converted(f"{__package__}.whisper_convert", locate(model, files) / files[-1], model)
 
 
-class Whisper:
-    """Loaded and warm once constructed. With no `language`, it detects one."""
+class Whisper(UtteranceStt):
+    """The local recogniser. Constructing it loads it. With no `language`, it detects one."""
 
     def __init__(self, model: str, language: str | None, scheduler: Scheduler) -> None:
         folder = find_whisper(model)
-        settings = {"device": DEVICE.get(), "compute_type": "int8"}
+        settings = {
+            "device": DEVICE.get(),
+            "compute_type": "int8",
+        }  # float32 takes 1.4 times as long.
         load = partial(ctranslate2.models.Whisper, intra_threads=stt_llm_threads(), **settings)
         try:
             self._model = load_at_low_priority(partial(load, str(folder)))
@@ -78,51 +78,50 @@ class Whisper:
         ):
             raise ModelError(f"{model} knows no language {language!r}. Give a code such as 'en'.")
         self._silence = self._encode(np.zeros(0, np.float32), FULL_WINDOW_S)
-        self.read(np.zeros(HEAR_RATE, np.float32))
+        self.recognize(np.zeros(HEAR_RATE, np.float32))
 
-    async def transcribe(self, pcm: Samples, language: str | None, brief: bool) -> Transcript:
+    async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
+        # Turns are not batched: four together save 7% each, and each waits for all four.
         parts: list[Transcript] = []
         for part in _within_windows(pcm):
-            job = partial(self.read, part, language, brief)
+            job = partial(self.recognize, part, context)
             parts.append(await self._scheduler.run(job, time.monotonic()))
-        text = " ".join(part.text for part in parts).strip()
-        return Transcript(text, parts[-1].confidence, parts[-1].language)
+        text = " ".join(part.text for part in parts)
+        return replace(parts[-1], text=without_hallucinations(text, context.voice_s))
 
-    async def close(self) -> None:
-        """The model's memory goes with the object."""
-
-    def read(self, pcm: Samples, language: str | None = None, brief: bool = False) -> Transcript:
-        """The words in at most 30 s of audio. Blocks."""
+    def recognize(self, pcm: Samples, context: SttContext = _NO_CONTEXT) -> Transcript:
+        """Transcribe at most 30 s of audio, in the shortest window that suits it. Blocks."""
         fitted_s = max(MIN_WINDOW_S, math.ceil(len(pcm) / HEAR_RATE) + TRAILING_SILENCE_S)
-        if not brief and len(pcm) < LONE_WORD_S * HEAR_RATE:
+        if not context.over_reply and len(pcm) < LONE_WORD_S * HEAR_RATE:
             fitted_s = LONE_WORD_WINDOW_S
-        transcript = self.read_in(min(fitted_s, FULL_WINDOW_S), pcm, language, brief)
+        transcript = self.recognize_in(min(fitted_s, FULL_WINDOW_S), pcm, context)
         if fitted_s < FULL_WINDOW_S and repeats_itself(transcript.text):
-            if not brief:
-                return self.read_in(FULL_WINDOW_S, pcm, language)
+            if not context.over_reply:
+                return self.recognize_in(FULL_WINDOW_S, pcm, context)
             # A paused reply can't wait for that, so only the prompt goes. "No, no, no" is no loop.
             if len(set(transcript.text.lower().split())) > 3:
-                return self.read_in(fitted_s, pcm, language)
+                return self.recognize_in(fitted_s, pcm, replace(context, over_reply=False))
         return transcript
 
-    def read_in(
-        self, window_s: int, pcm: Samples, language: str | None = None, brief: bool = False
+    def recognize_in(
+        self, window_s: int, pcm: Samples, context: SttContext = _NO_CONTEXT
     ) -> Transcript:
-        """The encoder's time follows its window, so only `window_s` is encoded.
+        """Transcribe with only `window_s` encoded, since the encoder's time follows its window.
 
         The decoder has only ever seen full windows, and on a short one it repeats itself. So the
-        rest is filled with what the encoder makes of silence there, which is computed once.
+        rest is filled with the encoding of silence, which is computed once.
         """
         heard = self._encode(pcm, window_s)
         filled = np.concatenate([heard, self._silence[:, heard.shape[1] :]], axis=1)
         encoded = ctranslate2.StorageView.from_array(filled)
-        language = self._language or (language if len(pcm) < DETECT_S * HEAR_RATE else None)
+        language = self._language or (context.language if len(pcm) < DETECT_S * HEAR_RATE else None)
         language = language or str(self._model.detect_language(encoded)[0][0][0]).strip("<|>")
         task = [f"<|{language}|>", "<|transcribe|>"] if self._model.is_multilingual else []
         prompt = ["<|startoftranscript|>", *task, "<|notimestamps|>"]
-        if before := (BRIEF_PROMPTS if brief else PROMPTS).get(language):
+        style = (OVER_REPLY_PROMPTS if context.over_reply else PROMPTS).get(language, "")
+        if before := style + "".join(f" {word}." for word in context.vocabulary):
             before_tokens = self._tokenizer.encode(before, add_special_tokens=False).tokens
-            prompt = ["<|startofprev|>", *before_tokens, *prompt]
+            prompt = ["<|startofprev|>", *before_tokens[:MAX_PROMPT_TOKENS], *prompt]
         tokens = len(prompt) + 4 + math.ceil(len(pcm) / HEAR_RATE * MAX_TOKENS_PER_S)
         [result] = self._model.generate(
             encoded,
@@ -146,7 +145,7 @@ class Whisper:
 
 
 def _within_windows(pcm: Samples) -> Iterator[Samples]:
-    """`pcm` in parts that fit a window, cut where it is quietest."""
+    """Split `pcm` into parts that fit a window, cutting where it is quietest."""
     most, step = (FULL_WINDOW_S - TRAILING_SILENCE_S) * HEAR_RATE, 5 * HEAR_FRAME
     while len(pcm) > most:
         energy = (pcm[most // 2 : most].reshape(-1, step) ** 2).sum(axis=1)
@@ -154,9 +153,3 @@ def _within_windows(pcm: Samples) -> Iterator[Samples]:
         yield pcm[:cut]
         pcm = pcm[cut:]
     yield pcm
-
-
-def repeats_itself(text: str) -> bool:
-    """Whether `text` looks like the loop that a short window can send Whisper into."""
-    words = " ".join(re.findall(r"\w+", text.lower()))
-    return any(re.search(loop, words) for loop in _LOOPS)

@@ -9,8 +9,7 @@ import pytest
 from pydantic import Field
 
 from support.conversation import VOICE
-from voxline.agent import Agent, Call, events, tools
-from voxline.agent import answer as answering
+from voxline.agent import Agent, Call, answer, events, tools
 from voxline.agent.tools import Tool
 from voxline.llm.protocol import ToolCall
 
@@ -126,7 +125,7 @@ async def test_a_faulty_agent_costs_one_turn_and_is_logged(
                 yield text
         yield "Fine."
 
-    monkeypatch.setattr(answering, "AGENT_TIMEOUT_S", 0.05)
+    monkeypatch.setattr(answer, "AGENT_TIMEOUT_S", 0.05)
     conversation = open_conversation(respond)
     for _ in range(2):
         await conversation.ask(400)
@@ -214,7 +213,7 @@ async def test_a_tool_runs_once_and_not_for_work_that_is_thrown_away(open_conver
     models.stt.text, models.llm.script = "Book for two, no, six.", uses("book", '{"guests": "6"}')
     await conversation.ask(1500)
     assert booked == [6] and conversation.outcomes() == [("completed", "Done.")]
-    history = conversation.mind.history.messages()
+    history = conversation.history.messages()
     assert [message["role"] for message in history] == ["user", "assistant", "tool", "assistant"]
     assert results(history) == ['{"table":7}']
 

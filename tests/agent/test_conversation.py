@@ -55,7 +55,7 @@ async def test_barge_in_ends_the_llm_the_synthesis_and_the_queue(conversation, m
     conversation.say("low low")
     await conversation.run(500)
     assert conversation.pitches() == {300}
-    models.llm.script, voice = ["high high."], conversation.mind.brief.speech_options.runner.voice
+    models.llm.script, voice = ["high high."], conversation.config.response.speech.runner.voice
     await conversation.run(1020, VOICE)
     assert conversation.pitches() == set() and models.llm.open == 0
     windows = voice.windows
@@ -138,18 +138,18 @@ async def test_an_answer_is_made_ahead_and_one_that_is_thrown_away_leaves_no_tra
     models.stt.text, models.llm.script = "I need a table.", ["low low."]
     await conversation.ask(700)
     assert (
-        conversation.mind.brief.speech_options.runner.voice.chunks == ["low low."]
+        conversation.config.response.speech.runner.voice.chunks == ["low low."]
         and conversation.pitches() == set()
     )
     assert [type(event) for event in conversation.events] == [events.TurnStarted]
     models.stt.text, models.llm.script = "I need a table for two.", ["high."]
     await conversation.ask(2000)
     assert conversation.pitches() == {1500} and len(models.llm.prompts) == 2
-    assert [m["content"] for m in conversation.mind.history.messages()] == [
+    assert [m["content"] for m in conversation.history.messages()] == [
         models.stt.text,
         "high.",
     ]
-    assert models.llm.prepared[1:] == conversation.mind.history.messages()
+    assert models.llm.prepared[1:] == conversation.history.messages()
 
 
 async def test_an_answer_made_ahead_is_not_used_once_the_conversation_has_changed(
@@ -157,7 +157,8 @@ async def test_an_answer_made_ahead_is_not_used_once_the_conversation_has_change
 ):
     models.stt.text, models.llm.script = "I need a table.", ["low."]
     await conversation.ask(500)
-    conversation.mind.brief = replace(conversation.mind.brief, instructions="Be brief.")
+    response = replace(conversation.config.response, instructions="Be brief.")
+    conversation.configure(replace(conversation.config, response=response))
     models.llm.script = ["high."]
     await conversation.run(1500)
     assert conversation.pitches() == {1500}
@@ -318,7 +319,7 @@ async def test_an_answer_in_text_lasts_as_long_as_it_is_being_written(
 
     monkeypatch.setattr(thresholds, "REPLY_TIMEOUT", 300 * thresholds.MS)
     conversation, written = open_conversation(slow), asyncio.Event()
-    conversation.answer(replace(conversation.mind.brief, spoken=False))
+    conversation.answer(lambda config: replace(config, spoken=False))
     for _ in range(11):
         await conversation.run(100)
         written.set()
@@ -328,7 +329,7 @@ async def test_an_answer_in_text_lasts_as_long_as_it_is_being_written(
 async def test_a_clearing_before_a_request_does_not_hold_the_answer_up(open_conversation):
     conversation = open_conversation()
     conversation.leave_playout_to_client(len)
-    conversation.set_turn_taking(push_to_talk=True, interruptible=True, answers=True)
+    conversation.configure(replace(conversation.config, push_to_talk=True))
     conversation.clear_input()
     conversation.answer()
     assert conversation.of(events.ReplyStarted)

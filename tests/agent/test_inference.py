@@ -13,12 +13,12 @@ import pytest
 from support.calls import WAIT_S
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from support.process import missing
-from voxline.agent.settings import Settings
+from voxline.agent.settings import ModelSettings
 from voxline.media.audio import HEAR_RATE
 from voxline.runtime.models.files import ModelError
 from voxline.runtime.scheduler import Scheduler
 from voxline.stt.engines.ray_stt import RayStt
-from voxline.stt.protocol import SttError, Transcript
+from voxline.stt.protocol import SttContext, SttError, Transcript
 from voxline.tts import Audio, Phrase, VoiceError
 from voxline.tts.load import load_voices
 from voxline.tts.runner import VoiceRunner
@@ -69,9 +69,9 @@ async def serve(inference):
 async def serve_voice(inference, serve, monkeypatch):
     async def start(voice, deaths=(), scripts=None):
         runners = Voices([VoiceRunner(voice, scripts, scheduler)])
-        monkeypatch.setattr(inference, "load_voices", lambda *_: runners)
-        replica = object.__new__(inference.Speech)
-        await replica.__init__(inference.Arguments(voice="fake"))
+        monkeypatch.setattr("voxline.tts.engines.ray_replica.load_voices", lambda *_: runners)
+        replica = object.__new__(inference.VoiceReplica)
+        await replica.__init__("fake", "en", "cpu")
         voice.url = await serve(replica, deaths)
         voices = await asyncio.to_thread(load_voices, [voice.url], None, None, None)
         stack.push_async_callback(voices.close)
@@ -88,12 +88,11 @@ def serve_stt(inference, serve, monkeypatch):
         def __init__(self, model, language, scheduler):
             pass
 
-        async def transcribe(self, pcm, language, brief):
-            return Transcript(f"{pitch_of(pcm, HEAR_RATE):g} {language} {brief}", -0.25, "fr")
+        async def transcribe(self, pcm, context):
+            return Transcript(f"{pitch_of(pcm, HEAR_RATE):g} {context}", -0.25, "fr")
 
     def start(deaths=(), language="en"):
-        arguments = inference.Arguments(stt_model="fake", language=language)
-        return serve(inference.Transcription(arguments), deaths)
+        return serve(inference.SttReplica("fake", language, "cpu"), deaths)
 
     monkeypatch.setattr("voxline.stt.engines.whisper.Whisper", Echo)
     return start
@@ -183,15 +182,16 @@ async def test_a_long_phrase_streams_lets_another_begin_and_stops_when_unwanted(
 
 async def test_a_transcription_keeps_its_details_and_outlives_replicas(serve_stt):
     stt = RayStt(await serve_stt([0, 0], "auto"), None)
-    transcript = await stt.transcribe(tone(1, HEAR_RATE), "de", brief=True)
+    context = SttContext(vocabulary=["Zoë"], language="de", voice_s=0.5, over_reply=True)
+    transcript = await stt.transcribe(tone(1, HEAR_RATE), context)
     await stt.close()
-    assert transcript == Transcript("600 de True", -0.25, "fr")
+    assert transcript == Transcript(f"600 {context}", -0.25, "fr")
 
 
 async def test_a_wrong_application_or_language_is_explained(serve_stt):
     stt = RayStt(url := await serve_stt(), "zh")
     with pytest.raises(SttError, match="Its language is en, and the server's is zh"):
-        await stt.transcribe(tone(1, HEAR_RATE), None, brief=False)
+        await stt.transcribe(tone(1, HEAR_RATE), SttContext())
     await stt.close()
     with pytest.raises(ModelError, match="This application transcribes"):
         await asyncio.to_thread(load_voices, [url], None, None, None)
@@ -208,7 +208,8 @@ async def test_bad_requests_are_refused_without_being_quoted(serve_voice, serve_
         (speak, b" " * 70_000, 413),
         (f"{voice.url}/transcribe", b"", 404),
         (f"{stt}/transcribe", b"ab", 400),
-        (f"{transcribe}&so_far=<|secret|>", b"ab", 400),
+        (transcribe + '&context={"language":"<|secret|>"}', b"ab", 400),
+        (f"{transcribe}&context=secret", b"ab", 400),
         (transcribe, b"", 400),
         (transcribe, b"abc", 400),
         (transcribe, io.BytesIO(bytes(8_000_000)), 413),
@@ -224,6 +225,6 @@ def test_bad_settings_are_refused_at_once(inference):
             inference.Arguments(**wrong)
     for wrong in ({"stt_url": "ray:host"}, {"stt_url": "ray:http://a/b", "stt_model": "base"}):
         with pytest.raises(ValueError, match="--stt-url"):
-            Settings(**wrong)
+            ModelSettings(**wrong)
     with pytest.raises(ModelError, match="Give a URL"):
         load_voices(["ray://127.0.0.1:10001"], None, None, None)

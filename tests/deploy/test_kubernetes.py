@@ -7,7 +7,7 @@ import pytest
 
 from support.process import missing
 from support.ray_cluster import manifests, serve_config
-from voxline.agent.settings import Settings
+from voxline.agent.settings import ModelSettings
 from voxline.cli.serve import serve
 
 MEDIA, INFERENCE = manifests("media.yaml"), manifests("inference.yaml")
@@ -53,7 +53,7 @@ def test_serve_takes_its_config_and_builds_the_deployments_that_it_names():
 async def test_the_media_servers_settings_fit_each_other_and_the_server(app):
     flags = {option.envvar for option in serve.params}
     assert set(ENV) - {"POD_IP"} <= flags
-    Settings(voice=ENV["VOXLINE_VOICE"], stt_url=ENV["VOXLINE_STT_URL"])
+    ModelSettings(voice=ENV["VOXLINE_VOICE"], stt_url=ENV["VOXLINE_STT_URL"])
     service = f"ray:http://{INFERENCE['RayService']['metadata']['name']}-serve-svc:8000"
     served = [service + one["route_prefix"] for one in serve_config()["applications"]]
     assert served == [ENV["VOXLINE_VOICE"], ENV["VOXLINE_STT_URL"]]

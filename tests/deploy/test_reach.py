@@ -230,7 +230,7 @@ async def test_a_conversation_works_on_a_bad_network(net, start_server, trouble)
         for _ in range(2):
             assert pitch_of(await ask(caller, sound(1)), HEAR_RATE) == pytest.approx(600, abs=30)
         [call] = app.registry.calls.values()
-        encoder = call.line.peer.connection.getSenders()[0].track.encoder
+        encoder = call.transport.peer.connection.getSenders()[0].track.encoder
         if trouble != "delay":
             assert await caller.until(lambda: encoder._opus.inband_fec, WAIT_S)
             assert app.registry.metrics.registry.get_sample_value("voxline_packets_lost_total")

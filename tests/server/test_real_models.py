@@ -16,7 +16,7 @@ from support.process import serving
 from support.speech import clip, spoken, steady_voice, transcribe
 from voxline.agent import Agent
 from voxline.agent.models import load_models
-from voxline.agent.settings import Settings
+from voxline.agent.settings import ModelSettings
 from voxline.llm.engines import local as local_llm
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio, wav_writer
@@ -31,7 +31,7 @@ pytestmark = pytest.mark.models
 @pytest.fixture
 async def models():
     """Real models in this process, where their work can be counted."""
-    models = load_models(Settings(voice="en_US-ljspeech-medium", turn_model="none"), Agent())
+    models = load_models(ModelSettings(voice="en_US-ljspeech-medium", turn_model="none"), Agent())
     speak_with(models, steady_voice("en_US-ljspeech-medium"))
     yield models
     await models.close()

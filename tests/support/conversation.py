@@ -4,8 +4,9 @@ import math
 
 from support.fakes import pitch_of, tone
 from voxline.agent import events
+from voxline.agent.config import CallConfig, ResponseConfig
 from voxline.agent.conversation import Conversation
-from voxline.agent.session import PreparedAgent
+from voxline.agent.prepared import PreparedAgent
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 
 VOICE, QUIET = tone(0.02, HEAR_RATE, 200), tone(0.02, HEAR_RATE, level=0)
@@ -14,8 +15,11 @@ VOICE, QUIET = tone(0.02, HEAR_RATE, 200), tone(0.02, HEAR_RATE, level=0)
 class SteppedConversation(Conversation):
     def __init__(self, models, agent=None, barge_in="pause"):
         self.events, self.frames, self.models = [], [], models
-        super().__init__(models, PreparedAgent(agent), barge_in, self.events.append)
-        self.mind.connected()
+        prepared = PreparedAgent(agent)
+        response = ResponseConfig(models.speech_options, prepared.agent.instructions)
+        config = CallConfig(response, interruptible=barge_in != "off", ducks=barge_in == "duck")
+        super().__init__(models, prepared, config, self.events.append)
+        self.start()
 
     async def run(self, ms, frame=QUIET):
         for _ in range(ms // 20):

@@ -8,7 +8,9 @@ from voxline.agent.models import Models
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.vad import Batcher
 from voxline.probe.measure import Clip
+from voxline.stt.engines.whisper_text import without_hallucinations
 from voxline.stt.protocol import Transcript
+from voxline.stt.utterance import UtteranceStt
 from voxline.tts import Audio, Voice
 from voxline.tts.runner import VoiceRunner
 from voxline.tts.speech import SpeechOptions
@@ -71,20 +73,19 @@ class OpenGate:
         return True
 
 
-class FakeStt:
+class FakeStt(UtteranceStt):
+    """Stands in for Whisper, and hears `text` in any audio."""
+
     def __init__(self):
         self.text, self.seconds, self.delay_s = "Why?", [], 0
 
-    async def transcribe(self, pcm, language, brief):
+    async def transcribe(self, pcm, context):
         self.seconds.append(len(pcm) / HEAR_RATE)
         if self.delay_s:
             await asyncio.sleep(self.delay_s)
         if isinstance(self.text, Exception):
             raise self.text
-        return Transcript(self.text)
-
-    async def close(self):
-        pass
+        return Transcript(without_hallucinations(self.text, context.voice_s))
 
 
 class FakeLlm:

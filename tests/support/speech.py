@@ -71,7 +71,7 @@ def words(text):
 def transcribe(pcm, rate=HEAR_RATE, language="en"):
     """With Whisper's full window, the careful way."""
     pcm = np.pad(soxr.resample(pcm, rate, HEAR_RATE), (HEAR_RATE // 4, 0))
-    return " ".join(words(whisper(language).read_in(30, pcm[: 30 * HEAR_RATE]).text))
+    return " ".join(words(whisper(language).recognize_in(30, pcm[: 30 * HEAR_RATE]).text))
 
 
 def assert_says(pcm, text, rate=HEAR_RATE):

@@ -11,16 +11,17 @@ from voxline.agent.turns.decisions import (
     Hold,
     OpenTurn,
     Prepare,
-    Start,
+    StartAnswer,
+    StartSpeech,
     Transcribe,
 )
 from voxline.agent.turns.machine import TurnMachine
-from voxline.agent.turns.meaning import Reading
+from voxline.agent.turns.meaning import Interpretation
 from voxline.agent.turns.thresholds import MS
 
-ANSWER, SPEECH, CUT = Start(answer=True), Start(answer=False), Cancel("turn_detected")
-QUESTION = Reading("why?", interrupts=True, ending="finished")
-YEAH = Reading("yeah", interrupts=False, ending="finished")
+ANSWER, SPEECH, CUT = StartAnswer(), StartSpeech("text"), Cancel("turn_detected")
+QUESTION = Interpretation("why?", interrupts=True, ending="finished")
+YEAH = Interpretation("yeah", interrupts=False, ending="finished")
 
 
 def voice(machine, ms, probability=0.9):
@@ -35,7 +36,7 @@ def kinds(decisions):
     return [type(decision) for decision in decisions]
 
 
-def tts_scheduler(**options):
+def replying(**options):
     machine = TurnMachine(**options)
     assert machine.request_answer() == [ANSWER]
     return machine
@@ -56,58 +57,62 @@ def test_a_question_is_transcribed_and_answered_ahead_and_released_when_the_turn
 def test_the_wait_follows_the_meaning(ending, ms):
     machine = TurnMachine()
     voice(machine, 500), silence(machine, 100)
-    ahead = machine.transcribed(1, Reading("words", ending=ending))
+    ahead = machine.transcribed(1, Interpretation("words", ending=ending))
     assert bool(ahead) == (ending != "unfinished")
     assert silence(machine, ms - 120) == [] and silence(machine, 20)[-1] == ANSWER
 
 
 def test_speech_that_goes_on_stays_one_turn_and_its_draft_is_dropped():
     machine = TurnMachine()
-    voice(machine, 500), silence(machine, 700), machine.transcribed(1, Reading("I would"))
+    voice(machine, 500), silence(machine, 700), machine.transcribed(1, Interpretation("I would"))
     assert voice(machine, 500) == [Discard(1)]
     assert silence(machine, 100) == [Transcribe(1, 0, 1800 * MS, 1000 * MS, False)]
 
 
 def test_the_first_voiced_frame_pauses_and_a_blip_resumes():
-    machine = tts_scheduler()
+    machine = replying()
     assert voice(machine, 20) == [Hold(True)]
     assert voice(machine, 60) + silence(machine, 180) == []
     assert silence(machine, 20) == [Hold(False)]
 
 
 def test_a_backchannel_resumes_and_is_never_a_turn():
-    machine = tts_scheduler()
+    machine = replying()
     assert kinds(voice(machine, 500) + silence(machine, 100)) == [Hold, Transcribe]
     assert machine.transcribed(1, YEAH) == []
     assert silence(machine, 2000) == [Discard(1), Hold(False)]
 
 
 def test_a_word_that_interrupts_cancels_the_reply_and_the_queue_and_is_the_next_turn():
-    machine = tts_scheduler()
-    machine.queue_speech(), voice(machine, 200), silence(machine, 100)
-    assert machine.transcribed(1, QUESTION) == [OpenTurn(1, 0), CUT, Prepare("why?")]
+    machine = replying()
+    machine.queue_speech("text"), voice(machine, 200), silence(machine, 100)
+    assert machine.transcribed(1, QUESTION) == [
+        OpenTurn(1, 0),
+        Cancel("turn_detected", dropped=("text",)),
+        Prepare("why?"),
+    ]
     assert silence(machine, 140)[1:] == [Accept(1, "why?"), ANSWER]
 
 
 def test_length_decides_for_a_long_sound_a_late_transcript_or_none():
-    assert voice(tts_scheduler(), 1000)[-1] == CUT
-    assert voice(tts_scheduler(transcribes=False), 160)[-1] == CUT
+    assert voice(replying(), 1000)[-1] == CUT
+    assert voice(replying(transcribes=False), 160)[-1] == CUT
     for ms, verdict in [(120, Hold(False)), (200, CUT)]:
-        machine = tts_scheduler()
+        machine = replying()
         assert verdict in voice(machine, ms) + silence(machine, 1600)
 
 
 def test_yeah_is_a_turn_while_listening_and_over_a_replys_last_word():
     assert kinds(voice(TurnMachine(), 100)) == [OpenTurn]
-    machine = tts_scheduler()
+    machine = replying()
     machine.reply_played(ending=True)
     assert voice(machine, 100) == [OpenTurn(1, 0)]
 
 
 def test_a_long_cough_does_not_lose_the_answer():
-    machine = tts_scheduler()
+    machine = replying()
     assert CUT in voice(machine, 1200) + silence(machine, 500)
-    assert machine.transcribed(1, Reading(""))[-1] == ANSWER
+    assert machine.transcribed(1, Interpretation(""))[-1] == ANSWER
 
 
 def test_a_cancel_during_transcription_stops_the_answer():
@@ -120,7 +125,7 @@ def test_a_cancel_during_transcription_stops_the_answer():
 def test_speech_queued_while_the_caller_talks_waits_for_the_end():
     machine = TurnMachine()
     voice(machine, 300)
-    assert machine.queue_speech() == []
+    assert machine.queue_speech("text") == []
     assert silence(machine, 1600)[-1] == SPEECH
 
 
@@ -128,13 +133,13 @@ def test_two_turns_get_one_answer_in_the_order_spoken():
     machine = TurnMachine()
     for _ in range(2):
         voice(machine, 300), silence(machine, 1600)
-    assert machine.transcribed(2, Reading("b")) == []
-    assert machine.transcribed(1, Reading("a")) == [Accept(1, "a"), Accept(2, "b"), ANSWER]
+    assert machine.transcribed(2, Interpretation("b")) == []
+    assert machine.transcribed(1, Interpretation("a")) == [Accept(1, "a"), Accept(2, "b"), ANSWER]
 
 
 def test_an_endless_speech_is_cut_with_nothing_lost_and_keeps_the_floor():
     machine = TurnMachine()
-    decisions = voice(machine, 200) + machine.queue_speech() + voice(machine, 129_800)
+    decisions = voice(machine, 200) + machine.queue_speech("text") + voice(machine, 129_800)
     decisions += silence(machine, 100)
     spans = [(d.start // MS, d.end // MS) for d in decisions if isinstance(d, Transcribe)]
     assert spans == [(0, 120_000), (120_000, 130_100)] and SPEECH not in decisions
@@ -144,12 +149,16 @@ def test_a_transcript_or_a_reply_that_never_comes_is_given_up():
     machine = TurnMachine()
     voice(machine, 300), silence(machine, 1600)
     assert silence(machine, 30_000) == [Accept(1, None)]
-    assert silence(tts_scheduler(), 45_000) == [Abandon()]
+    assert silence(replying(), 45_000) == [Abandon()]
 
 
 def test_an_uninterruptible_text_outlives_the_reply_that_it_waited_behind():
-    machine = tts_scheduler()
-    machine.queue_speech(), machine.queue_speech(interruptible=False), voice(machine, 1000)
+    machine = replying()
+    (
+        machine.queue_speech("first"),
+        machine.queue_speech("text", interruptible=False),
+        voice(machine, 1000),
+    )
     assert silence(machine, 1600)[-1] == SPEECH and machine.reply_finished() == []
 
 
@@ -161,7 +170,7 @@ def test_no_reply_starts_while_the_talk_button_is_down():
 
 
 def test_under_push_to_talk_only_the_button_makes_a_turn():
-    machine = tts_scheduler()
+    machine = replying()
     machine.set_push_to_talk(True)
     assert voice(machine, 2000) + machine.press() + machine.reply_finished() == []
     assert voice(machine, 300) + silence(machine, 3000) + voice(machine, 300) == []

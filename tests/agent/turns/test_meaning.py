@@ -3,7 +3,7 @@
 import pytest
 
 from voxline.agent.turns import meaning
-from voxline.stt.protocol import Transcript, believed
+from voxline.stt.protocol import Transcript
 
 
 @pytest.mark.parametrize(
@@ -73,20 +73,3 @@ def test_the_agents_own_words_do_not_interrupt_but_a_stop_among_them_does():
 )
 def test_endings(text, sounds_done, ending):
     assert meaning.ending(text, sounds_done) == ending
-
-
-@pytest.mark.parametrize(
-    ("text", "voice_s", "kept"),
-    [
-        ("[BLANK_AUDIO]", 0.3, ""),
-        ("(coughs) Sorry. *sigh*", 0.9, "Sorry."),
-        ("Thanks for watching!", 0.5, ""),
-        ("I'm going to go to the next one.", 0.2, ""),
-        ("♪ ...", 1, ""),
-        ("Thank you.", 0.16, ""),
-        ("Thank you.", 0.5, "Thank you."),
-        ("Absolutely.", 0.16, "Absolutely."),
-    ],
-)
-def test_words_that_cannot_have_been_said_are_not_believed(text, voice_s, kept):
-    assert believed(Transcript(text), voice_s) == kept

@@ -11,7 +11,7 @@ from voxline.agent import events
 from voxline.agent.turns import decisions as d
 from voxline.agent.turns import thresholds
 from voxline.agent.turns.machine import TurnMachine
-from voxline.agent.turns.meaning import Reading
+from voxline.agent.turns.meaning import Interpretation
 from voxline.media.audio import SEND_RATE
 from voxline.media.playout import FADE
 
@@ -28,17 +28,20 @@ class World:
     def apply(self, decisions):
         for decision in decisions:
             match decision:
-                case d.Start(answer):
+                case d.StartAnswer() | d.StartSpeech():
+                    answer = isinstance(decision, d.StartAnswer)
                     assert not self.replying and not self.open_turn
                     self.interruptible = answer or self.queue.pop(0)
+                    assert answer or decision.reply == self.interruptible
                     self.replying, self.held = True, False
                     self.unanswered &= not answer
                 case d.Hold(yielding):
                     assert self.replying and self.interruptible and yielding != self.held
                     self.held = yielding
-                case d.Cancel(reason):
+                case d.Cancel(reason, dropped):
                     assert reason == "client_cancelled" or (self.replying and self.interruptible)
                     self.replying = False
+                    assert [*dropped] == [x for x in self.queue if x or reason != "turn_detected"]
                     self.queue = [x for x in self.queue if not x and reason == "turn_detected"]
                     self.unanswered &= reason == "turn_detected"
                 case d.Abandon():
@@ -83,11 +86,11 @@ class World:
                 self.hear(action == "voice")
         elif action == "transcribed" and self.drafts:
             ending = ("finished", "unsure", "unfinished")[n % 3]
-            reading = Reading("words" * (n % 5), bool(n % 2), ending)
+            reading = Interpretation("words" * (n % 5), bool(n % 2), ending)
             self.apply(machine.transcribed(sorted(self.drafts)[n % len(self.drafts)], reading))
         elif action == "say":
             self.queue.append(n % 4 > 0)
-            self.apply(machine.queue_speech(self.queue[-1]))
+            self.apply(machine.queue_speech(self.queue[-1], self.queue[-1]))
         elif action == "ask":
             self.unanswered = True
             self.apply(machine.request_answer())
@@ -189,9 +192,7 @@ async def converse(steps, barge_in):
                 break
         assert current is None and not conversation._machine.busy and models.llm.open == 0
         played = [event.played_text for event in conversation.of(events.ReplyEnded)]
-        kept = [
-            m["content"] for m in conversation.mind.history.messages() if m["role"] == "assistant"
-        ]
+        kept = [m["content"] for m in conversation.history.messages() if m["role"] == "assistant"]
         assert " ".join(kept).split() == " ".join(played).split()
     finally:
         await conversation.close()

@@ -174,11 +174,11 @@ async def test_uninterruptible_speech_plays_out_and_the_caller_is_answered_after
 
 
 async def test_a_turn_ends_though_the_packets_stop(caller):
-    tts_scheduler = asyncio.create_task(caller.speak(sound(20)))
+    speaking = asyncio.create_task(caller.speak(sound(20)))
     await event(caller, "input_audio_buffer.speech_started")
     caller._peer.connection.getSenders()[0].replaceTrack(None)
     await event(caller, "response.done")
-    tts_scheduler.cancel()
+    speaking.cancel()
 
 
 async def test_a_greeting_is_heard_and_its_events_wait_for_the_channel(start_app):

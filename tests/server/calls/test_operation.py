@@ -50,7 +50,7 @@ async def test_calls_are_refused_while_work_runs_late_and_taken_again_after(
 ):
     def look(times, lag_s=0):
         for _ in range(times):
-            app.registry.load_monitor.note(lag_s, models)
+            app.registry.load.sample(lag_s, models)
 
     async def is_refused():
         return (await app.http.post("/v1/realtime/calls", data="")).status == 503
@@ -71,7 +71,7 @@ async def test_calls_are_refused_while_work_runs_late_and_taken_again_after(
 
 
 async def test_past_lateness_is_forgotten_once_the_calls_are_gone(app, models):
-    app.registry.load_monitor.note(5, models)
+    app.registry.load.sample(5, models)
     async with Caller(app.url), Caller(app.url):
         assert len(app.registry.active) == 2
 

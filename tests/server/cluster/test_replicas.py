@@ -20,9 +20,11 @@ from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller
 from voxline.server import mount, serve
 from voxline.server.auth import client_secrets
+from voxline.server.auth.sealing import Sealer
 from voxline.server.calls.registry import REGISTRY
 from voxline.server.cluster import relay, replicas
 from voxline.server.cluster.router import CallLocation, CallRouter
+from voxline.server.config import ServerConfig
 from voxline.server.service import Service
 
 KEY = "sk-test"
@@ -52,7 +54,8 @@ async def start(models, monkeypatch):
         async def start(keys=KEY):
             monkeypatch.setenv("VOXLINE_API_KEY", keys)
             url = f"http://127.0.0.1:{(port := unused_port())}"
-            service = Service(None, listens=True, media_address="127.0.0.1", replica_url=url)
+            flags = {"media_address": "127.0.0.1", "replica_url": url}
+            service = Service(None, ServerConfig.from_flags(flags))
             (registry := service.app[REGISTRY]).open(models)
             http = TestClient(TestServer(service.app, port=port), headers=bearer(KEY))
             await stack.enter_async_context(http)
@@ -163,13 +166,13 @@ async def test_only_a_sealed_address_is_contacted_and_whatever_it_does_is_an_err
     (app := web.Application()).router.add_route("*", "/{path:.*}", stranger)
     async with TestServer(app) as server:
         there = CallLocation(str(server.make_url("")))
-        sealed, forged = (CallRouter([key], there).new_call_id() for key in (KEY, "guess"))
+        sealed, forged = (CallRouter(Sealer([key]), there).new_call_id() for key in (KEY, "guess"))
         for call_id in (forged, sealed[:-2], "rtc_", "rtc_xyz"):
             assert await hang_up(call_id) == (404, "unknown_call")
         assert await hang_up(sealed, **{relay.RELAYED: "1"}) == (404, "unknown_call")
         assert not asked
         assert [await hang_up(sealed) for _ in range(2)] == [(404, "unknown_call")] * 2
-        monkeypatch.setattr(replicas, "ABOUT_A_CALL_S", 0.3)
+        monkeypatch.setattr(replicas, "CALL_REQUEST_TIMEOUT_S", 0.3)
         assert await hang_up(sealed) == (504, "no_answer")
         assert "/elsewhere" not in asked
     assert await hang_up(sealed) == (404, "unknown_call")

@@ -17,7 +17,7 @@ from voxline.server.cluster.supervisor import Supervisor
 WORKER = """
 import json, os, socket, sys, threading
 told = json.loads(sys.stdin.readline())
-if os.path.exists(told["options"]["broken"]):
+if os.path.exists(told["flags"]["broken"]):
     sys.exit(3)
 threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0))).start()
 server = socket.socket(socket.AF_UNIX)
@@ -41,7 +41,7 @@ async def until(condition):
 
 @pytest.fixture
 async def supervisor(tmp_path, monkeypatch):
-    monkeypatch.setattr(supervisor_module, "ASK_EVERY_S", 0.05)
+    monkeypatch.setattr(supervisor_module, "POLL_EVERY_S", 0.05)
     options = {"broken": str(tmp_path / "broken")}
     supervisor, ready = Supervisor(1, [sys.executable, "-c", WORKER], options), asyncio.Event()
     running = asyncio.create_task(supervisor.run(ready.set))
@@ -64,7 +64,7 @@ async def test_a_replacement_that_fails_is_tried_again_ever_more_slowly(
 
 
 async def test_a_stuck_worker_gets_no_calls_and_is_replaced(supervisor, monkeypatch):
-    monkeypatch.setattr(supervisor_module, "ANSWER_S", 0.3)
+    monkeypatch.setattr(supervisor_module, "POLL_TIMEOUT_S", 0.3)
     (stuck := supervisor.workers[0]).process.send_signal(signal.SIGSTOP)
     await until(lambda: not supervisor.ready)
     monkeypatch.setattr(supervisor_module, "STUCK_S", 1)

@@ -199,8 +199,8 @@ async def test_a_killed_worker_loses_only_its_own_calls_and_is_replaced(pair, ht
         assert (gone.status, (await gone.json())["error"]["code"]) == (404, "unknown_call")
         assert (await http.get("/readyz")).ok
         for wish, response in zip(wishes, minted, strict=True):
-            async with on_socket(pair.url, key=(await response.json())["value"]) as principal:
-                assert principal.events[0]["session"]["instructions"] == wish
+            async with on_socket(pair.url, key=(await response.json())["value"]) as guest:
+                assert guest.events[0]["session"]["instructions"] == wish
             await reaches(http, calls=1)
         await say(kept, "Still here.")
         await event(side, "response.created")

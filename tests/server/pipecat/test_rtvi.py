@@ -173,7 +173,7 @@ async def test_a_caller_who_was_cut_off_comes_back_to_the_same_conversation(
         transport = caller._peer.connection.getSenders()[0].transport.transport
         transport._send = lambda data: asyncio.sleep(0)
         async with asyncio.timeout(WAIT_S):
-            while call.line.peer.connection.connectionState != "closed":
+            while call.transport.peer.connection.connectionState != "closed":
                 await asyncio.sleep(0.02)
     again = BaseCaller()
     async with Peer(["127.0.0.1"], again.next_frame, again.on_packet) as peer:

@@ -73,7 +73,7 @@ async def test_speech_that_cannot_be_interrupted_is_not_said_to_be(client):
 
 
 async def test_a_commit_that_is_too_long_says_what_was_lost(client, monkeypatch):
-    monkeypatch.setattr(session, "MAX_TURN", HEAR_RATE)
+    monkeypatch.setattr(session, "MAX_UTTERANCE_S", 1)
     await client.update(audio={"input": {"turn_detection": None}})
     await client.append(tone(2, pitch=200))
     assert await client.refused("input_audio_buffer.commit") == "unsupported_parameter"

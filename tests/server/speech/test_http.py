@@ -11,8 +11,8 @@ import pytest
 
 from support.fakes import WORD_S, pitch_of
 from support.speech import assert_says
+from voxline.server.calls import admission
 from voxline.server.http.speech_fields import MAX_INPUT_CHARS
-from voxline.server.speech import output as speech_output
 from voxline.tts import Voice, runner
 from voxline.tts.runner import VoiceRunner
 from voxline.tts.speech import SpeechOptions
@@ -155,7 +155,7 @@ async def test_a_client_that_leaves_before_any_audio_cancels_its_chunk(app, mode
 
 
 async def test_streams_are_limited(app, monkeypatch):
-    monkeypatch.setattr(speech_output, "MAX_STREAMS", 1)
+    monkeypatch.setattr(admission, "MAX_STREAMS", 1)
     async with app.http.ws_connect("/v1/audio/speech/stream"):
         response = await post(app)
     assert response.status == 503 and response.headers["Retry-After"]

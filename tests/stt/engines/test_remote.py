@@ -10,6 +10,7 @@ from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
 from voxline.stt.engines import remote as remote_stt
 from voxline.stt.engines.remote import RemoteStt
+from voxline.stt.protocol import SttContext
 
 
 async def with_endpoint(handler, use):
@@ -26,11 +27,12 @@ async def test_a_wav_file_goes_out_and_text_comes_back(tmp_path):
         form = await request.post()
         (path := tmp_path / form["file"].filename).write_bytes(form["file"].file.read())
         pitch = pitch_of(read_audio(path, HEAR_RATE, 5), HEAR_RATE)
+        assert form["prompt"] == "A, B"
         key = request.headers["Authorization"]
         return web.json_response({"text": f" {form['model']} {form['language']} {pitch:g} {key}"})
 
     async def use(stt):
-        transcript = await stt.transcribe(tone(1, HEAR_RATE), None, False)
+        transcript = await stt.transcribe(tone(1, HEAR_RATE), SttContext(vocabulary=["A", "B"]))
         assert transcript.text == "whisper-1 en 600 Bearer sk-secret"
 
     await with_endpoint(handler, use)

@@ -1,0 +1,98 @@
+"""Adapts a recogniser that takes a whole utterance to the streaming protocol."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..media.audio import FRAME_MS, HEAR_RATE, Samples
+from ..runtime.tasks import Tasks
+from .protocol import MAX_UTTERANCE_S, MIN_WORD_S, SttContext, SttStream, Transcript
+
+# The transcript of this much audio, up to a pause, is kept. Later flushes transcribe only the rest.
+SEGMENT_S = 5
+LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this holds for the call.
+
+
+class UtteranceStt(ABC):
+    """The base class of a recogniser that transcribes finished audio."""
+
+    @abstractmethod
+    async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
+        """Return the words in `pcm`, which is at 16 kHz. Raises SttError."""
+
+    def stream(self, on_partial: Callable[[Transcript], None]) -> SttStream:
+        return _BufferedStream(self, on_partial)
+
+    async def close(self) -> None:  # noqa: B027  Most have nothing to close.
+        """Release any connection."""
+
+
+class _Utterance:
+    def __init__(self) -> None:
+        self.frames = deque[Samples](maxlen=MAX_UTTERANCE_S * 1000 // FRAME_MS)
+        self.kept_text, self.kept_samples, self.kept_voice_s = "", 0, 0.0
+        self.segment_task: asyncio.Task[None] | None = None
+
+
+class _BufferedStream:
+    def __init__(self, stt: UtteranceStt, on_partial: Callable[[Transcript], None]) -> None:
+        self._stt, self._on_partial = stt, on_partial
+        self._utterance, self._tasks = _Utterance(), Tasks()
+        self._language: str | None = None
+
+    def push(self, frame: Samples) -> None:
+        self._utterance.frames.append(frame)
+
+    def flush(self, context: SttContext) -> asyncio.Future[Transcript]:
+        utterance, result = self._utterance, asyncio.Future[Transcript]()
+        pcm = np.concatenate(utterance.frames)
+
+        async def resolve() -> None:
+            try:
+                transcript = await self._transcribe(utterance, pcm, context)
+                if not result.done():
+                    result.set_result(transcript)
+            except Exception as error:
+                if not result.done():
+                    result.set_exception(error)
+
+        def stop(_: object) -> None:
+            # A segment is still worth finishing when the caller goes on.
+            if task is not utterance.segment_task or utterance is not self._utterance:
+                task.cancel()
+
+        task = self._tasks.spawn(resolve())
+        result.add_done_callback(stop)
+        return result
+
+    def reset(self) -> None:
+        self._utterance = _Utterance()
+
+    async def close(self) -> None:
+        await self._tasks.close()
+
+    async def _transcribe(
+        self, utterance: _Utterance, pcm: Samples, context: SttContext
+    ) -> Transcript:
+        if utterance.segment_task:
+            await asyncio.wait([utterance.segment_task])
+        new, voice_s = pcm[utterance.kept_samples :], context.voice_s - utterance.kept_voice_s
+        if utterance.kept_text and round(voice_s, 3) < MIN_WORD_S:
+            return Transcript(utterance.kept_text)
+        if is_segment := len(new) >= SEGMENT_S * HEAR_RATE:
+            utterance.segment_task = asyncio.current_task()
+        rest = replace(context, voice_s=voice_s, language=context.language or self._language)
+        part = await self._stt.transcribe(new, rest)
+        whole = replace(part, text=f"{utterance.kept_text} {part.text}".strip())
+        if voice_s > LANGUAGE_VOICE_S:
+            self._language = part.language
+        if is_segment:
+            utterance.kept_text, utterance.kept_samples = whole.text, len(pcm)
+            utterance.kept_voice_s = context.voice_s
+            if utterance is self._utterance:
+                self._on_partial(whole)
+        return whole
