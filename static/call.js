@@ -1,4 +1,4 @@
-// The Call tab: joins the controls to a Call.
+// The Call tab: connects the page's controls to a Call.
 
 import { key } from "./key.js";
 import { watchLevels } from "./levels.js";
@@ -52,7 +52,7 @@ function showState() {
   $("mute").ariaPressed = String(canMute && call.muted);
 }
 
-/** Resolves to whether the call came up. */
+/** Starts a call. Resolves to whether it connected. */
 async function start(options) {
   const mine = (call = new Call());
   let was = mine.state;
@@ -60,7 +60,7 @@ async function start(options) {
     showState();
     if (mine.state === "reconnecting") transcript.cut();
     if (was === "reconnecting" && isConnected()) {
-      setMode(); // These may have been changed meanwhile.
+      setMode(); // The user may have changed the mode or voice while reconnecting.
       mine.setVoice($("voice").value || undefined);
     }
     was = mine.state;
@@ -78,13 +78,13 @@ async function start(options) {
     const voice = $("voice").value || undefined;
     await mine.connect({ ...options, voice, key, pushToTalk: $("push-to-talk").checked });
   } catch {
-    return false; // The state listener has shown why.
+    return false; // The state listener has already shown the error.
   }
   transcript.clear();
   if (mine.session.model === "none") {
     $("text").placeholder = t("Type something for the agent to say");
   }
-  $("talk-button").focus(); // Nothing happens while it is hidden.
+  $("talk-button").focus(); // This has no effect while the button is hidden.
   watchLevels(mine, document.body);
   return true;
 }
@@ -111,7 +111,7 @@ function setMode() {
   $("talk-button").focus();
 }
 
-/** The space bar is the talk button, except where it types or has a control of its own. */
+/** Makes the space bar act as the talk button, unless another control has the focus. */
 function onSpace(event) {
   const isFree = event.target.matches("#talk-button, #transcript, body");
   const isRelease = pressed && event.type === "keyup";
@@ -126,7 +126,7 @@ async function sendText(submit) {
   if (!inCall()) connected = start({ microphone: false });
   if (!(await connected)) return;
   const text = $("text").value.trim();
-  if (!text) return; // An earlier Enter, pressed while connecting, has sent it.
+  if (!text) return; // An earlier Enter, pressed while connecting, already sent the text.
   try {
     showProblem(null);
     if (call.session.model === "none") call.say(text);

@@ -11,7 +11,7 @@ registerProcessor(
     #sum = 0;
     #weight = 0;
 
-    /** Each sample out is the mean of those in that it covers: enough for speech. */
+    /** Resamples by averaging the inputs under each output sample, which is enough for speech. */
     process([[samples = []]]) {
       const step = sampleRate / RATE;
       for (const sample of samples) {

@@ -1,4 +1,4 @@
-// The key or client secret that a link gave this page, as `#key=...`, which no server logs.
+// Reads the API key or client secret from `#key=...`. A URL's fragment never reaches server logs.
 
 const given = new URLSearchParams(location.hash.slice(1)).get("key");
 if (given) {

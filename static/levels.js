@@ -1,8 +1,8 @@
-// Sets --you and --agent, from 0 to 1, on an element for as long as a call lasts.
+// Level meters: sets an element's CSS variables --you and --agent, from 0 to 1, during a call.
 
 const FLOOR_DB = -55;
 const CEILING_DB = -12;
-const FALL = 0.88; // A meter jumps up and sinks back, by this much a frame.
+const FALL = 0.88; // A meter rises at once, and decays by this factor each frame.
 
 export function watchLevels(call, element) {
   const context = new AudioContext();
@@ -17,7 +17,7 @@ export function watchLevels(call, element) {
     const ended = call.state === "ended";
     for (const meter of meters) {
       if (call[meter.side] && call[meter.side] !== meter.stream) {
-        meter.stream = call[meter.side]; // It is a new one after a reconnection.
+        meter.stream = call[meter.side]; // Reconnecting replaces the stream.
         context.createMediaStreamSource(meter.stream).connect(meter.analyser);
       }
       meter.analyser.getFloatTimeDomainData(samples);

@@ -1,4 +1,4 @@
-// The page's frame: its language, its tabs, and the voices.
+// Sets up the page's language, tabs and voice list.
 
 import { setWarming, showProblem } from "./call.js";
 import { key } from "./key.js";
@@ -12,7 +12,7 @@ const NEEDS_KEY = "This server needs a key. Open it by a link that ends in #key=
 const $ = (id) => document.getElementById(id);
 const tabs = [...document.querySelectorAll("[role=tab]")];
 
-/** A call goes on behind the other tabs. */
+/** Shows one tab. A call continues while another tab is shown. */
 function show(chosen) {
   for (const tab of tabs) {
     tab.ariaSelected = String(tab === chosen);

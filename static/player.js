@@ -1,32 +1,32 @@
-// Plays 16-bit PCM as it arrives, without a gap, behind a buffer that grows when it runs dry.
+// Plays streamed 16-bit PCM without gaps, through a jitter buffer that grows after an underrun.
 
 const FIRST_BUFFER_S = 0.06;
 const MAX_BUFFER_S = 3;
-const SCHEDULE_AHEAD_S = 4; // What lies further ahead stays as 16-bit samples.
+const SCHEDULE_AHEAD_S = 4; // Later audio stays queued as 16-bit samples, to save memory.
 const TICK_MS = 200;
 const FADE_S = 0.01;
 
 export class Player {
-  /** How often the sound has run out before its end. */
+  /** How many times the buffer has emptied before the end of the audio. */
   underruns = 0;
 
   #context;
   #bufferS = FIRST_BUFFER_S;
   #output = null;
   #waiting = [];
-  #runs = []; // Unbroken stretches: at which of the context's samples each starts, and which it is.
+  #runs = []; // Each gapless run's first sample: `at` on the context's clock, `from` in the audio.
   #scheduled = 0;
   #next = 0;
   #finished = false;
   #timer;
 
-  /** Make it in a click or a key press: a browser lets only those start sound. */
+  /** Construct this in a click or key handler, because browsers block autoplay elsewhere. */
   constructor(rate) {
-    // At the audio's own rate, buffers join to the sample. Resampled one by one, they would click.
+    // Use the audio's own rate: buffers that are resampled one by one click where they join.
     this.#context = new AudioContext({ sampleRate: rate });
   }
 
-  /** Begin a new sound. Resolves to false if the browser keeps the page silent. */
+  /** Starts a new stream. Resolves to false if the browser blocks playback. */
   async start() {
     this.stop();
     this.#output = new GainNode(this.#context);
@@ -35,7 +35,7 @@ export class Player {
     if (!this.underruns) this.#bufferS = Math.max(FIRST_BUFFER_S, this.#bufferS / 2);
     this.underruns = 0;
     this.#timer = setInterval(() => this.#schedule(), TICK_MS);
-    // A refused resume() never settles.
+    // If playback is blocked, resume() never settles, so it needs a timeout.
     await Promise.race([this.#context.resume(), new Promise((done) => setTimeout(done, 1500))]);
     return this.#context.state === "running";
   }
@@ -46,7 +46,7 @@ export class Player {
     this.#schedule();
   }
 
-  /** Nothing more will be added. */
+  /** Marks the end of the stream. */
   finish() {
     this.#finished = true;
   }
@@ -59,7 +59,7 @@ export class Player {
     setTimeout(() => output?.disconnect(), 10_000 * FADE_S);
   }
 
-  /** Seconds of the sound that have been played. */
+  /** The seconds of audio played so far. */
   get position() {
     const now = this.#now();
     const index = this.#runs.findLastIndex(({ at }) => at <= now);
@@ -92,7 +92,7 @@ export class Player {
     }
   }
 
-  /** After running dry, wait at least as long again as the audio was late. */
+  /** Starts a gapless run. After an underrun, the buffer doubles or grows to cover the delay. */
   #beginRun(rate) {
     if (this.#runs.length) {
       this.underruns++;

@@ -1,8 +1,8 @@
-// A request to the server, whose every failure is fit to show.
+// Sends HTTP requests to the server, and turns every failure into a CallError.
 
 const TIMEOUT_MS = 10_000;
 
-/** `message` is fit to show to a person; `code` is for programs. */
+/** An error whose `message` can be shown to users, and whose `code` is for programs. */
 export class CallError extends Error {
   constructor(code, message) {
     super(message);

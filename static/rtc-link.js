@@ -1,9 +1,9 @@
-// A call's WebRTC connection, which is made anew, to the same conversation, when it breaks.
+// A call's WebRTC transport. If the connection breaks, it reconnects to the same conversation.
 
 import { CallError, request } from "./request.js";
 
 const CONNECT_MS = 6_000;
-const RECOVER_MS = 1_000; // A connection that is "disconnected" often comes back by itself.
+const RECOVER_MS = 1_000; // A connection that is "disconnected" often recovers by itself.
 const RECONNECT_FOR_MS = 30_000;
 const REPORT_MS = 5_000;
 
@@ -11,13 +11,13 @@ export class RtcLink {
   #owner;
   #peer;
   #channel;
-  #path; // The call's.
+  #path; // The call's URL path on the server.
   #recovery;
   #reporter;
   #reconnecting = false;
   #replaced = [];
 
-  /** `owner` has `server`, `key`, `microphone` and `signal`, and is told what happens. */
+  /** `owner` has `server`, `key`, `microphone` and `signal`, and the `on...` callbacks. */
   constructor(owner) {
     this.#owner = owner;
     owner.signal.addEventListener("abort", () => this.#leave());
@@ -35,7 +35,7 @@ export class RtcLink {
     this.#channel.send(message);
   }
 
-  /** Resolves to false if no media connection came up. `iceServers` is a promise. */
+  /** Places the call. Resolves to false if WebRTC did not connect. `iceServers` is a promise. */
   async open(session, iceServers) {
     const body = (sdp) => {
       const form = new FormData();
@@ -50,7 +50,7 @@ export class RtcLink {
     const { microphone, signal } = this.#owner;
     const settings = await iceServers;
     signal.throwIfAborted();
-    // Closed now, the old connection would tell the server that we have hung up.
+    // Keep the old connection open for now: the server would treat closing it as a hang-up.
     if (this.#peer) this.#replaced.push(this.#peer);
     const peer = (this.#peer = new RTCPeerConnection(settings));
     if (microphone) peer.addTrack(microphone.getAudioTracks()[0], microphone);
@@ -59,7 +59,7 @@ export class RtcLink {
     const channel = (this.#channel = peer.createDataChannel("oai-events"));
     channel.onmessage = ({ data }) => this.#owner.onEvent(JSON.parse(data));
 
-    // The offer leaves at once, without candidates. They follow as they are found.
+    // Trickle ICE: send the offer at once, and each candidate as it is found.
     let answered;
     const ready = new Promise((done) => (answered = done));
     peer.onicecandidate = ({ candidate }) => ready.then(() => this.#trickle(peer, candidate));
@@ -68,7 +68,7 @@ export class RtcLink {
     const response = await this.#request(path, post);
     this.#closeReplaced();
     this.#path ??= `v1/realtime/calls/${response.headers.get("Location").split("/").pop()}`;
-    if (signal.aborted) this.#leave(); // Only now do we know which call to hang up.
+    if (signal.aborted) this.#leave(); // Hanging up needs the call id, which has just arrived.
     await peer.setRemoteDescription({ type: "answer", sdp: await response.text() });
     answered();
     await new Promise((done) => {
@@ -84,7 +84,7 @@ export class RtcLink {
     return true;
   }
 
-  /** A name ending in .local is of no use: the server learns that address from our checks. */
+  /** Sends a candidate. It skips .local names: the server learns the address from ICE checks. */
   #trickle(peer, candidate) {
     const line = candidate?.candidate;
     if (!line || line.includes(".local") || peer !== this.#peer || this.isOpen) return;
@@ -140,7 +140,7 @@ export class RtcLink {
     for (const peer of this.#replaced.splice(0)) peer.close();
   }
 
-  /** Closing a connection that works tells the server. Else it would hold our place. */
+  /** Hangs up. With no live connection to close, it uses HTTP to free the call's slot. */
   #leave() {
     if (this.#path && this.#peer?.connectionState !== "connected") {
       this.#request(`${this.#path}/hangup`, { method: "POST", keepalive: true }).catch(() => {});

@@ -1,23 +1,23 @@
-// A call over a WebSocket, for networks that let no WebRTC through. Here the page owns playout.
+// A call's WebSocket transport, for networks that block WebRTC. The page schedules playback itself.
 
 import { CallError } from "./request.js";
 
 const RATE = 24_000;
 const CONNECT_MS = 10_000;
-const BUFFER_S = 0.04; // On top of the lead that the server gives.
+const BUFFER_S = 0.04; // This adds to the audio that the server sends ahead.
 const MAX_UNSENT_BYTES = 500_000;
 
 export class SocketLink {
   #owner;
   #socket;
   #output = new AudioContext({ sampleRate: RATE });
-  #input = new AudioContext(); // At the microphone's own rate, which Firefox insists on.
+  #input = new AudioContext(); // Firefox requires the microphone's own sample rate.
   #speaker = this.#output.createMediaStreamDestination();
   #sources = new Set();
   #next = 0;
-  #item = null; // What is playing: its id, and how much of it has come.
+  #item = null; // The item being played: its id, response and samples received.
 
-  /** `owner` is as for RtcLink. */
+  /** `owner` is the same object that RtcLink takes. */
   constructor(owner) {
     this.#owner = owner;
     owner.signal.addEventListener("abort", () => {
@@ -34,7 +34,7 @@ export class SocketLink {
     this.#socket.send(message);
   }
 
-  /** Takes a call over from WebRTC. Resolves to whether it opened. */
+  /** Moves a call from WebRTC to this socket. Resolves to whether the socket opened. */
   async open(callId) {
     const { server, key, microphone, signal } = this.#owner;
     if (microphone) await this.#capture(microphone);

@@ -1,4 +1,4 @@
-// The Speak tab: text goes out on a WebSocket, and is heard and captioned as its audio comes back.
+// The Speak tab: sends text over the TTS WebSocket, then plays and captions the streamed audio.
 
 import { key } from "./key.js";
 import { Player } from "./player.js";
@@ -11,9 +11,9 @@ const TICK_MS = 40;
 const $ = (id) => document.getElementById(id);
 let player = null;
 let socket = null;
-let current = null; // What is being spoken.
+let current = null; // The utterance being spoken.
 
-/** Opened ahead of the click, so that its handshake is no part of the wait. */
+/** Opens the socket. It is called before the click, so that the handshake adds no latency. */
 export function connect() {
   if (socket?.readyState <= WebSocket.OPEN) return;
   const url = new URL("v1/audio/speech/stream", document.baseURI);
@@ -120,7 +120,7 @@ export function stop() {
   player?.stop();
   $("stop").disabled = true;
   if (whole) return;
-  // Closing stops the synthesis, and none of the audio on its way can reach the next text.
+  // Closing stops the synthesis, and keeps audio in flight out of the next utterance.
   socket.close();
   offerDownload(parts);
 }

@@ -1,4 +1,4 @@
-// The Status tab: the server's own figures, refreshed while it is in view.
+// The Status tab: shows the server's metrics, and refreshes them while the tab is visible.
 
 import { key } from "./key.js";
 import { t } from "./words.js";

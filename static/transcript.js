@@ -1,4 +1,4 @@
-// Draws the conversation from the server's events. Text only ever goes in as text.
+// Draws the conversation from the server's events. Text is never inserted as HTML.
 
 import { t } from "./words.js";
 
@@ -18,7 +18,7 @@ function element(tag, className, ...children) {
   return made;
 }
 
-/** The agent's text: played, the word being played, and still to come. */
+/** Shows a reply in three parts: the played text, the current word, and the unplayed text. */
 class ReplyText {
   #text = "";
   #wordStart = 0;
@@ -89,18 +89,18 @@ export class Transcript {
     new ResizeObserver(() => this.#follow()).observe(root);
   }
 
-  /** Remove the last call's messages, but not a greeting that this one has begun. */
+  /** Removes the previous call's messages, and keeps a greeting that the new call has started. */
   clear() {
     for (const old of this.#root.querySelectorAll(".old")) old.remove();
   }
 
-  /** The call is over: nothing more will come for what is open. */
+  /** Closes any open messages when the call ends, and marks all messages as old. */
   end() {
     this.cut();
     for (const message of this.#root.children) message.classList.add("old");
   }
 
-  /** What is under way will not be finished. */
+  /** Marks the current reply as interrupted, and removes turns that have no transcript yet. */
   cut() {
     this.#reply?.end(true);
     this.#reply = null;

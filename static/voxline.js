@@ -1,4 +1,4 @@
-// A call to a Voxline server. It touches nothing on the page.
+// The browser client for a Voxline server. It does not modify the page.
 
 import { CallError, request } from "./request.js";
 import { RtcLink } from "./rtc-link.js";
@@ -32,9 +32,9 @@ export class Call extends EventTarget {
   state = "new";
   error = null;
   session = null;
-  /** "webrtc", or "websocket" once that has failed. */
+  /** "webrtc", or "websocket" after WebRTC has failed. */
   transport = "webrtc";
-  /** MediaStreams, for level meters. */
+  /** The caller's and the agent's MediaStreams, for level meters. */
   microphone = null;
   speaker = null;
 
@@ -45,15 +45,15 @@ export class Call extends EventTarget {
   #reconnecting = false;
   #replyState = null;
   #awaitsTranscript = false;
-  #releases = 0; // Push-to-talk turns whose transcripts have yet to come.
+  #releases = 0; // Push-to-talk turns that are waiting for a transcript.
 
-  /** `server` is where this module came from, unless given. */
+  /** `server` defaults to the server that this module was loaded from. */
   constructor(server = new URL("..", import.meta.url)) {
     super();
     this.#server = String(server).replace(/\/?$/, "/");
   }
 
-  /** Call this from a click, so that the browser lets the agent be heard. */
+  /** Places the call. Call this from a click handler, so that the browser allows playback. */
   async connect({ microphone = true, voice, pushToTalk, key } = {}) {
     if (this.state !== "new") throw new CallError("already_used", "Make a new Call each time.");
     this.#setState("connecting");
@@ -78,26 +78,26 @@ export class Call extends EventTarget {
     for (const track of this.microphone?.getAudioTracks() ?? []) track.enabled = !muted;
   }
 
-  /** Send any client event. */
+  /** Sends any client event. */
   send(event) {
     const message = JSON.stringify(event);
     if (!this.#link?.isOpen) {
       throw new CallError("not_connected", "The call is not connected.");
     }
-    // Browsers close the channel over a message that is too large.
+    // Browsers close the data channel if a message is too large.
     if (new Blob([message]).size > MAX_EVENT_BYTES) {
       throw new CallError("event_too_large", "That is too long to send.");
     }
     this.#link.send(message);
   }
 
-  /** Have the agent speak `text` as it stands. */
+  /** Makes the agent speak `text` verbatim. */
   say(text) {
     checkLength(text);
     this.send({ type: "speech.say", text });
   }
 
-  /** Cut the agent off and have it answer `text`. */
+  /** Interrupts the agent and makes it answer `text`. */
   ask(text) {
     checkLength(text);
     const item = { type: "message", role: "user", content: [{ type: "input_text", text }] };
@@ -110,7 +110,7 @@ export class Call extends EventTarget {
     this.send({ type: "session.update", session: settings({ voice }) });
   }
 
-  /** With it on, the agent hears only what is said between `press()` and `release()`. */
+  /** With push-to-talk on, the agent hears only the speech between `press()` and `release()`. */
   setPushToTalk(pushToTalk) {
     this.send({ type: "session.update", session: settings({ pushToTalk }) });
   }
@@ -148,7 +148,7 @@ export class Call extends EventTarget {
     };
     const rtc = new RtcLink(owner);
     const iceServers = request(owner, "v1/ice_servers").then((response) => response.json());
-    iceServers.catch(() => {}); // It is awaited later, after the microphone.
+    iceServers.catch(() => {}); // Errors surface when it is awaited, after the microphone opens.
     if (hasMicrophone) owner.microphone = this.microphone = await openMicrophone();
     if (!(await (this.#link = rtc).open(session, iceServers))) await owner.onBlocked();
     if (this.state === "connecting") {
@@ -159,7 +159,7 @@ export class Call extends EventTarget {
 
   #play(stream) {
     this.#audio.srcObject = this.speaker = stream;
-    // Safari stays mute without an explicit play().
+    // Safari plays nothing without an explicit play().
     this.#audio.play().catch(({ name }) => {
       if (name !== "NotAllowedError") return;
       this.#end(new CallError("sound_blocked", "The browser blocked sound. Click to call again."));
@@ -180,7 +180,7 @@ export class Call extends EventTarget {
         break;
       case "conversation.item.input_audio_transcription.completed":
       case "conversation.item.input_audio_transcription.failed":
-        // Asked for only now, so that a press with no words gets no answer.
+        // Request the answer only after the transcript, so that a press with no words gets none.
         if (this.#releases && event.transcript) this.send({ type: "response.create" });
         this.#releases = Math.max(0, this.#releases - 1);
         this.#awaitsTranscript = false;
@@ -226,7 +226,7 @@ function checkLength(text) {
   throw new CallError("text_too_long", `A text may have ${MAX_TEXT_CHARS} characters at most.`);
 }
 
-/** A session update. JSON leaves out what is undefined, and the server leaves that as it is. */
+/** Builds a session update. Undefined fields are omitted, so the server keeps their values. */
 function settings({ voice, pushToTalk }) {
   const turn_detection = { true: null, false: { type: "semantic_vad" } }[pushToTalk];
   return { type: "realtime", audio: { input: { turn_detection }, output: { voice } } };

@@ -1,4 +1,4 @@
-// The page's own words in Chinese. Each is looked up by its English.
+// Chinese translations of the page's text, keyed by the English.
 
 const CHINESE = {
   Voice: "声音",
@@ -77,7 +77,7 @@ const CHINESE = {
   "The browser blocked sound. Click again.": "浏览器阻止了声音播放，请再点一次。",
 };
 
-// By code. These say all that the English does.
+// Full translations of error messages, keyed by error code.
 const PROBLEMS = {
   idle: "很久没有人说话，通话已结束。",
   too_long: "通话已达到服务器允许的最长时间。",
@@ -93,7 +93,7 @@ const PROBLEMS = {
   not_ready: "服务器正在加载模型，请稍后再试。",
   nothing_to_say: "文本中没有可以朗读的内容。",
 };
-// These go before the English, which names the cause.
+// Headings for errors whose English message follows them, since it names the cause.
 const HEADINGS = {
   microphone_failed: "无法打开麦克风",
   unsupported_script: "这个声音无法朗读部分文字",
@@ -118,7 +118,7 @@ export function explain({ code, message }) {
   return PROBLEMS[code] ?? `${HEADINGS[code] ?? "出错了"}：${message}`;
 }
 
-/** For what the page's HTML says. */
+/** Translates the text and labels of the HTML under `root`. */
 export function translate(root) {
   if (!isChinese) return;
   document.documentElement.lang = "zh-Hans";
