@@ -1,4 +1,4 @@
-# docs/deploy.md has the steps. All use the host's network: media then passes no second NAT.
+# docs/deploy.md has the steps. All services use the host's network, to avoid a second NAT.
 name: voxline
 
 services:
@@ -6,10 +6,10 @@ services:
     build: { context: .., dockerfile: deploy/Dockerfile }
     network_mode: host
     restart: unless-stopped
-    depends_on: [nginx, coturn] # So that they stay up while it drains.
-    stop_grace_period: 40s # Longer than --drain-seconds.
+    depends_on: [nginx, coturn] # This keeps them running while Voxline drains.
+    stop_grace_period: 40s # Keep this longer than --drain-seconds.
     volumes: ["models:/home/voxline/.cache"]
-    env_file: .env # Any other VOXLINE_<FLAG>.
+    env_file: .env # Put any other VOXLINE_<FLAG> here.
     environment:
       VOXLINE_HOST: 127.0.0.1
       VOXLINE_UDP_PORT: "7882"

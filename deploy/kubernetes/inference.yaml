@@ -1,4 +1,4 @@
-# Synthesis and transcription, for the KubeRay operator. docs/scaling.md has the steps.
+# TTS and STT on Ray Serve, for the KubeRay operator. docs/scaling.md has the steps.
 apiVersion: ray.io/v1
 kind: RayService
 metadata: { name: inference }
@@ -27,7 +27,7 @@ spec:
   rayClusterConfig:
     enableInTreeAutoscaling: true # Serve adds replicas, and Ray adds the pods that they need.
     headGroupSpec:
-      # The operator deploys through the dashboard's API, so here it stays on.
+      # The operator deploys through the dashboard's API, so the dashboard stays on.
       rayStartParams: { num-cpus: "0" }
       template:
         metadata:
@@ -53,12 +53,12 @@ spec:
               - name: ray
                 image: voxline-inference:0.1.0
                 env:
-                  - { name: VOXLINE_CORES, value: "2" } # A replica's num_cpus.
+                  - { name: VOXLINE_CORES, value: "2" } # Match a replica's num_cpus.
                 resources:
                   requests: { cpu: "4", memory: 4Gi }
                   limits: { cpu: "4", memory: 4Gi }
 ---
-# Serve asks for no key, and whoever reaches Ray's other ports can run code there.
+# Serve asks for no key, and anyone who reaches Ray's other ports can run code there.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: { name: inference }

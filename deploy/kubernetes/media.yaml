@@ -1,4 +1,4 @@
-# The servers that hold the calls. docs/scaling.md has the steps.
+# The media servers, which hold the calls. docs/scaling.md has the steps.
 apiVersion: apps/v1
 kind: Deployment
 metadata: { name: voxline }
@@ -12,9 +12,9 @@ spec:
     metadata:
       labels: { app: voxline }
     spec:
-      terminationGracePeriodSeconds: 620 # Longer than the preStop pause and the drain together.
+      terminationGracePeriodSeconds: 620 # This must exceed the preStop pause plus the drain.
       automountServiceAccountToken: false
-      enableServiceLinks: false # They would set VOXLINE_PORT to the Service's URL.
+      enableServiceLinks: false # Service links would set VOXLINE_PORT to the Service's URL.
       securityContext: { runAsNonRoot: true, fsGroup: 10001 }
       containers:
         - name: voxline
@@ -36,7 +36,7 @@ spec:
             - { name: VOXLINE_STT_URL, value: "ray:http://inference-serve-svc:8000/stt" }
           ports:
             - { name: http, containerPort: 8080 }
-            # One for each worker. A call's media goes straight to its node.
+            # Each worker has one UDP port. A call's media goes straight to its node.
             - { name: media-0, protocol: UDP, containerPort: 7882, hostPort: 7882 }
             - { name: media-1, protocol: UDP, containerPort: 7883, hostPort: 7883 }
           startupProbe:
@@ -56,7 +56,7 @@ spec:
             preStop: { sleep: { seconds: 5 } }
           resources:
             requests: { cpu: "2", memory: 2Gi }
-            limits: { memory: 4Gi } # None on the CPU: a throttled server sends its frames late.
+            limits: { memory: 4Gi } # Set no CPU limit: a throttled server sends frames late.
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
@@ -65,7 +65,7 @@ spec:
       volumes:
         - { name: models, emptyDir: {} }
 ---
-# Put your Ingress or Gateway, with TLS, in front of it.
+# Put your Ingress or Gateway, with TLS, in front of this Service.
 apiVersion: v1
 kind: Service
 metadata: { name: voxline }
@@ -85,11 +85,12 @@ spec:
     - type: Pods
       pods:
         metric: { name: voxline_calls }
-        # Short of the 60 that a pod takes, to leave room while a new node starts.
+        # This is below a pod's limit of 60, to leave room while a new node starts.
+        # It is extrapolated from calls with muted microphones: see Sizing in docs/scaling.md.
         target: { type: AverageValue, averageValue: "42" }
     - type: Pods
       pods:
-        # For pods that refuse calls before they hold that many.
+        # Also scale out when pods are overloaded with fewer calls than that.
         metric: { name: voxline_overloaded }
         target: { type: AverageValue, averageValue: 100m }
   behavior:
