@@ -101,7 +101,7 @@ def hub(tmp_path):
             "HF_HUB_OFFLINE": "0",
         }
         code = (
-            "import sys; from voxline.runtime.models import locate;"
+            "import sys; from voxline.runtime.models.files import locate;"
             "print((locate(sys.argv[1], ['sub/file']) / 'sub/file').stat().st_size)"
         )
         hub.fetch = lambda name: subprocess.Popen(
