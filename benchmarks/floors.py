@@ -25,7 +25,7 @@ from onnx import helper, numpy_helper
 
 from voxline.llm.engines.local import DEFAULT_LLM, LocalLlm
 from voxline.media.audio import HEAR_RATE
-from voxline.media.vad import SileroModel, Stream
+from voxline.media.vad import SileroModel, VadState
 from voxline.probe import script
 from voxline.runtime.hardware import cores
 from voxline.runtime.models.convert import converted
@@ -89,10 +89,10 @@ def against_floors(voice: PiperVoice) -> None:
     def report(stage: str, seconds: float, floor_s: float) -> None:
         row(stage, f"{1000 * seconds:.0f}", f"{1000 * floor_s:.0f}", f"{seconds / floor_s:.1f}")
 
-    folder, text = converted("voxline.tts.engines.piper_cut", VOICE, VOICE.stem), SENTENCES[0]
+    folder, text = converted("voxline.tts.engines.piper_split", VOICE, VOICE.stem), SENTENCES[0]
     plan = json.loads((folder / "plan.json").read_text())
     encoder, *stages, fine = (products(folder / f"{name}.onnx") for name in ("encoder", *plan))
-    up, ids = plan["coarse"]["upsampling"], voice.inputs(voice._sounds(text))[0]["input"].size
+    up, ids = plan["coarse"]["upsampling"], voice.inputs(voice._phonemize(text))[0]["input"].size
     frames = FIRST_WINDOW + plan["fine"]["context"] / up
     first = ids * encoder + frames * up * fine
     for name, each in reversed(list(zip(plan, stages, strict=False))):
@@ -125,7 +125,7 @@ def vad_batches() -> None:
     model = SileroModel()
     head("Silero", "calls at once", "µs for each")
     for calls in (1, 4, 32):
-        job = partial(model.score, [Stream()] * calls, np.zeros((calls, 576), np.float32))
+        job = partial(model.score, [VadState()] * calls, np.zeros((calls, 576), np.float32))
         row(calls, round(1e6 * median_s(job, 200) / calls))
 
 

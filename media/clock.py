@@ -13,30 +13,30 @@ log = logging.getLogger(__name__)
 # After a longer stall the missed frames are skipped, because a receiver plays a burst too fast
 # or keeps it as delay.
 MAX_CATCH_UP_S = 0.2
-CROWD = 4  # With fewer calls, chores that wait for each other save too little.
-MAX_CHORES = 4096
+DEFER_FROM_CALLS = 4  # With fewer calls, chores that wait for each other save too little.
+MAX_DEFERRED = 4096
 
-Chore = Callable[[], object]
+Callback = Callable[[], object]
 
 
-class _Beat:
+class _Ticker:
     """Waking a sleeping core costs more than a call's frame does, so all calls wake together."""
 
-    latest: ClassVar["_Beat | None"] = None
+    latest: ClassVar["_Ticker | None"] = None
 
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
         self._waiting: dict[int, list[asyncio.Future[None]]] = {}
         self._origin, self.last = time.monotonic(), 0
-        self._chores: list[Chore] = []
+        self._deferred: list[Callback] = []
 
     @classmethod
-    def running(cls) -> "_Beat":
-        beat = cls.latest
-        is_ours = beat and beat.loop is asyncio.get_running_loop()
-        if not (beat and is_ours and beat.now - beat.last < MAX_CATCH_UP_S / FRAME_S):
-            beat = cls.latest = cls()
-        return beat
+    def running(cls) -> "_Ticker":
+        ticker = cls.latest
+        same_loop = ticker and ticker.loop is asyncio.get_running_loop()
+        if not (ticker and same_loop and ticker.now - ticker.last < MAX_CATCH_UP_S / FRAME_S):
+            ticker = cls.latest = cls()
+        return ticker
 
     @property
     def now(self) -> float:
@@ -50,18 +50,21 @@ class _Beat:
         self._waiting[frame].append(due := self.loop.create_future())
         return due
 
-    def by_next_tick(self, chore: Chore) -> None:
-        self._chores.append(chore)
-        if len(self._waiting.get(self.last, ())) < CROWD or len(self._chores) >= MAX_CHORES:
-            self._do_chores()
+    def defer(self, callback: Callback) -> None:
+        self._deferred.append(callback)
+        if (
+            len(self._waiting.get(self.last, ())) < DEFER_FROM_CALLS
+            or len(self._deferred) >= MAX_DEFERRED
+        ):
+            self._run_deferred()
 
-    def _do_chores(self) -> None:
-        chores, self._chores = self._chores, []
-        for chore in chores:
-            do_now(chore)
+    def _run_deferred(self) -> None:
+        deferred, self._deferred = self._deferred, []
+        for callback in deferred:
+            run_now(callback)
 
     def _wake(self, frame: int) -> None:
-        self._do_chores()
+        self._run_deferred()
         for due in self._waiting.pop(frame):
             if not due.done():
                 due.set_result(None)
@@ -72,31 +75,31 @@ class Clock:
 
     def __init__(self, is_shared: bool = True) -> None:
         """A probe's callers share none, since real callers' packets don't come together."""
-        self._start = _Beat.running if is_shared else _Beat
-        self._beat: _Beat | None = None
+        self._get_ticker = _Ticker.running if is_shared else _Ticker
+        self._ticker: _Ticker | None = None
         self._first = self._frame = 0
 
     async def tick(self) -> int:
         """Wait until the next frame is due, and give its number."""
-        if beat := self._beat:
+        if ticker := self._ticker:
             self._frame += 1
-            if beat.now - self._frame > MAX_CATCH_UP_S / FRAME_S:
-                self._frame = int(beat.now)
+            if ticker.now - self._frame > MAX_CATCH_UP_S / FRAME_S:
+                self._frame = int(ticker.now)
         else:
-            beat = self._beat = self._start()
-            self._first = self._frame = round(beat.now)
-        await beat.at(self._frame)
+            ticker = self._ticker = self._get_ticker()
+            self._first = self._frame = round(ticker.now)
+        await ticker.at(self._frame)
         return self._frame - self._first
 
-    def by_next_tick(self, chore: Chore) -> None:
+    def defer(self, callback: Callback) -> None:
         """Among many calls it waits until just before that tick. Done for all of them in a row, it
         finds its code in the CPU's cache."""
-        (self._beat.by_next_tick if self._beat else do_now)(chore)
+        (self._ticker.defer if self._ticker else run_now)(callback)
 
 
-def do_now(chore: Chore) -> None:
+def run_now(callback: Callback) -> None:
     try:
-        chore()
+        callback()
     except Exception:  # Let out, it would stop the beat or close a socket, which calls share.
         log.exception("A call's packet could not be handled")
 

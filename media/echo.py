@@ -39,12 +39,14 @@ class EchoGuard:
         # By delay and band: what was played, as a room would let it ring on.
         self._played = np.zeros((MAX_DELAY_FRAMES, len(_EDGES) - 1))
         self._ringing = False
-        self._run = 0  # Frames played without a break.
+        self._played_frames = 0  # Frames played without a break.
         self._ratios: deque[np.ndarray] = deque(maxlen=MAX_LEARNED)  # Heard over played, by delay.
         self._delays, self._gain = slice(None), FIRST_GAIN
         self._trusted = 0
         self._suspect = False
-        self._unechoed: int | None = None  # Frames since the agent began, if none had a voice.
+        self._unvoiced_frames: int | None = (
+            None  # Frames since the agent began, if none had a voice.
+        )
 
     @property
     def may_echo(self) -> bool:
@@ -57,10 +59,10 @@ class EchoGuard:
 
     def played(self, frame: Samples | None) -> None:
         """Every 20 ms that is sent."""
-        self._run = 0 if frame is None else self._run + 1
-        if self._run == 1:
-            self._unechoed = 0
-        if self._run == 1 and self._suspect:
+        self._played_frames = 0 if frame is None else self._played_frames + 1
+        if self._played_frames == 1:
+            self._unvoiced_frames = 0
+        if self._played_frames == 1 and self._suspect:
             self._gain = min(max(2 * self._gain, FIRST_GAIN), MAX_GAIN)
             self._delays, self._suspect = slice(None), False
             self._ratios.clear()
@@ -72,28 +74,32 @@ class EchoGuard:
     def explains(self, frame: Samples, voiced: bool) -> bool:
         """Whether an echo accounts for the `voiced` frame. Every 20 ms that is heard."""
         self._trusted = max(0, self._trusted - 1)
-        if not self._ringing or self._came_and_went(voiced):
+        if not self._ringing or self._ended_without_echo(voiced):
             return False
         heard, reach = _bands(frame), self._played[self._delays].max(axis=0)
         echo = self._gain * (TRUST if self._trusted else 1) * (reach + DISTORTION * reach.sum())
         if voiced and np.maximum(heard - echo, 0).sum() > OWN_SHARE * heard.sum():
             # A sound that follows so close on the agent's first may be an echo stronger than was
             # thought, which would stop the reply each time before it could be measured.
-            self._suspect |= not self._trusted and 0 < self._run <= MAX_DELAY_FRAMES
+            self._suspect |= not self._trusted and 0 < self._played_frames <= MAX_DELAY_FRAMES
             self._trusted = TRUST_FRAMES
             return False
-        if self._run > MAX_DELAY_FRAMES and not self._trusted and reach.sum() > _SPEECH_POWER:
+        if (
+            self._played_frames > MAX_DELAY_FRAMES
+            and not self._trusted
+            and reach.sum() > _SPEECH_POWER
+        ):
             self._learn(heard)
         return voiced
 
-    def _came_and_went(self, voiced: bool) -> bool:
+    def _ended_without_echo(self, voiced: bool) -> bool:
         """Whether a reply too short to learn from has ended, and no echo came when one usually
         would have. A soft "yes" that follows it must not be taken for a late one."""
-        if self._unechoed is None or self._delays != slice(None):
+        if self._unvoiced_frames is None or self._delays != slice(None):
             return False
-        if not self._run and self._unechoed >= USUAL_DELAY_FRAMES:
+        if not self._played_frames and self._unvoiced_frames >= USUAL_DELAY_FRAMES:
             return True
-        self._unechoed = None if voiced else self._unechoed + 1
+        self._unvoiced_frames = None if voiced else self._unvoiced_frames + 1
         return False
 
     def _learn(self, heard: np.ndarray) -> None:

@@ -9,12 +9,12 @@ from .opus import Decoder
 
 # After this many frames with no packet, the clock supplies silence: the caller has muted, uses
 # DTX or has gone. It outlasts Opus's longest packet, 120 ms.
-PATIENCE_FRAMES = 7
+IDLE_TIMEOUT_FRAMES = 7
 MAX_CONCEALED_PACKETS = 8
 # How far the packets may run ahead of the clock, as they do when a stalled network recovers.
 MAX_BURST_FRAMES = 100
 MAX_WAIT_FRAMES = 5  # For a packet that others have overtaken.
-FORGET_FRAMES = 500  # The wait shrinks by a frame after this long without such a packet.
+WAIT_DECAY_FRAMES = 500  # The wait shrinks by a frame after this long without such a packet.
 # A sequence number further back than this is a restarted stream, not a late packet.
 _REORDER_RANGE = 100
 
@@ -51,13 +51,13 @@ class Inbound:
         ahead = 0 if self._next is None else (sequence - self._next) % 0x10000
         # After a break, a number from just behind is a stream that has started again.
         if ahead > 0x10000 - _REORDER_RANGE and not self._filled_frames:
-            self._learn(0x10000 - ahead)
+            self._note_reordering(0x10000 - ahead)
             return
         if self._next is None or ahead >= _REORDER_RANGE:
             self._next = sequence
             self._early.clear()
         if not ahead and self._early:
-            self._learn(len(self._early))
+            self._note_reordering(len(self._early))
         self._early[sequence] = self._now, payload
         self._drain()
 
@@ -66,16 +66,16 @@ class Inbound:
         self._now += 1
         # A little over real time, so that a sender whose clock runs fast loses nothing.
         self._credit = min(self._credit + 1.25, MAX_BURST_FRAMES)
-        if self._now - self._reordered_at > FORGET_FRAMES:
+        if self._now - self._reordered_at > WAIT_DECAY_FRAMES:
             self._wait_frames, self._reordered_at = max(0, self._wait_frames - 1), self._now
         self._idle_frames += 1
         self._drain()
-        if not self._early and self._idle_frames >= PATIENCE_FRAMES + self._wait_frames:
+        if not self._early and self._idle_frames >= IDLE_TIMEOUT_FRAMES + self._wait_frames:
             for _ in range(self._idle_frames - self._filled_frames if fill else 0):
                 self._on_frame(_SILENCE)
             self._filled_frames = self._idle_frames
 
-    def _learn(self, packets_late: int) -> None:
+    def _note_reordering(self, packets_late: int) -> None:
         if packets_late > 1 or self._early:  # Else it is the last packet, come twice.
             self._wait_frames = max(self._wait_frames, min(packets_late + 1, MAX_WAIT_FRAMES))
             self._reordered_at = self._now
@@ -83,7 +83,7 @@ class Inbound:
     def _drain(self) -> None:
         while self._early and (expected := self._next) is not None:
             missing = min((sequence - expected) % 0x10000 for sequence in self._early)
-            waited = self._now - min(came for came, _ in self._early.values())
+            waited = self._now - min(arrived for arrived, _ in self._early.values())
             if missing and waited < self._wait_frames and len(self._early) <= 2 * MAX_WAIT_FRAMES:
                 return
             _, payload = self._early.pop((expected + missing) % 0x10000)

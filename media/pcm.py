@@ -45,31 +45,31 @@ class WireDecoder:
             self._odd_byte = data[len(data) & ~1 :]
             values = np.frombuffer(data, "<i2", len(data) // 2)
         else:
-            values = _values(self.form)[np.frombuffer(data, np.uint8)]
+            values = _decoding_table(self.form)[np.frombuffer(data, np.uint8)]
         return self._frames.write((values / 32768).astype(np.float32))
 
 
 class WireEncoder:
     def __init__(self, form: WireFormat) -> None:
         self._form: WireFormat = form
-        self._slower = None if form == "audio/pcm" else Reframer(SEND_RATE, RATES[form])
+        self._downsampler = None if form == "audio/pcm" else Reframer(SEND_RATE, RATES[form])
 
     def encode(self, frame: Samples) -> bytes:
-        if not self._slower:
+        if not self._downsampler:
             return to_pcm16(frame)
-        pcm16 = b"".join(map(to_pcm16, self._slower.write(frame)))
-        return _codes(self._form)[np.frombuffer(pcm16, "<u2")].tobytes()
+        pcm16 = b"".join(map(to_pcm16, self._downsampler.write(frame)))
+        return _encoding_table(self._form)[np.frombuffer(pcm16, "<u2")].tobytes()
 
 
 @functools.cache
-def _values(form: WireFormat) -> np.ndarray:
+def _decoding_table(form: WireFormat) -> np.ndarray:
     """What each of G.711's 256 codes stands for."""
     codec = _g711(form, "r")
     return codec.decode(av.Packet(bytes(range(256))))[0].to_ndarray()[0]
 
 
 @functools.cache
-def _codes(form: WireFormat) -> np.ndarray:
+def _encoding_table(form: WireFormat) -> np.ndarray:
     """The code for each 16-bit sample."""
     every = np.arange(0x10000, dtype=np.uint16).view(np.int16)
     frame = av.AudioFrame.from_ndarray(every.reshape(1, -1), "s16", "mono")

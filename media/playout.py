@@ -21,8 +21,8 @@ class Playout:
     def __init__(self) -> None:
         self._queue: Samples = np.zeros(0, np.float32)
         self._finished = False
-        self._sounding = False
-        self._behind: Samples = self._queue  # The last of what was played, for `rewind`.
+        self._playing = False
+        self._history: Samples = self._queue  # The last of what was played, for `rewind`.
         self._gain = 1.0
         self.paused = False
         self.ducked = False
@@ -57,9 +57,9 @@ class Playout:
 
     def rewind(self, position: int) -> None:
         """While paused, go back to `position`, if that is at most MAX_REWIND ago."""
-        if not self._sounding and 0 < (back := self.played - position) <= len(self._behind):
-            self._queue = np.concatenate([self._behind[-back:], self._queue])
-            self._behind, self.played = self._behind[:-back], position
+        if not self._playing and 0 < (back := self.played - position) <= len(self._history):
+            self._queue = np.concatenate([self._history[-back:], self._queue])
+            self._history, self.played = self._history[:-back], position
 
     def write(self, pcm: Samples) -> None:
         if not self._finished:
@@ -83,17 +83,17 @@ class Playout:
             self.starved_frames += self.played > 0
             return self._fade_out()
         frame = self._peek(SEND_FRAME)
-        if not self._sounding:
+        if not self._playing:
             frame[:FADE] *= _FADE_IN
         self.played += min(SEND_FRAME, len(self._queue))
-        self._behind = np.concatenate([self._behind, self._queue[:SEND_FRAME]])[-MAX_REWIND:]
-        self._queue, self._sounding = self._queue[SEND_FRAME:], True
+        self._history = np.concatenate([self._history, self._queue[:SEND_FRAME]])[-MAX_REWIND:]
+        self._queue, self._playing = self._queue[SEND_FRAME:], True
         return frame
 
     def _fade_out(self) -> Samples | None:
-        if not self._sounding:
+        if not self._playing:
             return None
-        self._sounding = False
+        self._playing = False
         frame = self._peek(FADE)
         frame[:FADE] *= _FADE_IN[::-1]
         return frame

@@ -51,18 +51,20 @@ class RtpLink(asyncio.DatagramProtocol):
         self._host = remote[0]
         with contextlib.ExitStack() as on_failure:
             # Only a connected socket learns that nobody listens there.
-            sockets = [near := on_failure.enter_context(socket.socket(family, socket.SOCK_DGRAM))]
-            near.bind(("", local_port))
-            near.connect(remote)
+            sockets = [
+                connected := on_failure.enter_context(socket.socket(family, socket.SOCK_DGRAM))
+            ]
+            connected.bind(("", local_port))
+            connected.connect(remote)
             if local_port:
                 sockets.append(on_failure.enter_context(socket.socket(family, socket.SOCK_DGRAM)))
-                for one in sockets:
-                    one.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                sockets[1].bind(near.getsockname())
+                for sock in sockets:
+                    sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                sockets[1].bind(connected.getsockname())
             on_failure.pop_all()
-        for one in sockets:
+        for sock in sockets:
             self._transports.append(
-                (await loop.create_datagram_endpoint(lambda: self, sock=one))[0]
+                (await loop.create_datagram_endpoint(lambda: self, sock=sock))[0]
             )
 
     async def send(self, next_frame: Callable[[], Samples | None]) -> NoReturn:
@@ -83,11 +85,11 @@ class RtpLink(asyncio.DatagramProtocol):
             if self._packets % REPORT_FRAMES == 1:
                 counts = self._packets % 2**32, self._octets % 2**32
                 sent = rtp.RtcpSenderInfo(ntp.current_ntp_time(), timestamp, *counts)
-                self._report(rtp.RtcpSrPacket(self._ssrc, sent, self._reception()))
+                self._send_rtcp(rtp.RtcpSrPacket(self._ssrc, sent, self._receiver_reports()))
 
     def close(self) -> None:
         if self._packets and not self.refusals:  # Else it could end a receiver that has just come.
-            self._report(rtp.RtcpRrPacket(self._ssrc), rtp.RtcpByePacket([self._ssrc]))
+            self._send_rtcp(rtp.RtcpRrPacket(self._ssrc), rtp.RtcpByePacket([self._ssrc]))
         for transport in self._transports:
             transport.close()
 
@@ -128,7 +130,7 @@ class RtpLink(asyncio.DatagramProtocol):
             self._streams[packet.ssrc] = StreamStatistics(RTP_RATE)
         self._streams[packet.ssrc].add(packet)
 
-    def _reception(self) -> list[rtp.RtcpReceiverInfo]:
+    def _receiver_reports(self) -> list[rtp.RtcpReceiverInfo]:
         reports = []
         for ssrc, stream in self._streams.items():
             if stream.heard_since_report:
@@ -141,7 +143,7 @@ class RtpLink(asyncio.DatagramProtocol):
                 )
         return reports
 
-    def _report(self, first: rtp.AnyRtcpPacket, *rest: rtp.AnyRtcpPacket) -> None:
+    def _send_rtcp(self, first: rtp.AnyRtcpPacket, *rest: rtp.AnyRtcpPacket) -> None:
         name = rtp.RtcpSdesPacket.cname(self._ssrc, f"voxline-{self._ssrc}")
         self._send(b"".join(map(bytes, (first, name, *rest))))
 

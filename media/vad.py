@@ -26,7 +26,7 @@ _FULL_SCALE = np.array(32767, np.float32)
 
 
 @dataclass(eq=False)
-class Stream:
+class VadState:
     """What Silero remembers of one call."""
 
     state: Samples = field(default_factory=lambda: np.zeros((2, 128), np.float32))
@@ -37,25 +37,25 @@ class Batcher(ABC):
     """Shared by all calls. Whoever first needs a score gets every waiting window scored."""
 
     def __init__(self) -> None:
-        self._waiting: dict[Stream, Samples] = {}
-        self._put_at = deque([0.0], maxlen=10 * BATCH_FROM_CALLS)
+        self._waiting: dict[VadState, Samples] = {}
+        self._enqueued_at = deque([0.0], maxlen=10 * BATCH_FROM_CALLS)
 
     @property
     def is_busy(self) -> bool:
-        return time.monotonic() - self._put_at[0] < 10.5 * FRAME_S
+        return time.monotonic() - self._enqueued_at[0] < 10.5 * FRAME_S
 
-    def put(self, stream: Stream, window: Samples) -> None:
-        self.settle(stream)
+    def enqueue(self, stream: VadState, window: Samples) -> None:
+        self.flush(stream)
         self._waiting[stream] = window
-        self._put_at.append(time.monotonic())
+        self._enqueued_at.append(time.monotonic())
 
-    def settle(self, stream: Stream) -> None:
+    def flush(self, stream: VadState) -> None:
         if stream in self._waiting:
             waiting, self._waiting = self._waiting, {}
             self.score(list(waiting), np.array(list(waiting.values())))
 
     @abstractmethod
-    def score(self, streams: list[Stream], windows: Samples) -> None:
+    def score(self, streams: list[VadState], windows: Samples) -> None:
         """Advance each stream by its window."""
 
 
@@ -71,9 +71,9 @@ class SileroModel(Batcher):
         weights = Path(package.origin).parent / "assets/silero_vad_v6.onnx"
         folder = converted(f"{__package__}.silero_convert", weights, "silero")
         self._session = open_session(folder / "model.onnx")
-        self.score([Stream()], np.zeros((1, _WINDOW), np.float32))
+        self.score([VadState()], np.zeros((1, _WINDOW), np.float32))
 
-    def score(self, streams: list[Stream], windows: Samples) -> None:
+    def score(self, streams: list[VadState], windows: Samples) -> None:
         h, c = np.stack([stream.state for stream in streams], axis=1)[:, None]
         outputs = self._session.run(None, {"input": windows, "h": h, "c": c})
         probabilities, h, c = cast(list[Samples], outputs)
@@ -90,7 +90,7 @@ class Vad:
     """
 
     def __init__(self, model: Batcher) -> None:
-        self._model, self._stream = model, Stream()
+        self._model, self._stream = model, VadState()
         self._gate = webrtcvad.Vad(1)
         # The last frame that Silero has heard, or would have, and those since.
         silence = [np.zeros(HEAR_FRAME, np.float32)] * (CATCH_UP_FRAMES + 2)
@@ -108,14 +108,14 @@ class Vad:
             return False
         while len(self._recent) > 1:
             pair = self._recent.popleft(), self._recent[0]
-            self._model.put(self._stream, np.concatenate(pair)[-_WINDOW:])
+            self._model.enqueue(self._stream, np.concatenate(pair)[-_WINDOW:])
         return self._model.is_busy
 
     def finish(self) -> float:
         """How likely that frame is speech."""
         if not self._open_frames:
             return 0.0
-        self._model.settle(self._stream)
+        self._model.flush(self._stream)
         probability = self._stream.probability
         self._open_frames = GATE_HOLD_FRAMES if probability > 0.3 else self._open_frames - 1
         return probability

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
-LOOK_EVERY_S = 2.0
+POLL_INTERVAL_S = 2.0
 
 
 async def manage_memory(is_busy: Callable[[], object]) -> NoReturn:
@@ -16,7 +16,7 @@ async def manage_memory(is_busy: Callable[[], object]) -> NoReturn:
     gc.freeze()  # A full collection would walk all that is loaded, and hold up every call.
     was_used = False
     while True:
-        await asyncio.sleep(LOOK_EVERY_S)
+        await asyncio.sleep(POLL_INTERVAL_S)
         if is_busy():
             was_used = True
         elif was_used:

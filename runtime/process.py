@@ -13,7 +13,7 @@ OPEN_FILES = 16_384
 
 def run(main: Coroutine[Any, Any, T]) -> T:
     """Like `asyncio.run`, on uvloop where there is one."""
-    _allow_sockets()
+    _raise_open_file_limit()
     try:
         from uvloop import new_event_loop
     except ImportError:
@@ -22,7 +22,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
         return runner.run(main)
 
 
-def _allow_sockets() -> None:
+def _raise_open_file_limit() -> None:
     """A call takes one for each local address, and a shell's usual limit is 1,024."""
     with contextlib.suppress(ImportError, OSError, ValueError):  # Windows has no such limit.
         import resource

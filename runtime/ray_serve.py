@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 RAY = "ray:"
 """Before a URL, it says that `voxline.agent.inference` is served there."""
 # Before each further attempt. Serve drops a replica as soon as it has seen a request die there.
-PAUSES_S = (0.02, 0.1, 0.5)
+RETRY_DELAYS_S = (0.02, 0.1, 0.5)
 
 
 class RayEndpoint(Endpoint):
@@ -22,7 +22,7 @@ class RayEndpoint(Endpoint):
 
     async def send(self, **body: Any) -> aiohttp.ClientResponse:
         """Serve itself does not repeat a request that a replica has taken."""
-        for pause_s in PAUSES_S:
+        for delay_s in RETRY_DELAYS_S:
             try:
                 response = await super().send(**body)
                 if response.status < 500 or response.status == 503:  # Its queue is full.
@@ -34,5 +34,5 @@ class RayEndpoint(Endpoint):
             except aiohttp.ClientConnectionError as error:
                 cause = type(error).__name__
             log.warning("%s Trying again.", self.failure(f"failed ({cause})."))
-            await asyncio.sleep(pause_s)
+            await asyncio.sleep(delay_s)
         return await super().send(**body)

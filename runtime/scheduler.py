@@ -29,7 +29,7 @@ class Scheduler:
         self._niceness = niceness
         self._queue: PriorityQueue[_Entry] = PriorityQueue()
         self._arrival = itertools.count()
-        self._name, self._left_behind = name, list[threading.Thread]()
+        self._name, self._hung_threads = name, list[threading.Thread]()
         self._start_worker()
 
     async def run(self, job: Callable[[], T], deadline: float) -> T:
@@ -55,9 +55,9 @@ class Scheduler:
 
     def abandon_running_job(self) -> None:
         """The running job has hung, and can't be stopped: a new thread takes the rest."""
-        self._left_behind = [thread for thread in self._left_behind if thread.is_alive()]
-        if len(self._left_behind) < MAX_HUNG_THREADS:
-            self._left_behind.append(self._thread)
+        self._hung_threads = [thread for thread in self._hung_threads if thread.is_alive()]
+        if len(self._hung_threads) < MAX_HUNG_THREADS:
+            self._hung_threads.append(self._thread)
             self._start_worker()
 
     def close(self) -> None:

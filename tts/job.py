@@ -15,15 +15,15 @@ from .voice import Audio, Phrase, Voice, VoiceError
 class SynthesisJob:
     """The phrase is made without a break, so that a slow listener holds nobody else up."""
 
-    def __init__(self, voice: Voice, phrase: Phrase, timeout_s: float, most_s: float) -> None:
+    def __init__(self, voice: Voice, phrase: Phrase, timeout_s: float, max_s: float) -> None:
         """`timeout_s`: for each next audio. `most_s`: generative voices can babble for ever."""
-        self._voice, self._phrase, self._timeout_s, self._most_s = voice, phrase, timeout_s, most_s
+        self._voice, self._phrase, self._timeout_s, self._max_s = voice, phrase, timeout_s, max_s
         self._loop = asyncio.get_running_loop()
-        self._made: asyncio.Queue[Audio | Exception | None] = asyncio.Queue()
+        self._results: asyncio.Queue[Audio | Exception | None] = asyncio.Queue()
         self._thread: Scheduler | None = None
         self._watchdog: asyncio.TimerHandle | None = None
         self._began, self._wanted = 0.0, True
-        self.seconds = self.first_audio_s = self.worked_s = 0.0
+        self.seconds = self.first_audio_s = self.elapsed_s = 0.0
 
     async def run(
         self, thread: Scheduler | None, deadline: float, wait_s: float
@@ -35,7 +35,7 @@ class SynthesisJob:
         )
         busy = self._loop.call_later(wait_s, self._give_up_waiting)
         try:
-            while (item := await self._made.get()) is not None:
+            while (item := await self._results.get()) is not None:
                 if isinstance(item, Exception):
                     raise item
                 yield item
@@ -45,39 +45,43 @@ class SynthesisJob:
             task.cancel()
 
     def _on_thread(self) -> None:
-        def tell(news: Callable[..., None], *arguments: object) -> None:
+        def call_on_loop(callback: Callable[..., None], *arguments: object) -> None:
             with contextlib.suppress(RuntimeError):  # A hung job can outlive the event loop.
-                self._loop.call_soon_threadsafe(news, *arguments)
+                self._loop.call_soon_threadsafe(callback, *arguments)
 
-        tell(self._start)
-        made, failure = None, None
+        call_on_loop(self._start)
+        blocks, failure = None, None
         try:
             try:
-                for audio in (made := cast(Iterable[Audio], self._voice.synthesize(self._phrase))):
+                for audio in (
+                    blocks := cast(Iterable[Audio], self._voice.synthesize(self._phrase))
+                ):
                     if not self._wanted:
                         break
-                    if checked := self._checked(audio):
-                        tell(self._add, checked)
+                    if checked := self._validated(audio):
+                        call_on_loop(self._add, checked)
             finally:
-                getattr(made, "close", int)()
+                getattr(blocks, "close", int)()
         except (Exception, SystemExit) as error:
             failure = error
-        tell(self._end, failure)
+        call_on_loop(self._end, failure)
 
     async def _on_loop(self) -> None:
         self._start()
         failure = None
         try:
-            async with contextlib.aclosing(cast(Any, self._voice.synthesize(self._phrase))) as made:
-                async for audio in made:
-                    if checked := self._checked(audio):
+            async with contextlib.aclosing(
+                cast(Any, self._voice.synthesize(self._phrase))
+            ) as blocks:
+                async for audio in blocks:
+                    if checked := self._validated(audio):
                         self._add(checked)
                     await asyncio.sleep(0)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             failure = error
         self._end(failure)
 
-    def _checked(self, audio: object) -> Audio | None:
+    def _validated(self, audio: object) -> Audio | None:
         """None if it holds nothing."""
         try:
             if not isinstance(audio, Audio):
@@ -91,7 +95,7 @@ class SynthesisJob:
             needed = "Audio, with mono float samples and word times as pairs of seconds"
             raise VoiceError(f"The voice {self._voice.name} must yield {needed}.") from None
         self.seconds += len(pcm) / self._voice.rate
-        if self.seconds > self._most_s:
+        if self.seconds > self._max_s:
             raise VoiceError(f"The voice {self._voice.name} went on far longer than its text.")
         pcm = np.nan_to_num(pcm.astype(np.float32), posinf=0, neginf=0)
         return (
@@ -102,33 +106,35 @@ class SynthesisJob:
 
     def _start(self) -> None:
         self._began = time.monotonic()
-        self._watch()
+        self._reset_watchdog()
 
     def _add(self, audio: Audio) -> None:
         if len(audio.pcm):
             self.first_audio_s = self.first_audio_s or time.monotonic() - self._began
-            self._watch()
-        self._made.put_nowait(audio)
+            self._reset_watchdog()
+        self._results.put_nowait(audio)
 
     def _end(self, failure: BaseException | None) -> None:
         assert self._watchdog
         self._watchdog.cancel()
-        self.worked_s = time.monotonic() - self._began
+        self.elapsed_s = time.monotonic() - self._began
         is_odd = failure and not isinstance(failure, Exception)
-        self._made.put_nowait(RuntimeError(repr(failure)) if is_odd else cast(Exception, failure))
+        self._results.put_nowait(
+            RuntimeError(repr(failure)) if is_odd else cast(Exception, failure)
+        )
 
-    def _watch(self) -> None:
+    def _reset_watchdog(self) -> None:
         """It stays set after the listener has left: the next one needs the thread."""
         if self._watchdog:
             self._watchdog.cancel()
-        self._watchdog = self._loop.call_later(self._timeout_s, self._hang)
+        self._watchdog = self._loop.call_later(self._timeout_s, self._on_timeout)
 
-    def _hang(self) -> None:
+    def _on_timeout(self) -> None:
         self._wanted = False
-        self._made.put_nowait(TimeoutError())
+        self._results.put_nowait(TimeoutError())
         if self._thread:
             self._thread.abandon_running_job()
 
     def _give_up_waiting(self) -> None:
         if not self._began:
-            self._made.put_nowait(VoiceError(f"The voice {self._voice.name} is too busy."))
+            self._results.put_nowait(VoiceError(f"The voice {self._voice.name} is too busy."))

@@ -63,14 +63,14 @@ def _load_mandarin(scheduler: Scheduler) -> VoiceRunner:
 
 def _load(voice: str | Voice, language: str | None, scheduler: Scheduler) -> VoiceRunner:
     if not isinstance(voice, str):
-        return VoiceRunner(_checked(voice))
-    choice = VoiceSpec.parse(voice)
-    argument, options = choice.argument, dict(choice.options)
+        return VoiceRunner(_validated(voice))
+    spec = VoiceSpec.parse(voice)
+    argument, options = spec.argument, dict(spec.options)
     name = options.pop("name", None)
-    if "language" in OPTIONS[choice.engine] and language not in (None, "auto"):
+    if "language" in OPTIONS[spec.engine] and language not in (None, "auto"):
         options.setdefault("language", language)
     try:
-        runner = _start(choice.engine, argument, options, scheduler)
+        runner = _load_engine(spec.engine, argument, options, scheduler)
     except ImportError as error:
         extra = (
             f"the extra voxline[{choice.engine}]: pip install '.[{choice.engine}]' in a checkout"
@@ -80,7 +80,7 @@ def _load(voice: str | Voice, language: str | None, scheduler: Scheduler) -> Voi
     return runner
 
 
-def _start(
+def _load_engine(
     engine: str, argument: str, options: dict[str, str], scheduler: Scheduler
 ) -> VoiceRunner:
     """An engine is imported only here, so that a server pays for none that it doesn't run."""
@@ -117,14 +117,14 @@ def _start(
             return VoiceRunner(voice, voice.scripts)
     try:
         found = load_object(argument)
-        return VoiceRunner(_checked(found() if isinstance(found, type) else found))
+        return VoiceRunner(_validated(found() if isinstance(found, type) else found))
     except ModelError:
         raise
     except Exception as error:
         raise ModelError(f"Could not load the voice {argument}: {error}") from error
 
 
-def _checked(voice: object) -> Voice:
+def _validated(voice: object) -> Voice:
     if not isinstance(voice, Voice):
         raise ModelError(f"{voice!r:.80} is not a voxline.tts.Voice.")
     name, rate = getattr(voice, "name", None), getattr(voice, "rate", None)

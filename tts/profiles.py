@@ -12,7 +12,7 @@ class Profile:
     first_chunk: int
     chunk: int
     """For a voice that returns a chunk whole: speaking time, in Chinese characters."""
-    least_clause: float
+    min_clause: float
     """For one that streams: what is spoken before the rest of its sentence has been written."""
     buffer_s: float
     """Audio that is gathered before any is given out."""
@@ -20,8 +20,8 @@ class Profile:
 
 PROFILES: dict[str, Profile] = {
     # "Well," is no clause, and is over before a slow writer has finished the next one.
-    "fast": Profile("fast", 8, 10, least_clause=3.5, buffer_s=0),
-    "balanced": Profile("balanced", 12, 20, least_clause=12, buffer_s=0.25),
-    "quality": Profile("quality", 20, 40, least_clause=40, buffer_s=0.75),
+    "fast": Profile("fast", 8, 10, min_clause=3.5, buffer_s=0),
+    "balanced": Profile("balanced", 12, 20, min_clause=12, buffer_s=0.25),
+    "quality": Profile("quality", 20, 40, min_clause=40, buffer_s=0.75),
 }
 DEFAULT_PROFILE = PROFILES["fast"]

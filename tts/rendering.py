@@ -5,8 +5,8 @@ from contextlib import aclosing
 
 import numpy as np
 
+from .postprocess import PostProcessor, gain_for, speech_level
 from .runner import VoiceRunner
-from .shaping import Shaper, gain_for, speech_level
 from .timing import Span, WordTimer
 from .voice import Phrase, Samples, VoiceError
 
@@ -15,16 +15,16 @@ STREAMED_TAIL_S, TAIL_S = 0.1, 0.04
 
 
 class PhraseRenderer:
-    def __init__(self, runner: VoiceRunner, asked: Phrase, rate: int) -> None:
+    def __init__(self, runner: VoiceRunner, phrase: Phrase, rate: int) -> None:
         self._runner, self._rate, voice = runner, rate, runner.voice
-        self._stretch = 1 if voice.takes_speed else asked.speed
-        style = asked.style if voice.takes_style else None
-        self._phrase = Phrase(asked.words, asked.speed / self._stretch, style)
+        self._stretch = 1 if voice.takes_speed else phrase.speed
+        style = phrase.style if voice.takes_style else None
+        self._phrase = Phrase(phrase.words, phrase.speed / self._stretch, style)
         tail_s = STREAMED_TAIL_S if voice.streams else TAIL_S
-        self._shaper = Shaper(voice.rate, rate, self._stretch, tail_s)
-        self._shaper.gain = 1 if runner.is_level else gain_for(runner.level)
-        self._expected_s, self._made_s = runner.expected_s(asked), 0.0
-        self._timer = WordTimer(asked.words, self._expected_s)
+        self._post = PostProcessor(voice.rate, rate, self._stretch, tail_s)
+        self._post.gain = 1 if runner.is_stepwise else gain_for(runner.level)
+        self._expected_s, self._made_s = runner.expected_s(phrase), 0.0
+        self._timer = WordTimer(phrase.words, self._expected_s)
 
     @property
     def left_s(self) -> float:
@@ -32,44 +32,45 @@ class PhraseRenderer:
 
     @property
     def quiet_s(self) -> float:
-        return self._shaper.quiet_s
+        return self._post.quiet_s
 
-    async def stretches(
+    async def render(
         self, due: Callable[[], float]
     ) -> AsyncGenerator[tuple[Samples, list[Span]], None]:
         """Audio, and the times of the next words. Raises VoiceError."""
-        runner, timer, shaper = self._runner, self._timer, self._shaper
+        runner, timer, post = self._runner, self._timer, self._post
         whole, count, failure = [np.zeros(0, np.float32)], 0, None
         try:
-            async with aclosing(runner.render(self._phrase, due)) as made:
-                async for audio in made:
-                    timer.know(audio.word_times, self._stretch)
+            async with aclosing(runner.render(self._phrase, due)) as blocks:
+                async for audio in blocks:
+                    timer.set_times(audio.word_times, self._stretch)
                     if not runner.voice.streams:
                         whole.append(audio.pcm)
                         continue
-                    pcm, count = self._shaped(audio.pcm), count + 1
+                    pcm, count = self._processed(audio.pcm), count + 1
                     if self._made_s:
-                        spans = timer.known(shaper.trimmed_s)
+                        spans = timer.take_exact(post.trimmed_s)
                         # The voice's own times may still come in its second stretch.
                         yield (
                             pcm,
-                            spans + (timer.estimated(self._made_s, False) if count > 1 else []),
+                            spans
+                            + (timer.take_estimated(self._made_s, False) if count > 1 else []),
                         )
         except VoiceError as error:
             if not self._made_s:
                 raise
             failure = error  # What has begun still has to fade out.
-        if len(pcm := np.concatenate(whole)) and not runner.is_level:
-            shaper.gain = gain_for(speech_level(pcm, runner.voice.rate))
-        pcm = self._shaped(pcm, last=True)
+        if len(pcm := np.concatenate(whole)) and not runner.is_stepwise:
+            post.gain = gain_for(speech_level(pcm, runner.voice.rate))
+        pcm = self._processed(pcm, last=True)
         if not self._made_s:
             raise VoiceError(f"The voice {runner.voice.name} gave no sound.")
-        spans = timer.known(shaper.trimmed_s, self._made_s)
-        yield pcm, spans + timer.estimated(self._made_s, is_all=not failure)
+        spans = timer.take_exact(post.trimmed_s, self._made_s)
+        yield pcm, spans + timer.take_estimated(self._made_s, is_final=not failure)
         if failure:
             raise failure
 
-    def _shaped(self, pcm: Samples, last: bool = False) -> Samples:
-        pcm = self._shaper.add(pcm, last)
+    def _processed(self, pcm: Samples, last: bool = False) -> Samples:
+        pcm = self._post.add(pcm, last)
         self._made_s += len(pcm) / self._rate
         return pcm

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..runtime.scheduler import Scheduler
 from .job import SynthesisJob
-from .shaping import speech_level
+from .postprocess import speech_level
 from .text.scripts import SYLLABLE_S, base_language, length, scripts_in
 from .voice import Audio, Phrase, Samples, Voice, VoiceError
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 TIMEOUT_S = 10.0  # For the next audio, on top of three times what the phrase should take.
 QUEUE_TIMEOUT_S = 30.0
 WARM_UP_TIMEOUT_S = 600.0  # torch may compile the model.
-REST_S = 30.0  # After a hang, a voice with a fallback is not waited for again this soon.
+HANG_COOLDOWN_S = 30.0  # After a hang, a voice with a fallback is not waited for again this soon.
 
 _WARM_UP = {
     "en": "Good morning, and welcome to this call.",
@@ -37,16 +37,16 @@ class VoiceRunner:
         self,
         voice: Voice,
         scripts: frozenset[str] | None = None,
-        steps_on: Scheduler | None = None,
+        step_scheduler: Scheduler | None = None,
     ) -> None:
         """`scripts`: those that it can read, if not all.
 
-        `steps_on`: for a voice whose steps are brief, can be interleaved and are evenly loud. They
+        `step_scheduler`: for a voice whose steps are brief, can be interleaved and are evenly loud. They
         run there, each only when its audio is wanted.
         """
-        self.voice, self._scripts, self._steps_on = voice, scripts, steps_on
+        self.voice, self._scripts, self._step_scheduler = voice, scripts, step_scheduler
         self.fallback: VoiceRunner | None = None
-        self.cost = 0.0
+        self.rtf = 0.0
         """Seconds of work for a second of audio, of late."""
         self.first_audio_s = 0.0
         self.pace = 1.0
@@ -54,20 +54,24 @@ class VoiceRunner:
         self.level: float | None = None
         """The RMS of its speech, of late."""
         self._thread: Scheduler | None = None
-        self._hang, self._hung_at = "", -math.inf
+        self._hang_message, self._hung_at = "", -math.inf
 
     @property
-    def is_level(self) -> bool:
-        return self._steps_on is not None
+    def is_stepwise(self) -> bool:
+        return self._step_scheduler is not None
 
     @property
     def overdue_s(self) -> float:
         """How late the work is that waits for its thread. A remote voice has none."""
-        return thread.overdue_s if (thread := self._steps_on or self._thread) else 0
+        return thread.overdue_s if (thread := self._step_scheduler or self._thread) else 0
 
     @property
     def recent_hang(self) -> VoiceError | None:
-        return VoiceError(self._hang) if time.monotonic() < self._hung_at + REST_S else None
+        return (
+            VoiceError(self._hang_message)
+            if time.monotonic() < self._hung_at + HANG_COOLDOWN_S
+            else None
+        )
 
     def unreadable(self, word: str) -> set[str]:
         return set() if self._scripts is None else scripts_in(word) - self._scripts
@@ -79,7 +83,7 @@ class VoiceRunner:
         """Twice: the first run is slow, and says nothing of the next. Raises VoiceError."""
         text = _WARM_UP.get(base_language(self.voice.language), "21 35 48.")
         for _ in range(2):
-            self.cost = self.first_audio_s = 0
+            self.rtf = self.first_audio_s = 0
             async for _ in self.render(Phrase(text.split()), time.monotonic, WARM_UP_TIMEOUT_S):
                 pass
 
@@ -88,18 +92,18 @@ class VoiceRunner:
     ) -> AsyncGenerator[Audio, None]:
         """`due`: when the next audio is needed, on `time.monotonic()`. Raises VoiceError."""
         expected_s = self.expected_s(phrase)
-        timeout_s = timeout_s or TIMEOUT_S + 3 * self.cost * expected_s
-        made = self._stepped if self._steps_on else self._whole
+        timeout_s = timeout_s or TIMEOUT_S + 3 * self.rtf * expected_s
+        made = self._run_steps if self._step_scheduler else self._run_job
         try:
-            async with aclosing(made(phrase, due, timeout_s)) as stretches:
-                async for audio in stretches:
+            async with aclosing(made(phrase, due, timeout_s)) as blocks:
+                async for audio in blocks:
                     yield audio
         except VoiceError:
             raise
         except TimeoutError:
-            self._hang = f"The voice {self.voice.name} gave no audio for {timeout_s:.0f} s."
+            self._hang_message = f"The voice {self.voice.name} gave no audio for {timeout_s:.0f} s."
             self._hung_at = time.monotonic()
-            raise VoiceError(self._hang) from None
+            raise VoiceError(self._hang_message) from None
         except Exception as error:
             log.exception("The voice %s raised", self.voice.name)
             message = f"The voice {self.voice.name} failed ({type(error).__name__})."
@@ -112,47 +116,49 @@ class VoiceRunner:
         if inspect.isawaitable(closed):
             await closed
 
-    async def _stepped(
+    async def _run_steps(
         self, phrase: Phrase, due: Callable[[], float], timeout_s: float
     ) -> AsyncGenerator[Audio, None]:
-        assert self._steps_on
+        assert self._step_scheduler
         steps = cast(Generator[Audio, None, None], self.voice.synthesize(phrase))
-        worked_s, samples = 0.0, 0
+        elapsed_s, samples = 0.0, 0
         try:
             while True:
                 began = time.monotonic()
                 async with asyncio.timeout(timeout_s + QUEUE_TIMEOUT_S):
-                    audio = await self._steps_on.run(lambda: next(steps, None), due())
-                worked_s += time.monotonic() - began
+                    audio = await self._step_scheduler.run(lambda: next(steps, None), due())
+                elapsed_s += time.monotonic() - began
                 if audio is None:
                     break
                 samples += len(audio.pcm)
                 yield audio
         finally:  # On its thread, where a step may still be running.
-            self._steps_on.submit(steps.close, time.monotonic())
+            self._step_scheduler.submit(steps.close, time.monotonic())
         if samples:
-            self.cost = _lately(self.cost, worked_s * self.voice.rate / samples)
+            self.rtf = _moving_average(self.rtf, elapsed_s * self.voice.rate / samples)
 
-    async def _whole(
+    async def _run_job(
         self, phrase: Phrase, due: Callable[[], float], timeout_s: float
     ) -> AsyncGenerator[Audio, None]:
         if not (self._thread or inspect.isasyncgenfunction(self.voice.synthesize)):
             self._thread = Scheduler(self.voice.name)
         expected_s, parts = self.expected_s(phrase), list[Samples]()
-        job = SynthesisJob(self.voice, phrase, timeout_s, most_s=10 + 4 * expected_s)
+        job = SynthesisJob(self.voice, phrase, timeout_s, max_s=10 + 4 * expected_s)
         async with aclosing(job.run(self._thread, due(), QUEUE_TIMEOUT_S + timeout_s)) as made:
             async for audio in made:
                 parts.append(audio.pcm)
                 yield audio
         if not job.seconds:
             return
-        self.cost = _lately(self.cost, job.worked_s / job.seconds)
-        self.first_audio_s = _lately(self.first_audio_s, job.first_audio_s)
+        self.rtf = _moving_average(self.rtf, job.elapsed_s / job.seconds)
+        self.first_audio_s = _moving_average(self.first_audio_s, job.first_audio_s)
         if expected_s > 1:
-            self.pace = _lately(self.pace, min(max(self.pace * job.seconds / expected_s, 0.5), 2))
+            self.pace = _moving_average(
+                self.pace, min(max(self.pace * job.seconds / expected_s, 0.5), 2)
+            )
         if level := speech_level(np.concatenate(parts), self.voice.rate):
-            self.level = math.sqrt(_lately((self.level or 0) ** 2, level**2))
+            self.level = math.sqrt(_moving_average((self.level or 0) ** 2, level**2))
 
 
-def _lately(average: float, latest: float) -> float:
+def _moving_average(average: float, latest: float) -> float:
     return average + (latest - average) * (0.3 if average else 1)

@@ -13,7 +13,7 @@ from .profiles import DEFAULT_PROFILE, Profile
 from .rendering import PhraseRenderer
 from .runner import VoiceRunner
 from .text.chunker import OVERRUN, Chunk, Chunker, Stall
-from .text.reader import Cut, Token
+from .text.normalizer import Cut, Token
 from .text.scripts import SYLLABLE_S, script_name
 from .voice import Phrase, PhraseTooLongError, Samples, VoiceError
 
@@ -25,7 +25,7 @@ PAUSES_S = {Cut.CLAUSE: 0.16, Cut.SENTENCE: 0.3, Cut.PARAGRAPH: 0.5}
 STALLS_S = {Stall.NONE: 0.15, Stall.PAUSED: 0.6, Stall.STALLED: None}
 LOOK_AHEAD_S = 1.0
 MAX_FAILURES = 3  # In a row. Each can take a timeout, so the rest of the text is given up.
-_A_DAY_S = 86_400
+_DAY_S = 86_400
 
 
 @dataclass(frozen=True)
@@ -71,17 +71,17 @@ class SpeechStream:
     """One text and its audio. A chunk is begun only when its first piece is asked for."""
 
     def __init__(
-        self, speech_options: SpeechOptions, rate: int, report: Callable[[Problem], None]
+        self, options: SpeechOptions, rate: int, report: Callable[[Problem], None]
     ) -> None:
         """`report` is told of each kind of problem once; the speech goes on."""
-        self._speech_options, self._rate, self._report = speech_options, rate, report
-        voice = speech_options.runner.voice
-        self._chunker = Chunker(voice.language, speech_options.profile, voice.streams)
+        self._options, self._rate, self._report = options, rate, report
+        voice = options.runner.voice
+        self._chunker = Chunker(voice.language, options.profile, voice.streams)
         self._written = asyncio.Event()
         self._ahead_s: Callable[[], float] = float
         self._reported: set[Problem] = set()
         self._samples = self._failures = 0
-        self._quiet_s = self._left_s = self._patience_s = 0.0
+        self._quiet_s = self._left_s = self._deadline_slack_s = 0.0
         self.first_chunk_at: float | None = None
 
     @property
@@ -91,10 +91,10 @@ class SpeechStream:
     @property
     def look_ahead_s(self) -> float:
         """How much audio a listener should hold before asking for more."""
-        runner, profile = self._speech_options.runner, self._speech_options.profile
-        whole_s = runner.cost * OVERRUN * profile.chunk * SYLLABLE_S / self._speech_options.speed
+        runner, profile = self._options.runner, self._options.profile
+        whole_s = runner.rtf * OVERRUN * profile.chunk * SYLLABLE_S / self._options.speed
         wait_s = runner.first_audio_s if runner.voice.streams else whole_s
-        return min(LOOK_AHEAD_S + profile.buffer_s + 1.5 * wait_s * (not runner.is_level), 30)
+        return min(LOOK_AHEAD_S + profile.buffer_s + 1.5 * wait_s * (not runner.is_stepwise), 30)
 
     def write(self, text: str) -> None:
         self._chunker.write(text)
@@ -112,7 +112,7 @@ class SpeechStream:
         self, ahead_s: Callable[[], float] = float, after_calls: bool = False
     ) -> AsyncGenerator[Piece, None]:
         """Synthesise. `ahead_s` tells how much audio the listener has left."""
-        self._ahead_s, self._patience_s = ahead_s, _A_DAY_S * after_calls
+        self._ahead_s, self._deadline_slack_s = ahead_s, _DAY_S * after_calls
         while self._failures < MAX_FAILURES and (chunk := await self._next_chunk()):
             before = self._samples
             async with aclosing(self._buffered(self._speak(chunk))) as pieces:
@@ -124,9 +124,9 @@ class SpeechStream:
                 yield Piece(np.zeros(0, np.float32), closes=True)
         if self.gave_up:
             message = f"The voice failed {MAX_FAILURES} times in a row: the rest is left out."
-            self._problem(Problem("tts_failed", message))
+            self._report_once(Problem("tts_failed", message))
         if self.text.strip() and not (self._samples or self._reported):
-            self._problem(Problem("nothing_to_say", "The text has nothing that can be spoken."))
+            self._report_once(Problem("nothing_to_say", "The text has nothing that can be spoken."))
 
     async def _next_chunk(self) -> Chunk | None:
         stall = Stall.NONE
@@ -145,13 +145,13 @@ class SpeechStream:
     async def _buffered(self, pieces: AsyncGenerator[Piece, None]) -> AsyncGenerator[Piece, None]:
         """Holds a chunk's start back until the rest can follow without a break. With a voice that
         is slower than real time, the waits then fall between chunks and never inside a word."""
-        runner, held, held_s, flowing = self._speech_options.runner, list[Piece](), 0.0, False
+        runner, held, held_s, flowing = self._options.runner, list[Piece](), 0.0, False
         async with aclosing(pieces):
             async for piece in pieces:
                 held.append(piece)
                 held_s += len(piece.pcm) / self._rate
-                lag_s = self._left_s * max(0, 1.2 * runner.cost - 1)
-                needed_s = self._speech_options.profile.buffer_s + lag_s
+                lag_s = self._left_s * max(0, 1.2 * runner.rtf - 1)
+                needed_s = self._options.profile.buffer_s + lag_s
                 if flowing := flowing or self._ahead_s() + held_s >= needed_s:
                     while held:
                         yield held.pop(0)
@@ -162,30 +162,30 @@ class SpeechStream:
         before, self._quiet_s = self._samples, 0
         runner, tokens = self._readable([token for token in chunk.tokens if token.spoken])
         if tokens:
-            async with aclosing(self._or_fallback(runner, tokens)) as pieces:
+            async with aclosing(self._with_fallback(runner, tokens)) as pieces:
                 async for piece in pieces:
                     yield piece
         last, self._left_s = chunk.tokens[-1] if chunk.tokens else Token(0, 0, ""), 0
         pause_s = last.pause_s
         if pause_s is None and self._samples > before and not self._chunker.exhausted:
-            pause_s = PAUSES_S.get(last.cut, 0) / self._speech_options.speed
+            pause_s = PAUSES_S.get(last.cut, 0) / self._options.speed
         if (samples := round(((pause_s or 0) - self._quiet_s) * self._rate)) > 0:
             self._samples += samples
             yield Piece(np.zeros(samples, np.float32))
 
     def _readable(self, tokens: list[Token]) -> tuple[VoiceRunner, list[Token]]:
         """A voice makes noise of a script that it can't read."""
-        runner = self._speech_options.runner
+        runner = self._options.runner
         unreadable = {script for token in tokens for script in runner.unreadable(token.spoken)}
         other = runner.fallback
         if unreadable and other and not any(other.unreadable(token.spoken) for token in tokens):
             runner = other
         elif unreadable:
-            self._problem(unspeakable(runner, unreadable))
+            self._report_once(unspeakable(runner, unreadable))
             tokens = [token for token in tokens if not runner.unreadable(token.spoken)]
         return runner, tokens
 
-    async def _or_fallback(
+    async def _with_fallback(
         self, runner: VoiceRunner, tokens: list[Token]
     ) -> AsyncGenerator[Piece, None]:
         before, parts = self._samples, []
@@ -202,26 +202,24 @@ class SpeechStream:
                 parts = [(runner, half) for half in halves]
             elif other and not any(other.unreadable(token.spoken) for token in tokens):
                 message = f"{error} {other.voice.name} speaks in its place."
-                self._problem(Problem("tts_fallback", message, lost=False))
+                self._report_once(Problem("tts_fallback", message, lost=False))
                 parts = [(other, tokens)]
             else:
                 self._failures = min(self._failures + 1, MAX_FAILURES)
-                self._problem(Problem("tts_failed", str(error)))
+                self._report_once(Problem("tts_failed", str(error)))
         for part in parts:
-            async with aclosing(self._or_fallback(*part)) as pieces:
+            async with aclosing(self._with_fallback(*part)) as pieces:
                 async for piece in pieces:
                     yield piece
 
     async def _render(
         self, runner: VoiceRunner, tokens: list[Token]
     ) -> AsyncGenerator[Piece, None]:
-        speech_options, at, untimed = self._speech_options, self._samples / self._rate, iter(tokens)
-        phrase = Phrase(
-            [token.spoken for token in tokens], speech_options.speed, speech_options.style
-        )
+        options, at, untimed = self._options, self._samples / self._rate, iter(tokens)
+        phrase = Phrase([token.spoken for token in tokens], options.speed, options.style)
         renderer = PhraseRenderer(runner, phrase, self._rate)
-        async with aclosing(renderer.stretches(self._due)) as stretches:
-            async for pcm, spans in stretches:
+        async with aclosing(renderer.render(self._due)) as render:
+            async for pcm, spans in render:
                 self._samples += len(pcm)
                 self._left_s, self._quiet_s = renderer.left_s, renderer.quiet_s
                 words = [
@@ -231,9 +229,9 @@ class SpeechStream:
                 yield Piece(pcm, [word for word in words if word.text])
 
     def _due(self) -> float:
-        return time.monotonic() + self._ahead_s() + self._patience_s
+        return time.monotonic() + self._ahead_s() + self._deadline_slack_s
 
-    def _problem(self, problem: Problem) -> None:
+    def _report_once(self, problem: Problem) -> None:
         if problem not in self._reported:
             self._reported.add(problem)
             self._report(problem)

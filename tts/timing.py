@@ -14,30 +14,30 @@ class WordTimer:
     def __init__(self, words: Sequence[str], expected_s: float) -> None:
         self._lengths = [length(word) for word in words]
         self._unit_s = expected_s / (sum(self._lengths) or 1)
-        self._known: list[Span] = []
+        self._exact: list[Span] = []
         self._given, self._given_s = 0, 0.0
 
-    def know(self, times: Sequence[Span], speed: float) -> None:
+    def set_times(self, times: Sequence[Span], speed: float) -> None:
         if len(times) == len(self._lengths):
-            self._known = [(start / speed, end / speed) for start, end in times]
+            self._exact = [(start / speed, end / speed) for start, end in times]
 
-    def known(self, trimmed_s: float, most_s: float = float("inf")) -> list[Span]:
-        spans = self._known[self._given :]
+    def take_exact(self, trimmed_s: float, max_s: float = float("inf")) -> list[Span]:
+        spans = self._exact[self._given :]
         self._given += len(spans)
         return [
-            (min(max(0, start - trimmed_s), most_s), min(max(0, end - trimmed_s), most_s))
+            (min(max(0, start - trimmed_s), max_s), min(max(0, end - trimmed_s), max_s))
             for start, end in spans
         ]
 
-    def estimated(self, audio_s: float, is_all: bool) -> list[Span]:
+    def take_estimated(self, audio_s: float, is_final: bool) -> list[Span]:
         """The words that `audio_s` of audio should reach. If that `is_all`, they all fit it."""
         rest = self._lengths[self._given :]
         unit_s = self._unit_s
-        if is_all:
+        if is_final:
             self._given_s = min(self._given_s, audio_s)
             unit_s = (audio_s - self._given_s) / (sum(rest) or 1)
         edges = itertools.accumulate((part * unit_s for part in rest), initial=self._given_s)
-        spans = [span for span in itertools.pairwise(edges) if is_all or span[1] <= audio_s]
+        spans = [span for span in itertools.pairwise(edges) if is_final or span[1] <= audio_s]
         self._given += len(spans)
         self._given_s = spans[-1][1] if spans else self._given_s
         return spans

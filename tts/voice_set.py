@@ -35,7 +35,7 @@ class Voices:
         """Raises ModelError, unless the voice that fails has a fallback."""
         for runner in self.all:
             try:
-                if not runner.is_level:  # Piper warms itself, to find its gain.
+                if not runner.is_stepwise:  # Piper warms itself, to find its gain.
                     await runner.warm_up()
             except VoiceError as error:
                 if not runner.fallback:

@@ -14,10 +14,10 @@ from aiortc.rtp import RtpPacket
 from aiortc.utils import random32
 from pylibsrtp import Error as SrtpError
 
-from .shared_port import Lane, PortSocket
+from .shared_port import PortSocket, PortTransport
 
 
-class Tap:
+class DirectReceiver:
     """Gets a receiver's packets, in place of aiortc's 80 ms jitter buffer and its decoder.
 
     aiortc vets a stream's first packet. The rest skip its STUN parser, queue, task and router,
@@ -28,10 +28,10 @@ class Tap:
         self,
         receiver: RTCRtpReceiver,
         on_packet: Callable[[RtpPacket], None],
-        when: Callable[[Callable[[], None]], object],
+        schedule: Callable[[Callable[[], None]], object],
     ) -> None:
         self._receiver: Any = receiver
-        self._on_packet, self._when = on_packet, when
+        self._on_packet, self._schedule = on_packet, schedule
         self._ssrc, self._payload_type = b"", 0
         self._statistics: Any = None  # Of that stream, for aiortc's receiver reports.
         _replace(receiver, "_RTCRtpReceiver__jitter_buffer", self)
@@ -47,20 +47,20 @@ class Tap:
         """What aiortc asks of a jitter buffer."""
         if not self._statistics:
             for protocol in self._receiver.transport.transport._connection._protocols:
-                sort = partial(self._sort, protocol.datagram_received)
-                _replace(protocol, "datagram_received", sort)
+                dispatch = partial(self._dispatch, protocol.datagram_received)
+                _replace(protocol, "datagram_received", dispatch)
         self._ssrc, self._payload_type = packet.ssrc.to_bytes(4), packet.payload_type
         self._statistics = self._receiver._RTCRtpReceiver__remote_streams[packet.ssrc]
         self._on_packet(packet)
         return False, []
 
-    def _sort(self, usual: Callable[[bytes, Any], None], data: bytes, sender: Any) -> None:
+    def _dispatch(self, fallback: Callable[[bytes, Any], None], data: bytes, sender: Any) -> None:
         if data[8:12] == self._ssrc and data[0] >> 6 == 2 and data[1] & 127 == self._payload_type:
-            self._when(partial(self._take, data))
+            self._schedule(partial(self._receive, data))
         else:
-            usual(data, sender)
+            fallback(data, sender)
 
-    def _take(self, data: bytes) -> None:
+    def _receive(self, data: bytes) -> None:
         transport = self._receiver.transport
         if self._receiver in transport._rtp_router.receivers:  # Else it has been stopped.
             try:
@@ -84,33 +84,33 @@ def _parse(data: bytes) -> RtpPacket:
 def send_directly(sender: RTCRtpSender, level: Callable[[], int]) -> None:
     """Send the track's packets under a ready-made header. aiortc would build one anew for each,
     and leave out the audio `level`. Starting, stopping and RTCP stay aiortc's."""
-    own: Any = sender
+    private: Any = sender
     sequence, origin = random_sequence_number(), random32()
 
     @cache
     def header(payload_type: int, is_first: bool, level: int) -> bytes:
         packet = RtpPacket(payload_type, marker=is_first, ssrc=sender._ssrc)
         packet.extensions.mid, packet.extensions.audio_level = (
-            own._RTCRtpSender__mid,
+            private._RTCRtpSender__mid,
             (False, level),
         )
-        return packet.serialize(own._RTCRtpSender__rtp_header_extensions_map)
+        return packet.serialize(private._RTCRtpSender__rtp_header_extensions_map)
 
     async def send_all(codec: RTCRtpCodecParameters, track: Any) -> None:
-        own._RTCRtpSender__rtp_clock_rate = codec.clockRate
-        while own._RTCRtpSender__codec is codec:
+        private._RTCRtpSender__rtp_clock_rate = codec.clockRate
+        while private._RTCRtpSender__codec is codec:
             packet = await track.recv()
             if not sender._enabled:
                 continue
-            count, timestamp = own._RTCRtpSender__packet_count, (origin + packet.pts) % 2**32
+            count, timestamp = private._RTCRtpSender__packet_count, (origin + packet.pts) % 2**32
             ready, payload = header(codec.payloadType, not count, level()), bytes(packet)
             numbers = struct.pack("!HL", (sequence + count) % 2**16, timestamp)
             await sender.transport._send_rtp(ready[:2] + numbers + ready[8:] + payload)
             # For its sender reports.
-            own._RTCRtpSender__packet_count += 1
-            own._RTCRtpSender__octet_count += len(payload)
-            own._RTCRtpSender__rtp_time = time.monotonic()
-            own._RTCRtpSender__rtp_timestamp = timestamp
+            private._RTCRtpSender__packet_count += 1
+            private._RTCRtpSender__octet_count += len(payload)
+            private._RTCRtpSender__rtp_time = time.monotonic()
+            private._RTCRtpSender__rtp_timestamp = timestamp
 
     _replace(sender, "_next_encoded_frame", send_all)
 
@@ -119,13 +119,13 @@ def watch_loss(sender: RTCRtpSender, on_report: Callable[[float], None]) -> None
     """Get the share of lost packets from each receiver report, as it comes."""
     handle = sender._handle_rtcp_packet
 
-    async def watching(packet: Any) -> None:
+    async def handle_and_report(packet: Any) -> None:
         for report in getattr(packet, "reports", ()):
             if report.ssrc == sender._ssrc:
                 on_report(report.fraction_lost / 256)
         await handle(packet)
 
-    _replace(sender, "_handle_rtcp_packet", watching)
+    _replace(sender, "_handle_rtcp_packet", handle_and_report)
 
 
 def share_port(transport: RTCDtlsTransport, sockets: Sequence[PortSocket]) -> None:
@@ -133,14 +133,16 @@ def share_port(transport: RTCDtlsTransport, sockets: Sequence[PortSocket]) -> No
     connection = transport.transport._connection
 
     async def gather_shared(component: int, addresses: list[str]) -> list[Candidate]:
-        for one in sockets:
+        for socket in sockets:
             protocol = ice.StunProtocol(connection)
-            lane: Any = Lane(one, protocol, connection.local_username, connection.local_password)
-            protocol.connection_made(lane)
-            foundation = candidate_foundation("host", "udp", one.address)
+            route: Any = PortTransport(
+                socket, protocol, connection.local_username, connection.local_password
+            )
+            protocol.connection_made(route)
+            foundation = candidate_foundation("host", "udp", socket.address)
             priority = candidate_priority(component, "host")
             protocol.local_candidate = Candidate(
-                foundation, component, "udp", priority, one.address, one.port, "host"
+                foundation, component, "udp", priority, socket.address, socket.port, "host"
             )
             connection._protocols.append(protocol)
         return [protocol.local_candidate for protocol in connection._protocols]
@@ -160,7 +162,7 @@ def bind_only(transport: RTCDtlsTransport, addresses: Sequence[str]) -> None:
     _replace(connection, "get_component_candidates", gather_chosen)
 
 
-def end_checks_with_close(transport: RTCDtlsTransport) -> None:
+def stop_checks_on_close(transport: RTCDtlsTransport) -> None:
     """Closed just as it connects, aioice would start its consent checks, and never end them."""
     connection = transport.transport._connection
     query_consent = connection.query_consent

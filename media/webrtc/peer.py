@@ -19,17 +19,17 @@ from aiortc.sdp import candidate_from_sdp
 
 from ..addresses import is_loopback, local_addresses
 from ..audio import Samples
-from ..clock import do_now
+from ..clock import run_now
 from . import internals
 from .sdp import (
     MAX_CANDIDATES,
     Direction,
     SdpError,
-    advertising,
-    asking_for_fec,
+    add_public_candidates,
     check_offer,
+    filter_candidates,
     is_usable,
-    without_slow_candidates,
+    request_fec,
 )
 from .shared_port import PortSocket
 from .track import OpusTrack
@@ -75,9 +75,9 @@ class Peer:
             internals.watch_loss(self._audio.sender, partial(self._adapt, track))
         codecs = RTCRtpSender.getCapabilities("audio").codecs
         self._audio.setCodecPreferences([c for c in codecs if c.mimeType == "audio/opus"])
-        when = track.clock.by_next_tick if track else do_now
-        internals.Tap(self._audio.receiver, on_packet or (lambda _: None), when)
-        internals.end_checks_with_close(self._audio.receiver.transport)
+        schedule = track.clock.defer if track else run_now
+        internals.DirectReceiver(self._audio.receiver, on_packet or (lambda _: None), schedule)
+        internals.stop_checks_on_close(self._audio.receiver.transport)
         self._changed = asyncio.Event()
         self.connection.on("connectionstatechange", self._changed.set)
         self._trickled = 0
@@ -95,10 +95,10 @@ class Peer:
         return await self._describe(await self.connection.createOffer())
 
     async def accept(self, answer: str) -> None:
-        await self._set_remote(self._tidy(answer), "answer")
+        await self._set_remote(self._filtered(answer), "answer")
 
     async def answer(self, offer: str) -> str:
-        offer = self._tidy(offer)
+        offer = self._filtered(offer)
         check_offer(offer, self._direction)
         await self._set_remote(offer, "offer")
         for transceiver in self.connection.getTransceivers():
@@ -128,7 +128,7 @@ class Peer:
         while self.connection.connectionState in ("new", "connecting"):
             if time.monotonic() > deadline:
                 break
-            await self._change(within_s=CONNECT_TIMEOUT_S / 10)
+            await self._wait_for_change(within_s=CONNECT_TIMEOUT_S / 10)
         return self.connection.connectionState == "connected"
 
     async def wait_ended(self) -> str:
@@ -141,7 +141,7 @@ class Peer:
                 self.heard_at, packets = time.monotonic(), received
             if time.monotonic() - self.heard_at > SILENT_TIMEOUT_S:
                 return "the peer vanished"
-            await self._change(within_s=SILENT_TIMEOUT_S / 10)
+            await self._wait_for_change(within_s=SILENT_TIMEOUT_S / 10)
         return HUNG_UP if state == "closed" else "the connection failed"
 
     async def close(self) -> None:
@@ -157,7 +157,7 @@ class Peer:
         except Exception:  # As after a description that aiortc took in only half.
             log.exception("A peer connection did not close cleanly")
 
-    async def _change(self, within_s: float) -> None:
+    async def _wait_for_change(self, within_s: float) -> None:
         self._changed.clear()
         timer = asyncio.get_running_loop().call_later(within_s, self._changed.set)
         try:
@@ -169,8 +169,8 @@ class Peer:
         track.encoder.adapt(loss)
         self.on_loss(loss)
 
-    def _tidy(self, sdp: str) -> str:
-        return without_slow_candidates(sdp, loopback_only=self._loopback_only)
+    def _filtered(self, sdp: str) -> str:
+        return filter_candidates(sdp, loopback_only=self._loopback_only)
 
     async def _set_remote(self, sdp: str, kind: str) -> None:
         try:
@@ -188,4 +188,6 @@ class Peer:
             else:
                 internals.bind_only(transport, self._addresses)
         await self.connection.setLocalDescription(description)
-        return advertising(asking_for_fec(self.connection.localDescription.sdp), self._public)
+        return add_public_candidates(
+            request_fec(self.connection.localDescription.sdp), self._public
+        )

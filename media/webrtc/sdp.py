@@ -57,7 +57,7 @@ def audio_direction(sdp: str) -> str:
     return next((one for one in directions if f"a={one}" in audio), "sendrecv")
 
 
-def without_slow_candidates(sdp: str, *, loopback_only: bool) -> str:
+def filter_candidates(sdp: str, *, loopback_only: bool) -> str:
     """Keep UDP candidates with a numeric address, and leave the list open-ended.
 
     Resolving a browser's `.local` name costs a second. It isn't needed, since the browser's own
@@ -74,12 +74,12 @@ def without_slow_candidates(sdp: str, *, loopback_only: bool) -> str:
     return "\r\n".join([*kept, ""])
 
 
-def asking_for_fec(sdp: str) -> str:
+def request_fec(sdp: str) -> str:
     """Our own description. aiortc gives Opus no parameters."""
     return re.sub(r"(?m)^a=rtpmap:(\d+) opus/.*\n", r"\g<0>a=fmtp:\1 useinbandfec=1\r\n", sdp)
 
 
-def advertising(sdp: str, public: Sequence[str]) -> str:
+def add_public_candidates(sdp: str, public: Sequence[str]) -> str:
     """Our own description, with the addresses from which a NAT forwards the same ports."""
 
     def with_public(candidates: re.Match[str]) -> str:

@@ -19,7 +19,7 @@ RECEIVE_BUFFER_BYTES = 4 * 2**20
 _STUN_COOKIE = b"\x21\x12\xa4\x42"
 
 
-class Lane:
+class PortTransport:
     """One connection's share of a socket. To aioice it is a datagram transport."""
 
     def __init__(self, port: "PortSocket", protocol: Any, username: str, password: str) -> None:
@@ -27,12 +27,12 @@ class Lane:
         self._keys: deque[object] = deque()
         self._username, self._is_open = username, True
         self.heard_at = 0.0
-        port.lanes[username] = self
+        port.routes[username] = self
 
     def claim(self, key: Address | bytes) -> None:
         """Packets from that address, or the answer to that check, are this lane's."""
-        if self._port.lanes.get(key) is not self:
-            self._port.lanes[key] = self
+        if self._port.routes.get(key) is not self:
+            self._port.routes[key] = self
             self._keys.append(key)
             if len(self._keys) > MAX_ROUTES:
                 # Checks go on for the whole call. They are forgotten before its address is.
@@ -54,8 +54,8 @@ class Lane:
             asyncio.get_running_loop().call_soon(self.protocol.connection_lost, None)
 
     def _release(self, key: object) -> None:
-        if self._port.lanes.get(key) is self:
-            del self._port.lanes[key]
+        if self._port.routes.get(key) is self:
+            del self._port.routes[key]
 
 
 class PortSocket(asyncio.DatagramProtocol):
@@ -65,33 +65,33 @@ class PortSocket(asyncio.DatagramProtocol):
 
     def __init__(self, address: str) -> None:
         self.address, self.port = address, 0
-        self.lanes: dict[object, Lane] = {}
+        self.routes: dict[object, PortTransport] = {}
 
     def datagram_received(self, data: bytes, addr: tuple[str | Any, int]) -> None:
         # Anyone can send to this port, and junk must not fill the log.
         with contextlib.suppress(ValueError, struct.error):
             if not _is_stun(data):
-                lane = self.lanes.get(addr[:2])
+                route = self.routes.get(addr[:2])
             elif _is_request(data):
-                lane = self._checking(data, (addr[0], addr[1]))
+                route = self._route_check(data, (addr[0], addr[1]))
             else:
-                lane = self.lanes.get(data[8:20])
-            if lane:
-                lane.heard_at = time.monotonic()
-                lane.protocol.datagram_received(data, addr)
+                route = self.routes.get(data[8:20])
+            if route:
+                route.heard_at = time.monotonic()
+                route.protocol.datagram_received(data, addr)
 
-    def _checking(self, data: bytes, sender: Address) -> Lane | None:
+    def _route_check(self, data: bytes, sender: Address) -> PortTransport | None:
         """An address is won only by a check from it that has the password. Were our own checks
         enough, a caller could take another's packets by naming their address in an offer."""
         check = stun.parse_message(data)
-        lane = self.lanes.get(check.attributes.get("USERNAME", "").partition(":")[0])
-        if not (lane and check.check_message_integrity(lane.password)):
+        route = self.routes.get(check.attributes.get("USERNAME", "").partition(":")[0])
+        if not (route and check.check_message_integrity(route.password)):
             return None
-        owner = self.lanes.get(sender, lane)
-        if owner is not lane and time.monotonic() < owner.heard_at + IN_USE_S:
+        owner = self.routes.get(sender, route)
+        if owner is not route and time.monotonic() < owner.heard_at + IN_USE_S:
             return None  # Two calls from one port could not be told apart. The first keeps it.
-        lane.claim(sender)
-        return lane
+        route.claim(sender)
+        return route
 
 
 async def open_port(addresses: Sequence[str], port: int) -> list[PortSocket]:

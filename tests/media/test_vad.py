@@ -9,7 +9,7 @@ from voxline.agent.turns.thresholds import UNREAD_VOICE, VOICED
 from voxline.media.audio import HEAR_FRAME, HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio
 from voxline.media.opus import Decoder, Encoder
-from voxline.media.vad import SileroModel, Stream, Vad
+from voxline.media.vad import SileroModel, Vad, VadState
 from voxline.probe.measure import Clip
 
 
@@ -52,7 +52,7 @@ def test_calls_are_scored_together_as_silero_scores_each_alone(model, monkeypatc
     state = dict.fromkeys("hc", np.zeros((1, 1, 128), np.float32))
     windows = [sliding_window_view(frames.ravel(), 576)[64::HEAR_FRAME].copy() for frames in calls]
     alone = [original.run(None, {"input": mine, **state})[0] for mine in windows]
-    streams, together, sizes, score = [Stream() for _ in calls], [], set(), model.score
+    streams, together, sizes, score = [VadState() for _ in calls], [], set(), model.score
     monkeypatch.setattr(model, "score", lambda some, pcm: (sizes.add(len(some)), score(some, pcm)))
     for step in zip(*windows, strict=True):
         for stream, window in zip(streams, step, strict=True):

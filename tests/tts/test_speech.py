@@ -10,7 +10,7 @@ from voxline.tts import Audio, Voice, runner
 from voxline.tts.profiles import PROFILES
 from voxline.tts.runner import VoiceRunner
 from voxline.tts.speech import PAUSES_S, SpeechOptions, SpeechStream
-from voxline.tts.text.reader import Cut
+from voxline.tts.text.normalizer import Cut
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice import PhraseTooLongError
 from voxline.tts.voice_set import Voices
@@ -263,8 +263,8 @@ async def test_a_listener_who_leaves_closes_the_voices_generator(begin):
     ("cost", "profile", "held"), [(0.1, "fast", 1), (0.1, "quality", 4), (2, "fast", 7)]
 )
 async def test_audio_is_held_until_the_rest_of_its_chunk_can_keep_up(begin, cost, profile, held):
-    main = VoiceRunner(voice := ToneVoice(), steps_on=(thread := runner.Scheduler("steps")))
-    main.cost, main.pace = cost, 0.73  # So that a word is expected to take WORD_S.
+    main = VoiceRunner(voice := ToneVoice(), step_scheduler=(thread := runner.Scheduler("steps")))
+    main.rtf, main.pace = cost, 0.73  # So that a word is expected to take WORD_S.
     speech = begin(main, profile=PROFILES[profile])
     speech.write("low " * 12)
     speech.finish()

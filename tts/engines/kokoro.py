@@ -15,7 +15,7 @@ from ...runtime.models.convert import converted
 from ...runtime.models.files import ModelError, locate
 from ...runtime.models.sessions import open_session
 from ..voice import Audio, Phrase, PhraseTooLongError, Samples, Voice
-from . import kokoro_sounds
+from . import kokoro_phonemes
 
 REPOSITORY = "onnx-community/Kokoro-82M-v1.0-ONNX"
 DEFAULT_VOICE = "af_heart"
@@ -45,10 +45,10 @@ class KokoroVoice(Voice):
             )
         self.language = _LANGUAGES[self.name[0]]
         if self.language == "zh_CN":
-            self._sounds = kokoro_sounds.mandarin_reader()
+            self._phonemize = kokoro_phonemes.mandarin_phonemizer()
         else:
             accent = self.language.lower().replace("_", "-")
-            self._sounds = functools.partial(kokoro_sounds.english, accent=accent)
+            self._phonemize = functools.partial(kokoro_phonemes.english, accent=accent)
         if path.suffix != ".bin":
             path = locate(model, [file := f"voices/{voice}.bin"]) / file
         try:
@@ -58,11 +58,13 @@ class KokoroVoice(Voice):
         self._model = _load(model)
 
     def synthesize(self, phrase: Phrase) -> Iterator[Audio]:
-        model, sounds = self._model, self._sounds(phrase.words)
-        sounds[-1] = sounds[-1].rstrip()
-        words = [[model.ids[sound] for sound in word if sound in model.ids] for word in sounds]
+        model, phonemes = self._model, self._phonemize(phrase.words)
+        phonemes[-1] = phonemes[-1].rstrip()
+        words = [
+            [model.ids[phoneme] for phoneme in word if phoneme in model.ids] for word in phonemes
+        ]
         ids = [one for word in words for one in word]
-        if not any(map(str.isalpha, "".join(sounds))):
+        if not any(map(str.isalpha, "".join(phonemes))):
             return
         if len(ids) > MAX_PHONEMES:
             raise PhraseTooLongError
@@ -78,9 +80,9 @@ class KokoroVoice(Voice):
 class _Model:
     def __init__(self, model: str) -> None:
         source = locate(model, ["tokenizer.json", "onnx/model.onnx"])
-        folder = converted(f"{__package__}.kokoro_cut", source / "onnx/model.onnx", "Kokoro")
+        folder = converted(f"{__package__}.kokoro_split", source / "onnx/model.onnx", "Kokoro")
         vocabulary = json.loads((source / "tokenizer.json").read_bytes())["model"]["vocab"]
-        self.ids: dict[str, int] = {sound: one for sound, one in vocabulary.items() if one}
+        self.ids: dict[str, int] = {phoneme: one for phoneme, one in vocabulary.items() if one}
         self._encoder = open_session(folder / "encoder.onnx", min(4, cores()), DEVICE.get())
         self._vocoder = open_session(folder / "vocoder.onnx", min(4, cores()), DEVICE.get())
 

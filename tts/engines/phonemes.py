@@ -19,14 +19,14 @@ def phonemize(text: str, espeak_voice: str) -> str:
 
 
 def word_spans(
-    words: Sequence[str], phonemes: str, sounds: Callable[[str], str]
+    words: Sequence[str], phonemes: str, to_phonemes: Callable[[str], str]
 ) -> list[tuple[int, int]]:
     """Each word's slice of `phonemes`, the sound of the words together.
 
     Counting spaces would not do: eSpeak joins "of the" into one word and makes four of "1912".
     So each word is also sounded alone, and the two versions are aligned.
     """
-    alone = [sounds(word).strip(" .,;:!?") for word in words]
+    alone = [to_phonemes(word).strip(" .,;:!?") for word in words]
     separate = " ".join(alone)
     position = [len(phonemes)] * (len(separate) + 1)
     matcher = SequenceMatcher(None, separate, phonemes, autojunk=False)
@@ -34,9 +34,9 @@ def word_spans(
         for offset in range(end - start):
             stretched = offset * (other_end - other_start) // (end - start)
             position[start + offset] = other_start + stretched
-    starts = itertools.accumulate((len(sound) + 1 for sound in alone), initial=0)
+    starts = itertools.accumulate((len(part) + 1 for part in alone), initial=0)
     spans = [
-        (position[start], position[start + len(sound) - 1] + 1 if sound else position[start])
-        for start, sound in zip(starts, alone, strict=False)
+        (position[start], position[start + len(part) - 1] + 1 if part else position[start])
+        for start, part in zip(starts, alone, strict=False)
     ]
     return [(start, min(end, len(phonemes))) for start, end in spans]

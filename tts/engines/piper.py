@@ -67,9 +67,9 @@ class PiperVoice(Voice):
             raise ModelError(f"{path}.json is not a Piper voice config: {error!r}") from error
         if (kind := config.get("phoneme_type", "espeak")) not in ("espeak", "text"):
             raise ModelError(f"{self.name} needs {kind!r} phonemes; eSpeak and plain letters work.")
-        self._sounds = functools.partial(phonemize, espeak_voice=self._espeak_voice)
+        self._phonemize = functools.partial(phonemize, espeak_voice=self._espeak_voice)
         if kind == "text":
-            self._sounds = lambda text: unicodedata.normalize("NFD", text.casefold())
+            self._phonemize = lambda text: unicodedata.normalize("NFD", text.casefold())
         self._settings: Inputs = {"scales": np.array(scales, np.float32)}
         number = _speaker_number(config, speaker, path.stem)
         if config.get("num_speakers", 1) > 1:
@@ -81,7 +81,7 @@ class PiperVoice(Voice):
         self._warm_up()
 
     def synthesize(self, phrase: Phrase) -> Iterator[Audio]:
-        phonemes = self._sounds(" ".join(phrase.words))
+        phonemes = self._phonemize(" ".join(phrase.words))
         if not any(phoneme.isalpha() for phoneme in phonemes):
             return
         if len(phonemes) > MAX_PHONEMES:
@@ -94,7 +94,7 @@ class PiperVoice(Voice):
         # Only now, so that the first audio does not wait the 3 ms that this takes.
         id_starts = np.concatenate([[0], np.cumsum(rendering.id_samples)]) / self.rate
         starts = id_starts[first_ids].tolist()
-        spans = word_spans(phrase.words, phonemes, self._sounds)
+        spans = word_spans(phrase.words, phonemes, self._phonemize)
         # The voice begins a word during the space before it.
         spans = [
             (start - (phonemes[start - 1 : start] == " " and start < end), end)
@@ -120,7 +120,7 @@ class PiperVoice(Voice):
     def _warm_up(self) -> None:
         # Digits are words in every language, to eSpeak. A voice of letters gets its own.
         words = ["21", "35", "48", "69", "170."]
-        if not any(map(str.isalpha, self._sounds(words[0]))):
+        if not any(map(str.isalpha, self._phonemize(words[0]))):
             words = re.findall(".{1,4}", "".join(filter(str.isalpha, self._ids)))[:8]
         windows = self.synthesize(Phrase(words))
         pcm = np.concatenate([window.pcm for window in windows])

@@ -128,11 +128,11 @@ class _Graph(Builder):
 
 
 def convert(weights: Path, folder: Path) -> None:
-    """From the encoder of `piper_cut`. Writes `encoder.onnx`, or `kept.txt` to say why not."""
+    """From the encoder of `piper_split`. Writes `encoder.onnx`, or `kept.txt` to say why not."""
     rebuilt = folder / "encoder.onnx"
     try:
         _rebuild(onnx.load(weights), rebuilt)
-        for expected, got in zip(_tried(weights), _tried(rebuilt), strict=True):
+        for expected, got in zip(_sample_outputs(weights), _sample_outputs(rebuilt), strict=True):
             np.testing.assert_allclose(got, expected, atol=1e-4)
     except Exception as error:  # A graph can differ in any way, and its export still works.
         rebuilt.unlink(missing_ok=True)
@@ -163,7 +163,7 @@ def _rebuild(model: onnx.ModelProto, path: Path) -> None:
     save_part(model, upstream(nodes, outputs, stop=[]), inputs, outputs, path)
 
 
-def _tried(path: Path) -> list[np.ndarray]:
+def _sample_outputs(path: Path) -> list[np.ndarray]:
     session, ids = open_session(path), np.arange(30)[None]
     inputs = {"input": ids, "input_lengths": [ids.size], "sid": [0]}
     inputs["scales"] = np.array([0, 1, 0], np.float32)  # No noise.

@@ -31,7 +31,7 @@ LIGHT_VOCODER_BYTES = 4_000_000  # Of its fine part. A medium voice's has 1 MB, 
 HEADROOM = 0.5
 
 Inputs = dict[str, np.ndarray]
-Open = Callable[..., InferenceSession]
+Opener = Callable[..., InferenceSession]
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Rendering:
 class _Stage:
     """A part of the network after the encoder: its whole input, and any window of its output."""
 
-    def __init__(self, folder: Path, name: str, plan: dict[str, Any], opened: Open) -> None:
-        self._session = opened(folder / f"{name}.onnx")
+    def __init__(self, folder: Path, name: str, plan: dict[str, Any], opener: Opener) -> None:
+        self._session = opener(folder / f"{name}.onnx")
         self._plan = plan[name]
         self.context: int = self._plan["context"]
         self.upsampling: int = self._plan["upsampling"]
@@ -61,22 +61,22 @@ class _Stage:
         return output[..., (start - left) * self.upsampling : (end - left) * self.upsampling]
 
 
-class _Progress:
+class _StageOutput:
     """A stage's output for one phrase, as far as it is known."""
 
-    def __init__(self, stage: _Stage, source: "_Progress | np.ndarray", encoded: Inputs) -> None:
+    def __init__(self, stage: _Stage, source: "_StageOutput | np.ndarray", encoded: Inputs) -> None:
         self._stage, self._source, self._encoded = stage, source, encoded
-        self.total: int = source.total if isinstance(source, _Progress) else source.shape[-1]
+        self.total: int = source.total if isinstance(source, _StageOutput) else source.shape[-1]
         self._frames, self.output = 0, np.zeros(0, np.float32)
 
-    def extend(self, needed: int, spare: int) -> Iterator[None]:
+    def extend(self, needed: int, ahead: int) -> Iterator[None]:
         """To `needed` frames, and up to `spare` beyond what it had. Yields after each run."""
         if min(needed, self.total) <= self._frames:
             return
         stage, source, up = self._stage, self._source, self._stage.upsampling
-        end = min(max(needed, self._frames + min(spare, stage.ahead)), self.total)
-        if isinstance(source, _Progress):
-            yield from source.extend(end + stage.context, spare)
+        end = min(max(needed, self._frames + min(ahead, stage.ahead)), self.total)
+        if isinstance(source, _StageOutput):
+            yield from source.extend(end + stage.context, ahead)
             source = source.output
         new = stage.window(source, self._encoded, self._frames, end)
         if not self._frames:
@@ -86,16 +86,16 @@ class _Progress:
 
 
 class WindowedModel:
-    def __init__(self, folder: Path, plan: dict[str, Any], rate: int, opened: Open) -> None:
+    def __init__(self, folder: Path, plan: dict[str, Any], rate: int, opener: Opener) -> None:
         if (folder / "fine.onnx").stat().st_size < LIGHT_VOCODER_BYTES:
             # A second thread would start a sentence 5 ms sooner, for a quarter more CPU.
-            opened = partial(opened, threads=1)
-        self._encoder = opened(_fastest_encoder(folder))
+            opener = partial(opener, threads=1)
+        self._encoder = opener(_fastest_encoder(folder))
         self._encoded = [output.name for output in self._encoder.get_outputs()]
-        *self._flow, self._coarse, self._fine = (_Stage(folder, n, plan, opened) for n in plan)
+        *self._flow, self._coarse, self._fine = (_Stage(folder, n, plan, opener) for n in plan)
         self._frame_samples = self._coarse.upsampling * self._fine.upsampling
         self._frame_s = self._frame_samples / rate
-        self._cost = 0.0  # Frames of real time that one frame has lately taken.
+        self._rtf = 0.0  # Frames of real time that one frame has lately taken.
 
     def render(self, inputs: Inputs) -> Rendering:
         outputs = cast(list[np.ndarray], self._encoder.run(None, inputs))
@@ -107,19 +107,19 @@ class WindowedModel:
         total, context, up = prior.shape[-1], self._coarse.context, self._coarse.upsampling
         source, start = prior, 0
         for layer in self._flow:
-            source = _Progress(layer, source, encoded)
-        coarse = _Progress(self._coarse, source, encoded)
+            source = _StageOutput(layer, source, encoded)
+        coarse = _StageOutput(self._coarse, source, encoded)
         margin = math.ceil(self._fine.context / up)
-        for size in window_sizes(self._cost, context):
+        for size in window_sizes(self._rtf, context):
             end, has_slack = min(start + size, total), start > WINDOW
             began = time.perf_counter()
-            for _ in coarse.extend(end + margin, spare=start * has_slack):
+            for _ in coarse.extend(end + margin, ahead=start * has_slack):
                 if has_slack:  # Each run is then a step, so that another call waits for one only.
                     yield np.zeros(0, np.float32)
             pcm = self._fine.window(coarse.output, encoded, start * up, end * up).ravel()
             if not has_slack:
-                cost = (time.perf_counter() - began) / self._frame_s / (end - start + 2 * context)
-                self._cost += (cost - self._cost) * (0.2 if self._cost else 1)
+                rtf = (time.perf_counter() - began) / self._frame_s / (end - start + 2 * context)
+                self._rtf += (rtf - self._rtf) * (0.2 if self._rtf else 1)
             yield pcm
             if (start := end) == total:
                 return
@@ -134,26 +134,26 @@ def _fastest_encoder(folder: Path) -> Path:
     return export
 
 
-def window_sizes(cost: float, context: int) -> Iterator[int]:
+def window_sizes(rtf: float, context: int) -> Iterator[int]:
     """Sizes that start small and grow, each computed before those ahead of it have played.
 
     Every window pays for `context` frames a side, so a slow voice must start with a larger one.
     """
-    cost = min(max(cost, 0.01), HEADROOM * 0.9)
-    smallest = round(2 * context * cost / (HEADROOM - cost))
+    rtf = min(max(rtf, 0.01), HEADROOM * 0.9)
+    smallest = round(2 * context * rtf / (HEADROOM - rtf))
     size = ahead = smallest = min(max(smallest, FIRST_WINDOW), MAX_WINDOW)
     while True:
         yield size
-        affordable = int(ahead * HEADROOM / cost) - 2 * context
+        affordable = int(ahead * HEADROOM / rtf) - 2 * context
         size = max(min(affordable, 3 * size, WINDOW), smallest)
-        ahead += size - round((size + 2 * context) * cost)
+        ahead += size - round((size + 2 * context) * rtf)
 
 
 class WholeModel:
     """For a graph that can't be cut. It gives no durations, so ids share the time evenly."""
 
-    def __init__(self, path: Path, rate: int, opened: Open) -> None:
-        self._session = opened(path)
+    def __init__(self, path: Path, rate: int, opener: Opener) -> None:
+        self._session = opener(path)
         self._rate = rate
 
     def render(self, inputs: Inputs) -> Rendering:
@@ -164,13 +164,13 @@ class WholeModel:
 
 
 def load_model(path: Path, rate: int, threads: int, device: str) -> WindowedModel | WholeModel:
-    opened = partial(open_session, threads=threads, device=device, spins=False)
-    folder = converted(f"{__package__}.piper_cut", path, path.stem)
+    opener = partial(open_session, threads=threads, device=device, spins=False)
+    folder = converted(f"{__package__}.piper_split", path, path.stem)
     try:
         plan = json.loads((folder / "plan.json").read_text())
     except (OSError, ValueError) as error:
         raise ModelError(f"{folder} is damaged: delete it and start again.") from error
-    if reason := plan.get("uncuttable"):
+    if reason := plan.get("unsplittable"):
         log.warning("%s can't be streamed (%s): synthesising whole sentences", path.stem, reason)
-        return WholeModel(path, rate, opened)
-    return WindowedModel(folder, plan, rate, opened)
+        return WholeModel(path, rate, opener)
+    return WindowedModel(folder, plan, rate, opener)

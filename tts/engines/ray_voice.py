@@ -11,7 +11,7 @@ import numpy as np
 from ...runtime.endpoint import is_http_url
 from ...runtime.models.files import ModelError
 from ...runtime.ray_serve import RayEndpoint
-from ..shaping import FADE_S
+from ..postprocess import FADE_S
 from ..voice import Audio, Phrase, PhraseTooLongError, Voice, VoiceError
 from .ray_wire import CONTENT_TYPE, Description, Order, read_frame
 
@@ -27,10 +27,10 @@ class RayVoice(Voice):
     def __init__(self, url: str) -> None:
         if not is_http_url(url):
             raise ModelError("--voice: Give a URL such as ray:http://127.0.0.1:8000/voice.")
-        it = asyncio.run(_describe(url))
-        self.name, self.rate, self.language = it.name, it.rate, it.language
-        self.takes_speed, self.takes_style = it.takes_speed, it.takes_style
-        self.streams, self.scripts = it.streams, it.scripts
+        info = asyncio.run(_describe(url))
+        self.name, self.rate, self.language = info.name, info.rate, info.language
+        self.takes_speed, self.takes_style = info.takes_speed, info.takes_style
+        self.streams, self.scripts = info.streams, info.scripts
         self._endpoint = RayEndpoint("TTS", url, "/speak", VoiceError)
 
     async def synthesize(self, phrase: Phrase) -> AsyncIterator[Audio]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..profiles import DEFAULT_PROFILE, Profile
-from .markup import Markup
-from .reader import Cut, Reader, Token
+from .markup import MarkupStripper
+from .normalizer import Cut, Normalizer, Token
 from .scripts import join, length
 
 # Lengths are speaking time, in Chinese characters. This is about 290 characters of English:
@@ -52,7 +52,7 @@ class Chunker:
         self.reading = False
         """Whether the last `take` left text unread, so that the next need not wait for more."""
         self._profile, self._streams = profile, streams
-        self._markup, self._reader = Markup(), Reader(language)
+        self._markup, self._normalizer = MarkupStripper(), Normalizer(language)
         self._taken, self._all_read = 0, False
         self._spoken = 0.0
 
@@ -64,11 +64,11 @@ class Chunker:
 
     @property
     def exhausted(self) -> bool:
-        return self.finished and self._taken == len(self.text) and not self._reader.tokens
+        return self.finished and self._taken == len(self.text) and not self._normalizer.tokens
 
     def take(self, stall: Stall = Stall.NONE) -> Chunk | None:
         """The next chunk, if it is ready."""
-        tokens = self._reader.tokens
+        tokens = self._normalizer.tokens
         all_read = self._read(stall)
         ends = list(itertools.accumulate(length(token.spoken) for token in tokens))
         count = self._choose(ends)
@@ -87,7 +87,7 @@ class Chunker:
 
     def _read(self, stall: Stall) -> bool:
         """As far as the next cut needs. True if the whole text has been read."""
-        markup, tokens = self._markup, self._reader.tokens
+        markup, tokens = self._markup, self._normalizer.tokens
         for _ in range(_STEPS):
             has_sentence = any(token.cut >= Cut.SENTENCE for token in list(tokens)[:-1])
             if has_sentence or sum(length(token.spoken) for token in tokens) > 2 * MAX_CHUNK:
@@ -97,14 +97,14 @@ class Chunker:
             plain = markup.strip(self.text, self.finished, _STEP_CHARS)
             self.reading = before < markup.at < len(self.text)
             self._all_read = self.finished and markup.at == len(self.text)
-            self._reader.read(plain, self._all_read, paused=bool(stall) and not self.reading)
+            self._normalizer.read(plain, self._all_read, paused=bool(stall) and not self.reading)
             if not self.reading:
                 break
         return self._all_read
 
     def _choose(self, ends: list[float]) -> int:
         """How many tokens make the next chunk. `ends`: the length up to and with each."""
-        cuts = [token.cut for token in self._reader.tokens]
+        cuts = [token.cut for token in self._normalizer.tokens]
         least, aim, most = self._sizes()
 
         def best(start: float, stop: float, worst: Cut) -> int:
@@ -141,7 +141,7 @@ class Chunker:
         profile = self._profile
         if self._streams:
             aim = MAX_CHUNK if self._spoken else STREAMED_FIRST_CHUNKS * profile.first_chunk
-            return profile.least_clause, min(aim, MAX_CHUNK / OVERRUN), MAX_CHUNK
+            return profile.min_clause, min(aim, MAX_CHUNK / OVERRUN), MAX_CHUNK
         # A chunk has to be made while those before it play, so a short start is followed gently.
         grown = min(profile.chunk, max(DEFAULT_PROFILE.chunk, 2 * self._spoken))
         aim = grown if self._spoken else profile.first_chunk

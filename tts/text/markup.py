@@ -24,7 +24,7 @@ _CHINESE_LINE = re.compile(rf"(?:[^{HAN}]*+[{HAN}]){{6}}")
 _MAX_LINE = 200
 
 
-class Markup:
+class MarkupStripper:
     def __init__(self) -> None:
         self.at = 0
         """How much of the source has been dealt with."""
@@ -36,9 +36,9 @@ class Markup:
         self._line_start, self._line_text = 0, ""
         self._item_number = 0
 
-    def strip(self, source: str, finished: bool, most: int) -> list[tuple[str, int]]:
+    def strip(self, source: str, finished: bool, max_chars: int) -> list[tuple[str, int]]:
         """Go on for about `most` characters. Returns each plain one, and where it came from."""
-        self._out, stop = [], min(len(source), self.at + most)
+        self._out, stop = [], min(len(source), self.at + max_chars)
         while self.at < stop and self._step(source, finished):
             pass
         return self._out
@@ -51,7 +51,7 @@ class Markup:
                 self.at = len(source) if finished else max(at, len(source) - LONGEST_CLOSING)
                 return False
             self.at, self._hidden_until = closing.end(), None
-            self._give(" ", self.at - 1)
+            self._emit(" ", self.at - 1)
         elif char.isspace():
             self._space(source)
         elif self._newlines:
@@ -64,9 +64,9 @@ class Markup:
                 return False
             found = read_markup(source, at)
             self.at, self._hidden_until = found.end, found.hides_until
-            self._give(found.plain, self.at - 1)
+            self._emit(found.plain, self.at - 1)
         else:
-            self._give(char if " " < char < "|" else fold(char), at)
+            self._emit(char if " " < char < "|" else fold(char), at)
             self.at += 1
         return True
 
@@ -77,7 +77,7 @@ class Markup:
         self._newlines += is_newline and source[at - 1 : at + 1] != "\r\n"
         self._indented = not is_newline
         if not (is_newline and self._may_wrap_within_a_word()):
-            self._give(" ", at)
+            self._emit(" ", at)
         self.at += 1
 
     def _may_wrap_within_a_word(self) -> bool:
@@ -103,16 +103,16 @@ class Markup:
         item_ends = self._line == "item" and not (self._indented or source[at].islower())
         are_fields = _LABEL.match(self._line_text) and _LABEL.match(source, at)
         if marker or self._newlines > 1 or self._line == "heading" or item_ends or are_fields:
-            self._give(BLOCK, at)
+            self._emit(BLOCK, at)
             self._line = "item" if kind in ("bullet", "number") else "heading" * (kind == "heading")
         self._newlines, self._line_start = 0, at
         if marker:
             if kind == "number":
                 self._item_number = int(marker[kind])
-                self._give(f"{self._item_number}{ITEM}", at)
+                self._emit(f"{self._item_number}{ITEM}", at)
             self.at = marker.end()
 
-    def _give(self, plain: str, origin: int) -> None:
+    def _emit(self, plain: str, origin: int) -> None:
         for char in plain:
             last = self._last[1]
             if (char == " " and (last in " \n" or is_cjk(last))) or char == last == BLOCK:

@@ -84,30 +84,30 @@ UNDECIDED = re.compile(
 
 
 @dataclass(frozen=True)
-class Found:
+class Markup:
     end: int
     plain: str = ""
     hides_until: re.Pattern[str] | None = None
 
 
-def read_markup(source: str, at: int) -> Found:
+def read_markup(source: str, at: int) -> Markup:
     """What starts at `at`, which is one of OPENERS and not UNDECIDED."""
     for opening, closing in _BLOCKS:
         if found := opening.match(source, at):
-            return Found(found.end(), hides_until=closing or re.compile(found[0]))
+            return Markup(found.end(), hides_until=closing or re.compile(found[0]))
     if found := _PLACEHOLDER.match(source, at):
-        return Found(found.end(), found[1])
+        return Markup(found.end(), found[1])
     if found := _TAG.match(source, at):
-        return Found(found.end(), _tag(found[0]))
+        return Markup(found.end(), _tag(found[0]))
     if found := _FRACTION.match(source, at):
-        return Found(found.end(), f" {found[1]}/{found[2]} ")
+        return Markup(found.end(), f" {found[1]}/{found[2]} ")
     if found := _TIMES.match(source, at):
-        return Found(found.end(), "×" if found[0] == "*" else "^")
+        return Markup(found.end(), "×" if found[0] == "*" else "^")
     if found := _ENTITY.match(source, at):
-        return Found(found.end(), "".join(map(fold, html.unescape(found[0]))))
+        return Markup(found.end(), "".join(map(fold, html.unescape(found[0]))))
     if not _KEPT.match(source, at) and (found := _DROPPED.match(source, at)):
-        return Found(found.end())
-    return Found(at + 1, " " if source[at] in "{}" else fold(source[at]))
+        return Markup(found.end())
+    return Markup(at + 1, " " if source[at] in "{}" else fold(source[at]))
 
 
 def pause_s(mark: str) -> float:

@@ -33,7 +33,7 @@ async def test_packets_are_tapped_and_counted_on_the_chosen_address_alone():
 
 def test_a_moved_attribute_is_an_error_and_not_a_silent_slowdown():
     with pytest.raises(RuntimeError, match="supported aiortc"):
-        internals.Tap(object(), print, print)
+        internals.DirectReceiver(object(), print, print)
 
 
 async def test_a_connection_that_is_closed_as_it_connects_starts_no_checks():

@@ -1,7 +1,7 @@
 import pytest
 
 from voxline.media.addresses import check_addresses, local_addresses
-from voxline.media.webrtc.sdp import MAX_CANDIDATES, is_usable, without_slow_candidates
+from voxline.media.webrtc.sdp import MAX_CANDIDATES, filter_candidates, is_usable
 
 LOOPBACK = "a=candidate:1 1 udp 1 127.0.0.1 5000 typ host"
 OTHER = "a=candidate:2 1 UDP 1 203.0.113.9 5000 typ host"
@@ -19,13 +19,13 @@ USELESS = [
 )
 def test_only_candidates_that_cost_no_wait_are_kept(loopback_only, kept):
     sdp = "\n".join(["v=0", LOOPBACK, OTHER, *USELESS])
-    assert without_slow_candidates(sdp, loopback_only=loopback_only).splitlines() == ["v=0", *kept]
+    assert filter_candidates(sdp, loopback_only=loopback_only).splitlines() == ["v=0", *kept]
 
 
 @pytest.mark.parametrize("separator", ["\r\n", "\n", "\r", "\x0b", "\x85", "\u2028"])
 def test_no_line_ending_that_aiortc_knows_hides_a_candidate(separator):
     sdp = separator.join(["v=0", OTHER, *[LOOPBACK] * 200])
-    lines = without_slow_candidates(sdp, loopback_only=True).splitlines()
+    lines = filter_candidates(sdp, loopback_only=True).splitlines()
     assert lines == ["v=0", *[LOOPBACK] * MAX_CANDIDATES]
 
 

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 from aioice import stun
 
-from voxline.media.webrtc.shared_port import Lane, PortSocket
+from voxline.media.webrtc.shared_port import PortSocket, PortTransport
 
 CALLER = ("127.0.0.1", 5000)
 
@@ -17,15 +17,15 @@ def check(username, password):
 async def test_an_address_belongs_to_the_first_call_that_proves_it_for_as_long_as_that_lasts():
     port, got = PortSocket("127.0.0.1"), []
 
-    def lane(name):
+    def route(name):
         def receive(data, _):
             got.extend([name] if data == b"audio" else [])
 
-        return Lane(
+        return PortTransport(
             port, SimpleNamespace(datagram_received=receive, connection_lost=id), name, name
         )
 
-    first, second = lane("first"), lane("second")
+    first, second = route("first"), route("second")
     for datagram in (check("first", "wrong"), check("first", "first"), check("second", "second")):
         port.datagram_received(datagram, CALLER)
         port.datagram_received(b"audio", CALLER)
@@ -33,4 +33,4 @@ async def test_an_address_belongs_to_the_first_call_that_proves_it_for_as_long_a
     for datagram in (check("second", "second"), b"audio"):
         port.datagram_received(datagram, CALLER)
     second.close()
-    assert got == ["first", "first", "second"] and not port.lanes
+    assert got == ["first", "first", "second"] and not port.routes

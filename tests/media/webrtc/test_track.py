@@ -39,15 +39,15 @@ async def test_calls_share_one_timer_and_one_that_ends_does_not_stop_the_others(
     assert await asyncio.gather(*staying) == [list(range(50))] * 9 and clock.timers == 50
 
 
-@pytest.mark.parametrize("calls", [1, clock_module.CROWD])
-async def test_chores_wait_for_the_tick_only_in_a_crowd_and_a_failed_one_stops_nothing(calls):
+@pytest.mark.parametrize("calls", [1, clock_module.DEFER_FROM_CALLS])
+async def test_callbacks_are_deferred_only_among_many_calls_and_a_failed_one_stops_nothing(calls):
     clocks, done = [clock_module.Clock() for _ in range(calls)], []
     await asyncio.gather(*(one.tick() for one in clocks))
     ticks = [one.tick() for one in clocks]
     for tick in ticks:
         tick.send(None)  # They wait now, and the timer has had no chance to run.
-    for chore in (lambda: done.append(1), lambda: 1 / 0, lambda: done.append(2)):
-        clocks[0].by_next_tick(chore)
+    for callback in (lambda: done.append(1), lambda: 1 / 0, lambda: done.append(2)):
+        clocks[0].defer(callback)
     assert done == ([1, 2] if calls == 1 else [])
     await clocks[0].tick()
     assert done == [1, 2]

@@ -60,7 +60,7 @@ def test_leaving_the_silence_out_changes_the_speech_little():
     voice = kokoro.KokoroVoice(str(voice_folder() / "zf_xiaoxiao.bin"))
     ids = [
         voice._model.ids[sound]
-        for sound in "".join(voice._sounds(["今天", "天气", "不错"])).strip()
+        for sound in "".join(voice._phonemize(["今天", "天气", "不错"])).strip()
     ]
     style, path = voice._styles[len(ids) - 1], locate(kokoro.REPOSITORY, ["onnx/model.onnx"])
     inputs = {"input_ids": [[0, *ids, 0]], "style": style, "speed": np.ones(1, "f")}

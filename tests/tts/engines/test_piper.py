@@ -28,7 +28,7 @@ def whole(path, inputs):
 
 
 def exported_encoder(path):
-    folder = converted("voxline.tts.engines.piper_cut", path, path.stem)
+    folder = converted("voxline.tts.engines.piper_split", path, path.stem)
     return onnxruntime.InferenceSession(folder / "encoder.onnx")
 
 

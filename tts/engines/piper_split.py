@@ -20,7 +20,7 @@ from onnx import NodeProto, helper, numpy_helper
 from ...runtime.models.graphs import downstream, save_part, upstream
 
 
-class UncuttableError(Exception):
+class UnsplittableError(Exception):
     """The graph is not shaped like the VITS model that Piper exports."""
 
 
@@ -28,13 +28,13 @@ def convert(weights: Path, folder: Path) -> None:
     """Write the parts and `plan.json`, or only a plan that says why it can't be done."""
     model = onnx.load(weights)
     try:
-        plan = _cut(model, folder)
-    except UncuttableError as reason:
-        plan = {"uncuttable": str(reason)}
+        plan = _split(model, folder)
+    except UnsplittableError as reason:
+        plan = {"unsplittable": str(reason)}
     (folder / "plan.json").write_text(json.dumps(plan))
 
 
-def _cut(model: onnx.ModelProto, folder: Path) -> dict[str, object]:
+def _split(model: onnx.ModelProto, folder: Path) -> dict[str, object]:
     nodes = list(model.graph.node)  # ONNX keeps these in topological order.
     inputs = [value.name for value in model.graph.input]
     audio = model.graph.output[0].name
@@ -59,7 +59,7 @@ def _cut(model: onnx.ModelProto, folder: Path) -> dict[str, object]:
     for name, (start, end) in zip(names, cuts, strict=True):
         stage = upstream(nodes, [end], stop=[start, *from_encoder])
         sides = sorted({tensor for node in stage for tensor in node.input} & from_encoder)
-        context, upsampling = _reach(stage, start, end)
+        context, upsampling = _receptive_field(stage, start, end)
         save_part(model, stage, [start, *sides], [end], folder / f"{name}.onnx")
         plan[name] = {
             "input": start,
@@ -120,10 +120,10 @@ def _first(nodes: Iterable[NodeProto], kind: str, among: set[str]) -> NodeProto:
     for node in nodes:
         if node.op_type == kind and node.output[0] in among:
             return node
-    raise UncuttableError(f"no {kind} node where one is expected")
+    raise UnsplittableError(f"no {kind} node where one is expected")
 
 
-def _reach(stage: list[NodeProto], start: str, end: str) -> tuple[int, int]:
+def _receptive_field(stage: list[NodeProto], start: str, end: str) -> tuple[int, int]:
     """How many inputs a side one output depends on, and how many outputs an input makes."""
     reach = {start: (0.0, 1)}
     for node in stage:
@@ -131,16 +131,16 @@ def _reach(stage: list[NodeProto], start: str, end: str) -> tuple[int, int]:
         if not known or node.op_type == "Shape":
             continue
         if node.op_type in ("MatMul", "Softmax", "LSTM", "GRU", "Resize", "RandomNormalLike"):
-            raise UncuttableError(f"a {node.op_type} node follows the text encoder")
+            raise UnsplittableError(f"a {node.op_type} node follows the text encoder")
         frames, rate = max(known)
         if node.op_type in ("Conv", "ConvTranspose"):
             sizes = {a.name: a.ints[0] for a in node.attribute if a.ints}
             if "kernel_shape" not in sizes:
-                raise UncuttableError("a convolution does not state its size")
+                raise UnsplittableError("a convolution does not state its size")
             if node.op_type == "ConvTranspose":
                 rate *= sizes.get("strides", 1)
             frames += (sizes["kernel_shape"] - 1) * sizes.get("dilations", 1) / 2 / rate
         reach.update(dict.fromkeys(node.output, (frames, rate)))
     if end not in reach:
-        raise UncuttableError("the audio does not come from the flow")
+        raise UnsplittableError("the audio does not come from the flow")
     return math.ceil(reach[end][0]), reach[end][1]

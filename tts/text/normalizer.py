@@ -39,7 +39,7 @@ class Token:
     """What a <break> after it asks for."""
 
 
-_REACH = 400  # No rule looks this far ahead.
+_MAX_LOOKAHEAD = 400  # No rule looks this far ahead.
 _MAX_TOKEN_CHARS = 80
 
 _LETTER = (
@@ -77,14 +77,14 @@ _BEFORE_A_WORD = re.compile(
     rf"|\d{{1,2}}{ITEM}[A-Za-z]"
 )
 _BOUND = re.compile(r"(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|No|e\.g|i\.e|vs)\.? ?")
-_LEANS_ON_NEXT = re.compile(
+_BINDS_TO_NEXT = re.compile(
     r"(?i:an?|the|of|to|in|on|at|for|with|and|or|my|your|is|I)|[在把被给从对和跟很不第这那]"
 )
 _NUMBER_GOES_ON = re.compile(r"(?<=\d[亿億万萬千百点點块塊])\d")
-_LEANS_ON_LAST = "的地得了着过吗呢吧啊们里上中"
+_BINDS_TO_LAST = "的地得了着过吗呢吧啊们里上中"
 
 
-class Reader:
+class Normalizer:
     """A word is given out only once no text that may follow could change how it is read."""
 
     def __init__(self, language: str) -> None:
@@ -112,7 +112,7 @@ class Reader:
             pass
 
     def _settled(self) -> int:
-        text, settled = self._text, len(self._text) - _REACH
+        text, settled = self._text, len(self._text) - _MAX_LOOKAHEAD
         for end in reversed([found.end() for found in _SETTLES.finditer(text, self._at)]):
             if not LOOKS_AHEAD.search(text, max(0, end - 12), end):
                 return max(end, settled)
@@ -183,8 +183,8 @@ class Reader:
             last = self.tokens[-1] if self.tokens else None
             follows_number = self._text[self._at - 1 : self._at].isdigit()
             # Lone characters in a row are often a word that the dictionary lacks.
-            leans = word in _LEANS_ON_LAST or (last and len(word) == len(last.spoken) == 1)
-            if last and Cut.BOUND < last.cut <= Cut.WORD and (leans or follows_number):
+            binds = word in _BINDS_TO_LAST or (last and len(word) == len(last.spoken) == 1)
+            if last and Cut.BOUND < last.cut <= Cut.WORD and (binds or follows_number):
                 last.cut = Cut.BOUND if follows_number else Cut.WEAK
             self._has_han, self._joinable = True, False
             self._latin.clear()
@@ -203,7 +203,7 @@ class Reader:
             self.tokens.append(last)
         is_bound = _BOUND.fullmatch(self._text, self._at, end) and spoken not in ("I", "A", "No")
         last.cut = (
-            Cut.BOUND if is_bound else Cut.WEAK if _LEANS_ON_NEXT.fullmatch(spoken) else Cut.WORD
+            Cut.BOUND if is_bound else Cut.WEAK if _BINDS_TO_NEXT.fullmatch(spoken) else Cut.WORD
         )
         self._at, self._joinable = end, True
 

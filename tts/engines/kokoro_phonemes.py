@@ -28,32 +28,32 @@ _MARKS = str.maketrans("。，、！？；：", ".,,!?;:")
 
 def english(words: Sequence[str], accent: str) -> list[str]:
     """Each word's sounds, with its marks and the space after it."""
-    sounds = partial(phonemize, espeak_voice=accent)
-    whole = sounds(" ".join(words))
-    starts = [0, *(start for start, _ in word_spans(words, whole, sounds)[1:])]
+    to_phonemes = partial(phonemize, espeak_voice=accent)
+    whole = to_phonemes(" ".join(words))
+    starts = [0, *(start for start, _ in word_spans(words, whole, to_phonemes)[1:])]
     ends = [*starts[1:], len(whole)]
     return [_respelled(whole[start:end], accent) for start, end in zip(starts, ends, strict=True)]
 
 
-def mandarin_reader() -> Callable[[Sequence[str]], list[str]]:
+def mandarin_phonemizer() -> Callable[[Sequence[str]], list[str]]:
     """Like `english`, for Mandarin with English words in it. Raises ImportError."""
     from misaki.zh import ZHG2P  # pyright: ignore[reportMissingImports]
 
-    def sounds(part: str) -> str:
+    def to_phonemes(part: str) -> str:
         if re.match(f"[{HAN}]", part):
             try:
                 return ZHG2P.word2ipa(part)
             except ValueError:  # A rare character with no known reading.
-                return "".join(map(sounds, part)) if len(part) > 1 else ""
+                return "".join(map(to_phonemes, part)) if len(part) > 1 else ""
         part = part.translate(_MARKS)
         has_words = any(map(str.isalnum, part))
         return f" {_respelled(phonemize(part, 'en-us'), 'en-us')} " if has_words else part
 
-    def read(words: Sequence[str]) -> list[str]:
+    def mandarin(words: Sequence[str]) -> list[str]:
         parts = (re.findall(f"[{HAN}]+|[^{HAN}]+", word) for word in words)
-        return [" ".join("".join(map(sounds, word)).split()) + " " for word in parts]
+        return [" ".join("".join(map(to_phonemes, word)).split()) + " " for word in parts]
 
-    return read
+    return mandarin
 
 
 def _respelled(phonemes: str, accent: str) -> str:

@@ -16,7 +16,7 @@ MAX_GAIN = 20.0
 ONSET_LEVEL = 0.01
 FADE_S = 0.005
 
-_NOTHING: Samples = np.zeros(0, np.float32)
+_EMPTY: Samples = np.zeros(0, np.float32)
 
 
 def speech_level(pcm: Samples, rate: int) -> float:
@@ -30,7 +30,7 @@ def gain_for(level: float | None) -> float:
     return min(LOUDNESS / level, MAX_GAIN) if level else 1.0
 
 
-class Shaper:
+class PostProcessor:
     """Trims the silence at both ends and fades there, so that no seam clicks."""
 
     def __init__(self, from_rate: int, rate: int, stretch: float, tail_s: float) -> None:
@@ -39,9 +39,9 @@ class Shaper:
         self.trimmed_s = 0.0
         """From the start, after stretching."""
         self._rate, self._fade, self._tail = rate, round(FADE_S * rate), round(tail_s * rate)
-        self._stretcher = _Stretcher(from_rate, stretch) if stretch != 1 else None
+        self._stretcher = _TimeStretcher(from_rate, stretch) if stretch != 1 else None
         self._resampler = soxr.ResampleStream(from_rate, rate, 1) if from_rate != rate else None
-        self._held, self._started = _NOTHING, False
+        self._held, self._started = _EMPTY, False
         self._quiet = 0  # Samples since the last sound, those held included.
 
     @property
@@ -56,7 +56,7 @@ class Shaper:
         if self._resampler:
             pcm = self._resampler.resample_chunk(pcm, last=last)
         if self.gain != 1:
-            pcm = _limited(pcm * np.float32(self.gain))
+            pcm = _soft_clip(pcm * np.float32(self.gain))
         loud = np.flatnonzero(np.abs(pcm) > ONSET_LEVEL)
         self._quiet = len(pcm) - 1 - int(loud[-1]) if len(loud) else self._quiet + len(pcm)
         first_loud = len(self._held) + (int(loud[0]) if len(loud) else len(pcm))
@@ -66,7 +66,7 @@ class Shaper:
             pcm, self.trimmed_s = pcm[start:], self.trimmed_s + start / self._rate
             if not len(loud):
                 self._held = pcm
-                return _NOTHING
+                return _EMPTY
             self._started = True
             pcm[: self._fade] *= _ramp(self._fade)[: len(pcm)]
         end = max(len(pcm) - max(0, self._quiet - self._tail), min(self._fade, len(pcm)))
@@ -82,13 +82,13 @@ def _ramp(samples: int) -> Samples:
     return (np.sin(np.linspace(0, np.pi / 2, samples)) ** 2).astype(np.float32)
 
 
-def _limited(pcm: Samples) -> Samples:
+def _soft_clip(pcm: Samples) -> Samples:
     """Peaks above 0.8 are bent rather than clipped."""
     over = np.maximum(np.abs(pcm) - np.float32(0.8), 0)
     return (pcm - np.sign(pcm) * (over - np.tanh(over * 5) / 5)).astype(np.float32)
 
 
-class _Stretcher:
+class _TimeStretcher:
     """Changes the speed and keeps the pitch."""
 
     def __init__(self, rate: int, speed: float) -> None:
@@ -110,7 +110,7 @@ class _Stretcher:
             self._graph.push(frame)
         if last:
             self._graph.push(None)
-        parts = [_NOTHING]
+        parts = [_EMPTY]
         while True:
             try:
                 parts.append(self._graph.pull().to_ndarray().ravel())  # pyright: ignore
