@@ -36,7 +36,5 @@ def check_addresses(addresses: Sequence[str]) -> None:
             with socket.socket(family, socket.SOCK_DGRAM) as probe:
                 probe.bind((address, 0))
         except (ValueError, OSError):
-            raise ValueError(
-                f"{address!r} is not an IP address of this machine, "
-                f"which has {', '.join(local_addresses())}."
-            ) from None
+            message = f"{address!r} is not an IP address of this machine"
+            raise ValueError(f"{message}, which has {', '.join(local_addresses())}.") from None

@@ -1,10 +1,13 @@
 """The audio formats of a call, and how loud a frame is."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
 Samples = NDArray[np.float32]
 """Mono, from -1 to 1."""
+FrameSource = Callable[[], Samples | None]  # Returns the next 20 ms to send, or None for silence.
 
 FRAME_MS = 20
 FRAME_S = FRAME_MS / 1000
@@ -27,6 +30,10 @@ def level_db(pcm: Samples) -> float:
 def rtp_level(frame: Samples | None) -> int:
     """By which an SFU tells who is speaking: 0 is the loudest and 127 is silence (RFC 6464)."""
     return 127 if frame is None else max(0, round(-level_db(frame)))
+
+
+def fade_in(samples: int) -> Samples:
+    return (np.sin(np.linspace(0, np.pi / 2, samples)) ** 2).astype(np.float32)
 
 
 def to_pcm16(pcm: Samples) -> bytes:

@@ -44,9 +44,7 @@ class EchoGuard:
         self._delays, self._gain = slice(None), FIRST_GAIN
         self._trusted = 0
         self._suspect = False
-        self._unvoiced_frames: int | None = (
-            None  # Frames since the agent began, if none had a voice.
-        )
+        self._unvoiced_frames: int | None = None  # Since the agent began; None once one is voiced.
 
     @property
     def may_echo(self) -> bool:

@@ -11,23 +11,17 @@ from av.audio.stream import AudioStream
 from .audio import Samples, to_pcm16
 
 Format = Literal["mp3", "opus", "aac", "flac", "wav", "pcm"]
-CONTENT_TYPES: dict[Format, str] = {
-    "mp3": "audio/mpeg",
-    "opus": "audio/ogg",
-    "aac": "audio/aac",
-    "flac": "audio/flac",
-    "wav": "audio/wav",
-    "pcm": "audio/pcm",
+# The content type, then FFmpeg's container, its options, the codec and the bit rate. By default an
+# Ogg page would hold back 1 s of audio.
+_FORMATS: dict[Format, tuple[str, str, dict[str, str], str, int]] = {
+    "mp3": ("audio/mpeg", "mp3", {"id3v2_version": "0"}, "libmp3lame", 64_000),
+    "opus": ("audio/ogg", "ogg", {"page_duration": "40000"}, "libopus", 40_000),
+    "aac": ("audio/aac", "adts", {}, "aac", 64_000),
+    "flac": ("audio/flac", "flac", {"metadata_header_padding": "0"}, "flac", 0),
+    "wav": ("audio/wav", "wav", {"rf64": "auto"}, "pcm_s16le", 0),
+    "pcm": ("audio/pcm", "s16le", {}, "pcm_s16le", 0),
 }
-# FFmpeg's container, its options, the codec and the bit rate.
-_FFMPEG: dict[Format, tuple[str, dict[str, str], str, int]] = {
-    "mp3": ("mp3", {"id3v2_version": "0"}, "libmp3lame", 64_000),
-    "opus": ("ogg", {"page_duration": "40000"}, "libopus", 40_000),  # Else a page holds 1 s.
-    "aac": ("adts", {}, "aac", 64_000),
-    "flac": ("flac", {"metadata_header_padding": "0"}, "flac", 0),
-    "wav": ("wav", {"rf64": "auto"}, "pcm_s16le", 0),
-    "pcm": ("s16le", {}, "pcm_s16le", 0),
-}
+CONTENT_TYPES: dict[Format, str] = {form: row[0] for form, row in _FORMATS.items()}
 _UNKNOWN_LENGTH = 0xFFFF_FFFF
 
 
@@ -57,7 +51,7 @@ class AudioEncoder:
             fields = b"RIFF", _UNKNOWN_LENGTH, b"WAVEfmt ", *shape, b"data", _UNKNOWN_LENGTH
             self._sink.write(struct.pack("<4sI8sIHHIIHH4sI", *fields))
         elif form != "pcm" or file:
-            container, options, codec, bit_rate = _FFMPEG[form]
+            _, container, options, codec, bit_rate = _FORMATS[form]
             options = {**options, "flush_packets": "1"}
             output = av.open(self._file or self._sink, "w", container, container_options=options)
             self._stream = cast(AudioStream, output.add_stream(codec, rate, layout="mono"))

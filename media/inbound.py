@@ -18,7 +18,7 @@ WAIT_DECAY_FRAMES = 500  # The wait shrinks by a frame after this long without s
 # A sequence number further back than this is a restarted stream, not a late packet.
 _REORDER_RANGE = 100
 
-_SILENCE = np.zeros(HEAR_FRAME, np.float32)
+SILENT_FRAME = np.zeros(HEAR_FRAME, np.float32)
 
 
 class Inbound:
@@ -29,7 +29,7 @@ class Inbound:
     def __init__(self, on_frame: Callable[[Samples], None]) -> None:
         self._on_frame = on_frame
         self._decoder = Decoder()
-        self._partial = _SILENCE[:0]
+        self._partial = SILENT_FRAME[:0]
         self._ssrc = 0
         self._next: int | None = None
         self._early: dict[int, tuple[int, bytes]] = {}  # With the tick at which each came.
@@ -72,7 +72,7 @@ class Inbound:
         self._drain()
         if not self._early and self._idle_frames >= IDLE_TIMEOUT_FRAMES + self._wait_frames:
             for _ in range(self._idle_frames - self._filled_frames if fill else 0):
-                self._on_frame(_SILENCE)
+                self._on_frame(SILENT_FRAME)
             self._filled_frames = self._idle_frames
 
     def _note_reordering(self, packets_late: int) -> None:

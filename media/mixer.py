@@ -1,18 +1,17 @@
 """Several streams of 20 ms frames, each on its own clock, added into one."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Hashable
 from functools import partial
 
 import numpy as np
 from aiortc.rtp import RtpPacket
 
-from .audio import AUDIBLE_DB, HEAR_FRAME, Samples, level_db
-from .inbound import Inbound
+from .audio import AUDIBLE_DB, Samples, level_db
+from .inbound import SILENT_FRAME, Inbound
 
 MAX_WAITING_FRAMES = 50
 MAX_VOICES = 32
-_SILENCE = np.zeros(HEAR_FRAME, np.float32)
 
 
 class Mixer:
@@ -20,11 +19,10 @@ class Mixer:
     a pause lets it drain."""
 
     def __init__(self) -> None:
-        self._waiting: dict[Hashable, deque[Samples | None]] = {}
+        new_queue = partial(deque, maxlen=MAX_WAITING_FRAMES)
+        self._waiting: dict[Hashable, deque[Samples | None]] = defaultdict(new_queue)
 
     def write(self, source: Hashable, frame: Samples | None) -> None:
-        if source not in self._waiting:
-            self._waiting[source] = deque(maxlen=MAX_WAITING_FRAMES)
         self._waiting[source].append(frame)
 
     def remove(self, source: Hashable) -> None:
@@ -67,7 +65,7 @@ class RoomMixer:
         frame = self._mixer.read()
         for stream in self._streams.values():
             stream.tick(fill=False)
-        return _SILENCE if frame is None else frame
+        return SILENT_FRAME if frame is None else frame
 
 
 def _is_quiet(frame: Samples | None) -> bool:

@@ -63,22 +63,15 @@ class Decoder:
         self._silent_packets = self._silent_packets + 1 if packet == SILENCE else 0
         if self._silent_packets > _DRAIN_FRAMES:  # As from a muted microphone.
             return np.zeros(HEAR_FRAME, np.float32)
-        try:
-            return self._decode(packet, _MAX_PACKET_SAMPLES) if packet else None
-        except opus.OpusError:
-            return None
+        return self._decode(packet, _MAX_PACKET_SAMPLES) if packet else None
 
     def conceal(self, samples: int, next_packet: bytes = b"") -> Samples:
         """Lost audio: the copy in `next_packet` if it has one, else Opus's guess."""
-        try:
-            return self._decode(next_packet, samples, fec=bool(next_packet))
-        except opus.OpusError:
-            return np.zeros(samples, np.float32)
+        pcm = self._decode(next_packet, samples, fec=bool(next_packet))
+        return np.zeros(samples, np.float32) if pcm is None else pcm
 
-    def _decode(self, packet: bytes, samples: int, fec: bool = False) -> Samples:
+    def _decode(self, packet: bytes, samples: int, fec: bool = False) -> Samples | None:
         """opuslib's own method passes each sample through a list, which adds half to the time."""
         state, room = self._opus.decoder_state, min(samples, len(self._buffer))
         count = libopus_decode_float(state, packet, len(packet), self._buffer, room, int(fec))
-        if count < 0:
-            raise opus.OpusError(count)
-        return self._samples[:count].copy()
+        return self._samples[:count].copy() if count >= 0 else None  # Below 0 is an error code.

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .audio import AUDIBLE_DB, FRAME_S, SEND_FRAME, SEND_RATE, Samples, level_db
+from .audio import AUDIBLE_DB, FRAME_S, SEND_FRAME, SEND_RATE, Samples, fade_in, level_db
 
 FADE = SEND_RATE * 5 // 1000
 CODEC_DELAY = SEND_RATE * 65 // 10_000
 MAX_REWIND = SEND_RATE  # No word is longer.
 DUCKED_GAIN = 0.2  # -14 dB
-_FADE_IN = (np.sin(np.linspace(0, np.pi / 2, FADE)) ** 2).astype(np.float32)
+_FADE_IN = fade_in(FADE)
 
 
 class Playout:
@@ -20,7 +20,7 @@ class Playout:
 
     def __init__(self) -> None:
         self._queue: Samples = np.zeros(0, np.float32)
-        self._finished = False
+        self.finished = False
         self._playing = False
         self._history: Samples = self._queue  # The last of what was played, for `rewind`.
         self._gain = 1.0
@@ -37,16 +37,12 @@ class Playout:
 
     @property
     def done(self) -> bool:
-        return self._finished and not len(self._queue)
-
-    @property
-    def finished(self) -> bool:
-        return self._finished
+        return self.finished and not len(self._queue)
 
     @property
     def has_spare_frame(self) -> bool:
         """Whether a frame can be read early without running dry."""
-        enough = 1 if self._finished else 2 * SEND_FRAME + FADE
+        enough = 1 if self.finished else 2 * SEND_FRAME + FADE
         return not self.paused and len(self._queue) >= enough
 
     def quiet_lead_s(self) -> float:
@@ -62,24 +58,24 @@ class Playout:
             self._history, self.played = self._history[:-back], position
 
     def write(self, pcm: Samples) -> None:
-        if not self._finished:
+        if not self.finished:
             self._queue = np.concatenate([self._queue, pcm])
 
     def finish(self) -> None:
         """Nothing more will be written."""
-        self._finished = True
+        self.finished = True
 
     def clear(self) -> Samples | None:
         """Drop the rest for good. Returns the frame that fades out, if sound is being cut."""
         last = self._fade_out()
-        self._queue, self._finished = self._queue[:0], True
+        self._queue, self.finished = self._queue[:0], True
         return last
 
     def read(self) -> Samples | None:
         """The next 20 ms, or None for silence."""
         if self.paused or self.done:
             return self._fade_out()
-        if len(self._queue) < SEND_FRAME + FADE and not self._finished:
+        if len(self._queue) < SEND_FRAME + FADE and not self.finished:
             self.starved_frames += self.played > 0
             return self._fade_out()
         frame = self._peek(SEND_FRAME)

@@ -13,22 +13,21 @@ from aiortc import rtp
 from aiortc.rtcrtpparameters import RTCRtpHeaderExtensionParameters, RTCRtpParameters
 from aiortc.rtcrtpreceiver import StreamStatistics
 
-from .audio import FRAME_S, RTP_FRAME, RTP_RATE, Samples, rtp_level
+from .audio import FRAME_S, RTP_FRAME, RTP_RATE, FrameSource, rtp_level
 from .clock import Clock
 from .opus import Encoder
 
 AUDIO_LEVEL_ID = 10
 REPORT_FRAMES = 100
 MAX_REPORTED = 31  # What one report has room for.
-_LEVEL = RTCRtpHeaderExtensionParameters(
-    AUDIO_LEVEL_ID, "urn:ietf:params:rtp-hdrext:ssrc-audio-level"
-)
+_LEVEL_URI = "urn:ietf:params:rtp-hdrext:ssrc-audio-level"
+_LEVEL = RTCRtpHeaderExtensionParameters(AUDIO_LEVEL_ID, _LEVEL_URI)
+
+PacketHandler = Callable[[rtp.RtpPacket], None]
 
 
 class RtpLink(asyncio.DatagramProtocol):
-    def __init__(
-        self, payload_type: int, ssrc: int, on_packet: Callable[[rtp.RtpPacket], None]
-    ) -> None:
+    def __init__(self, payload_type: int, ssrc: int, on_packet: PacketHandler) -> None:
         self._payload_type, self._ssrc, self._on_packet = payload_type, ssrc, on_packet
         self._extensions = rtp.HeaderExtensionsMap()
         self._extensions.configure(RTCRtpParameters(headerExtensions=[_LEVEL]))
@@ -63,11 +62,10 @@ class RtpLink(asyncio.DatagramProtocol):
                 sockets[1].bind(connected.getsockname())
             on_failure.pop_all()
         for sock in sockets:
-            self._transports.append(
-                (await loop.create_datagram_endpoint(lambda: self, sock=sock))[0]
-            )
+            transport, _ = await loop.create_datagram_endpoint(lambda: self, sock=sock)
+            self._transports.append(transport)
 
-    async def send(self, next_frame: Callable[[], Samples | None]) -> NoReturn:
+    async def send(self, next_frame: FrameSource) -> NoReturn:
         clock = Clock()
         # From the clock, so that a receiver takes a new link with the same SSRC for a mere gap.
         sequence = int(time.monotonic() / FRAME_S)
@@ -75,9 +73,8 @@ class RtpLink(asyncio.DatagramProtocol):
         while True:
             timestamp = (origin + await clock.tick() * RTP_FRAME) % 2**32
             frame = next_frame()
-            packet = rtp.RtpPacket(
-                self._payload_type, 0, (sequence + self._packets) % 2**16, timestamp, self._ssrc
-            )
+            number = (sequence + self._packets) % 2**16
+            packet = rtp.RtpPacket(self._payload_type, 0, number, timestamp, self._ssrc)
             packet.payload = self._encoder.encode(frame)
             packet.extensions.audio_level = False, rtp_level(frame)
             self._send(packet.serialize(self._extensions))
@@ -98,9 +95,8 @@ class RtpLink(asyncio.DatagramProtocol):
             return
         self.has_heard, self.refusals = True, 0
         try:
-            packets = (
-                rtp.RtcpPacket.parse(data) if rtp.is_rtcp(data) else [rtp.RtpPacket.parse(data)]
-            )
+            is_rtcp = rtp.is_rtcp(data)
+            packets = rtp.RtcpPacket.parse(data) if is_rtcp else [rtp.RtpPacket.parse(data)]
         except (ValueError, struct.error):
             return
         for packet in packets:
@@ -110,25 +106,23 @@ class RtpLink(asyncio.DatagramProtocol):
             if isinstance(packet, rtp.RtcpSrPacket) and packet.ssrc in self._streams:
                 middle = (packet.sender_info.ntp_timestamp >> 16) % 2**32
                 self._sender_reports[packet.ssrc] = middle, time.monotonic()
-            # Opus's payload type is always a dynamic one. Our own SSRC is an echo.
-            elif (
-                isinstance(packet, rtp.RtpPacket)
-                and packet.payload_type >= 96
-                and packet.ssrc != self._ssrc
-            ):
-                self._count(packet)
-                self._on_packet(packet)
+            elif isinstance(packet, rtp.RtpPacket):
+                self._receive(packet)
 
     def error_received(self, exc: Exception) -> None:
         self.refusals += 1
 
-    def _count(self, packet: rtp.RtpPacket) -> None:
+    def _receive(self, packet: rtp.RtpPacket) -> None:
+        # Opus always has a dynamic payload type. A packet with our own SSRC was looped back.
+        if packet.payload_type < 96 or packet.ssrc == self._ssrc:
+            return
         if packet.ssrc not in self._streams:
             if len(self._streams) == MAX_REPORTED:
                 del self._streams[oldest := next(iter(self._streams))]
                 self._sender_reports.pop(oldest, None)
             self._streams[packet.ssrc] = StreamStatistics(RTP_RATE)
         self._streams[packet.ssrc].add(packet)
+        self._on_packet(packet)
 
     def _receiver_reports(self) -> list[rtp.RtcpReceiverInfo]:
         reports = []
@@ -138,9 +132,8 @@ class RtpLink(asyncio.DatagramProtocol):
                 last, at = self._sender_reports.get(ssrc, (0, time.monotonic()))
                 highest, delay = stream.cycles + (stream.max_seq or 0), time.monotonic() - at
                 counts = [n % 2**32 for n in (highest, stream.jitter, last, int(delay * 2**16))]
-                reports.append(
-                    rtp.RtcpReceiverInfo(ssrc, stream.fraction_lost, stream.packets_lost, *counts)
-                )
+                losses = stream.fraction_lost, stream.packets_lost
+                reports.append(rtp.RtcpReceiverInfo(ssrc, *losses, *counts))
         return reports
 
     def _send_rtcp(self, first: rtp.AnyRtcpPacket, *rest: rtp.AnyRtcpPacket) -> None:

@@ -14,6 +14,7 @@ from yarl import URL
 CONNECT_TIMEOUT_S = 3.0
 _MAX_ERROR_BYTES = 4096
 _MAX_ANSWER_BYTES = 65_536
+_JSON = "application/json"
 
 
 class Endpoint:
@@ -50,10 +51,7 @@ class Endpoint:
     async def ask(self, timeout_s: float, **body: Any) -> bytes:
         """For a short answer in JSON."""
         with self.translating_errors(timeout_s):
-            async with (
-                asyncio.timeout(timeout_s),
-                await self.post("application/json", **body) as response,
-            ):
+            async with asyncio.timeout(timeout_s), await self.post(_JSON, **body) as response:
                 answer = b""
                 while block := await response.content.read(_MAX_ANSWER_BYTES - len(answer)):
                     answer += block

@@ -14,14 +14,12 @@ async def manage_memory(is_busy: Callable[[], object]) -> NoReturn:
     """For a process that is Voxline's own, once its models are loaded."""
     release()
     gc.freeze()  # A full collection would walk all that is loaded, and hold up every call.
-    was_used = False
+    was_busy = False
     while True:
         await asyncio.sleep(POLL_INTERVAL_S)
-        if is_busy():
-            was_used = True
-        elif was_used:
-            was_used = False
+        if not (busy := is_busy()) and was_busy:
             release()
+        was_busy = busy
 
 
 def release() -> None:

@@ -1,6 +1,5 @@
 """What a process that Voxline owns sets up: its event loop and its log."""
 
-import asyncio
 import contextlib
 import logging
 from collections.abc import Coroutine
@@ -15,11 +14,10 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     """Like `asyncio.run`, on uvloop where there is one."""
     _raise_open_file_limit()
     try:
-        from uvloop import new_event_loop
+        from uvloop import run as run_loop
     except ImportError:
-        from asyncio import new_event_loop
-    with asyncio.Runner(loop_factory=new_event_loop) as runner:
-        return runner.run(main)
+        from asyncio import run as run_loop
+    return run_loop(main)
 
 
 def _raise_open_file_limit() -> None:

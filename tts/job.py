@@ -1,15 +1,17 @@
 """One run of a voice's generator, watched for hangs and for output that can't be used."""
 
 import asyncio
-import contextlib
 import time
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, closing, nullcontext, suppress
 from typing import Any, cast
 
 import numpy as np
 
 from ..runtime.scheduler import Scheduler
 from .voice import Audio, Phrase, Voice, VoiceError
+
+AudioBlocks = AsyncGenerator[Audio, None]
 
 
 class SynthesisJob:
@@ -25,14 +27,11 @@ class SynthesisJob:
         self._began, self._wanted = 0.0, True
         self.seconds = self.first_audio_s = self.elapsed_s = 0.0
 
-    async def run(
-        self, thread: Scheduler | None, deadline: float, wait_s: float
-    ) -> AsyncGenerator[Audio, None]:
+    async def run(self, thread: Scheduler | None, deadline: float, wait_s: float) -> AudioBlocks:
         """On `thread`, unless the generator is async. `wait_s`: for the thread to be free."""
         self._thread = thread
-        task = asyncio.create_task(
-            thread.run(self._on_thread, deadline) if thread else self._on_loop()
-        )
+        work = thread.run(self._on_thread, deadline) if thread else self._on_loop()
+        task = asyncio.create_task(work)
         busy = self._loop.call_later(wait_s, self._give_up_waiting)
         try:
             while (item := await self._results.get()) is not None:
@@ -46,22 +45,20 @@ class SynthesisJob:
 
     def _on_thread(self) -> None:
         def call_on_loop(callback: Callable[..., None], *arguments: object) -> None:
-            with contextlib.suppress(RuntimeError):  # A hung job can outlive the event loop.
+            with suppress(RuntimeError):  # A hung job can outlive the event loop.
                 self._loop.call_soon_threadsafe(callback, *arguments)
 
         call_on_loop(self._start)
-        blocks, failure = None, None
+        failure = None
         try:
-            try:
-                for audio in (
-                    blocks := cast(Iterable[Audio], self._voice.synthesize(self._phrase))
-                ):
+            blocks: Any = self._voice.synthesize(self._phrase)
+            # A voice may return a list or a plain iterator, which has nothing to close.
+            with closing(blocks) if hasattr(blocks, "close") else nullcontext():
+                for audio in blocks:
                     if not self._wanted:
                         break
                     if checked := self._validated(audio):
                         call_on_loop(self._add, checked)
-            finally:
-                getattr(blocks, "close", int)()
         except (Exception, SystemExit) as error:
             failure = error
         call_on_loop(self._end, failure)
@@ -70,9 +67,7 @@ class SynthesisJob:
         self._start()
         failure = None
         try:
-            async with contextlib.aclosing(
-                cast(Any, self._voice.synthesize(self._phrase))
-            ) as blocks:
+            async with aclosing(cast(Any, self._voice.synthesize(self._phrase))) as blocks:
                 async for audio in blocks:
                     if checked := self._validated(audio):
                         self._add(checked)
@@ -98,11 +93,8 @@ class SynthesisJob:
         if self.seconds > self._max_s:
             raise VoiceError(f"The voice {self._voice.name} went on far longer than its text.")
         pcm = np.nan_to_num(pcm.astype(np.float32), posinf=0, neginf=0)
-        return (
-            Audio(pcm, [(start, end) for start, end in times.tolist()])
-            if len(pcm) or len(times)
-            else None
-        )
+        word_times = [(start, end) for start, end in times.tolist()]
+        return Audio(pcm, word_times) if len(pcm) or word_times else None
 
     def _start(self) -> None:
         self._began = time.monotonic()
@@ -118,10 +110,9 @@ class SynthesisJob:
         assert self._watchdog
         self._watchdog.cancel()
         self.elapsed_s = time.monotonic() - self._began
-        is_odd = failure and not isinstance(failure, Exception)
-        self._results.put_nowait(
-            RuntimeError(repr(failure)) if is_odd else cast(Exception, failure)
-        )
+        if failure and not isinstance(failure, Exception):  # Raised as it is, it would end a task.
+            failure = RuntimeError(repr(failure))
+        self._results.put_nowait(failure)
 
     def _reset_watchdog(self) -> None:
         """It stays set after the listener has left: the next one needs the thread."""

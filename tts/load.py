@@ -29,14 +29,15 @@ def load_voices(
     defaults: Sequence[str] = DEFAULT_VOICES,
 ) -> Voices:
     """Download what is missing, and load. Blocks. Raises ModelError."""
+    loaded: dict[str | Voice, VoiceRunner]
     if not voices and base_language(language or "") == "zh":
         loaded = {"": _load_mandarin(scheduler)}
     else:
         loaded = {voice: _load(voice, language, scheduler) for voice in voices or defaults}
     if any(base_language(one.voice.language) == "zh" for one in loaded.values()):
         list(chunks_of("你好"))  # Loads the dictionary now, and not on the event loop.
-    spare = fallback and (loaded.get(fallback) or _load(fallback, language, scheduler))  # pyright: ignore
-    return Voices(list(loaded.values()), spare or None)
+    backup = (loaded.get(fallback) or _load(fallback, language, scheduler)) if fallback else None
+    return Voices(list(loaded.values()), backup)
 
 
 def in_voice_folder(file: str) -> Path | None:
@@ -56,36 +57,31 @@ def _load_mandarin(scheduler: Scheduler) -> VoiceRunner:
         else:
             log.info("Mandarin is spoken by %s", voice)
             return runner
-    raise ModelError(
-        "\n".join(["No Mandarin voice can be had, from VOXLINE_VOICE_DIR or the hub.", *causes])
-    )
+    message = "Could not load a Mandarin voice from VOXLINE_VOICE_DIR or the hub."
+    raise ModelError("\n".join([message, *causes]))
 
 
 def _load(voice: str | Voice, language: str | None, scheduler: Scheduler) -> VoiceRunner:
     if not isinstance(voice, str):
         return VoiceRunner(_validated(voice))
     spec = VoiceSpec.parse(voice)
-    argument, options = spec.argument, dict(spec.options)
-    name = options.pop("name", None)
+    name = spec.options.pop("name", None)
     if "language" in OPTIONS[spec.engine] and language not in (None, "auto"):
-        options.setdefault("language", language)
+        spec.options.setdefault("language", language)
     try:
-        runner = _load_engine(spec.engine, argument, options, scheduler)
+        runner = _load_engine(spec, scheduler)
     except ImportError as error:
-        extra = (
-            f"the extra voxline[{choice.engine}]: pip install '.[{choice.engine}]' in a checkout"
-        )
+        extra = f"the extra voxline[{spec.engine}]: pip install '.[{spec.engine}]' in a checkout"
         raise ModelError(f"{error.name or error} is missing. Install {extra}.") from error
     runner.voice.name = name or runner.voice.name
     return runner
 
 
-def _load_engine(
-    engine: str, argument: str, options: dict[str, str], scheduler: Scheduler
-) -> VoiceRunner:
-    """An engine is imported only here, so that a server pays for none that it doesn't run."""
+def _load_engine(spec: VoiceSpec, scheduler: Scheduler) -> VoiceRunner:
+    """Import and construct an engine. The imports are local so that unused engines cost nothing."""
+    argument, options = spec.argument, spec.options
     bilingual = scripts_of_language("zh")
-    match engine:
+    match spec.engine:
         case "piper":
             from .engines.piper import PiperVoice
 

@@ -8,7 +8,7 @@ import numpy as np
 import soxr
 from av.filter import Graph
 
-from .voice import Samples
+from ..media.audio import Samples, fade_in
 
 LOUDNESS = 0.1  # The RMS of speech, its pauses left out: -20 dBFS.
 MAX_GAIN = 20.0
@@ -68,18 +68,14 @@ class PostProcessor:
                 self._held = pcm
                 return _EMPTY
             self._started = True
-            pcm[: self._fade] *= _ramp(self._fade)[: len(pcm)]
+            pcm[: self._fade] *= fade_in(self._fade)[: len(pcm)]
         end = max(len(pcm) - max(0, self._quiet - self._tail), min(self._fade, len(pcm)))
         if last:
-            pcm[max(0, end - self._fade) : end] *= _ramp(min(end, self._fade))[::-1]
+            pcm[max(0, end - self._fade) : end] *= fade_in(min(end, self._fade))[::-1]
         else:
             end = max(0, end - self._fade)
         pcm, self._held = pcm[:end], pcm[end:]
         return pcm
-
-
-def _ramp(samples: int) -> Samples:
-    return (np.sin(np.linspace(0, np.pi / 2, samples)) ** 2).astype(np.float32)
 
 
 def _soft_clip(pcm: Samples) -> Samples:

@@ -1,12 +1,12 @@
 """One phrase from one voice, as a listener should get it."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 import numpy as np
 
 from .postprocess import PostProcessor, gain_for, speech_level
-from .runner import VoiceRunner
+from .runner import Deadline, VoiceRunner
 from .timing import Span, WordTimer
 from .voice import Phrase, Samples, VoiceError
 
@@ -21,8 +21,8 @@ class PhraseRenderer:
         style = phrase.style if voice.takes_style else None
         self._phrase = Phrase(phrase.words, phrase.speed / self._stretch, style)
         tail_s = STREAMED_TAIL_S if voice.streams else TAIL_S
-        self._post = PostProcessor(voice.rate, rate, self._stretch, tail_s)
-        self._post.gain = 1 if runner.is_stepwise else gain_for(runner.level)
+        self.post = PostProcessor(voice.rate, rate, self._stretch, tail_s)
+        self.post.gain = 1 if runner.is_stepwise else gain_for(runner.level)
         self._expected_s, self._made_s = runner.expected_s(phrase), 0.0
         self._timer = WordTimer(phrase.words, self._expected_s)
 
@@ -30,15 +30,9 @@ class PhraseRenderer:
     def left_s(self) -> float:
         return max(0, self._expected_s - self._made_s)
 
-    @property
-    def quiet_s(self) -> float:
-        return self._post.quiet_s
-
-    async def render(
-        self, due: Callable[[], float]
-    ) -> AsyncGenerator[tuple[Samples, list[Span]], None]:
+    async def render(self, due: Deadline) -> AsyncGenerator[tuple[Samples, list[Span]], None]:
         """Audio, and the times of the next words. Raises VoiceError."""
-        runner, timer, post = self._runner, self._timer, self._post
+        runner, timer, post = self._runner, self._timer, self.post
         whole, count, failure = [np.zeros(0, np.float32)], 0, None
         try:
             async with aclosing(runner.render(self._phrase, due)) as blocks:
@@ -50,12 +44,9 @@ class PhraseRenderer:
                     pcm, count = self._processed(audio.pcm), count + 1
                     if self._made_s:
                         spans = timer.take_exact(post.trimmed_s)
-                        # The voice's own times may still come in its second stretch.
-                        yield (
-                            pcm,
-                            spans
-                            + (timer.take_estimated(self._made_s, False) if count > 1 else []),
-                        )
+                        if count > 1:  # The voice's own times may still come in its second block.
+                            spans += timer.take_estimated(self._made_s, is_final=False)
+                        yield pcm, spans
         except VoiceError as error:
             if not self._made_s:
                 raise
@@ -71,6 +62,6 @@ class PhraseRenderer:
             raise failure
 
     def _processed(self, pcm: Samples, last: bool = False) -> Samples:
-        pcm = self._post.add(pcm, last)
+        pcm = self.post.add(pcm, last)
         self._made_s += len(pcm) / self._rate
         return pcm

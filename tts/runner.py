@@ -5,14 +5,14 @@ import inspect
 import logging
 import math
 import time
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import Callable, Generator
 from contextlib import aclosing
 from typing import cast
 
 import numpy as np
 
 from ..runtime.scheduler import Scheduler
-from .job import SynthesisJob
+from .job import AudioBlocks, SynthesisJob
 from .postprocess import speech_level
 from .text.scripts import SYLLABLE_S, base_language, length, scripts_in
 from .voice import Audio, Phrase, Samples, Voice, VoiceError
@@ -24,6 +24,8 @@ QUEUE_TIMEOUT_S = 30.0
 WARM_UP_TIMEOUT_S = 600.0  # torch may compile the model.
 HANG_COOLDOWN_S = 30.0  # After a hang, a voice with a fallback is not waited for again this soon.
 
+Deadline = Callable[[], float]  # Returns when the next audio is needed, on `time.monotonic()`.
+
 _WARM_UP = {
     "en": "Good morning, and welcome to this call.",
     "zh": "你好，欢迎 来电，请问 有 什么 事？",
@@ -34,17 +36,15 @@ class VoiceRunner:
     """Shared by all calls."""
 
     def __init__(
-        self,
-        voice: Voice,
-        scripts: frozenset[str] | None = None,
-        step_scheduler: Scheduler | None = None,
+        self, voice: Voice, scripts: frozenset[str] | None = None, stepper: Scheduler | None = None
     ) -> None:
-        """`scripts`: those that it can read, if not all.
+        """`scripts` are the writing systems that the voice can read, or None for all.
 
-        `step_scheduler`: for a voice whose steps are brief, can be interleaved and are evenly loud. They
-        run there, each only when its audio is wanted.
+        Give a `stepper` for a voice whose steps are short, can be interleaved and are evenly loud.
+        Each step then runs on that scheduler, and only when its audio is needed.
         """
-        self.voice, self._scripts, self._step_scheduler = voice, scripts, step_scheduler
+        self.voice, self._scripts, self._stepper = voice, scripts, stepper
+        self.is_stepwise = stepper is not None
         self.fallback: VoiceRunner | None = None
         self.rtf = 0.0
         """Seconds of work for a second of audio, of late."""
@@ -57,13 +57,9 @@ class VoiceRunner:
         self._hang_message, self._hung_at = "", -math.inf
 
     @property
-    def is_stepwise(self) -> bool:
-        return self._step_scheduler is not None
-
-    @property
     def overdue_s(self) -> float:
         """How late the work is that waits for its thread. A remote voice has none."""
-        return thread.overdue_s if (thread := self._step_scheduler or self._thread) else 0
+        return thread.overdue_s if (thread := self._stepper or self._thread) else 0
 
     @property
     def recent_hang(self) -> VoiceError | None:
@@ -87,13 +83,11 @@ class VoiceRunner:
             async for _ in self.render(Phrase(text.split()), time.monotonic, WARM_UP_TIMEOUT_S):
                 pass
 
-    async def render(
-        self, phrase: Phrase, due: Callable[[], float], timeout_s: float | None = None
-    ) -> AsyncGenerator[Audio, None]:
-        """`due`: when the next audio is needed, on `time.monotonic()`. Raises VoiceError."""
+    async def render(self, phrase: Phrase, due: Deadline, timeout_s: float = 0) -> AudioBlocks:
+        """Yield a phrase's audio. A timeout of 0 is derived from its length. Raises VoiceError."""
         expected_s = self.expected_s(phrase)
         timeout_s = timeout_s or TIMEOUT_S + 3 * self.rtf * expected_s
-        made = self._run_steps if self._step_scheduler else self._run_job
+        made = self._run_steps if self._stepper else self._run_job
         try:
             async with aclosing(made(phrase, due, timeout_s)) as blocks:
                 async for audio in blocks:
@@ -116,30 +110,26 @@ class VoiceRunner:
         if inspect.isawaitable(closed):
             await closed
 
-    async def _run_steps(
-        self, phrase: Phrase, due: Callable[[], float], timeout_s: float
-    ) -> AsyncGenerator[Audio, None]:
-        assert self._step_scheduler
+    async def _run_steps(self, phrase: Phrase, due: Deadline, timeout_s: float) -> AudioBlocks:
+        assert self._stepper
         steps = cast(Generator[Audio, None, None], self.voice.synthesize(phrase))
         elapsed_s, samples = 0.0, 0
         try:
             while True:
                 began = time.monotonic()
                 async with asyncio.timeout(timeout_s + QUEUE_TIMEOUT_S):
-                    audio = await self._step_scheduler.run(lambda: next(steps, None), due())
+                    audio = await self._stepper.run(lambda: next(steps, None), due())
                 elapsed_s += time.monotonic() - began
                 if audio is None:
                     break
                 samples += len(audio.pcm)
                 yield audio
         finally:  # On its thread, where a step may still be running.
-            self._step_scheduler.submit(steps.close, time.monotonic())
+            self._stepper.submit(steps.close, time.monotonic())
         if samples:
             self.rtf = _moving_average(self.rtf, elapsed_s * self.voice.rate / samples)
 
-    async def _run_job(
-        self, phrase: Phrase, due: Callable[[], float], timeout_s: float
-    ) -> AsyncGenerator[Audio, None]:
+    async def _run_job(self, phrase: Phrase, due: Deadline, timeout_s: float) -> AudioBlocks:
         if not (self._thread or inspect.isasyncgenfunction(self.voice.synthesize)):
             self._thread = Scheduler(self.voice.name)
         expected_s, parts = self.expected_s(phrase), list[Samples]()
@@ -153,9 +143,8 @@ class VoiceRunner:
         self.rtf = _moving_average(self.rtf, job.elapsed_s / job.seconds)
         self.first_audio_s = _moving_average(self.first_audio_s, job.first_audio_s)
         if expected_s > 1:
-            self.pace = _moving_average(
-                self.pace, min(max(self.pace * job.seconds / expected_s, 0.5), 2)
-            )
+            pace = min(max(self.pace * job.seconds / expected_s, 0.5), 2)
+            self.pace = _moving_average(self.pace, pace)
         if level := speech_level(np.concatenate(parts), self.voice.rate):
             self.level = math.sqrt(_moving_average((self.level or 0) ** 2, level**2))
 

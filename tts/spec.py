@@ -33,11 +33,9 @@ class VoiceSpec:
     @classmethod
     def parse(cls, voice: str) -> "VoiceSpec":
         """Raises ValueError."""
-        head, _, fragment = (
-            voice.rpartition("#")
-            if "=" in voice.rpartition("#")[2] and "#" in voice
-            else (voice, "", "")
-        )
+        head, hash_sign, fragment = voice.rpartition("#")
+        if not (hash_sign and "=" in fragment):
+            head, fragment = voice, ""
         engine, _, argument = head.partition(":")
         if engine in ("http", "https"):
             engine, argument = "remote", head
@@ -47,7 +45,6 @@ class VoiceSpec:
             engine, argument = "piper", head
         options, known = dict(parse_qsl(fragment)), ["name", *OPTIONS[engine]]
         if unknown := [name for name in options if name not in known]:
-            raise ValueError(
-                f"A {engine} voice has no option {unknown[0]!r}, only {', '.join(known)}."
-            )
+            listed = ", ".join(known)
+            raise ValueError(f"A {engine} voice has no option {unknown[0]!r}, only {listed}.")
         return cls(engine, argument, options)

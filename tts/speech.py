@@ -67,18 +67,21 @@ class Problem:
     lost: bool = True
 
 
+Pieces = AsyncGenerator[Piece, None]
+OnProblem = Callable[[Problem], None]
+Attempt = tuple[VoiceRunner, list[Token]]
+
+
 class SpeechStream:
     """One text and its audio. A chunk is begun only when its first piece is asked for."""
 
-    def __init__(
-        self, options: SpeechOptions, rate: int, report: Callable[[Problem], None]
-    ) -> None:
+    def __init__(self, options: SpeechOptions, rate: int, report: OnProblem) -> None:
         """`report` is told of each kind of problem once; the speech goes on."""
         self._options, self._rate, self._report = options, rate, report
         voice = options.runner.voice
         self._chunker = Chunker(voice.language, options.profile, voice.streams)
         self._written = asyncio.Event()
-        self._ahead_s: Callable[[], float] = float
+        self._ahead_s: Callable[[], float] = lambda: 0.0
         self._reported: set[Problem] = set()
         self._samples = self._failures = 0
         self._quiet_s = self._left_s = self._deadline_slack_s = 0.0
@@ -109,8 +112,8 @@ class SpeechStream:
         return self._failures == MAX_FAILURES and not self._chunker.exhausted
 
     async def pieces(
-        self, ahead_s: Callable[[], float] = float, after_calls: bool = False
-    ) -> AsyncGenerator[Piece, None]:
+        self, ahead_s: Callable[[], float] = lambda: 0.0, after_calls: bool = False
+    ) -> Pieces:
         """Synthesise. `ahead_s` tells how much audio the listener has left."""
         self._ahead_s, self._deadline_slack_s = ahead_s, _DAY_S * after_calls
         while self._failures < MAX_FAILURES and (chunk := await self._next_chunk()):
@@ -142,7 +145,7 @@ class SpeechStream:
         self.first_chunk_at = self.first_chunk_at or time.monotonic()
         return chunk
 
-    async def _buffered(self, pieces: AsyncGenerator[Piece, None]) -> AsyncGenerator[Piece, None]:
+    async def _buffered(self, pieces: Pieces) -> Pieces:
         """Holds a chunk's start back until the rest can follow without a break. With a voice that
         is slower than real time, the waits then fall between chunks and never inside a word."""
         runner, held, held_s, flowing = self._options.runner, list[Piece](), 0.0, False
@@ -158,13 +161,19 @@ class SpeechStream:
         for piece in held:
             yield piece
 
-    async def _speak(self, chunk: Chunk) -> AsyncGenerator[Piece, None]:
+    async def _speak(self, chunk: Chunk) -> Pieces:
         before, self._quiet_s = self._samples, 0
         runner, tokens = self._readable([token for token in chunk.tokens if token.spoken])
-        if tokens:
-            async with aclosing(self._with_fallback(runner, tokens)) as pieces:
-                async for piece in pieces:
-                    yield piece
+        attempts = [(runner, tokens)] if tokens else []
+        while attempts:
+            attempt, start = attempts.pop(0), self._samples
+            try:
+                async with aclosing(self._render(*attempt)) as pieces:
+                    async for piece in pieces:
+                        yield piece
+                self._failures = 0
+            except VoiceError as error:
+                attempts[:0] = self._retries(attempt, error, has_spoken=self._samples > start)
         last, self._left_s = chunk.tokens[-1] if chunk.tokens else Token(0, 0, ""), 0
         pause_s = last.pause_s
         if pause_s is None and self._samples > before and not self._chunker.exhausted:
@@ -173,7 +182,7 @@ class SpeechStream:
             self._samples += samples
             yield Piece(np.zeros(samples, np.float32))
 
-    def _readable(self, tokens: list[Token]) -> tuple[VoiceRunner, list[Token]]:
+    def _readable(self, tokens: list[Token]) -> Attempt:
         """A voice makes noise of a script that it can't read."""
         runner = self._options.runner
         unreadable = {script for token in tokens for script in runner.unreadable(token.spoken)}
@@ -185,43 +194,30 @@ class SpeechStream:
             tokens = [token for token in tokens if not runner.unreadable(token.spoken)]
         return runner, tokens
 
-    async def _with_fallback(
-        self, runner: VoiceRunner, tokens: list[Token]
-    ) -> AsyncGenerator[Piece, None]:
-        before, parts = self._samples, []
-        try:
-            if runner.fallback and (hang := runner.recent_hang):
-                raise hang
-            async with aclosing(self._render(runner, tokens)) as pieces:
-                async for piece in pieces:
-                    yield piece
-            self._failures = 0
-        except VoiceError as error:
-            other = runner.fallback if self._samples == before else None
-            if isinstance(error, PhraseTooLongError) and (halves := _halves(tokens)):
-                parts = [(runner, half) for half in halves]
-            elif other and not any(other.unreadable(token.spoken) for token in tokens):
-                message = f"{error} {other.voice.name} speaks in its place."
-                self._report_once(Problem("tts_fallback", message, lost=False))
-                parts = [(other, tokens)]
-            else:
-                self._failures = min(self._failures + 1, MAX_FAILURES)
-                self._report_once(Problem("tts_failed", str(error)))
-        for part in parts:
-            async with aclosing(self._with_fallback(*part)) as pieces:
-                async for piece in pieces:
-                    yield piece
+    def _retries(self, failed: Attempt, error: VoiceError, has_spoken: bool) -> list[Attempt]:
+        """Return what to try after a failure: the phrase in halves, the fallback, or nothing."""
+        runner, tokens = failed
+        if isinstance(error, PhraseTooLongError) and (halves := _halves(tokens)):
+            return [(runner, half) for half in halves]
+        other = None if has_spoken else runner.fallback
+        if other and not any(other.unreadable(token.spoken) for token in tokens):
+            message = f"{error} {other.voice.name} speaks in its place."
+            self._report_once(Problem("tts_fallback", message, lost=False))
+            return [(other, tokens)]
+        self._failures = min(self._failures + 1, MAX_FAILURES)
+        self._report_once(Problem("tts_failed", str(error)))
+        return []
 
-    async def _render(
-        self, runner: VoiceRunner, tokens: list[Token]
-    ) -> AsyncGenerator[Piece, None]:
+    async def _render(self, runner: VoiceRunner, tokens: list[Token]) -> Pieces:
+        if runner.fallback and (hang := runner.recent_hang):
+            raise hang
         options, at, untimed = self._options, self._samples / self._rate, iter(tokens)
         phrase = Phrase([token.spoken for token in tokens], options.speed, options.style)
         renderer = PhraseRenderer(runner, phrase, self._rate)
         async with aclosing(renderer.render(self._due)) as render:
             async for pcm, spans in render:
                 self._samples += len(pcm)
-                self._left_s, self._quiet_s = renderer.left_s, renderer.quiet_s
+                self._left_s, self._quiet_s = renderer.left_s, renderer.post.quiet_s
                 words = [
                     Word(self.text[token.start : token.end], token.end, at + start, at + end)
                     for (start, end), token in zip(spans, untimed, strict=False)

@@ -4,12 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
+from ..media.audio import Samples
 from .text.scripts import join
-
-Samples = NDArray[np.float32]
 
 
 @dataclass(frozen=True)

@@ -19,14 +19,8 @@ class Voices:
             if self._runners.setdefault(name := runner.voice.name, runner) is not runner:
                 raise ModelError(f"Two voices are called {name!r}. Add #name=... to one.")
             runner.fallback = None if runner is fallback else fallback
-
-    @property
-    def default(self) -> VoiceRunner:
-        return next(iter(self._runners.values()))
-
-    @property
-    def all(self) -> list[VoiceRunner]:
-        return list(self._runners.values())
+        self.all = list(self._runners.values())
+        self.default = self.all[0]
 
     def get(self, name: str) -> VoiceRunner | None:
         return self._runners.get(name)

@@ -14,7 +14,11 @@ from aiortc.rtp import RtpPacket
 from aiortc.utils import random32
 from pylibsrtp import Error as SrtpError
 
+from ..clock import Callback
+from ..rtp import PacketHandler
 from .shared_port import PortSocket, PortTransport
+
+Schedule = Callable[[Callback], None]
 
 
 class DirectReceiver:
@@ -24,14 +28,9 @@ class DirectReceiver:
     which cost more than hearing them does: SRTP vouches for each. `when` chooses their moment.
     """
 
-    def __init__(
-        self,
-        receiver: RTCRtpReceiver,
-        on_packet: Callable[[RtpPacket], None],
-        schedule: Callable[[Callable[[], None]], object],
-    ) -> None:
+    def __init__(self, receiver: RTCRtpReceiver, handle: PacketHandler, schedule: Schedule) -> None:
         self._receiver: Any = receiver
-        self._on_packet, self._schedule = on_packet, schedule
+        self._on_packet, self._schedule = handle, schedule
         self._ssrc, self._payload_type = b"", 0
         self._statistics: Any = None  # Of that stream, for aiortc's receiver reports.
         _replace(receiver, "_RTCRtpReceiver__jitter_buffer", self)
@@ -90,10 +89,8 @@ def send_directly(sender: RTCRtpSender, level: Callable[[], int]) -> None:
     @cache
     def header(payload_type: int, is_first: bool, level: int) -> bytes:
         packet = RtpPacket(payload_type, marker=is_first, ssrc=sender._ssrc)
-        packet.extensions.mid, packet.extensions.audio_level = (
-            private._RTCRtpSender__mid,
-            (False, level),
-        )
+        packet.extensions.mid = private._RTCRtpSender__mid
+        packet.extensions.audio_level = False, level
         return packet.serialize(private._RTCRtpSender__rtp_header_extensions_map)
 
     async def send_all(codec: RTCRtpCodecParameters, track: Any) -> None:
@@ -135,9 +132,8 @@ def share_port(transport: RTCDtlsTransport, sockets: Sequence[PortSocket]) -> No
     async def gather_shared(component: int, addresses: list[str]) -> list[Candidate]:
         for socket in sockets:
             protocol = ice.StunProtocol(connection)
-            route: Any = PortTransport(
-                socket, protocol, connection.local_username, connection.local_password
-            )
+            credentials = connection.local_username, connection.local_password
+            route: Any = PortTransport(socket, protocol, *credentials)
             protocol.connection_made(route)
             foundation = candidate_foundation("host", "udp", socket.address)
             priority = candidate_priority(component, "host")
@@ -153,13 +149,8 @@ def share_port(transport: RTCDtlsTransport, sockets: Sequence[PortSocket]) -> No
 def bind_only(transport: RTCDtlsTransport, addresses: Sequence[str]) -> None:
     """Gather candidates on these addresses. Left alone, aioice takes all but loopback."""
     connection = transport.transport._connection
-    gather = connection.get_component_candidates
-    chosen = list(addresses)
-
-    def gather_chosen(component: int, addresses: list[str]) -> Any:
-        return gather(component=component, addresses=chosen)
-
-    _replace(connection, "get_component_candidates", gather_chosen)
+    gather = partial(connection.get_component_candidates, addresses=list(addresses))
+    _replace(connection, "get_component_candidates", lambda component, addresses: gather(component))
 
 
 def stop_checks_on_close(transport: RTCDtlsTransport) -> None:

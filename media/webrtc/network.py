@@ -1,13 +1,12 @@
 """How callers reach a server's media."""
 
 import ipaddress
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
-
-from aiortc.rtp import RtpPacket
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from ..addresses import check_addresses, local_addresses
-from ..audio import Samples
+from ..audio import FrameSource
+from ..rtp import PacketHandler
 from .peer import Peer
 from .shared_port import PortSocket, open_port
 
@@ -30,17 +29,11 @@ class Network:
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         """Raises OSError if the port can't be had."""
-        if self.port:
-            self._sockets = await open_port(self.addresses or local_addresses(), self.port)
-        try:
+        async with AsyncExitStack() as stack:
+            if self.port:
+                ports = (open_port(host, self.port) for host in self.addresses or local_addresses())
+                self._sockets = [await stack.enter_async_context(port) for port in ports]
             yield
-        finally:
-            for one in self._sockets:
-                one.transport.close()
 
-    def peer(
-        self,
-        next_frame: Callable[[], Samples | None] | None,
-        on_packet: Callable[[RtpPacket], None] | None,
-    ) -> Peer:
+    def peer(self, next_frame: FrameSource | None, on_packet: PacketHandler | None) -> Peer:
         return Peer(self.addresses, next_frame, on_packet, self._sockets, self.public)

@@ -7,30 +7,15 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Self
 
-from aiortc import (
-    RTCBundlePolicy,
-    RTCConfiguration,
-    RTCPeerConnection,
-    RTCRtpSender,
-    RTCSessionDescription,
-)
-from aiortc.rtp import RtpPacket
+import aiortc
 from aiortc.sdp import candidate_from_sdp
 
 from ..addresses import is_loopback, local_addresses
-from ..audio import Samples
+from ..audio import FrameSource
 from ..clock import run_now
-from . import internals
-from .sdp import (
-    MAX_CANDIDATES,
-    Direction,
-    SdpError,
-    add_public_candidates,
-    check_offer,
-    filter_candidates,
-    is_usable,
-    request_fec,
-)
+from ..rtp import PacketHandler
+from . import internals, sdp
+from .sdp import MAX_CANDIDATES, Direction, SdpError
 from .shared_port import PortSocket
 from .track import OpusTrack
 
@@ -47,8 +32,8 @@ class Peer:
     def __init__(
         self,
         addresses: Sequence[str],
-        next_frame: Callable[[], Samples | None] | None,
-        on_packet: Callable[[RtpPacket], None] | None,
+        next_frame: FrameSource | None,
+        on_packet: PacketHandler | None,
         sockets: Sequence[PortSocket] = (),
         public: Sequence[str] = (),
         own_beat: bool = False,
@@ -64,8 +49,9 @@ class Peer:
         """Gets the share of our packets that each of the other side's reports misses."""
         self._loopback_only = all(map(is_loopback, self._addresses))
         # Without an explicit list, aiortc asks a public STUN server.
-        settings = RTCConfiguration(iceServers=[], bundlePolicy=RTCBundlePolicy.MAX_BUNDLE)
-        self.connection = RTCPeerConnection(settings)
+        bundle = aiortc.RTCBundlePolicy.MAX_BUNDLE
+        config = aiortc.RTCConfiguration(iceServers=[], bundlePolicy=bundle)
+        self.connection = aiortc.RTCPeerConnection(config)
         sends: Direction = "sendrecv" if on_packet else "sendonly"
         self._direction: Direction = sends if next_frame else "recvonly"
         track = OpusTrack(next_frame, own_beat) if next_frame else None
@@ -73,7 +59,7 @@ class Peer:
         if track:
             internals.send_directly(self._audio.sender, lambda: track.level)
             internals.watch_loss(self._audio.sender, partial(self._adapt, track))
-        codecs = RTCRtpSender.getCapabilities("audio").codecs
+        codecs = aiortc.RTCRtpSender.getCapabilities("audio").codecs
         self._audio.setCodecPreferences([c for c in codecs if c.mimeType == "audio/opus"])
         schedule = track.clock.defer if track else run_now
         internals.DirectReceiver(self._audio.receiver, on_packet or (lambda _: None), schedule)
@@ -95,11 +81,12 @@ class Peer:
         return await self._describe(await self.connection.createOffer())
 
     async def accept(self, answer: str) -> None:
-        await self._set_remote(self._filtered(answer), "answer")
+        answer = sdp.filter_candidates(answer, loopback_only=self._loopback_only)
+        await self._set_remote(answer, "answer")
 
     async def answer(self, offer: str) -> str:
-        offer = self._filtered(offer)
-        check_offer(offer, self._direction)
+        offer = sdp.filter_candidates(offer, loopback_only=self._loopback_only)
+        sdp.check_offer(offer, self._direction)
         await self._set_remote(offer, "offer")
         for transceiver in self.connection.getTransceivers():
             if transceiver is not self._audio:
@@ -113,7 +100,7 @@ class Peer:
     async def add_candidates(self, candidates: Iterable[str]) -> None:
         """Trickled ones, as `candidate:...`. Those of no use are left out, as in an offer."""
         for line in candidates:
-            if self._trickled < MAX_CANDIDATES and is_usable(line, self._loopback_only):
+            if self._trickled < MAX_CANDIDATES and sdp.is_usable(line, self._loopback_only):
                 self._trickled += 1
                 try:
                     candidate = candidate_from_sdp(line.partition("candidate:")[2])
@@ -169,16 +156,13 @@ class Peer:
         track.encoder.adapt(loss)
         self.on_loss(loss)
 
-    def _filtered(self, sdp: str) -> str:
-        return filter_candidates(sdp, loopback_only=self._loopback_only)
-
-    async def _set_remote(self, sdp: str, kind: str) -> None:
+    async def _set_remote(self, text: str, kind: str) -> None:
         try:
-            await self.connection.setRemoteDescription(RTCSessionDescription(sdp, kind))
+            await self.connection.setRemoteDescription(aiortc.RTCSessionDescription(text, kind))
         except Exception as error:  # aiortc has no one error type for a bad description.
             raise SdpError(f"The {kind} can't be used ({error!r:.200}).") from error
 
-    async def _describe(self, description: RTCSessionDescription) -> str:
+    async def _describe(self, description: aiortc.RTCSessionDescription) -> str:
         transports = {t.receiver.transport for t in self.connection.getTransceivers()}
         if self.connection.sctp:
             transports.add(self.connection.sctp.transport)
@@ -188,6 +172,5 @@ class Peer:
             else:
                 internals.bind_only(transport, self._addresses)
         await self.connection.setLocalDescription(description)
-        return add_public_candidates(
-            request_fec(self.connection.localDescription.sdp), self._public
-        )
+        local = sdp.request_fec(self.connection.localDescription.sdp)
+        return sdp.add_public_candidates(local, self._public)

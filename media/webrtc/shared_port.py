@@ -6,7 +6,7 @@ import socket
 import struct
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import AsyncIterator
 from typing import Any
 
 from aioice import stun
@@ -94,24 +94,16 @@ class PortSocket(asyncio.DatagramProtocol):
         return route
 
 
-async def open_port(addresses: Sequence[str], port: int) -> list[PortSocket]:
-    """Raises OSError."""
-    opened: list[PortSocket] = []
-    try:
-        for address in addresses:
-            one = PortSocket(address)
-            one.transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(
-                lambda one=one: one, local_addr=(address, port)
-            )
-            opened.append(one)
-            raw = one.transport.get_extra_info("socket")
-            raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
-            one.port = raw.getsockname()[1]
-    except OSError:
-        for one in opened:
-            one.transport.close()
-        raise
-    return opened
+@contextlib.asynccontextmanager
+async def open_port(address: str, port: int) -> AsyncIterator[PortSocket]:
+    """Bind the shared port on one local address. Raises OSError."""
+    shared, loop = PortSocket(address), asyncio.get_running_loop()
+    shared.transport, _ = await loop.create_datagram_endpoint(lambda: shared, (address, port))
+    with contextlib.closing(shared.transport):
+        raw = shared.transport.get_extra_info("socket")
+        raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
+        shared.port = raw.getsockname()[1]
+        yield shared
 
 
 def _is_stun(data: bytes) -> bool:

@@ -1,13 +1,12 @@
 """The outgoing audio track, which is also a call's clock."""
 
-from collections.abc import Callable
 from fractions import Fraction
 
 from aiortc import AudioStreamTrack
 from aiortc.mediastreams import MediaStreamError
 from av import Packet
 
-from ..audio import RTP_FRAME, RTP_RATE, Samples, rtp_level
+from ..audio import RTP_FRAME, RTP_RATE, FrameSource, rtp_level
 from ..clock import Clock
 from ..opus import Encoder
 
@@ -21,7 +20,7 @@ class OpusTrack(AudioStreamTrack):
     stops the source is heard in the very next packet.
     """
 
-    def __init__(self, next_frame: Callable[[], Samples | None], own_beat: bool = False) -> None:
+    def __init__(self, next_frame: FrameSource, own_beat: bool = False) -> None:
         super().__init__()
         self._next_frame = next_frame
         self.encoder = Encoder()

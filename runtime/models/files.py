@@ -16,13 +16,11 @@ def locate(model: str, files: Sequence[str]) -> Path:
 
     The hub is asked only when a file is missing here, so a second start works offline.
     """
-    folder = Path(model).expanduser()
-    if folder.is_dir():
-        if missing := [name for name in files if not (folder / name).is_file()]:
-            raise ModelError(f"The model folder {model!r} lacks {', '.join(missing)}.")
-        return folder
-    _check_hub_name(model)
-    return _from_hub(model, files)
+    if not (folder := _local_folder(model)):
+        return _from_hub(model, files)
+    if missing := [name for name in files if not (folder / name).is_file()]:
+        raise ModelError(f"The model folder {model!r} lacks {', '.join(missing)}.")
+    return folder
 
 
 def locate_whole(model: str, patterns: list[str] | None = None) -> Path:
@@ -33,16 +31,18 @@ def locate_whole(model: str, patterns: list[str] | None = None) -> Path:
     """
     from huggingface_hub import snapshot_download
 
-    if (folder := Path(model).expanduser()).is_dir():
+    if folder := _local_folder(model):
         return folder
-    _check_hub_name(model)
     try:
         return Path(snapshot_download(model, allow_patterns=patterns))
     except Exception as error:
         raise _hub_failure("the files", model, error) from error
 
 
-def _check_hub_name(model: str) -> None:
+def _local_folder(model: str) -> Path | None:
+    """Return `model` as a folder, or None if it is a hub name. Raises ModelError if neither."""
+    if (folder := Path(model).expanduser()).is_dir():
+        return folder
     if Path(model).is_absolute() or model.startswith((".", "~")) or model.count("/") != 1:
         raise ModelError(f"{model!r} is neither a folder nor a hub name such as 'owner/model'.")
 

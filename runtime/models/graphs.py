@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 MICROSOFT = "com.microsoft"  # The domain of onnxruntime's own operators.
 
@@ -45,12 +45,9 @@ def upstream(nodes: list[NodeProto], outputs: list[str], stop: list[str]) -> lis
 
 
 def save_part(
-    model: onnx.ModelProto,
-    nodes: list[NodeProto],
-    inputs: list[str],
-    outputs: list[str],
-    path: Path,
+    model: ModelProto, nodes: list[NodeProto], inputs: list[str], outputs: list[str], path: Path
 ) -> None:
+    """Save `nodes` as a model of their own, with only the weights that they use."""
     declared = {value.name: value for value in (*model.graph.input, *model.graph.output)}
 
     def describe(name: str) -> onnx.ValueInfoProto:
@@ -59,12 +56,8 @@ def save_part(
         return helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, None, None])
 
     used = {name for node in nodes for name in node.input}
-    graph = helper.make_graph(
-        nodes,
-        path.stem,
-        [describe(name) for name in inputs],
-        [describe(name) for name in outputs],
-        [tensor for tensor in model.graph.initializer if tensor.name in used],
-    )
+    weights = [tensor for tensor in model.graph.initializer if tensor.name in used]
+    sources, results = [*map(describe, inputs)], [*map(describe, outputs)]
+    graph = helper.make_graph(nodes, path.stem, sources, results, weights)
     stage = helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
     onnx.save(stage, path)

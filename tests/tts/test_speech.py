@@ -263,7 +263,7 @@ async def test_a_listener_who_leaves_closes_the_voices_generator(begin):
     ("cost", "profile", "held"), [(0.1, "fast", 1), (0.1, "quality", 4), (2, "fast", 7)]
 )
 async def test_audio_is_held_until_the_rest_of_its_chunk_can_keep_up(begin, cost, profile, held):
-    main = VoiceRunner(voice := ToneVoice(), step_scheduler=(thread := runner.Scheduler("steps")))
+    main = VoiceRunner(voice := ToneVoice(), stepper=(thread := runner.Scheduler("steps")))
     main.rtf, main.pace = cost, 0.73  # So that a word is expected to take WORD_S.
     speech = begin(main, profile=PROFILES[profile])
     speech.write("low " * 12)

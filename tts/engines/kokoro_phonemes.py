@@ -10,19 +10,9 @@ from .phonemes import phonemize, word_spans
 # Kokoro has one symbol for each diphthong and affricate. Longer keys come first.
 _SYMBOLS = {"aɪ": "I", "aʊ": "W", "eɪ": "A", "ɔɪ": "Y", "dʒ": "ʤ", "tʃ": "ʧ", "ɚ": "əɹ", "ɐ": "ə"}
 _SYMBOLS |= {"r": "ɹ", "x": "k", "ɬ": "l", "ʲ": "", "n̩": "ᵊn", "l̩": "ᵊl"}
-_ACCENTS = {
-    "en-us": {
-        "oʊ": "O",
-        "ɜːɹ": "ɜɹ",
-        "ɜː": "ɜɹ",
-        **_SYMBOLS,
-        "ː": "",
-        "o": "ɔ",
-        "ɾ": "T",
-        "ʔ": "t",
-    },
-    "en-gb": {"əʊ": "Q", "eə": "ɛː", **_SYMBOLS},
-}
+_US = {"oʊ": "O", "ɜːɹ": "ɜɹ", "ɜː": "ɜɹ", **_SYMBOLS, "ː": "", "o": "ɔ", "ɾ": "T", "ʔ": "t"}
+_GB = {"əʊ": "Q", "eə": "ɛː", **_SYMBOLS}
+_ACCENTS = {"en-us": _US, "en-gb": _GB}
 _MARKS = str.maketrans("。，、！？；：", ".,,!?;:")
 
 

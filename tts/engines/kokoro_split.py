@@ -17,6 +17,7 @@ from ...runtime.models.graphs import downstream, save_part, upstream
 DURATIONS = "/encoder/Clip_output_0"
 PITCH = "/decoder/decoder/Unsqueeze_output_0"
 FEATURES = "/decoder/decoder/decode.3/Div_4_output_0"
+_COARSE_BLOCKS = "resblocks.0/", "resblocks.1/", "resblocks.2/", "noise_res.0/"
 
 
 def convert(weights: Path, folder: Path) -> None:
@@ -32,10 +33,7 @@ def convert(weights: Path, folder: Path) -> None:
     over_time = downstream(vocoder, [PITCH, FEATURES])
     for node in vocoder:
         if node.op_type == "ReduceMean" and node.input[0] in over_time:
-            is_coarse = any(
-                block in node.name
-                for block in ("resblocks.0/", "resblocks.1/", "resblocks.2/", "noise_res.0/")
-            )
+            is_coarse = any(block in node.name for block in _COARSE_BLOCKS)
             shares = "coarse_shares" if is_coarse else "fine_shares"
             node.CopyFrom(helper.make_node("MatMul", [node.input[0], shares], node.output))
     inputs = [PITCH, FEATURES, "style", "coarse_shares", "fine_shares"]

@@ -92,15 +92,13 @@ class PiperVoice(Voice):
         windows = (np.clip(pcm * np.float32(self._gain), -1, 1) for pcm in rendering.windows)
         yield Audio(first := next(windows))
         # Only now, so that the first audio does not wait the 3 ms that this takes.
-        id_starts = np.concatenate([[0], np.cumsum(rendering.id_samples)]) / self.rate
+        id_starts = np.concatenate([[0], np.cumsum(rendering.samples_per_id)]) / self.rate
         starts = id_starts[first_ids].tolist()
-        spans = word_spans(phrase.words, phonemes, self._phonemize)
-        # The voice begins a word during the space before it.
-        spans = [
-            (start - (phonemes[start - 1 : start] == " " and start < end), end)
-            for start, end in spans
-        ]
-        word_times = [(starts[start], starts[end]) for start, end in spans]
+        word_times = []
+        for start, end in word_spans(phrase.words, phonemes, self._phonemize):
+            # The voice begins a word during the space before it.
+            follows_space = phonemes[start - 1 : start] == " " and start < end
+            word_times.append((starts[start - follows_space], starts[end]))
         yield Audio(first[:0], word_times)
         yield from (Audio(pcm) for pcm in windows)
 

@@ -58,9 +58,8 @@ class _Graph(Builder):
         """Winograd's F(4, 3): four rows of a convolution from six products, and not twelve."""
         kernel = self.weights[f"{name}.weight"]
         sixes = self.op("Add", self.rows(length, step=4), self.constant(np.arange(6)[:, None]))
-        tiles = self.reshape(
-            self.op("Gather", self.op("Pad", x, self.ints(1, 0, 4, 0)), sixes), 6, -1
-        )
+        padded = self.op("Pad", x, self.ints(1, 0, 4, 0))
+        tiles = self.reshape(self.op("Gather", padded, sixes), 6, -1)
         tiles = self.op("MatMul", self.floats(np.linalg.inv(_powers(6)).T), tiles)
         parts = [f"{tiles}.{point}" for point in range(6)]
         self.op("Split", self.reshape(tiles, -1, kernel.shape[1]), outputs=parts)

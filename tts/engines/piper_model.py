@@ -5,10 +5,9 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from onnxruntime import InferenceSession
@@ -34,10 +33,8 @@ Inputs = dict[str, np.ndarray]
 Opener = Callable[..., InferenceSession]
 
 
-@dataclass(frozen=True)
-class Rendering:
-    id_samples: np.ndarray
-    """How many samples each phoneme id lasts."""
+class Rendering(NamedTuple):
+    samples_per_id: np.ndarray
     windows: Iterator[Samples]
 
 

@@ -7,8 +7,8 @@ import aiohttp
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
+from ...media.audio import Samples, to_pcm16
 from ..speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED
-from ..voice import Samples
 
 CONTENT_TYPE = "application/vnd.voxline.speech"
 MAX_PHRASE_CHARS = 2000  # The chunker's longest has a few hundred.
@@ -49,7 +49,7 @@ class Header(BaseModel):
 def frame(header: Header, pcm: Samples | None = None) -> bytes:
     """The sizes of the two parts, the header in JSON, and 16-bit samples."""
     text = header.model_dump_json(exclude_defaults=True).encode()
-    audio = b"" if pcm is None else (np.clip(pcm, -1, 1) * 32767).astype("<i2").tobytes()
+    audio = b"" if pcm is None else to_pcm16(pcm)
     return _SIZES.pack(len(text), len(audio)) + text + audio
 
 

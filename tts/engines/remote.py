@@ -31,9 +31,7 @@ class RemoteVoice(Voice):
             raise ModelError("--voice: Give a URL such as http://127.0.0.1:8000/v1.")
         self.name, self.language = voice or "remote", language
         self._endpoint = Endpoint("TTS", url, "/audio/speech", api_key("tts"), VoiceError)
-        self._fields = {
-            name: value for name, value in (("voice", voice), ("model", model)) if value
-        }
+        self._fields = {key: value for key, value in [("voice", voice), ("model", model)] if value}
 
     async def synthesize(self, phrase: Phrase) -> AsyncIterator[Audio]:
         body = {"input": phrase.text, "response_format": "wav", "stream_format": "audio"}

@@ -25,10 +25,8 @@ class Stall(enum.IntEnum):
     """How long the writer has been silent."""
 
     NONE = 0
-    PAUSED = 1
-    """A final mark counts, though no space has followed it."""
-    STALLED = 2
-    """All is spoken but what may be unfinished."""
+    PAUSED = 1  # A final punctuation mark counts, although no space has followed it yet.
+    STALLED = 2  # Everything is spoken except a word that may be unfinished.
 
 
 @dataclass(frozen=True)
@@ -121,10 +119,8 @@ class Chunker:
             return 0
         if clause := best(least, aim, Cut.CLAUSE):
             return clause
-        clauses = (
-            i + 1 for i, end in enumerate(ends) if aim < end <= most and cuts[i] >= Cut.CLAUSE
-        )
-        if (clause := next(clauses, 0)) or not ends or ends[-1] <= most:
+        late = (i + 1 for i, end in enumerate(ends) if aim < end <= most and cuts[i] >= Cut.CLAUSE)
+        if (clause := next(late, 0)) or not ends or ends[-1] <= most:
             return clause
         aim = most if self._streams else aim
         unbound = (i + 1 for i, cut in enumerate(cuts) if cut > Cut.BOUND and ends[i] <= MAX_CHUNK)

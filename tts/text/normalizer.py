@@ -57,6 +57,7 @@ _MARK = re.compile(
     rf"((?:[.,;:!?…—→{CJK_MARKS}،؛؟।]|--){{1,16}}|(?<= )[-–](?= )"
     rf"|(?<![!-~])\(|[（)）])[{_CLOSERS}]{{0,4}}"
 )
+_FULL_WIDTH = {".": "。", ",": "，", "!": "！", "?": "？", ";": "；", ":": "："}
 _PAUSE = re.compile(f"[{PAUSES}]")
 # No rule looks past the end of one of these, unless LOOKS_AHEAD has its last word.
 _SETTLES = re.compile(
@@ -202,9 +203,8 @@ class Normalizer:
             last = Token(self._origins[self._at], self._origins[end - 1] + 1, spoken)
             self.tokens.append(last)
         is_bound = _BOUND.fullmatch(self._text, self._at, end) and spoken not in ("I", "A", "No")
-        last.cut = (
-            Cut.BOUND if is_bound else Cut.WEAK if _BINDS_TO_NEXT.fullmatch(spoken) else Cut.WORD
-        )
+        cut = Cut.WEAK if _BINDS_TO_NEXT.fullmatch(spoken) else Cut.WORD
+        last.cut = Cut.BOUND if is_bound else cut
         self._at, self._joinable = end, True
 
     def _punctuate(self, end: int, mark: str, cut: Cut) -> None:
@@ -212,9 +212,7 @@ class Normalizer:
         if not self.tokens or not (last := self.tokens[-1]).spoken:
             return
         if is_cjk(last.spoken[-1]):
-            mark = {".": "。", ",": "，", "!": "！", "?": "？", ";": "；", ":": "："}.get(
-                mark, mark
-            )
+            mark = _FULL_WIDTH.get(mark, mark)
         has_mark = last.spoken[-1] in f".,;:!?{CJK_MARKS}"
         if not has_mark or (last.spoken[-1] in ",，" and cut > last.cut):
             last.spoken = last.spoken.rstrip(",，") + mark
@@ -244,7 +242,6 @@ def _reading_of(found: re.Match[str]) -> tuple[str, Cut]:
         return ",", Cut.CLAUSE
     mark = next((mark for mark in "？?؟！!。.।" if mark in marks), marks[0])
     # "up.Your" has lost a space; "config.load" and "a,b" have not.
-    is_inside = re.match(r"[a-z\d]|[A-Z](?![a-z])", following) and mark.isascii()
-    if is_inside:
+    if mark.isascii() and re.match(r"[a-z\d]|[A-Z](?![a-z])", following):
         return ("" if mark == "." else ","), Cut.WEAK
     return mark, Cut.SENTENCE if mark in "？?؟！!。.।" else Cut.CLAUSE

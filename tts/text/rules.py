@@ -6,28 +6,12 @@ A word that must see past itself is listed in `LOOKS_AHEAD`.
 """
 
 import re
-import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
 
 Match = re.Match[str]
 Read = Callable[[Match], str | None]
 """Gives the words for a match, or None to leave it to later rules."""
 
-NUMBER = (
-    r"(?:(?:\d{1,3}(?:,\d{3}){1,5}(?!\d)|\d{1,2}(?:,\d\d){1,3},\d{3}(?!\d)"
-    r"|\d{1,3}(?: 000){1,3}(?!\d)|\d{1,40})(?:\.\d{1,30})?|(?<![\w.!?)])\.\d{1,30})"
-)
-SUPERSCRIPTS = "⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,4}"
-# A dash is a sign only where nothing that it could join stands before it.
-SIGN = r"(?:(?<![\w%)°'\"-])(?<![\d%] )[-–+±])?"
-MONEY_SIGNS = "$€£¥₹₩₽"
-PHONE = (
-    r"(?:\+\d{1,3}[ .-]?(?:\(\d{1,4}\) ?)?\d{1,12}(?:[ .-]\d{2,8}){1,4}"
-    r"|\+\d{1,3}[ -]?\d{7,12}"
-    r"|\(\d{2,4}\) ?\d{3,4}[ -]?\d{4}|\d{1,4}(?:-\d{2,8}){2,5}|\d{3}\.\d{3}\.\d{4}"
-    r"|0\d{2,3}-\d{7,8}|\d{3,4} \d{3,4} \d{4}(?: \d{4})?|0\d{3,4} \d{3} ?\d{3})(?!\d)"
-)
 CONTEXT_CHARS = 40
 
 _ENDINGS = (
@@ -63,8 +47,16 @@ class Rules:
         for pattern, spoken in table.items():
             self(pattern)(lambda _, spoken=spoken: spoken)
 
-    def addresses(self, names: "AddressNames") -> None:
-        self(_ADDRESS)(lambda match: names.read(match[0]))
+    def addresses(self, marks: dict[str, str], digits: Callable[[str], str]) -> None:
+        """Add the rule for URLs, emails and file names. It skips the scheme and the query."""
+        names = {"www": "W W W", **marks}
+
+        @self(_ADDRESS)
+        def read(match: Match) -> str:
+            address = re.sub(r"^https?://|/?[?#].*|/$", "", match[0])
+            parts = re.findall(r"[A-Za-z]+|\d+|.", re.sub(r"%\w\w", "~", address))
+            said = (digits(p) if p.isdigit() else names.get(p, p * p.isalpha()) for p in parts)
+            return " ".join(filter(None, said))
 
     def read(self, text: str, at: int) -> tuple[int, str] | None:
         """Where what starts at `at` ends, and its words."""
@@ -72,20 +64,6 @@ class Rules:
             if (match := pattern.match(text, at)) and (spoken := read(match)) is not None:
                 return match.end(), spoken
         return None
-
-
-@dataclass(frozen=True)
-class AddressNames:
-    marks: dict[str, str]
-    digits: Callable[[str], str]
-
-    def read(self, address: str) -> str:
-        """Without the scheme and the query, which nobody reads out."""
-        address = re.sub(r"^https?://|/?[?#].*|/$", "", address)
-        parts = re.findall(r"[A-Za-z]+|\d+|.", re.sub(r"%\w\w", "~", address))
-        names = {"www": "W W W", **self.marks}
-        said = (self.digits(p) if p.isdigit() else names.get(p, p * p.isalpha()) for p in parts)
-        return " ".join(filter(None, said))
 
 
 def after(match: Match, pattern: str) -> bool:
@@ -105,17 +83,3 @@ def any_of(words: "dict[str, str] | list[str]") -> str:
 def pairs(table: str) -> dict[str, str]:
     """From "Mr Mister, e.g for example"."""
     return {key: " ".join(rest) for key, *rest in map(str.split, table.split(","))}
-
-
-def plain_exponent(superscripts: str) -> str:
-    return unicodedata.normalize("NFKC", superscripts).replace("−", "-")
-
-
-def is_date(month: str, day: str) -> bool:
-    return 1 <= int(month) <= 12 and 1 <= int(day) <= 31
-
-
-def is_code(digits: str) -> bool:
-    """Whether a number's form alone shows that it is no amount."""
-    is_long = len(digits) > 15 or (len(digits) > 8 and not digits.endswith("000"))
-    return digits.isdigit() and (is_long or (len(digits) > 1 and digits[0] == "0"))

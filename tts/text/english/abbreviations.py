@@ -11,9 +11,8 @@ MONTHS = re.findall(
 )
 _DAYS = re.findall(r"\w+", "Monday Tuesday Wednesday Thursday Friday Saturday Sunday")
 _SHORT_MONTHS = {name[:3]: name for name in MONTHS if name != "May"} | {"Sept": "September"}
-_SHORT_DAYS = {name[:3]: name for name in _DAYS} | pairs(
-    "Tues Tuesday, Thur Thursday, Thurs Thursday"
-)
+_SHORT_DAYS = {name[:3]: name for name in _DAYS}
+_SHORT_DAYS |= pairs("Tues Tuesday, Thur Thursday, Thurs Thursday")
 MONTH = f"(?:{any_of([*MONTHS, *_SHORT_MONTHS])})"
 _DAY = f"(?:{any_of([*_DAYS, *_SHORT_DAYS])})"
 # Each is bound to the word that follows, so its full stop never ends a sentence.

@@ -2,7 +2,8 @@
 
 import re
 
-from ..rules import MONEY_SIGNS, NUMBER, SIGN, Match, Rules, after, any_of, before, is_code, pairs
+from ..patterns import MONEY_SIGNS, NUMBER, SIGN, is_code
+from ..rules import Match, Rules, after, any_of, before, pairs
 from ..units import ENGLISH_CURRENCIES as CURRENCIES
 from ..units import ENGLISH_UNITS as UNITS
 from .abbreviations import MONTH
@@ -61,19 +62,15 @@ def _fraction(match: Match) -> str:
     whole, top, bottom, unit = match.groups("")
     is_score = after(match, r"\b(?:rated?|rating|scored?|got|gave)\b[\w ]{0,9}:? ")
     is_score |= before(match, " (?:stars|points|on)") or "." in top
+    first, second = cardinal(top), cardinal(bottom)
     if f"{top}/{bottom}" in ("24/7", "50/50", "20/20", "9/11"):
-        joint = ""
+        said = f"{first} {second}"
     elif after(match, r"\b(?:step|page|part|question|slide|day) "):
-        joint = "of "
+        said = f"{first} of {second}"
     elif is_score or not 0 < float(top) < int(bottom) <= 100:
-        joint = "out of " if float(top) <= int(bottom) else "over "
+        said = f"{first} out of {second}" if float(top) <= int(bottom) else f"{first} over {second}"
     else:
-        joint = None
-    said = (
-        fraction(top, str(int(bottom)))
-        if joint is None
-        else f"{cardinal(top)} {joint}{cardinal(bottom)}"
-    )
+        said = fraction(top, str(int(bottom)))
     if whole:
         said = f"{cardinal(whole)} and {said.replace('one half', 'a half')}"
     return f"{said} {counted(UNITS[unit], '' if whole else '1')}" if unit else said
@@ -149,9 +146,8 @@ def _between_numbers(match: Match) -> str | None:
         return "minus"
     if not after(match, rf"\d(?: ?(?:{ending}))? ?"):
         return "about" if match[0][0] == "~" else None
-    is_priced = before(match, f"[{MONEY_SIGNS}]") and not after(
-        match, rf"[{MONEY_SIGNS}]\S+(?: \w+)? ?"
-    )
+    currency = f"[{MONEY_SIGNS}]"
+    is_priced = before(match, currency) and not after(match, rf"{currency}\S+(?: \w+)? ?")
     if is_priced or after(match, r"[a-z]-[\d.]+"):
         return None  # "Tier 1 - $10", "Llama-3.1-8B"
     # "From 10 -5 were taken": a space before the dash alone makes it a sign.

@@ -2,7 +2,8 @@
 
 import re
 
-from ..rules import PHONE, Match, Rules, after, before, is_code, is_date
+from ..patterns import PHONE, is_code, is_date
+from ..rules import Match, Rules, after, before
 from .abbreviations import DOT, MONTH, MONTHS, spelled
 from .numbers import PLURAL, cardinal, counted, digits, ordinal, pair, year
 
@@ -41,9 +42,8 @@ def _short_date(match: Match) -> str | None:
     month, other = MONTHS[int(match[1]) - 1], match[2]
     if len(other) == 4 or after(match, r"\b(?:expir\w+|exp\.?|valid thru)(?: date)?(?: is)?:? "):
         return f"{month} {year(other)}" if len(other) > 1 else None
-    is_dated = after(
-        match, r"\b(?:on|until|due|due by|since|through|date:?|\w+day,?) |\d/\d\d? ?[-–] ?"
-    )
+    lead = r"\b(?:on|until|due|due by|since|through|date:?|\w+day,?) |\d/\d\d? ?[-–] ?"
+    is_dated = after(match, lead)
     is_dated |= before(match, r" ?[-–] ?\d\d?/\d") or match[1][0] == "0"
     is_dated |= after(match, r"\b(?:by|from|before|after) ") and int(other) > 16
     is_part = before(match, " (?:of|cup|inch|tsp)")

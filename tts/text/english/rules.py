@@ -1,12 +1,12 @@
 """How English reads what is not plain words: all of its rules, and the symbols."""
 
-from ..rules import SUPERSCRIPTS, AddressNames, Match, Rules, pairs, plain_exponent
+from ..patterns import SUPERSCRIPTS, plain_exponent
+from ..rules import Match, Rules, pairs
 from . import abbreviations, amounts, labels
 from .numbers import cardinal, digits
 
 rules = Rules()
-_MARKS = pairs(". dot, @ at, / slash, - dash, _ underscore, : colon, + plus")
-rules.addresses(AddressNames(_MARKS, digits))
+rules.addresses(pairs(". dot, @ at, / slash, - dash, _ underscore, : colon, + plus"), digits)
 rules.include(abbreviations.rules, labels.rules, amounts.rules)
 
 

@@ -4,22 +4,8 @@ import re
 from collections.abc import Callable
 
 from ..english import abbreviations
-from ..rules import (
-    NUMBER,
-    PHONE,
-    SIGN,
-    SUPERSCRIPTS,
-    AddressNames,
-    Match,
-    Rules,
-    after,
-    any_of,
-    before,
-    is_code,
-    is_date,
-    pairs,
-    plain_exponent,
-)
+from ..patterns import NUMBER, PHONE, SIGN, SUPERSCRIPTS, is_code, is_date, plain_exponent
+from ..rules import Match, Rules, after, any_of, before, pairs
 from ..scripts import HAN
 from ..units import MANDARIN_CURRENCIES as CURRENCIES
 from ..units import MANDARIN_UNITS as UNITS
@@ -47,7 +33,7 @@ _EQUALS = r"[\d.+×÷ ]{0,12}(?:=|等[于於])"
 _UPTO = rf"(?: ?[-–—~] ?(?P<upto>-?{NUMBER})(?!\d|[:：]\d|{_EQUALS}))?"
 
 rules = Rules()
-rules.addresses(AddressNames(pairs(". 点, @ at, / 斜杠, - 杠, _ 下划线, : 冒号, + 加"), digits))
+rules.addresses(pairs(". 点, @ at, / 斜杠, - 杠, _ 下划线, : 冒号, + 加"), digits)
 
 
 def _range(match: Match, say: Callable[[str], str] = cardinal) -> str:
@@ -191,11 +177,8 @@ def _number(match: Match) -> str:
         return _range(match, count) + UNITS[unit] + (f"每{UNITS[per]}" if per else "")
     if after(match, "第 ?"):
         return _range(match).replace("两", "二")
-    if (
-        is_code(match[0])
-        and not before(match, "[月日点點时時分秒]|[号號](?!码)")
-        and len(match[0]) > 1
-    ):
+    # A leading zero does not make a code of a date or a time, as in 05月.
+    if is_code(match[0]) and not before(match, "[月日点點时時分秒]|[号號](?!码)"):
         return digits(match[0])
     return _range(match, count if before(match, _MEASURES) else cardinal)
 
