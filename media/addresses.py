@@ -1,4 +1,4 @@
-"""Which local addresses carry media."""
+"""Finds and checks the local addresses that carry media."""
 
 import ipaddress
 import socket
@@ -15,7 +15,7 @@ def is_loopback(host: str) -> bool:
 
 
 def local_addresses() -> list[str]:
-    """All that a peer could reach, and loopback, which is there even with no network."""
+    """Return every address that a peer could reach, plus loopback, which needs no network."""
     found = [
         ip.ip if isinstance(ip.ip, str) else ip.ip[0]
         for adapter in ifaddr.get_adapters()

@@ -1,4 +1,4 @@
-"""The beat of the calls: one timer for all of them, and one tick for each 20 ms."""
+"""Paces all calls from one timer, which ticks every 20 ms."""
 
 import asyncio
 import logging
@@ -13,14 +13,14 @@ log = logging.getLogger(__name__)
 # After a longer stall the missed frames are skipped, because a receiver plays a burst too fast
 # or keeps it as delay.
 MAX_CATCH_UP_S = 0.2
-DEFER_FROM_CALLS = 4  # With fewer calls, chores that wait for each other save too little.
+DEFER_FROM_CALLS = 4  # With fewer calls, batching their callbacks saves too little.
 MAX_DEFERRED = 4096
 
 Callback = Callable[[], object]
 
 
 class _Ticker:
-    """Waking a sleeping core costs more than a call's frame does, so all calls wake together."""
+    """Wakes all calls together, because waking a sleeping core costs more than a call's frame."""
 
     latest: ClassVar["_Ticker | None"] = None
 
@@ -40,7 +40,7 @@ class _Ticker:
 
     @property
     def now(self) -> float:
-        """In frames. Deadlines count from the origin, so late wake-ups never add up to drift."""
+        """The time in frames. It counts from a fixed origin, so late wake-ups cause no drift."""
         return (time.monotonic() - self._origin) / FRAME_S
 
     def at(self, frame: int) -> asyncio.Future[None]:
@@ -71,16 +71,16 @@ class _Ticker:
 
 
 class Clock:
-    """One call's count of the beat."""
+    """Counts one call's frames on the shared ticker."""
 
     def __init__(self, is_shared: bool = True) -> None:
-        """A probe's callers share none, since real callers' packets don't come together."""
+        """A probe's callers pass False, because real callers' packets do not arrive together."""
         self._get_ticker = _Ticker.running if is_shared else _Ticker
         self._ticker: _Ticker | None = None
         self._first = self._frame = 0
 
     async def tick(self) -> int:
-        """Wait until the next frame is due, and give its number."""
+        """Wait until the next frame is due, and return its number."""
         if ticker := self._ticker:
             self._frame += 1
             if ticker.now - self._frame > MAX_CATCH_UP_S / FRAME_S:
@@ -92,20 +92,20 @@ class Clock:
         return self._frame - self._first
 
     def defer(self, callback: Callback) -> None:
-        """Among many calls it waits until just before that tick. Done for all of them in a row, it
-        finds its code in the CPU's cache."""
+        """Run `callback` now or, if there are many calls, just before the next tick. Running the
+        callbacks of all calls in a row keeps their code in the CPU's cache."""
         (self._ticker.defer if self._ticker else run_now)(callback)
 
 
 def run_now(callback: Callback) -> None:
     try:
         callback()
-    except Exception:  # Let out, it would stop the beat or close a socket, which calls share.
-        log.exception("A call's packet could not be handled")
+    except Exception:  # An escaping error would stop the ticker or close a socket that calls share.
+        log.exception("Could not handle a packet of a call")
 
 
 async def run_clock(on_tick: Callable[[], object]) -> NoReturn:
-    """For a call that has no outgoing track to do it."""
+    """Call `on_tick` every 20 ms, for a call that has no outgoing track to drive its clock."""
     clock = Clock()
     while True:
         await clock.tick()

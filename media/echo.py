@@ -1,4 +1,4 @@
-"""Tells the agent's own voice, come back through the caller's microphone, from the caller's.
+"""Distinguishes the caller's voice from the agent's echo in the caller's microphone.
 
 Nothing is subtracted: a small loudspeaker distorts too much for that, and the browser has already
 tried. The question is only whether a frame holds more, in some part of the spectrum, than an echo
@@ -11,36 +11,36 @@ import numpy as np
 
 from .audio import HEAR_FRAME, SEND_FRAME, Samples
 
-MAX_DELAY_FRAMES = 25  # The round trip, with both sound cards and the browser's jitter buffer.
+MAX_DELAY_FRAMES = 25  # This covers the round trip, both sound cards and the jitter buffer.
 USUAL_DELAY_FRAMES = 15
-DELAY_SLACK = 2  # Frames either side of the measured delay.
-ROOM_DECAY = 0.7  # Of power, a frame: a room that rings for 0.8 s.
+DELAY_SLACK = 2  # The echo may arrive this many frames before or after the measured delay.
+ROOM_DECAY = 0.7  # The power left after each frame, in a room that reverberates for 0.8 s.
 DISTORTION = 0.003  # The share of all bands' power that clipping can put into any one.
-# The echo's delay and strength are judged from this much of the agent's speech.
+# The echo's delay and gain are estimated from this many frames of the agent's speech.
 MIN_LEARNED, MAX_LEARNED = 25, 100
-MARGIN = 5.0  # How far its peaks lie above its upper quartile, in power.
-# Its strength until it is measured, and at most: a caller can always be louder than that.
+MARGIN = 5.0  # The ratio of the echo's peak power to its upper quartile.
+# The echo's gain until it is measured, and its cap, which a caller can always talk over.
 FIRST_GAIN, MAX_GAIN = 0.1, 0.5
 NO_ECHO_GAIN = 1e-3
-OWN_SHARE = 0.4  # Of a frame's power that must be unexplained for it to be the caller's.
-# Once the caller has been heard, their softer sounds get the benefit of the doubt for a while.
+OWN_SHARE = 0.4  # A frame is the caller's if echo leaves this share of its power unexplained.
+# After the caller is detected, the echo estimate is scaled down so that their softer sounds pass.
 TRUST_FRAMES, TRUST = 15, 0.1
 
-# In bins of 50 Hz, which is what 20 ms gives at either rate: 100 Hz to 5 kHz.
+# Band edges from 100 Hz to 5 kHz, in FFT bins of 50 Hz, which 20 ms gives at either rate.
 _EDGES = np.array([2, 4, 6, 8, 10, 13, 16, 20, 25, 31, 38, 47, 58, 72, 100])
 _WINDOWS = {size: np.hanning(size) / size for size in (HEAR_FRAME, SEND_FRAME)}
 _SPEECH_POWER, _NO_POWER = 1e-5, 1e-9
 
 
 class EchoGuard:
-    """One call's. It costs nothing while the agent is silent."""
+    """Detects echo in one call. It costs nothing while the agent is silent."""
 
     def __init__(self) -> None:
-        # By delay and band: what was played, as a room would let it ring on.
+        # The power that was played, with a room's reverberation added, by delay and band.
         self._played = np.zeros((MAX_DELAY_FRAMES, len(_EDGES) - 1))
         self._ringing = False
-        self._played_frames = 0  # Frames played without a break.
-        self._ratios: deque[np.ndarray] = deque(maxlen=MAX_LEARNED)  # Heard over played, by delay.
+        self._played_frames = 0  # This counts the frames played without a break.
+        self._ratios: deque[np.ndarray] = deque(maxlen=MAX_LEARNED)  # Echo gain for each delay.
         self._delays, self._gain = slice(None), FIRST_GAIN
         self._trusted = 0
         self._suspect = False
@@ -48,7 +48,7 @@ class EchoGuard:
 
     @property
     def may_echo(self) -> bool:
-        """False once the microphone is known not to pick the agent up."""
+        """Whether echo is possible: False once the microphone is known not to pick it up."""
         return self._gain > NO_ECHO_GAIN
 
     @property
@@ -56,7 +56,7 @@ class EchoGuard:
         return self._trusted > 0
 
     def played(self, frame: Samples | None) -> None:
-        """Every 20 ms that is sent."""
+        """Record an outgoing frame. Call this every 20 ms, with None for silence."""
         self._played_frames = 0 if frame is None else self._played_frames + 1
         if self._played_frames == 1:
             self._unvoiced_frames = 0
@@ -70,7 +70,7 @@ class EchoGuard:
             self._ringing = self._played.max() > _NO_POWER
 
     def explains(self, frame: Samples, voiced: bool) -> bool:
-        """Whether an echo accounts for the `voiced` frame. Every 20 ms that is heard."""
+        """Return whether the frame is `voiced` only by echo. Call this for every input frame."""
         self._trusted = max(0, self._trusted - 1)
         if not self._ringing or self._ended_without_echo(voiced):
             return False
@@ -91,8 +91,8 @@ class EchoGuard:
         return voiced
 
     def _ended_without_echo(self, voiced: bool) -> bool:
-        """Whether a reply too short to learn from has ended, and no echo came when one usually
-        would have. A soft "yes" that follows it must not be taken for a late one."""
+        """Return whether a reply too short to learn from has ended with no echo at the usual delay.
+        A soft "yes" that follows it must not be taken for a late echo."""
         if self._unvoiced_frames is None or self._delays != slice(None):
             return False
         if not self._played_frames and self._unvoiced_frames >= USUAL_DELAY_FRAMES:
@@ -110,7 +110,7 @@ class EchoGuard:
         if MARGIN * np.median(ratios) < NO_ECHO_GAIN / 10:
             self._delays, self._gain = slice(None), float(MARGIN * np.median(ratios))
         elif len(ratios) >= MIN_LEARNED:
-            delay = int(np.log(ratios).var(axis=0).argmin())  # Where the ratio holds steadiest.
+            delay = int(np.log(ratios).var(axis=0).argmin())  # The ratio is steadiest here.
             self._delays = slice(max(0, delay - DELAY_SLACK), delay + DELAY_SLACK + 1)
             self._gain = min(MARGIN * float(np.quantile(ratios[:, delay], 0.75)), MAX_GAIN)
 

@@ -1,4 +1,4 @@
-"""Encodes speech as it comes, into one container that is valid however it is read in parts."""
+"""Encodes speech incrementally into an audio file or a stream that can be sent in parts."""
 
 import struct
 from pathlib import Path
@@ -26,7 +26,7 @@ _UNKNOWN_LENGTH = 0xFFFF_FFFF
 
 
 class _Sink:
-    """It can't seek, so FFmpeg never goes back to mend a header."""
+    """Collects FFmpeg's output. It cannot seek, so FFmpeg never goes back to patch a header."""
 
     def __init__(self) -> None:
         self._parts: list[bytes] = []
@@ -41,7 +41,7 @@ class _Sink:
 
 
 class AudioEncoder:
-    """Mono. Into a `file` if one is given; else each call returns the next bytes of a stream."""
+    """Encodes mono audio into `file`, or without one returns the next bytes from each call."""
 
     def __init__(self, form: Format, rate: int, file: Path | None = None) -> None:
         self._sink, self._rate, self._samples, self._stream = _Sink(), rate, 0, None
@@ -59,7 +59,7 @@ class AudioEncoder:
 
     @property
     def is_slow(self) -> bool:
-        """Whether a second of audio takes milliseconds, and so belongs on a thread."""
+        """Whether encoding a second of audio takes milliseconds, and so belongs on a thread."""
         return self._stream is not None
 
     def encode(self, pcm: Samples) -> bytes:

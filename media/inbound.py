@@ -1,4 +1,4 @@
-"""The receive path: RTP packets in, an unbroken run of 20 ms frames out."""
+"""Turns incoming RTP packets into an unbroken sequence of 20 ms frames."""
 
 from collections.abc import Callable
 
@@ -7,14 +7,14 @@ import numpy as np
 from .audio import HEAR_FRAME, Samples
 from .opus import Decoder
 
-# After this many frames with no packet, the clock supplies silence: the caller has muted, uses
-# DTX or has gone. It outlasts Opus's longest packet, 120 ms.
+# After this many frames with no packet, silence is filled in: the caller has muted, uses DTX or has
+# gone. It is longer than Opus's longest packet, 120 ms.
 IDLE_TIMEOUT_FRAMES = 7
 MAX_CONCEALED_PACKETS = 8
 # How far the packets may run ahead of the clock, as they do when a stalled network recovers.
 MAX_BURST_FRAMES = 100
-MAX_WAIT_FRAMES = 5  # For a packet that others have overtaken.
-WAIT_DECAY_FRAMES = 500  # The wait shrinks by a frame after this long without such a packet.
+MAX_WAIT_FRAMES = 5  # This is the longest wait for a reordered packet.
+WAIT_DECAY_FRAMES = 500  # The wait shrinks by a frame after this long without reordering.
 # A sequence number further back than this is a restarted stream, not a late packet.
 _REORDER_RANGE = 100
 
@@ -22,9 +22,12 @@ SILENT_FRAME = np.zeros(HEAR_FRAME, np.float32)
 
 
 class Inbound:
-    """Only the VAD and Whisper listen, and neither minds jitter, so a packet in order is decoded
-    at once. One behind a gap waits for as long as late packets have lately been late: on most
-    networks, not at all. Timestamps, which SFUs let jump, are never read."""
+    """Reorders and decodes one RTP stream, and conceals its losses.
+
+    The VAD and Whisper tolerate jitter, so a packet in order is decoded at once. One behind a gap
+    waits as long as recent reordering has needed, which on most networks is not at all. Timestamps
+    are never read, because SFUs let them jump.
+    """
 
     def __init__(self, on_frame: Callable[[Samples], None]) -> None:
         self._on_frame = on_frame
@@ -32,24 +35,24 @@ class Inbound:
         self._partial = SILENT_FRAME[:0]
         self._ssrc = 0
         self._next: int | None = None
-        self._early: dict[int, tuple[int, bytes]] = {}  # With the tick at which each came.
+        self._early: dict[int, tuple[int, bytes]] = {}  # Arrival tick and payload, by sequence.
         self._packet_samples = HEAR_FRAME
         self._now = self._idle_frames = self._filled_frames = 0
         self._wait_frames = self._reordered_at = 0
         self._credit = float(MAX_BURST_FRAMES)
         self.lost = 0
-        """Packets that did not come in time."""
+        """The number of packets that did not arrive in time."""
 
     def receive(self, sequence: int, payload: bytes, ssrc: int = 0) -> None:
         if self._credit <= 0:
             return
-        if ssrc != self._ssrc:  # An SFU has switched its source: the old numbers mean nothing.
+        if ssrc != self._ssrc:  # An SFU has switched its source, so the sequence starts anew.
             self._ssrc, self._next, self._decoder = ssrc, None, Decoder()
         if sequence == self._next and not self._early:
             self._next = (sequence + 1) % 0x10000
             return self._decode(payload)
         ahead = 0 if self._next is None else (sequence - self._next) % 0x10000
-        # After a break, a number from just behind is a stream that has started again.
+        # After a silent gap, a slightly lower number means a restarted stream, not a late packet.
         if ahead > 0x10000 - _REORDER_RANGE and not self._filled_frames:
             self._note_reordering(0x10000 - ahead)
             return
@@ -62,9 +65,9 @@ class Inbound:
         self._drain()
 
     def tick(self, fill: bool = True) -> None:
-        """Call every 20 ms. `fill`: whether to supply silence when no packets come."""
+        """Advance by 20 ms. With `fill`, supply silence when no packets arrive."""
         self._now += 1
-        # A little over real time, so that a sender whose clock runs fast loses nothing.
+        # Credit grows a little faster than real time, so a sender with a fast clock loses nothing.
         self._credit = min(self._credit + 1.25, MAX_BURST_FRAMES)
         if self._now - self._reordered_at > WAIT_DECAY_FRAMES:
             self._wait_frames, self._reordered_at = max(0, self._wait_frames - 1), self._now
@@ -76,7 +79,7 @@ class Inbound:
             self._filled_frames = self._idle_frames
 
     def _note_reordering(self, packets_late: int) -> None:
-        if packets_late > 1 or self._early:  # Else it is the last packet, come twice.
+        if packets_late > 1 or self._early:  # Otherwise it is a duplicate of the last packet.
             self._wait_frames = max(self._wait_frames, min(packets_late + 1, MAX_WAIT_FRAMES))
             self._reordered_at = self._now
 
@@ -88,7 +91,7 @@ class Inbound:
                 return
             _, payload = self._early.pop((expected + missing) % 0x10000)
             self._next, self.lost = (expected + missing + 1) % 0x10000, self.lost + missing
-            # Once the clock has supplied silence, the gap's time is spent.
+            # A gap that has already been filled with silence needs no concealment.
             if 0 < missing <= MAX_CONCEALED_PACKETS and not self._filled_frames:
                 for _ in range(missing - 1):
                     self._deliver(self._decoder.conceal(self._packet_samples))

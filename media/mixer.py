@@ -1,4 +1,4 @@
-"""Several streams of 20 ms frames, each on its own clock, added into one."""
+"""Mixes several streams of 20 ms frames, each on its own clock, into one."""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable
@@ -15,8 +15,8 @@ MAX_VOICES = 32
 
 
 class Mixer:
-    """Nothing waits on purpose. What jitter leaves waiting guards against the next jitter, until
-    a pause lets it drain."""
+    """Sums one frame from each source. It adds no delay of its own: a backlog left by jitter
+    absorbs later jitter, and is drained during the next pause."""
 
     def __init__(self) -> None:
         new_queue = partial(deque, maxlen=MAX_WAITING_FRAMES)
@@ -29,7 +29,7 @@ class Mixer:
         self._waiting.pop(source, None)
 
     def read(self) -> Samples | None:
-        """Every 20 ms. None is silence."""
+        """Return the next mixed frame, or None for silence. Call this every 20 ms."""
         frames: list[Samples] = []
         for waiting in self._waiting.values():
             while len(waiting) > 2 and _is_quiet(waiting[0]) and _is_quiet(waiting[1]):
@@ -42,14 +42,14 @@ class Mixer:
 
 
 class RoomMixer:
-    """The people in a room, each a stream of RTP, as one listener hears them."""
+    """Decodes and mixes the RTP streams of a room's participants."""
 
     def __init__(self) -> None:
         self._mixer = Mixer()
         self._streams: dict[Hashable, Inbound] = {}
 
     def receive(self, source: Hashable, packet: RtpPacket) -> None:
-        # The one heard longest ago comes first, and makes way if there are too many.
+        # Reinserting keeps the least recently active stream first, to be evicted when over limit.
         stream = self._streams.pop(source, None) or Inbound(partial(self._mixer.write, source))
         self._streams[source] = stream
         if len(self._streams) > MAX_VOICES:
@@ -61,7 +61,7 @@ class RoomMixer:
         self._mixer.remove(source)
 
     def read(self) -> Samples:
-        """Every 20 ms."""
+        """Return the next mixed frame. Call this every 20 ms."""
         frame = self._mixer.read()
         for stream in self._streams.values():
             stream.tick(fill=False)

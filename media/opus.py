@@ -1,4 +1,4 @@
-"""Opus, mono, one state per stream."""
+"""Encodes and decodes mono Opus. Each stream needs its own encoder or decoder."""
 
 import ctypes
 
@@ -19,6 +19,8 @@ _MAX_PACKET_SAMPLES = HEAR_RATE * 120 // 1000
 
 
 class Encoder:
+    """Encodes 20 ms frames at SEND_RATE."""
+
     def __init__(self) -> None:
         self._opus = opus.Encoder(SEND_RATE, 1, opus.APPLICATION_VOIP)
         self._opus.bitrate = BITRATE
@@ -26,31 +28,31 @@ class Encoder:
         self._to_drain, self._loss = 0, 0.0
 
     def adapt(self, loss: float) -> None:
-        """To a receiver's report. Each packet then carries a rougher copy of the one before, and
-        loss that is heavy enough to be congestion lowers the rate."""
+        """Adapt to the packet loss in a receiver report. Any loss turns on forward error
+        correction, and loss heavy enough to be congestion lowers the bit rate."""
         self._loss = max(loss, (self._loss + loss) / 2)  # It rises at once and falls slowly.
         percent = min(round(100 * self._loss), 30)
         self._opus.inband_fec, self._opus.packet_loss_perc = int(percent > 0), percent
         self._opus.bitrate = max(MIN_BITRATE, round(BITRATE * min(1, 1.3 - 2 * self._loss)))
 
     def encode(self, frame: Samples | None) -> bytes:
-        """One frame's packet. None is silence, which costs no encoding once it has begun."""
+        """Encode one frame. None means silence, which costs no encoding once it has begun."""
         if frame is not None:
             if not self._to_drain:
-                self._opus.reset_state()  # The far decoder has seen packets that this hasn't.
+                self._opus.reset_state()  # The remote decoder has had SILENCE packets since then.
             self._to_drain = _DRAIN_FRAMES
         elif self._to_drain:
             self._to_drain -= 1
             frame = np.zeros(SEND_FRAME, np.float32)
         else:
             return SILENCE
-        # libopus reads SEND_FRAME floats from this pointer whatever lies there.
+        # libopus reads SEND_FRAME floats from this pointer without checking the buffer's size.
         assert frame.shape == (SEND_FRAME,) and frame.dtype == np.float32
         return self._opus.encode_float(frame.tobytes(), SEND_FRAME)
 
 
 class Decoder:
-    """Gives mono at HEAR_RATE: libopus downmixes and resamples."""
+    """Decodes packets to mono at HEAR_RATE. libopus does the downmixing and resampling."""
 
     def __init__(self) -> None:
         self._opus = opus.Decoder(HEAR_RATE, 1)
@@ -59,19 +61,19 @@ class Decoder:
         self._silent_packets = 0
 
     def decode(self, packet: bytes) -> Samples | None:
-        """None for a packet that is empty or not Opus."""
+        """Decode one packet. Return None if it is empty or not Opus."""
         self._silent_packets = self._silent_packets + 1 if packet == SILENCE else 0
-        if self._silent_packets > _DRAIN_FRAMES:  # As from a muted microphone.
+        if self._silent_packets > _DRAIN_FRAMES:  # A muted microphone needs no decoding.
             return np.zeros(HEAR_FRAME, np.float32)
         return self._decode(packet, _MAX_PACKET_SAMPLES) if packet else None
 
     def conceal(self, samples: int, next_packet: bytes = b"") -> Samples:
-        """Lost audio: the copy in `next_packet` if it has one, else Opus's guess."""
+        """Replace lost audio with the FEC copy in `next_packet`, or else with Opus's guess."""
         pcm = self._decode(next_packet, samples, fec=bool(next_packet))
         return np.zeros(samples, np.float32) if pcm is None else pcm
 
     def _decode(self, packet: bytes, samples: int, fec: bool = False) -> Samples | None:
-        """opuslib's own method passes each sample through a list, which adds half to the time."""
+        """Call libopus directly: opuslib's method goes through a list and takes 50% longer."""
         state, room = self._opus.decoder_state, min(samples, len(self._buffer))
         count = libopus_decode_float(state, packet, len(packet), self._buffer, room, int(fec))
         return self._samples[:count].copy() if count >= 0 else None  # Below 0 is an error code.

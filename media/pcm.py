@@ -1,4 +1,4 @@
-"""Audio with no container, as Realtime's WebSocket carries it: 16-bit PCM and G.711."""
+"""Converts the raw audio that Realtime's WebSocket carries: 16-bit PCM and G.711."""
 
 import functools
 from typing import Literal
@@ -19,7 +19,7 @@ class Reframer:
 
     def __init__(self, rate: int, new_rate: int, frame_size: int | None = None) -> None:
         self._rate = rate
-        # Left alone, FFmpeg starts a thread a core for each of these.
+        # By default FFmpeg starts one thread per core for each resampler.
         self._resampler = av.AudioResampler("flt", "mono", new_rate, frame_size, threads=1)
 
     def write(self, pcm: Samples) -> list[Samples]:
@@ -31,15 +31,17 @@ class Reframer:
 
 
 class WireDecoder:
+    """Decodes a client's bytes into 20 ms frames."""
+
     def __init__(self, form: WireFormat) -> None:
         self.form = form
         self._frames = Reframer(RATES[form], HEAR_RATE, HEAR_FRAME)
-        # The resampler holds a little back. Without this, each frame would wait for the next.
+        # Prime the resampler, which holds a little back, or each frame would wait for the next.
         self._frames.write(np.zeros(RATES[form] // 250, np.float32))
         self._odd_byte = b""
 
     def decode(self, data: bytes) -> list[Samples]:
-        """The frames to hear. `data` may end anywhere."""
+        """Return the whole frames at HEAR_RATE that `data` completes. It may end mid-sample."""
         if self.form == "audio/pcm":
             data = self._odd_byte + data
             self._odd_byte = data[len(data) & ~1 :]
@@ -50,6 +52,8 @@ class WireDecoder:
 
 
 class WireEncoder:
+    """Encodes frames at SEND_RATE into the client's format."""
+
     def __init__(self, form: WireFormat) -> None:
         self._form: WireFormat = form
         self._downsampler = None if form == "audio/pcm" else Reframer(SEND_RATE, RATES[form])
@@ -63,14 +67,13 @@ class WireEncoder:
 
 @functools.cache
 def _decoding_table(form: WireFormat) -> np.ndarray:
-    """What each of G.711's 256 codes stands for."""
-    codec = _g711(form, "r")
-    return codec.decode(av.Packet(bytes(range(256))))[0].to_ndarray()[0]
+    """Return the sample value of each of G.711's 256 codes."""
+    return _g711(form, "r").decode(av.Packet(bytes(range(256))))[0].to_ndarray()[0]
 
 
 @functools.cache
 def _encoding_table(form: WireFormat) -> np.ndarray:
-    """The code for each 16-bit sample."""
+    """Return the G.711 code of each 16-bit sample."""
     every = np.arange(0x10000, dtype=np.uint16).view(np.int16)
     frame = av.AudioFrame.from_ndarray(every.reshape(1, -1), "s16", "mono")
     frame.sample_rate = RATES[form]

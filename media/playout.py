@@ -1,4 +1,4 @@
-"""One reply's audio going out: it can pause, duck, resume and clear, and knows its position."""
+"""Plays out one reply's audio. It can pause, duck, resume and clear, and tracks its position."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _FADE_IN = fade_in(FADE)
 
 
 class Playout:
-    """Every stop fades out and every restart fades in, so none clicks.
+    """Queues a reply's audio, and fades at every stop and restart so that none clicks.
 
     A fade-out borrows the samples that come next without using them up. To have them at hand
     when the writer falls behind, the last `FADE` samples are held back until `finish()`.
@@ -22,14 +22,14 @@ class Playout:
         self._queue: Samples = np.zeros(0, np.float32)
         self.finished = False
         self._playing = False
-        self._history: Samples = self._queue  # The last of what was played, for `rewind`.
+        self._history: Samples = self._queue  # The most recently played audio, for `rewind`.
         self._gain = 1.0
         self.paused = False
         self.ducked = False
         self.played = 0
-        """Samples sent so far."""
+        """The number of samples sent so far."""
         self.starved_frames = 0
-        """Frames that were due, after the first, and not there."""
+        """The number of frames, after the first, that were not ready when due."""
 
     @property
     def ahead_s(self) -> float:
@@ -46,8 +46,8 @@ class Playout:
         return not self.paused and len(self._queue) >= enough
 
     def quiet_lead_s(self) -> float:
-        """How long the start of what is queued will stay too soft to hear, once through Opus."""
-        most = 12 * SEND_FRAME  # An "s" or "f" that opens a sentence can be that soft so long.
+        """Return how long the start of the queue will stay inaudible, codec delay included."""
+        most = 12 * SEND_FRAME  # An "s" or "f" that opens a sentence can stay soft this long.
         frames = np.pad(self._queue[:most], (CODEC_DELAY, most))[:most].reshape(-1, SEND_FRAME)
         return next((i for i, f in enumerate(frames) if level_db(f) > AUDIBLE_DB), 0) * FRAME_S
 
@@ -62,17 +62,17 @@ class Playout:
             self._queue = np.concatenate([self._queue, pcm])
 
     def finish(self) -> None:
-        """Nothing more will be written."""
+        """Mark the end of the audio. Later writes are ignored."""
         self.finished = True
 
     def clear(self) -> Samples | None:
-        """Drop the rest for good. Returns the frame that fades out, if sound is being cut."""
+        """Discard the remaining audio. Return a fade-out frame if sound was playing."""
         last = self._fade_out()
         self._queue, self.finished = self._queue[:0], True
         return last
 
     def read(self) -> Samples | None:
-        """The next 20 ms, or None for silence."""
+        """Return the next 20 ms, or None for silence."""
         if self.paused or self.done:
             return self._fade_out()
         if len(self._queue) < SEND_FRAME + FADE and not self.finished:

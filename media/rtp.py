@@ -1,4 +1,4 @@
-"""Opus as plain RTP, with RTCP on the same port: no ICE and no encryption."""
+"""Carries Opus over plain RTP, with RTCP on the same port, without ICE or encryption."""
 
 import asyncio
 import contextlib
@@ -19,7 +19,7 @@ from .opus import Encoder
 
 AUDIO_LEVEL_ID = 10
 REPORT_FRAMES = 100
-MAX_REPORTED = 31  # What one report has room for.
+MAX_REPORTED = 31  # One RTCP report has room for this many streams.
 _LEVEL_URI = "urn:ietf:params:rtp-hdrext:ssrc-audio-level"
 _LEVEL = RTCRtpHeaderExtensionParameters(AUDIO_LEVEL_ID, _LEVEL_URI)
 
@@ -27,6 +27,8 @@ PacketHandler = Callable[[rtp.RtpPacket], None]
 
 
 class RtpLink(asyncio.DatagramProtocol):
+    """Sends one RTP stream to a remote host, and receives that host's streams."""
+
     def __init__(self, payload_type: int, ssrc: int, on_packet: PacketHandler) -> None:
         self._payload_type, self._ssrc, self._on_packet = payload_type, ssrc, on_packet
         self._extensions = rtp.HeaderExtensionsMap()
@@ -38,13 +40,10 @@ class RtpLink(asyncio.DatagramProtocol):
         self._packets = self._octets = 0
         self.has_heard = False
         self.refusals = 0
-        """Packets that came back as undeliverable, since the other side was last heard."""
+        """The number of packets rejected as undeliverable since the peer last sent one."""
 
     async def open(self, host: str, port: int, local_port: int = 0) -> None:
-        """Packets are taken from that address, and with a `local_port`, from any port of its host.
-
-        Raises OSError.
-        """
+        """Connect to the peer. A `local_port` accepts any port of its host. Raises OSError."""
         loop = asyncio.get_running_loop()
         family, *_, remote = (await loop.getaddrinfo(host, port, type=socket.SOCK_DGRAM))[0]
         self._host = remote[0]
@@ -67,7 +66,7 @@ class RtpLink(asyncio.DatagramProtocol):
 
     async def send(self, next_frame: FrameSource) -> NoReturn:
         clock = Clock()
-        # From the clock, so that a receiver takes a new link with the same SSRC for a mere gap.
+        # Derived from the clock, so a receiver sees a new link with the same SSRC as only a gap.
         sequence = int(time.monotonic() / FRAME_S)
         origin = sequence * RTP_FRAME
         while True:
@@ -85,7 +84,7 @@ class RtpLink(asyncio.DatagramProtocol):
                 self._send_rtcp(rtp.RtcpSrPacket(self._ssrc, sent, self._receiver_reports()))
 
     def close(self) -> None:
-        if self._packets and not self.refusals:  # Else it could end a receiver that has just come.
+        if self._packets and not self.refusals:  # A BYE could end a newly started receiver.
             self._send_rtcp(rtp.RtcpRrPacket(self._ssrc), rtp.RtcpByePacket([self._ssrc]))
         for transport in self._transports:
             transport.close()
@@ -141,6 +140,6 @@ class RtpLink(asyncio.DatagramProtocol):
         self._send(b"".join(map(bytes, (first, name, *rest))))
 
     def _send(self, datagram: bytes) -> None:
-        transport: Any = self._transports[0]  # Its stubs lack the method.
+        transport: Any = self._transports[0]  # The type stubs lack the next method.
         if not transport.get_write_buffer_size():  # Late audio is of no use.
             transport.sendto(datagram)

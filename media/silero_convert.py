@@ -6,7 +6,7 @@ import onnx
 
 
 def convert(weights: Path, folder: Path) -> None:
-    """All but the LSTM treats windows apart, so it is enough to swap its time and batch axes."""
+    """Swap the LSTM's time and batch axes. All other layers already treat windows separately."""
     graph = (model := onnx.load(weights)).graph
     into_lstm, out_of_lstm = (node for node in graph.node if node.op_type == "Transpose")
     into_lstm.attribute[0].ints[:] = 2, 0, 1

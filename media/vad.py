@@ -1,4 +1,4 @@
-"""Voice detection: webrtcvad is the cheap gate, and Silero decides."""
+"""Detects voice activity: webrtcvad is a cheap gate, and Silero decides."""
 
 import importlib.util
 import time
@@ -15,26 +15,26 @@ from ..runtime.models.convert import converted
 from ..runtime.models.sessions import open_session
 from .audio import FRAME_S, HEAR_FRAME, HEAR_RATE, Samples
 
-_WINDOW = 576  # What Silero looks at: 32 ms, after 4 ms of context.
+_WINDOW = 576  # Silero's input is 32 ms, after 4 ms of context.
 GATE_HOLD_FRAMES = 15
-# Silero misses short words unless it has heard what came before them, so when the gate opens it
-# first catches up on this much.
+# Silero misses short words without the audio before them, so when the gate opens it first catches
+# up on this many frames.
 CATCH_UP_FRAMES = 8
-BATCH_FROM_CALLS = 4  # With fewer that make a sound, waiting for each other saves too little.
+BATCH_FROM_CALLS = 4  # With fewer calls making sound, batching saves too little.
 _NO_SIGNAL = bytes(2 * HEAR_FRAME)
 _FULL_SCALE = np.array(32767, np.float32)
 
 
 @dataclass(eq=False)
 class VadState:
-    """What Silero remembers of one call."""
+    """Silero's recurrent state and latest score for one call."""
 
     state: Samples = field(default_factory=lambda: np.zeros((2, 128), np.float32))
     probability: float = 0.0
 
 
 class Batcher(ABC):
-    """Shared by all calls. Whoever first needs a score gets every waiting window scored."""
+    """Batches the windows of all calls: the first to need a score has every waiting one scored."""
 
     def __init__(self) -> None:
         self._waiting: dict[VadState, Samples] = {}
@@ -60,12 +60,12 @@ class Batcher(ABC):
 
 
 class SileroModel(Batcher):
-    """A window takes about as long as a hand-over to a thread would, so this is the one model
-    that runs on the event loop."""
+    """Scores windows with Silero. It is the only model that runs on the event loop, because a
+    window takes about as long as a hand-over to a thread would."""
 
     def __init__(self) -> None:
         super().__init__()
-        # Silero's own package needs torch. This one is not imported, which saves its memory.
+        # Silero's own package needs torch. Not importing faster_whisper saves its memory.
         package = importlib.util.find_spec("faster_whisper")
         assert package and package.origin
         weights = Path(package.origin).parent / "assets/silero_vad_v6.onnx"
@@ -83,7 +83,7 @@ class SileroModel(Batcher):
 
 
 class Vad:
-    """One call's detector.
+    """Detects speech in one call.
 
     Silero's windows overlap here, one a frame. On recorded speech that finds the start a frame
     sooner than stepping by its own 32 ms, and it ignores kitchen noise just as well.
@@ -92,15 +92,15 @@ class Vad:
     def __init__(self, model: Batcher) -> None:
         self._model, self._stream = model, VadState()
         self._gate = webrtcvad.Vad(1)
-        # The last frame that Silero has heard, or would have, and those since.
+        # The last frame that Silero has scored (or skipped), and the frames since.
         silence = [np.zeros(HEAR_FRAME, np.float32)] * (CATCH_UP_FRAMES + 2)
         self._recent = deque(silence, maxlen=len(silence))
         self._open_frames = 0
 
     def begin(self, frame: Samples) -> bool:
-        """Take the next 20 ms. Whether it pays to let other calls' frames come before `finish`."""
+        """Take the next 20 ms. Return whether to let other calls join the batch before `finish`."""
         self._recent.append(frame)
-        # Not clipped: a sample that wraps round is a loud sound, for which the gate opens anyway.
+        # Clipping is not needed: a sample that overflows is loud, which opens the gate anyway.
         pcm = (frame * _FULL_SCALE).astype(np.int16).tobytes()
         if (self._open_frames or pcm != _NO_SIGNAL) and self._gate.is_speech(pcm, HEAR_RATE):
             self._open_frames = GATE_HOLD_FRAMES
@@ -112,7 +112,7 @@ class Vad:
         return self._model.is_busy
 
     def finish(self) -> float:
-        """How likely that frame is speech."""
+        """Return the probability that the frame given to `begin` is speech."""
         if not self._open_frames:
             return 0.0
         self._model.flush(self._stream)

@@ -1,4 +1,4 @@
-"""Model files, and the scheduler that runs inference off the event loop."""
+"""Support for every other package: model files, HTTP endpoints, tasks and the scheduler."""
 
 import os
 

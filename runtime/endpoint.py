@@ -1,4 +1,4 @@
-"""An OpenAI-compatible HTTP endpoint, whose every failure becomes a message fit for a caller."""
+"""Calls OpenAI-compatible HTTP endpoints."""
 
 import asyncio
 import re
@@ -18,6 +18,8 @@ _JSON = "application/json"
 
 
 class Endpoint:
+    """One route of a remote service. Every failure becomes a message that is safe for a caller."""
+
     def __init__(
         self, role: str, url: str, route: str, api_key: str | None, error: type[Exception]
     ) -> None:
@@ -36,7 +38,7 @@ class Endpoint:
         return await self._http.post(self._url, **body)
 
     async def post(self, *expect: str, **body: Any) -> aiohttp.ClientResponse:
-        """A successful response of one of the content types `expect`."""
+        """Send a request, and raise unless it succeeds with one of the content types `expect`."""
         response = await self.send(**body)
         if response.ok and response.content_type in expect:
             return response
@@ -49,7 +51,7 @@ class Endpoint:
         raise self.failure(f"answered with {what}:", detail)
 
     async def ask(self, timeout_s: float, **body: Any) -> bytes:
-        """For a short answer in JSON."""
+        """Send a request, and return its short JSON body, cut off at `_MAX_ANSWER_BYTES`."""
         with self.translating_errors(timeout_s):
             async with asyncio.timeout(timeout_s), await self.post(_JSON, **body) as response:
                 answer = b""
@@ -69,7 +71,7 @@ class Endpoint:
             raise self.failure(f"broke off ({type(error).__name__}).") from error
 
     def failure(self, what: str, quoted: str = "") -> Exception:
-        """Names the origin alone: a URL can hold a password."""
+        """Build the error. It names only the origin, because a URL can hold a password."""
         quoted = quoted.replace(self._api_key, "***") if self._api_key else quoted
         quoted = f" “{' '.join(quoted.split()):.300}”" if quoted.strip() else ""
         return self._error(f"The {self._role} at {self._url.origin()} {what}{quoted}")
@@ -80,12 +82,12 @@ class Endpoint:
 
 
 def for_log(message: str) -> str:
-    """Without what an endpoint said, which may quote the request, and so the caller's words."""
+    """Remove the endpoint's quoted reply, which may repeat the caller's words, from an error."""
     return re.sub(r":? “.*”", "", message)
 
 
 def well_formed(text: str) -> str:
-    """JSON can carry half a surrogate pair, which nothing downstream can encode."""
+    """Replace lone surrogates, which JSON can carry but nothing downstream can encode."""
     return text.encode(errors="replace").decode()
 
 

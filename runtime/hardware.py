@@ -1,4 +1,4 @@
-"""What a process may use of its machine: how many cores, which device, and who goes first."""
+"""Decides how a process uses its machine: the cores, the device and thread priorities."""
 
 import contextlib
 import math
@@ -15,44 +15,44 @@ T = TypeVar("T")
 Device = Literal["cpu", "cuda"]
 
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-# Niceness. Packets go before speech, which has a buffer, and speech before the rest. With much
-# more, another program could stop all inference.
+# Packets take priority over TTS, which has a buffer, and TTS over STT and the LLM. With much more
+# niceness, another program could starve all inference.
 TTS_NICENESS, STT_LLM_NICENESS = 4, 7
 
 DEVICE = ContextVar[Device]("device", default="cpu")
-"""Where the models that are loaded from now on will run."""
+"""The device on which models loaded from now on will run."""
 
 
 def cores() -> int:
-    """VOXLINE_CORES, else the cores that this process may run on, within its container's quota."""
+    """Return VOXLINE_CORES, or else the cores this process may use within its container's quota."""
     if (given := os.environ.get("VOXLINE_CORES", "").strip()).isdecimal() and int(given):
         return int(given)
     allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    # Rounded down: threads that overdraw a quota are all stopped, the event loop's too.
+    # Round down, because exceeding a quota pauses all threads, including the event loop's.
     return max(1, math.floor(min([allowed, *_quotas()])))
 
 
 def stt_llm_threads() -> int:
-    """For transcription and the language model, which give way to speech."""
+    """Return the thread count for STT and the LLM, which have lower priority than TTS."""
     return min(cores(), 4)
 
 
 def lower_priority(by: int) -> None:
-    """From now on this thread, and those it starts, mostly get the time that others leave."""
-    if sys.platform == "linux":  # Elsewhere a priority is the whole process's.
+    """Lower the priority of this thread and of the threads that it starts."""
+    if sys.platform == "linux":  # On other systems a priority applies to the whole process.
         with contextlib.suppress(OSError):
             niceness = os.getpriority(os.PRIO_PROCESS, os.getpid()) + by
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), niceness)
 
 
 def load_at_low_priority(load: Callable[[], T], by: int = STT_LLM_NICENESS) -> T:
-    """Load a model so that the threads of its runtime give way."""
+    """Load a model on a low-priority thread, so that its runtime's threads inherit that."""
     with ThreadPoolExecutor(1, initializer=lower_priority, initargs=(by,)) as thread:
         return thread.submit(load).result()
 
 
 def _quotas() -> Iterator[float]:
-    """In cores: of this process's control group and those above it, in either version."""
+    """Yield the CPU quotas, in cores, of this process's cgroup (v1 or v2) and its ancestors."""
     with contextlib.suppress(OSError):
         for line in OWN_CGROUPS.read_text().splitlines():
             _, controllers, path = line.split(":", 2)

@@ -11,9 +11,9 @@ POLL_INTERVAL_S = 2.0
 
 
 async def manage_memory(is_busy: Callable[[], object]) -> NoReturn:
-    """For a process that is Voxline's own, once its models are loaded."""
+    """Release memory whenever the server goes idle. Start it after loading, in our own process."""
     release()
-    gc.freeze()  # A full collection would walk all that is loaded, and hold up every call.
+    gc.freeze()  # A full collection would scan all loaded objects and stall every call.
     was_busy = False
     while True:
         await asyncio.sleep(POLL_INTERVAL_S)
@@ -23,7 +23,7 @@ async def manage_memory(is_busy: Callable[[], object]) -> NoReturn:
 
 
 def release() -> None:
-    """A connection's objects point at each other, and glibc keeps what is freed in mid-heap."""
+    """Collect connections' reference cycles, and make glibc return freed memory to the system."""
     gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

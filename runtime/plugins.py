@@ -13,7 +13,7 @@ _numbers = itertools.count(1)
 
 
 def load_object(reference: str) -> Any:
-    """Raises ValueError."""
+    """Import the file of a `file.py:name` reference, and return the object. Raises ValueError."""
     file, _, name = reference.rpartition(":")
     path = Path(file).expanduser().resolve()
     if not path.is_file():
@@ -31,7 +31,7 @@ def load_object(reference: str) -> Any:
 
 @functools.cache
 def _run(path: Path) -> ModuleType:
-    # Not the file's own name, which may be that of a module already imported.
+    # The file's own name is not used, because it may be that of a module already imported.
     spec = importlib.util.spec_from_file_location(f"voxline_plugin_{next(_numbers)}", path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

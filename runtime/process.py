@@ -1,4 +1,4 @@
-"""What a process that Voxline owns sets up: its event loop and its log."""
+"""Sets up the event loop and the log of a process that Voxline owns."""
 
 import contextlib
 import logging
@@ -11,7 +11,7 @@ OPEN_FILES = 16_384
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
-    """Like `asyncio.run`, on uvloop where there is one."""
+    """Run `main` like `asyncio.run`, on uvloop if it is installed."""
     _raise_open_file_limit()
     try:
         from uvloop import run as run_loop
@@ -21,7 +21,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
 
 
 def _raise_open_file_limit() -> None:
-    """A call takes one for each local address, and a shell's usual limit is 1,024."""
+    """Allow more sockets: a call takes one per local address, and the usual limit is 1,024."""
     with contextlib.suppress(ImportError, OSError, ValueError):  # Windows has no such limit.
         import resource
 
@@ -32,7 +32,7 @@ def _raise_open_file_limit() -> None:
 
 
 def start_logging() -> None:
-    """To standard error, unless the program has made its own arrangements."""
+    """Log to standard error, unless the program has already configured logging."""
     if not logging.getLogger().handlers:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T")
         logging.getLogger("voxline").setLevel(logging.INFO)

@@ -19,7 +19,7 @@ _Entry = tuple[float, int, tuple[Callable[[], Any], Future[Any]] | None]
 
 
 class Scheduler:
-    """One worker thread. Jobs never overlap, so the state that they share needs no lock.
+    """Runs jobs on one worker thread. They never overlap, so their shared state needs no lock.
 
     A job can't be stopped once it runs, so jobs are small: one window, one token.
     The queue is bounded by its callers, each of which waits for its job.
@@ -43,18 +43,18 @@ class Scheduler:
 
     @property
     def depth(self) -> int:
-        """How many jobs wait."""
+        """The number of jobs that are waiting."""
         return self._queue.qsize()
 
     @property
     def overdue_s(self) -> float:
-        """How long ago the most urgent job that waits was wanted."""
+        """How far past its deadline the most urgent waiting job is."""
         with self._queue.mutex:
             deadlines = [at for at, _, job in self._queue.queue if job and not job[1].cancelled()]
         return max(0, time.monotonic() - min(deadlines, default=math.inf))
 
     def abandon_running_job(self) -> None:
-        """The running job has hung, and can't be stopped: a new thread takes the rest."""
+        """Start a new worker thread, because the running job has hung and cannot be stopped."""
         self._hung_threads = [thread for thread in self._hung_threads if thread.is_alive()]
         if len(self._hung_threads) < MAX_HUNG_THREADS:
             self._hung_threads.append(self._thread)
@@ -78,7 +78,7 @@ class Scheduler:
 
 
 async def in_thread(job: Callable[[], T], name: str) -> T:
-    """For work that may never return. Unlike an executor's, its thread holds nothing else up."""
+    """Run a job that may never return on a daemon thread, where it blocks no executor."""
     future: Future[T] = Future()
     threading.Thread(target=_settle, args=(job, future), name=name, daemon=True).start()
     return await asyncio.wrap_future(future)
@@ -90,5 +90,5 @@ def _settle(job: Callable[[], T], future: Future[T]) -> None:
             future.set_result(job())
         except Exception as error:
             future.set_exception(error)
-        except SystemExit as error:  # Passed on, it would stop the event loop.
+        except SystemExit as error:  # If it were passed on, it would stop the event loop.
             future.set_exception(RuntimeError(f"the job tried to exit: {error}"))

@@ -1,4 +1,4 @@
-"""One run of a voice's generator, watched for hangs and for output that can't be used."""
+"""Runs a voice's generator once, and watches for hangs and unusable output."""
 
 import asyncio
 import time
@@ -15,10 +15,10 @@ AudioBlocks = AsyncGenerator[Audio, None]
 
 
 class SynthesisJob:
-    """The phrase is made without a break, so that a slow listener holds nobody else up."""
+    """Synthesises one phrase without pausing, so that a slow listener never blocks the voice."""
 
     def __init__(self, voice: Voice, phrase: Phrase, timeout_s: float, max_s: float) -> None:
-        """`timeout_s`: for each next audio. `most_s`: generative voices can babble for ever."""
+        """`timeout_s` bounds each block's wait. `max_s` stops a voice that babbles endlessly."""
         self._voice, self._phrase, self._timeout_s, self._max_s = voice, phrase, timeout_s, max_s
         self._loop = asyncio.get_running_loop()
         self._results: asyncio.Queue[Audio | Exception | None] = asyncio.Queue()
@@ -28,7 +28,7 @@ class SynthesisJob:
         self.seconds = self.first_audio_s = self.elapsed_s = 0.0
 
     async def run(self, thread: Scheduler | None, deadline: float, wait_s: float) -> AudioBlocks:
-        """On `thread`, unless the generator is async. `wait_s`: for the thread to be free."""
+        """Yield audio made on `thread`, or else on the loop. `wait_s` bounds the wait to start."""
         self._thread = thread
         work = thread.run(self._on_thread, deadline) if thread else self._on_loop()
         task = asyncio.create_task(work)
@@ -77,7 +77,7 @@ class SynthesisJob:
         self._end(failure)
 
     def _validated(self, audio: object) -> Audio | None:
-        """None if it holds nothing."""
+        """Return the audio as finite float32, or None if it is empty. Raises VoiceError."""
         try:
             if not isinstance(audio, Audio):
                 raise TypeError
@@ -110,12 +110,12 @@ class SynthesisJob:
         assert self._watchdog
         self._watchdog.cancel()
         self.elapsed_s = time.monotonic() - self._began
-        if failure and not isinstance(failure, Exception):  # Raised as it is, it would end a task.
+        if failure and not isinstance(failure, Exception):  # Re-raised, it would end our task.
             failure = RuntimeError(repr(failure))
         self._results.put_nowait(failure)
 
     def _reset_watchdog(self) -> None:
-        """It stays set after the listener has left: the next one needs the thread."""
+        """Restart the timeout. It outlives the listener, because the next job needs the thread."""
         if self._watchdog:
             self._watchdog.cancel()
         self._watchdog = self._loop.call_later(self._timeout_s, self._on_timeout)

@@ -1,4 +1,4 @@
-"""Turns what `--voice` names into voices that are loaded."""
+"""Loads the voices that `--voice` names."""
 
 import logging
 import os
@@ -18,7 +18,7 @@ from .voice_set import Voices
 log = logging.getLogger(__name__)
 
 DEFAULT_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium")
-MANDARIN_VOICES = ("zh_CN-huayan-medium", "kokoro:zf_xiaoxiao")  # The first that can be had.
+MANDARIN_VOICES = ("zh_CN-huayan-medium", "kokoro:zf_xiaoxiao")  # The first that loads is used.
 
 
 def load_voices(
@@ -28,20 +28,20 @@ def load_voices(
     scheduler: Scheduler,
     defaults: Sequence[str] = DEFAULT_VOICES,
 ) -> Voices:
-    """Download what is missing, and load. Blocks. Raises ModelError."""
+    """Load the voices, downloading what is missing. It blocks. Raises ModelError."""
     loaded: dict[str | Voice, VoiceRunner]
     if not voices and base_language(language or "") == "zh":
         loaded = {"": _load_mandarin(scheduler)}
     else:
         loaded = {voice: _load(voice, language, scheduler) for voice in voices or defaults}
     if any(base_language(one.voice.language) == "zh" for one in loaded.values()):
-        list(chunks_of("你好"))  # Loads the dictionary now, and not on the event loop.
+        list(chunks_of("你好"))  # Load the dictionary now, not later on the event loop.
     backup = (loaded.get(fallback) or _load(fallback, language, scheduler)) if fallback else None
     return Voices(list(loaded.values()), backup)
 
 
 def in_voice_folder(file: str) -> Path | None:
-    """The file of that name in VOXLINE_VOICE_DIR, which is looked in before the hub."""
+    """Return that file in VOXLINE_VOICE_DIR, if it exists. The folder is tried before the hub."""
     folder = os.environ.get("VOXLINE_VOICE_DIR")
     path = Path(folder, file).expanduser() if folder else None
     return path if path and path.is_file() else None

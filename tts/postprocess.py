@@ -1,4 +1,4 @@
-"""Makes one phrase's audio fit its neighbours: speed, loudness, rate, and clean edges."""
+"""Post-processes a phrase's audio: speed, loudness, sample rate and clean edges."""
 
 import math
 from fractions import Fraction
@@ -10,7 +10,7 @@ from av.filter import Graph
 
 from ..media.audio import Samples, fade_in
 
-LOUDNESS = 0.1  # The RMS of speech, its pauses left out: -20 dBFS.
+LOUDNESS = 0.1  # This is the target RMS of speech, excluding pauses: -20 dBFS.
 MAX_GAIN = 20.0
 # A phrase lies between its first and last samples above this (-40 dBFS), and a margin.
 ONSET_LEVEL = 0.01
@@ -20,7 +20,7 @@ _EMPTY: Samples = np.zeros(0, np.float32)
 
 
 def speech_level(pcm: Samples, rate: int) -> float:
-    """The RMS of the frames within 20 dB of the loudest."""
+    """Return the RMS of the frames within 20 dB of the loudest."""
     size = rate // 50
     power = (pcm[: len(pcm) // size * size].reshape(-1, size) ** 2).mean(axis=1)
     return float(np.sqrt(power[power >= power.max() / 100].mean())) if len(power) else 0.0
@@ -31,13 +31,13 @@ def gain_for(level: float | None) -> float:
 
 
 class PostProcessor:
-    """Trims the silence at both ends and fades there, so that no seam clicks."""
+    """Converts speed, rate and gain, then trims and fades both ends so that no join clicks."""
 
     def __init__(self, from_rate: int, rate: int, stretch: float, tail_s: float) -> None:
-        """`tail_s`: how much of the quiet after the last sound is kept."""
+        """`tail_s` is how much silence is kept after the last sound."""
         self.gain = 1.0
         self.trimmed_s = 0.0
-        """From the start, after stretching."""
+        """How much silence was trimmed from the start, measured after time-stretching."""
         self._rate, self._fade, self._tail = rate, round(FADE_S * rate), round(tail_s * rate)
         self._stretcher = _TimeStretcher(from_rate, stretch) if stretch != 1 else None
         self._resampler = soxr.ResampleStream(from_rate, rate, 1) if from_rate != rate else None
@@ -46,11 +46,11 @@ class PostProcessor:
 
     @property
     def quiet_s(self) -> float:
-        """How long what has been given out has been quiet."""
+        """The length of the silence at the end of the output so far."""
         return max(0, self._quiet - len(self._held)) / self._rate
 
     def add(self, pcm: Samples, last: bool = False) -> Samples:
-        """Quiet is held back until sound follows it, and the last 5 ms until they can be faded."""
+        """Process a block. Silence is held until sound follows, and the last 5 ms for the fade."""
         if self._stretcher:
             pcm = self._stretcher.add(pcm, last)
         if self._resampler:
@@ -79,7 +79,7 @@ class PostProcessor:
 
 
 def _soft_clip(pcm: Samples) -> Samples:
-    """Peaks above 0.8 are bent rather than clipped."""
+    """Compress peaks above 0.8 smoothly instead of clipping them."""
     over = np.maximum(np.abs(pcm) - np.float32(0.8), 0)
     return (pcm - np.sign(pcm) * (over - np.tanh(over * 5) / 5)).astype(np.float32)
 
@@ -93,7 +93,7 @@ class _TimeStretcher:
         source = self._graph.add_abuffer(
             format="flt", layout="mono", sample_rate=rate, time_base=Fraction(1, rate)
         )
-        # In two steps, since one is good only from half to twice the speed.
+        # One atempo filter is good only from half to twice the speed, so beyond that use two.
         steps = [math.sqrt(speed)] * 2 if not 0.5 <= speed <= 2 else [speed]
         tempos = [self._graph.add("atempo", str(step)) for step in steps]
         self._graph.link_nodes(source, *tempos, self._graph.add("abuffersink")).configure()

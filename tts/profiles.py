@@ -1,4 +1,4 @@
-"""The trade between how soon speech starts and how natural it sounds."""
+"""Defines the profiles, which trade how soon speech starts against how natural it sounds."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,18 +8,20 @@ ProfileName = Literal["fast", "balanced", "quality"]
 
 @dataclass(frozen=True)
 class Profile:
+    """Chunk lengths and buffering. Lengths are speaking time, counted in Chinese characters."""
+
     name: ProfileName
     first_chunk: int
     chunk: int
-    """For a voice that returns a chunk whole: speaking time, in Chinese characters."""
+    """The target length for a voice that does not stream."""
     min_clause: float
-    """For one that streams: what is spoken before the rest of its sentence has been written."""
+    """For a streaming voice, the shortest clause that is spoken before its sentence is complete."""
     buffer_s: float
-    """Audio that is gathered before any is given out."""
+    """How much audio is buffered before any is released."""
 
 
 PROFILES: dict[str, Profile] = {
-    # "Well," is no clause, and is over before a slow writer has finished the next one.
+    # The minimum excludes "Well,", which would end before a slow LLM had written the next clause.
     "fast": Profile("fast", 8, 10, min_clause=3.5, buffer_s=0),
     "balanced": Profile("balanced", 12, 20, min_clause=12, buffer_s=0.25),
     "quality": Profile("quality", 20, 40, min_clause=40, buffer_s=0.75),

@@ -1,4 +1,4 @@
-"""One phrase from one voice, as a listener should get it."""
+"""Renders one phrase with one voice."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -10,11 +10,13 @@ from .runner import Deadline, VoiceRunner
 from .timing import Span, WordTimer
 from .voice import Phrase, Samples, VoiceError
 
-# A streaming voice's quiet is passed on up to this long, lest the listener run dry in a pause.
+# A streaming voice keeps more trailing silence, so that the listener doesn't run dry in a pause.
 STREAMED_TAIL_S, TAIL_S = 0.1, 0.04
 
 
 class PhraseRenderer:
+    """Runs a voice on a phrase, post-processes the audio, and times the words."""
+
     def __init__(self, runner: VoiceRunner, phrase: Phrase, rate: int) -> None:
         self._runner, self._rate, voice = runner, rate, runner.voice
         self._stretch = 1 if voice.takes_speed else phrase.speed
@@ -24,14 +26,11 @@ class PhraseRenderer:
         self.post = PostProcessor(voice.rate, rate, self._stretch, tail_s)
         self.post.gain = 1 if runner.is_stepwise else gain_for(runner.level)
         self._expected_s, self._made_s = runner.expected_s(phrase), 0.0
+        self.left_s = self._expected_s
         self._timer = WordTimer(phrase.words, self._expected_s)
 
-    @property
-    def left_s(self) -> float:
-        return max(0, self._expected_s - self._made_s)
-
     async def render(self, due: Deadline) -> AsyncGenerator[tuple[Samples, list[Span]], None]:
-        """Audio, and the times of the next words. Raises VoiceError."""
+        """Yield blocks of audio, each with the times of the next words. Raises VoiceError."""
         runner, timer, post = self._runner, self._timer, self.post
         whole, count, failure = [np.zeros(0, np.float32)], 0, None
         try:
@@ -50,7 +49,7 @@ class PhraseRenderer:
         except VoiceError as error:
             if not self._made_s:
                 raise
-            failure = error  # What has begun still has to fade out.
+            failure = error  # The audio that has begun still has to fade out.
         if len(pcm := np.concatenate(whole)) and not runner.is_stepwise:
             post.gain = gain_for(speech_level(pcm, runner.voice.rate))
         pcm = self._processed(pcm, last=True)
@@ -64,4 +63,5 @@ class PhraseRenderer:
     def _processed(self, pcm: Samples, last: bool = False) -> Samples:
         pcm = self.post.add(pcm, last)
         self._made_s += len(pcm) / self._rate
+        self.left_s = max(0, self._expected_s - self._made_s)
         return pcm

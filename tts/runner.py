@@ -1,4 +1,4 @@
-"""A voice at work: where it runs, how fast it has been, and what happens when it hangs."""
+"""Runs a voice on the right thread, tracks its speed and loudness, and handles hangs."""
 
 import asyncio
 import inspect
@@ -19,10 +19,10 @@ from .voice import Audio, Phrase, Samples, Voice, VoiceError
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_S = 10.0  # For the next audio, on top of three times what the phrase should take.
+TIMEOUT_S = 10.0  # Each block may take this long, plus three times the phrase's expected work.
 QUEUE_TIMEOUT_S = 30.0
 WARM_UP_TIMEOUT_S = 600.0  # torch may compile the model.
-HANG_COOLDOWN_S = 30.0  # After a hang, a voice with a fallback is not waited for again this soon.
+HANG_COOLDOWN_S = 30.0  # After a hang, a voice that has a fallback is skipped for this long.
 
 Deadline = Callable[[], float]  # Returns when the next audio is needed, on `time.monotonic()`.
 
@@ -33,7 +33,7 @@ _WARM_UP = {
 
 
 class VoiceRunner:
-    """Shared by all calls."""
+    """Runs one voice for all calls."""
 
     def __init__(
         self, voice: Voice, scripts: frozenset[str] | None = None, stepper: Scheduler | None = None
@@ -47,18 +47,18 @@ class VoiceRunner:
         self.is_stepwise = stepper is not None
         self.fallback: VoiceRunner | None = None
         self.rtf = 0.0
-        """Seconds of work for a second of audio, of late."""
+        """The real-time factor: a moving average of the seconds of work per second of audio."""
         self.first_audio_s = 0.0
         self.pace = 1.0
-        """How much longer than an ordinary speaker it takes."""
+        """The duration of its speech, relative to an ordinary speaker's."""
         self.level: float | None = None
-        """The RMS of its speech, of late."""
+        """A moving average of the RMS of its speech."""
         self._thread: Scheduler | None = None
         self._hang_message, self._hung_at = "", -math.inf
 
     @property
     def overdue_s(self) -> float:
-        """How late the work is that waits for its thread. A remote voice has none."""
+        """How overdue the work waiting for its thread is. A remote voice has no thread."""
         return thread.overdue_s if (thread := self._stepper or self._thread) else 0
 
     @property
@@ -76,7 +76,7 @@ class VoiceRunner:
         return length(phrase.text) * SYLLABLE_S * self.pace / phrase.speed
 
     async def warm_up(self) -> None:
-        """Twice: the first run is slow, and says nothing of the next. Raises VoiceError."""
+        """Synthesise twice, since the first run is too slow to measure. Raises VoiceError."""
         text = _WARM_UP.get(base_language(self.voice.language), "21 35 48.")
         for _ in range(2):
             self.rtf = self.first_audio_s = 0
@@ -99,7 +99,7 @@ class VoiceRunner:
             self._hung_at = time.monotonic()
             raise VoiceError(self._hang_message) from None
         except Exception as error:
-            log.exception("The voice %s raised", self.voice.name)
+            log.exception("The voice %s raised an exception", self.voice.name)
             message = f"The voice {self.voice.name} failed ({type(error).__name__})."
             raise VoiceError(message) from error
 
@@ -124,7 +124,7 @@ class VoiceRunner:
                     break
                 samples += len(audio.pcm)
                 yield audio
-        finally:  # On its thread, where a step may still be running.
+        finally:  # Close it on its own thread, where a step may still be running.
             self._stepper.submit(steps.close, time.monotonic())
         if samples:
             self.rtf = _moving_average(self.rtf, elapsed_s * self.voice.rate / samples)

@@ -1,4 +1,4 @@
-"""What a `--voice` names."""
+"""Parses the value of `--voice`."""
 
 import re
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ OPTIONS = {
 
 @dataclass(frozen=True)
 class VoiceSpec:
-    """`engine:argument#option=value&...`, taken apart."""
+    """The parts of `engine:argument#option=value&...`."""
 
     engine: str
     argument: str
@@ -26,13 +26,13 @@ class VoiceSpec:
 
     @property
     def language(self) -> str | None:
-        """Where it can be told without loading the voice."""
+        """The voice's language, if it can be known without loading the voice."""
         locale = re.search(r"\b([a-z]{2,3}_[A-Z]{2})-[^/]*$", self.argument)
         return locale[1] if locale and self.engine == "piper" else self.options.get("language")
 
     @classmethod
     def parse(cls, voice: str) -> "VoiceSpec":
-        """Raises ValueError."""
+        """Parse a `--voice` value. Raises ValueError for an unknown option."""
         head, hash_sign, fragment = voice.rpartition("#")
         if not (hash_sign and "=" in fragment):
             head, fragment = voice, ""

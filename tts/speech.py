@@ -1,4 +1,4 @@
-"""The speech pipeline: text as it is written goes in, audio with word times comes out."""
+"""Turns text that is still being written into audio with word times."""
 
 import asyncio
 import contextlib
@@ -19,18 +19,18 @@ from .voice import Phrase, PhraseTooLongError, Samples, VoiceError
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
 MAX_STYLE_CHARS = 1000
-# The quiet between two chunks, by the kind of cut.
+# The pause between two chunks depends on the kind of cut.
 PAUSES_S = {Cut.CLAUSE: 0.16, Cut.SENTENCE: 0.3, Cut.PARAGRAPH: 0.5}
-# How long a writer may be silent before each further step of `Stall`.
+# How long the text may stop arriving before each next level of `Stall`.
 STALLS_S = {Stall.NONE: 0.15, Stall.PAUSED: 0.6, Stall.STALLED: None}
 LOOK_AHEAD_S = 1.0
-MAX_FAILURES = 3  # In a row. Each can take a timeout, so the rest of the text is given up.
+MAX_FAILURES = 3  # Each failure can take a timeout, so this many in a row end the speech.
 _DAY_S = 86_400
 
 
 @dataclass(frozen=True)
 class SpeechOptions:
-    """Who speaks, and how."""
+    """The voice that speaks a text, and its settings."""
 
     runner: VoiceRunner
     profile: Profile = DEFAULT_PROFILE
@@ -42,19 +42,19 @@ class SpeechOptions:
 class Word:
     text: str
     text_end: int
-    """Where the word ends in the whole text."""
+    """The offset at which the word ends in the whole text."""
     start_s: float
     end_s: float
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Audio that follows on from the last piece, and words that start near it or after it."""
+    """The next block of audio, and the words that start near it or after it."""
 
     pcm: Samples
     words: list[Word] = field(default_factory=list)
     opens: Chunk | None = None
-    """Set in a chunk's first piece."""
+    """The chunk that this piece begins, if it is the chunk's first."""
     closes: bool = False
 
 
@@ -68,20 +68,21 @@ class Problem:
 
 
 Pieces = AsyncGenerator[Piece, None]
+Buffered = Callable[[], float]  # Returns how many seconds of audio the listener has left to play.
 OnProblem = Callable[[Problem], None]
 Attempt = tuple[VoiceRunner, list[Token]]
 
 
 class SpeechStream:
-    """One text and its audio. A chunk is begun only when its first piece is asked for."""
+    """Speaks one text. A chunk is synthesised only when its first piece is requested."""
 
     def __init__(self, options: SpeechOptions, rate: int, report: OnProblem) -> None:
-        """`report` is told of each kind of problem once; the speech goes on."""
+        """`report` is called once for each distinct problem, and the speech continues."""
         self._options, self._rate, self._report = options, rate, report
         voice = options.runner.voice
         self._chunker = Chunker(voice.language, options.profile, voice.streams)
         self._written = asyncio.Event()
-        self._ahead_s: Callable[[], float] = lambda: 0.0
+        self._ahead_s: Buffered = lambda: 0.0
         self._reported: set[Problem] = set()
         self._samples = self._failures = 0
         self._quiet_s = self._left_s = self._deadline_slack_s = 0.0
@@ -111,10 +112,8 @@ class SpeechStream:
     def gave_up(self) -> bool:
         return self._failures == MAX_FAILURES and not self._chunker.exhausted
 
-    async def pieces(
-        self, ahead_s: Callable[[], float] = lambda: 0.0, after_calls: bool = False
-    ) -> Pieces:
-        """Synthesise. `ahead_s` tells how much audio the listener has left."""
+    async def pieces(self, ahead_s: Buffered = lambda: 0.0, after_calls: bool = False) -> Pieces:
+        """Yield the speech. With `after_calls`, its synthesis is scheduled behind every call's."""
         self._ahead_s, self._deadline_slack_s = ahead_s, _DAY_S * after_calls
         while self._failures < MAX_FAILURES and (chunk := await self._next_chunk()):
             before = self._samples
@@ -146,8 +145,8 @@ class SpeechStream:
         return chunk
 
     async def _buffered(self, pieces: Pieces) -> Pieces:
-        """Holds a chunk's start back until the rest can follow without a break. With a voice that
-        is slower than real time, the waits then fall between chunks and never inside a word."""
+        """Hold back a chunk's start until the rest can follow without a gap. With a voice that is
+        slower than real time, the waits then fall between chunks and never inside a word."""
         runner, held, held_s, flowing = self._options.runner, list[Piece](), 0.0, False
         async with aclosing(pieces):
             async for piece in pieces:
@@ -183,7 +182,7 @@ class SpeechStream:
             yield Piece(np.zeros(samples, np.float32))
 
     def _readable(self, tokens: list[Token]) -> Attempt:
-        """A voice makes noise of a script that it can't read."""
+        """Switch to the fallback, or drop words, where the voice would garble their script."""
         runner = self._options.runner
         unreadable = {script for token in tokens for script in runner.unreadable(token.spoken)}
         other = runner.fallback

@@ -1,4 +1,4 @@
-"""When each word of a phrase is heard: by the voice's own times, or else by an estimate."""
+"""Times the words of a phrase, from the voice's own times or else from an estimate."""
 
 import itertools
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ Span = tuple[float, float]
 
 
 class WordTimer:
-    """Gives each word's span once, in order, in seconds into the phrase's shaped audio."""
+    """Returns each word's span once, in order, in seconds into the post-processed audio."""
 
     def __init__(self, words: Sequence[str], expected_s: float) -> None:
         self._lengths = [length(word) for word in words]
@@ -24,13 +24,11 @@ class WordTimer:
     def take_exact(self, trimmed_s: float, max_s: float = float("inf")) -> list[Span]:
         spans = self._exact[self._given :]
         self._given += len(spans)
-        return [
-            (min(max(0, start - trimmed_s), max_s), min(max(0, end - trimmed_s), max_s))
-            for start, end in spans
-        ]
+        shifted = [(max(0, start - trimmed_s), max(0, end - trimmed_s)) for start, end in spans]
+        return [(min(start, max_s), min(end, max_s)) for start, end in shifted]
 
     def take_estimated(self, audio_s: float, is_final: bool) -> list[Span]:
-        """The words that `audio_s` of audio should reach. If that `is_all`, they all fit it."""
+        """Estimate the spans of the words within `audio_s`. If `is_final`, fit all words in it."""
         rest = self._lengths[self._given :]
         unit_s = self._unit_s
         if is_final:

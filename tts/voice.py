@@ -1,4 +1,4 @@
-"""What a speech engine implements."""
+"""Defines the interface that a speech engine implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -23,16 +23,16 @@ class Phrase:
 
 @dataclass(frozen=True)
 class Audio:
-    """The next stretch of a phrase."""
+    """The next block of a phrase's audio."""
 
     pcm: Samples
-    """Mono, from -1 to 1, at the voice's rate."""
+    """Mono samples from -1 to 1, at the voice's rate."""
     word_times: Sequence[tuple[float, float]] = ()
-    """Optional, in the first or second stretch: each word's start and end in the phrase, in s."""
+    """Each word's start and end in the phrase, in seconds. Optional; first or second block only."""
 
 
 class Voice(ABC):
-    """Subclass it, set `name` and `rate`, and write `synthesize`."""
+    """A speech engine. Subclass it, set `name` and `rate`, and write `synthesize`."""
 
     name: str
     rate: int
@@ -41,13 +41,13 @@ class Voice(ABC):
     streams: bool = False
     """Whether audio comes before a phrase is finished. Such a voice gets whole clauses."""
     takes_speed: bool = False
-    """If not, its audio is stretched."""
+    """Whether the voice applies `Phrase.speed` itself. If not, its audio is time-stretched."""
     takes_style: bool = False
 
     @abstractmethod
     def synthesize(self, phrase: Phrase) -> Iterator[Audio] | AsyncIterator[Audio]:
-        """A generator. A plain one runs on the voice's own thread, one phrase at a time; an async
-        one runs on the event loop, for many calls at once. Either is closed to cancel it."""
+        """Yield a phrase's audio. A plain generator runs on the voice's own thread, one phrase at a
+        time; an async one runs on the event loop, for many calls at once. Closing cancels it."""
 
 
 class VoiceError(Exception):

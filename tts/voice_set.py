@@ -1,4 +1,4 @@
-"""The voices that are loaded."""
+"""Holds the loaded voices, and links each to the fallback."""
 
 import logging
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class Voices:
         return self._runners.get(name)
 
     async def warm_up(self) -> None:
-        """Raises ModelError, unless the voice that fails has a fallback."""
+        """Warm up each voice. Raises ModelError if one that has no fallback fails."""
         for runner in self.all:
             try:
                 if not runner.is_stepwise:  # Piper warms itself, to find its gain.

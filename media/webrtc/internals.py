@@ -1,4 +1,4 @@
-"""All private access to aiortc and aioice. `tests/media/test_internals.py` guards each piece."""
+"""All private access to aiortc and aioice. `tests/media/webrtc/test_internals.py` guards it."""
 
 import struct
 import time
@@ -22,28 +22,28 @@ Schedule = Callable[[Callback], None]
 
 
 class DirectReceiver:
-    """Gets a receiver's packets, in place of aiortc's 80 ms jitter buffer and its decoder.
+    """Takes a receiver's packets in place of aiortc's 80 ms jitter buffer and its decoder.
 
-    aiortc vets a stream's first packet. The rest skip its STUN parser, queue, task and router,
-    which cost more than hearing them does: SRTP vouches for each. `when` chooses their moment.
+    aiortc checks a stream's first packet. SRTP authenticates the rest, so they skip aiortc's STUN
+    parser, queue, task and router, which cost more than decoding. `schedule` runs their handling.
     """
 
     def __init__(self, receiver: RTCRtpReceiver, handle: PacketHandler, schedule: Schedule) -> None:
         self._receiver: Any = receiver
         self._on_packet, self._schedule = handle, schedule
         self._ssrc, self._payload_type = b"", 0
-        self._statistics: Any = None  # Of that stream, for aiortc's receiver reports.
+        self._statistics: Any = None  # aiortc builds its receiver reports from these.
         _replace(receiver, "_RTCRtpReceiver__jitter_buffer", self)
         receive = receiver.receive
 
         async def without_thread(parameters: Any) -> None:
             await receive(parameters)
-            receiver._handle_disconnect()  # All that this does is end the decoder's thread.
+            receiver._handle_disconnect()  # This only ends the decoder's thread.
 
         _replace(receiver, "receive", without_thread)
 
     def add(self, packet: RtpPacket, retransmitted: bool = False) -> tuple[bool, list[Any]]:
-        """What aiortc asks of a jitter buffer."""
+        """Accept a packet from aiortc, which takes this object for its jitter buffer."""
         if not self._statistics:
             for protocol in self._receiver.transport.transport._connection._protocols:
                 dispatch = partial(self._dispatch, protocol.datagram_received)
@@ -61,7 +61,7 @@ class DirectReceiver:
 
     def _receive(self, data: bytes) -> None:
         transport = self._receiver.transport
-        if self._receiver in transport._rtp_router.receivers:  # Else it has been stopped.
+        if self._receiver in transport._rtp_router.receivers:  # A stopped receiver is not listed.
             try:
                 packet = _parse(transport._rx_srtp.unprotect(data))
             except (ValueError, SrtpError):
@@ -72,7 +72,7 @@ class DirectReceiver:
 
 
 def _parse(data: bytes) -> RtpPacket:
-    """Nothing here reads the header's extensions, so they are stepped over."""
+    """Parse an RTP packet quickly by skipping the header extensions, which nothing reads."""
     flags, kind, sequence, timestamp, ssrc = struct.unpack_from("!BBHLL", data)
     if flags & 0x2F:  # It has padding, or a list of sources.
         return RtpPacket.parse(data)
@@ -81,8 +81,8 @@ def _parse(data: bytes) -> RtpPacket:
 
 
 def send_directly(sender: RTCRtpSender, level: Callable[[], int]) -> None:
-    """Send the track's packets under a ready-made header. aiortc would build one anew for each,
-    and leave out the audio `level`. Starting, stopping and RTCP stay aiortc's."""
+    """Send the track's packets with a cached header. aiortc would rebuild it for each one, and
+    leave out the audio `level`. aiortc still handles starting, stopping and RTCP."""
     private: Any = sender
     sequence, origin = random_sequence_number(), random32()
 
@@ -103,7 +103,7 @@ def send_directly(sender: RTCRtpSender, level: Callable[[], int]) -> None:
             ready, payload = header(codec.payloadType, not count, level()), bytes(packet)
             numbers = struct.pack("!HL", (sequence + count) % 2**16, timestamp)
             await sender.transport._send_rtp(ready[:2] + numbers + ready[8:] + payload)
-            # For its sender reports.
+            # aiortc builds its sender reports from these.
             private._RTCRtpSender__packet_count += 1
             private._RTCRtpSender__octet_count += len(payload)
             private._RTCRtpSender__rtp_time = time.monotonic()
@@ -113,7 +113,7 @@ def send_directly(sender: RTCRtpSender, level: Callable[[], int]) -> None:
 
 
 def watch_loss(sender: RTCRtpSender, on_report: Callable[[float], None]) -> None:
-    """Get the share of lost packets from each receiver report, as it comes."""
+    """Call `on_report` with the share of lost packets in each receiver report."""
     handle = sender._handle_rtcp_packet
 
     async def handle_and_report(packet: Any) -> None:
@@ -126,7 +126,7 @@ def watch_loss(sender: RTCRtpSender, on_report: Callable[[float], None]) -> None
 
 
 def share_port(transport: RTCDtlsTransport, sockets: Sequence[PortSocket]) -> None:
-    """Take these sockets for candidates. Left alone, aioice opens new ones for each connection."""
+    """Use these sockets as candidates. By default aioice opens new ones for each connection."""
     connection = transport.transport._connection
 
     async def gather_shared(component: int, addresses: list[str]) -> list[Candidate]:
@@ -135,11 +135,11 @@ def share_port(transport: RTCDtlsTransport, sockets: Sequence[PortSocket]) -> No
             credentials = connection.local_username, connection.local_password
             route: Any = PortTransport(socket, protocol, *credentials)
             protocol.connection_made(route)
-            foundation = candidate_foundation("host", "udp", socket.address)
+            host, port = socket.address, socket.port
+            foundation = candidate_foundation("host", "udp", host)
             priority = candidate_priority(component, "host")
-            protocol.local_candidate = Candidate(
-                foundation, component, "udp", priority, socket.address, socket.port, "host"
-            )
+            candidate = Candidate(foundation, component, "udp", priority, host, port, "host")
+            protocol.local_candidate = candidate
             connection._protocols.append(protocol)
         return [protocol.local_candidate for protocol in connection._protocols]
 
@@ -147,14 +147,14 @@ def share_port(transport: RTCDtlsTransport, sockets: Sequence[PortSocket]) -> No
 
 
 def bind_only(transport: RTCDtlsTransport, addresses: Sequence[str]) -> None:
-    """Gather candidates on these addresses. Left alone, aioice takes all but loopback."""
+    """Gather candidates on these addresses. By default aioice uses all but loopback."""
     connection = transport.transport._connection
     gather = partial(connection.get_component_candidates, addresses=list(addresses))
     _replace(connection, "get_component_candidates", lambda component, addresses: gather(component))
 
 
 def stop_checks_on_close(transport: RTCDtlsTransport) -> None:
-    """Closed just as it connects, aioice would start its consent checks, and never end them."""
+    """Keep aioice from starting endless consent checks when it is closed just as it connects."""
     connection = transport.transport._connection
     query_consent = connection.query_consent
 
@@ -166,11 +166,11 @@ def stop_checks_on_close(transport: RTCDtlsTransport) -> None:
 
 
 def packets_received(transport: RTCDtlsTransport) -> int:
-    """RTP, RTCP and data together. The public `getStats()` builds a whole report for this."""
+    """Count RTP, RTCP and data packets. The public `getStats()` builds a whole report for this."""
     return transport._RTCDtlsTransport__rx_packets  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def _replace(owner: object, name: str, value: object) -> None:
     if not hasattr(owner, name):
-        raise RuntimeError(f"{type(owner).__name__}.{name} is gone: install a supported aiortc.")
+        raise RuntimeError(f"{type(owner).__name__}.{name} is missing: install a supported aiortc.")
     setattr(owner, name, value)

@@ -1,4 +1,4 @@
-"""How callers reach a server's media."""
+"""Configures the addresses and the UDP port on which callers reach a server's media."""
 
 import ipaddress
 from collections.abc import AsyncIterator, Sequence
@@ -12,10 +12,12 @@ from .shared_port import PortSocket, open_port
 
 
 class Network:
+    """Holds a server's media addresses and shared port, and creates peers that use them."""
+
     def __init__(
         self, addresses: Sequence[str] = (), port: int | None = None, public: Sequence[str] = ()
     ) -> None:
-        """Without a `port`, each call takes any. Raises ValueError."""
+        """Without a `port`, each call gets a free port of its own. Raises ValueError."""
         check_addresses(addresses)
         if port is not None and not 0 < port < 0x10000:
             raise ValueError("--udp-port is from 1 to 65535.")
@@ -28,7 +30,7 @@ class Network:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        """Raises OSError if the port can't be had."""
+        """Keep the shared port open, if there is one. Raises OSError if it cannot be bound."""
         async with AsyncExitStack() as stack:
             if self.port:
                 ports = (open_port(host, self.port) for host in self.addresses or local_addresses())

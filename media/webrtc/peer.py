@@ -29,6 +29,8 @@ HUNG_UP = "the peer hung up"
 
 
 class Peer:
+    """Negotiates a connection, carries its audio, and detects when it ends."""
+
     def __init__(
         self,
         addresses: Sequence[str],
@@ -46,7 +48,7 @@ class Peer:
         self._addresses = list(addresses) or local_addresses()
         self._sockets, self._public = sockets, public
         self.on_loss: Callable[[float], object] = lambda _: None
-        """Gets the share of our packets that each of the other side's reports misses."""
+        """Called with the share of our packets that each receiver report counts as lost."""
         self._loopback_only = all(map(is_loopback, self._addresses))
         # Without an explicit list, aiortc asks a public STUN server.
         bundle = aiortc.RTCBundlePolicy.MAX_BUNDLE
@@ -68,7 +70,7 @@ class Peer:
         self.connection.on("connectionstatechange", self._changed.set)
         self._trickled = 0
         self.heard_at = 0.0
-        """When `wait_ended`, which looks once a second, last found that something had come."""
+        """When `wait_ended`, which checks once a second, last saw that a packet had arrived."""
         self._closing: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
@@ -90,7 +92,7 @@ class Peer:
         await self._set_remote(offer, "offer")
         for transceiver in self.connection.getTransceivers():
             if transceiver is not self._audio:
-                # Declined, since aiortc would decode it into a queue that nobody reads.
+                # Decline it, or aiortc would decode it into a queue that nobody reads.
                 transceiver.direction = "inactive"
         try:
             return await self._describe(await self.connection.createAnswer())
@@ -98,7 +100,7 @@ class Peer:
             raise SdpError(f"The offer can't be answered ({error!r:.200}).") from error
 
     async def add_candidates(self, candidates: Iterable[str]) -> None:
-        """Trickled ones, as `candidate:...`. Those of no use are left out, as in an offer."""
+        """Add trickled `candidate:...` lines. Unusable ones are skipped, as in an offer."""
         for line in candidates:
             if self._trickled < MAX_CANDIDATES and sdp.is_usable(line, self._loopback_only):
                 self._trickled += 1
@@ -107,10 +109,12 @@ class Peer:
                     # All sections share the audio's transport.
                     await self._audio.receiver.transport.transport.addRemoteCandidate(candidate)
                 except (AssertionError, ValueError, IndexError):
-                    raise SdpError(f"{line!r:.200} is no candidate.", "invalid_candidate") from None
+                    raise SdpError(
+                        f"{line!r:.200} is not a candidate.", "invalid_candidate"
+                    ) from None
 
     async def wait_connected(self) -> bool:
-        """False if that failed, or took too long."""
+        """Wait for the connection. Return False if it fails or takes too long."""
         deadline = time.monotonic() + CONNECT_TIMEOUT_S
         while self.connection.connectionState in ("new", "connecting"):
             if time.monotonic() > deadline:
@@ -119,7 +123,7 @@ class Peer:
         return self.connection.connectionState == "connected"
 
     async def wait_ended(self) -> str:
-        """Wait for the connection to end, in whichever way, and say how it did."""
+        """Wait for the connection to end, and return the reason."""
         if not await self.wait_connected():
             return "it never connected"
         self.heard_at, packets = time.monotonic(), 0
@@ -132,7 +136,7 @@ class Peer:
         return HUNG_UP if state == "closed" else "the connection failed"
 
     async def close(self) -> None:
-        """It goes on to the end even if its caller is cancelled."""
+        """Close the connection. Closing continues even if the calling task is cancelled."""
         self._closing = self._closing or asyncio.create_task(self._close())
         await asyncio.shield(self._closing)
 
@@ -141,7 +145,7 @@ class Peer:
             await asyncio.wait_for(self.connection.close(), CLOSE_TIMEOUT_S)
         except TimeoutError:
             log.warning("A peer connection did not close within %g s", CLOSE_TIMEOUT_S)
-        except Exception:  # As after a description that aiortc took in only half.
+        except Exception:  # This happens after a description that aiortc applied only in part.
             log.exception("A peer connection did not close cleanly")
 
     async def _wait_for_change(self, within_s: float) -> None:

@@ -1,4 +1,4 @@
-"""Checks a peer's session description, and takes out of it what would make ICE wait."""
+"""Checks and edits session descriptions (SDP)."""
 
 import ipaddress
 import re
@@ -11,7 +11,7 @@ Direction = Literal["sendrecv", "sendonly", "recvonly"]
 
 MAX_SECTIONS = 8
 MAX_CANDIDATES = 64
-_PUBLIC_PRIORITY = 2_000_000_000  # A little under that of the machine's own addresses.
+_PUBLIC_PRIORITY = 2_000_000_000  # This is just below the priority of the machine's own addresses.
 
 
 class SdpError(Exception):
@@ -23,12 +23,12 @@ class SdpError(Exception):
 
 
 def check_offer(sdp: str, direction: Direction = "sendrecv") -> None:
-    """`direction` is what we want to do with the audio."""
+    """Raise SdpError unless the offer is usable. `direction` is our side's use of the audio."""
     if not sdp.startswith("v=0"):
         raise SdpError("The offer is not SDP: it must start with 'v=0'.")
     try:
         description = SessionDescription.parse(sdp)
-    except Exception as error:  # aiortc's parser raises whatever a bad line happens to trip.
+    except Exception as error:  # aiortc's parser can raise any type of error on a bad line.
         raise SdpError(f"The offer is not valid SDP ({error!r:.200}).") from error
     sections = description.media
     if len(sections) > MAX_SECTIONS:
@@ -37,8 +37,8 @@ def check_offer(sdp: str, direction: Direction = "sendrecv") -> None:
     if audio is None:
         raise SdpError("The offer has no audio. Add a microphone track to it.", "no_audio")
     codecs = [(c.mimeType.lower(), c.clockRate, c.channels) for c in audio.rtp.codecs]
-    if ("audio/opus", 48_000, 2) not in codecs:  # How SDP names Opus, mono too (RFC 7587).
-        raise SdpError("The offer's audio has no Opus, the only codec spoken here.", "no_opus")
+    if ("audio/opus", 48_000, 2) not in codecs:  # SDP names even mono Opus so (RFC 7587).
+        raise SdpError("The offer's audio has no Opus, the only supported codec.", "no_opus")
     useless, must = ("recvonly", "send") if direction == "recvonly" else ("sendonly", "receive")
     if audio.direction in (useless, "inactive"):
         raise SdpError(f"The offer's audio is {audio.direction}: it must {must}.", "no_audio")
@@ -51,7 +51,7 @@ def check_offer(sdp: str, direction: Direction = "sendrecv") -> None:
 
 
 def audio_direction(sdp: str) -> str:
-    """Of the first audio section. Any text will do: `check_offer` says what is wrong with it."""
+    """Return the first audio section's direction. It accepts any text; `check_offer` validates."""
     audio = sdp.partition("m=audio")[2].partition("\nm=")[0].split()
     directions = ("sendonly", "recvonly", "inactive")
     return next((one for one in directions if f"a={one}" in audio), "sendrecv")
@@ -75,12 +75,12 @@ def filter_candidates(sdp: str, *, loopback_only: bool) -> str:
 
 
 def request_fec(sdp: str) -> str:
-    """Our own description. aiortc gives Opus no parameters."""
+    """Ask for forward error correction in our description. aiortc gives Opus no parameters."""
     return re.sub(r"(?m)^a=rtpmap:(\d+) opus/.*\n", r"\g<0>a=fmtp:\1 useinbandfec=1\r\n", sdp)
 
 
 def add_public_candidates(sdp: str, public: Sequence[str]) -> str:
-    """Our own description, with the addresses from which a NAT forwards the same ports."""
+    """Add candidates to our description for `public` addresses whose ports a NAT forwards."""
 
     def with_public(candidates: re.Match[str]) -> str:
         hosts = [line.split()[4:6] for line in candidates[0].splitlines()]
@@ -101,6 +101,6 @@ def is_usable(candidate: str, loopback_only: bool) -> bool:
         in_range = 0 < int(fields[5]) < 0x10000
     except (IndexError, ValueError):
         return False
-    # An IPv6 scope is free text, and the socket would choke on it.
+    # An IPv6 scope is free text, which would make the socket raise.
     is_plain = in_range and fields[2].lower() == "udp" and "%" not in fields[4]
     return is_plain and (address.is_loopback or not loopback_only)

@@ -1,4 +1,4 @@
-"""One UDP port for all calls, which is all that a firewall or a NAT then has to let through."""
+"""Shares one UDP port among all calls, so a firewall or a NAT has only one to let through."""
 
 import asyncio
 import contextlib
@@ -13,14 +13,14 @@ from aioice import stun
 
 Address = tuple[str, int]
 
-MAX_ROUTES = 256  # Addresses and open checks, for each connection.
+MAX_ROUTES = 256  # Each connection may hold this many addresses and open STUN checks.
 IN_USE_S = 2.0
 RECEIVE_BUFFER_BYTES = 4 * 2**20
 _STUN_COOKIE = b"\x21\x12\xa4\x42"
 
 
 class PortTransport:
-    """One connection's share of a socket. To aioice it is a datagram transport."""
+    """One connection's view of the shared socket. aioice uses it as a datagram transport."""
 
     def __init__(self, port: "PortSocket", protocol: Any, username: str, password: str) -> None:
         self._port, self.protocol, self.password = port, protocol, password.encode()
@@ -30,12 +30,12 @@ class PortTransport:
         port.routes[username] = self
 
     def claim(self, key: Address | bytes) -> None:
-        """Packets from that address, or the answer to that check, are this lane's."""
+        """Route packets from that address, or the answer to that STUN check, to this transport."""
         if self._port.routes.get(key) is not self:
             self._port.routes[key] = self
             self._keys.append(key)
             if len(self._keys) > MAX_ROUTES:
-                # Checks go on for the whole call. They are forgotten before its address is.
+                # Checks continue for the whole call, so evict them before the call's address.
                 oldest = next((k for k in self._keys if isinstance(k, bytes)), self._keys[0])
                 self._keys.remove(oldest)
                 self._release(oldest)
@@ -59,7 +59,7 @@ class PortTransport:
 
 
 class PortSocket(asyncio.DatagramProtocol):
-    """The port on one local address."""
+    """Listens on one local address, and routes each datagram to its connection."""
 
     transport: asyncio.DatagramTransport
 
@@ -81,15 +81,15 @@ class PortSocket(asyncio.DatagramProtocol):
                 route.protocol.datagram_received(data, addr)
 
     def _route_check(self, data: bytes, sender: Address) -> PortTransport | None:
-        """An address is won only by a check from it that has the password. Were our own checks
-        enough, a caller could take another's packets by naming their address in an offer."""
+        """Route a STUN check, and claim its sender's address if the check has the password. If our
+        own checks could claim one, a caller could steal another's packets by offering it."""
         check = stun.parse_message(data)
         route = self.routes.get(check.attributes.get("USERNAME", "").partition(":")[0])
         if not (route and check.check_message_integrity(route.password)):
             return None
         owner = self.routes.get(sender, route)
         if owner is not route and time.monotonic() < owner.heard_at + IN_USE_S:
-            return None  # Two calls from one port could not be told apart. The first keeps it.
+            return None  # Two calls from one address are indistinguishable. The first keeps it.
         route.claim(sender)
         return route
 

@@ -26,7 +26,7 @@ class OpusTrack(AudioStreamTrack):
         self.encoder = Encoder()
         self.clock = Clock(is_shared=not own_beat)
         self.level = rtp_level(None)
-        """Of the last packet."""
+        """The RFC 6464 audio level of the last packet."""
 
     async def recv(self) -> Packet:  # pyright: ignore[reportIncompatibleMethodOverride]
         index = await self.clock.tick()

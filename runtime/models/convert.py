@@ -16,18 +16,18 @@ from .files import ModelError
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_S = 1800  # The defaults take seconds; this is for a large model on a slow disk.
+TIMEOUT_S = 1800  # The default models take seconds; this allows for a large one on a slow disk.
 
 
 def cache_folder() -> Path:
-    """Where converted models are kept. Any folder in it may be deleted."""
+    """Return the folder for converted models. Any folder in it may be deleted."""
     if chosen := os.environ.get("VOXLINE_CACHE"):
         return Path(chosen).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "voxline"
 
 
 def converted(converter: str, weights: Path, label: str) -> Path:
-    """The folder that the module `converter` fills through its `convert(weights, folder)`.
+    """Return the folder that the module `converter` fills through `convert(weights, folder)`.
 
     A child process does the work, because it takes several times the memory that the result
     needs, and Python would not give that back. The folder's name covers the weights and the

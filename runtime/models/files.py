@@ -8,11 +8,11 @@ log = logging.getLogger(__name__)
 
 
 class ModelError(Exception):
-    """A model can't be had or used. The message says which, why and what to do."""
+    """A model could not be downloaded or loaded. The message says which, why and what to do."""
 
 
 def locate(model: str, files: Sequence[str]) -> Path:
-    """The folder that holds `files` of `model`, which is a folder or a hub repository.
+    """Return the folder that holds `files` of `model`, which is a folder or a hub repository.
 
     The hub is asked only when a file is missing here, so a second start works offline.
     """
@@ -24,7 +24,7 @@ def locate(model: str, files: Sequence[str]) -> Path:
 
 
 def locate_whole(model: str, patterns: list[str] | None = None) -> Path:
-    """Like `locate`, for a model whose files only its own package knows.
+    """Return a model's folder like `locate`, when only its own package knows its files.
 
     The hub is asked at each start, which completes an interrupted download; offline, the copy in
     the cache is used.
@@ -60,11 +60,11 @@ def _from_hub(repository: str, files: Sequence[str]) -> Path:
 
     name = files[0]
     try:
-        # Not `local_files_only`, with which the hub client still goes online for its own reasons.
+        # `local_files_only` would not do, because the hub client still goes online with it.
         paths = [try_to_load_from_cache(repository, name) for name in files]
         if not all(isinstance(path, str) for path in paths):
             log.info("Downloading %s: %s", repository, ", ".join(Path(f).name for f in files))
-            # All of them, so that they are of one revision. Each gets its name only once whole.
+            # Fetch all files, so they share one revision. Each gets its name only once complete.
             for index, name in enumerate(files):
                 paths[index] = hf_hub_download(repository, name)
     except Exception as error:  # The hub client passes on its HTTP library's own errors.

@@ -11,7 +11,7 @@ MICROSOFT = "com.microsoft"  # The domain of onnxruntime's own operators.
 
 
 class Builder:
-    """Each method returns the name of the tensor that it has made."""
+    """Accumulates a graph. Each method returns the name of the tensor that it has made."""
 
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
@@ -28,6 +28,7 @@ class Builder:
 
 
 def downstream(nodes: list[NodeProto], sources: list[str]) -> set[str]:
+    """Return `sources` and every tensor that is computed from them."""
     tensors = set(sources)
     for node in nodes:
         if tensors.intersection(node.input):
@@ -36,6 +37,7 @@ def downstream(nodes: list[NodeProto], sources: list[str]) -> set[str]:
 
 
 def upstream(nodes: list[NodeProto], outputs: list[str], stop: list[str]) -> list[NodeProto]:
+    """Return the nodes that are needed to compute `outputs`, given the tensors in `stop`."""
     needed, given, found = set(outputs), set(stop), []
     for node in reversed(nodes):
         if needed.intersection(node.output):
@@ -51,9 +53,8 @@ def save_part(
     declared = {value.name: value for value in (*model.graph.input, *model.graph.output)}
 
     def describe(name: str) -> onnx.ValueInfoProto:
-        if name in declared:
-            return declared[name]
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, None, None])
+        unknown = helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, None, None])
+        return declared.get(name, unknown)
 
     used = {name for node in nodes for name in node.input}
     weights = [tensor for tensor in model.graph.initializer if tensor.name in used]

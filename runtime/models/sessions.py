@@ -14,7 +14,7 @@ _PROVIDERS = {"cpu": [], "cuda": [(_CUDA, {"cudnn_conv_algo_search": "HEURISTIC"
 def open_session(
     path: Path, threads: int = 1, device: str = "cpu", spins: bool = True
 ) -> onnxruntime.InferenceSession:
-    """`spins`: whether threads wait for each other busily, which suits many small steps."""
+    """Load an ONNX model. With `spins`, threads busy-wait, which suits many small steps."""
     if device == "cuda" and _CUDA not in onnxruntime.get_available_providers():
         raise ModelError("--device cuda needs onnxruntime-gpu in place of onnxruntime.")
     options = onnxruntime.SessionOptions()
@@ -30,6 +30,6 @@ def open_session(
         session = onnxruntime.InferenceSession(path, options, providers=providers)
     except Exception as error:  # onnxruntime's errors share no base class.
         raise ModelError(f"Could not load {path}: {error}") from error
-    if device == "cuda" and _CUDA not in session.get_providers():  # It only warns of that.
+    if device == "cuda" and _CUDA not in session.get_providers():  # onnxruntime only warns.
         raise ModelError("--device cuda: onnxruntime finds no GPU, or lacks CUDA or cuDNN.")
     return session

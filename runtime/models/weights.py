@@ -11,6 +11,6 @@ Weights = Callable[[str], np.ndarray]
 
 
 def open_weights(path: Path) -> tuple[Weights, set[str]]:
-    """A function that reads one tensor as float32, and the tensors' names."""
+    """Return a function that reads one tensor as float32, and the tensors' names."""
     checkpoint = safe_open(path, "numpy")
     return lambda name: checkpoint.get_tensor(name).astype(np.float32), set(checkpoint.keys())

@@ -1,4 +1,4 @@
-"""A ChatTTS voice, on torch: on the GPU where there is one."""
+"""Runs ChatTTS on torch, on the GPU if there is one."""
 
 # pyright: reportMissingImports=false
 
@@ -13,15 +13,16 @@ from ..voice import Audio, Phrase, Voice
 
 REPOSITORY = "2Noise/ChatTTS"
 DEFAULT_SEED = 2
-MAX_TOKENS_PER_CHAR = 20  # It makes 47 a second, and a Chinese character takes about 11.
+MAX_TOKENS_PER_CHAR = 20  # ChatTTS makes 47 a second, and a Chinese character takes about 11.
 
 
 class ChatTtsVoice(Voice):
+    """A ChatTTS speaker, drawn at random from `seed` so that it stays the same."""
+
     rate = 24_000
     streams = True
 
     def __init__(self, seed: str, model: str = REPOSITORY, language: str = "en") -> None:
-        """`seed` draws the speaker, who then stays the same."""
         if seed and not (seed.isascii() and seed.isdigit() and len(seed) < 10):
             raise ModelError("A ChatTTS speaker is a number, as in chattts:2222.")
         self._seed = int(seed or DEFAULT_SEED)
@@ -39,7 +40,7 @@ class ChatTtsVoice(Voice):
             max_new_token=min(100 + MAX_TOKENS_PER_CHAR * len(phrase.text), 2048),
             show_tqdm=False,
         )
-        # Its own rewriting of the text is left out: it adds words, and costs a second pass.
+        # Skip ChatTTS's own rewriting of the text, which adds words and costs a second pass.
         steps = self._chat.infer(
             phrase.text,
             stream=True,

@@ -1,4 +1,4 @@
-"""A Kokoro voice, on onnxruntime. It returns a phrase whole."""
+"""Runs Kokoro on onnxruntime."""
 
 import functools
 import itertools
@@ -22,7 +22,7 @@ DEFAULT_VOICE = "af_heart"
 MAX_PHONEMES = 510
 FRAME_S = 0.025
 EARLY_FRAMES = 2.5  # The sound runs this far ahead of the durations.
-# Of the silence that is kept, at two steps a frame: a final "s" has no pitch, and can be long.
+# The silence to keep, at two steps a frame. A final "s" has no pitch and can be long.
 LEAD_STEPS, TAIL_STEPS = 16, 20
 VOICED_HZ = 50
 
@@ -31,11 +31,13 @@ _STYLE_SIZE = 256
 
 
 class KokoroVoice(Voice):
+    """An English or Mandarin Kokoro voice. It returns each phrase whole."""
+
     rate = 24_000
     takes_speed = True
 
     def __init__(self, voice: str, model: str = REPOSITORY) -> None:
-        """`voice`: a name in `model`'s `voices/`, or the path of such a file."""
+        """`voice` is a name in `model`'s `voices/` folder, or the path of such a file."""
         path = Path(voice).expanduser()
         self.name = path.stem
         if not re.match("[abz][fm]_", self.name):
@@ -70,7 +72,7 @@ class KokoroVoice(Voice):
             raise PhraseTooLongError
         style = self._styles[len(ids) - 1]
         durations, pitch, features = model.encode(ids, style, phrase.speed)
-        yield Audio(np.zeros(0, np.float32))  # A place to be cancelled at.
+        yield Audio(np.zeros(0, np.float32))  # This lets the job be cancelled before the vocoder.
         pcm, skipped_s = model.vocode(pitch, features, style)
         starts = (np.cumsum(durations) - EARLY_FRAMES) * FRAME_S - skipped_s
         edges = starts[np.cumsum([0, *map(len, words)])].tolist()
@@ -87,12 +89,12 @@ class _Model:
         self._vocoder = open_session(folder / "vocoder.onnx", min(4, cores()), DEVICE.get())
 
     def encode(self, ids: list[int], style: Samples, speed: float) -> list[np.ndarray]:
-        """Each id's frames, then pitch and features at two steps a frame."""
+        """Return each id's duration in frames, then pitch and features at two steps a frame."""
         inputs = {"input_ids": np.array([[0, *ids, 0]]), "speed": np.array([speed], np.float32)}
         return cast(list[np.ndarray], self._encoder.run(None, {**inputs, "style": style}))
 
     def vocode(self, pitch: Samples, features: Samples, style: Samples) -> tuple[Samples, float]:
-        """The audio, and how many seconds of silence were left out before it."""
+        """Return the audio, and how many seconds of silence were skipped before it."""
         total, voiced = pitch.size, np.flatnonzero(pitch.ravel() > VOICED_HZ)
         start = max(0, int(voiced[0]) - LEAD_STEPS) if len(voiced) else 0
         end = min(total, int(voiced[-1]) + TAIL_STEPS) if len(voiced) else total

@@ -1,4 +1,4 @@
-"""Words in the phonemes that Kokoro was trained on: Misaki's for Mandarin, eSpeak's for English."""
+"""Converts words to Kokoro's phonemes, with Misaki for Mandarin and eSpeak for English."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ _MARKS = str.maketrans("。，、！？；：", ".,,!?;:")
 
 
 def english(words: Sequence[str], accent: str) -> list[str]:
-    """Each word's sounds, with its marks and the space after it."""
+    """Return each word's phonemes, with its punctuation and the space after it."""
     to_phonemes = partial(phonemize, espeak_voice=accent)
     whole = to_phonemes(" ".join(words))
     starts = [0, *(start for start, _ in word_spans(words, whole, to_phonemes)[1:])]
@@ -26,7 +26,7 @@ def english(words: Sequence[str], accent: str) -> list[str]:
 
 
 def mandarin_phonemizer() -> Callable[[Sequence[str]], list[str]]:
-    """Like `english`, for Mandarin with English words in it. Raises ImportError."""
+    """Return a function like `english`, for Mandarin mixed with English. Raises ImportError."""
     from misaki.zh import ZHG2P  # pyright: ignore[reportMissingImports]
 
     def to_phonemes(part: str) -> str:

@@ -1,4 +1,4 @@
-"""Cuts Kokoro's ONNX graph in two, so that its vocoder need not work on silence.
+"""Splits Kokoro's ONNX graph in two, so that its vocoder need not work on silence.
 
 Kokoro surrounds a phrase with over a second of silence, which is a third of the work on a short
 one, and shortening it makes the model swallow syllables. The first part therefore runs whole and

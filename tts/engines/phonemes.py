@@ -1,7 +1,6 @@
 """Turns words into eSpeak phonemes, and finds where each word lies among them."""
 
 import functools
-import itertools
 import threading
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
@@ -21,10 +20,10 @@ def phonemize(text: str, espeak_voice: str) -> str:
 def word_spans(
     words: Sequence[str], phonemes: str, to_phonemes: Callable[[str], str]
 ) -> list[tuple[int, int]]:
-    """Each word's slice of `phonemes`, the sound of the words together.
+    """Return each word's slice of `phonemes`, which is the phonemized text of all the words.
 
-    Counting spaces would not do: eSpeak joins "of the" into one word and makes four of "1912".
-    So each word is also sounded alone, and the two versions are aligned.
+    Counting spaces would not do: eSpeak joins "of the" into one word and makes four of "1912". So
+    each word is also phonemized alone, and the two versions are aligned.
     """
     alone = [to_phonemes(word).strip(" .,;:!?") for word in words]
     separate = " ".join(alone)
@@ -34,9 +33,9 @@ def word_spans(
         for offset in range(end - start):
             stretched = offset * (other_end - other_start) // (end - start)
             position[start + offset] = other_start + stretched
-    starts = itertools.accumulate((len(part) + 1 for part in alone), initial=0)
-    spans = [
-        (position[start], position[start + len(part) - 1] + 1 if part else position[start])
-        for start, part in zip(starts, alone, strict=False)
-    ]
-    return [(start, min(end, len(phonemes))) for start, end in spans]
+    spans, start = [], 0
+    for part in alone:
+        end = position[start + len(part) - 1] + 1 if part else position[start]
+        spans.append((position[start], min(end, len(phonemes))))
+        start += len(part) + 1
+    return spans

@@ -1,4 +1,4 @@
-"""A Piper voice: found by name or path, words in, timed audio out."""
+"""Finds a Piper voice by name or path, and synthesises timed audio with it."""
 
 import functools
 import json
@@ -17,8 +17,8 @@ from .phonemes import phonemize, word_spans
 from .piper_model import Inputs, load_model
 
 REPOSITORY = "rhasspy/piper-voices"
-# Piper scales each sentence by its peak, which a stream doesn't know yet. One gain a voice,
-# found at warm-up, brings every voice to this RMS (-21 dBFS).
+# Piper scales each sentence by its peak, which a stream doesn't know yet. Instead, one gain per
+# voice, found at warm-up, brings every voice to this RMS (-21 dBFS).
 LOUDNESS = 0.09
 # The encoder's time and memory grow with the square of this. Prose of the chunker's greatest
 # length fits; digits and spelled-out letters, at up to ten phonemes each, may not.
@@ -26,11 +26,9 @@ MAX_PHONEMES = 360
 
 _NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
 
-_shared_model = functools.cache(load_model)  # Between the speakers of one voice.
-
 
 def find_voice(voice: str) -> Path:
-    """The ONNX file of `voice`, a name on the hub or a path. Its config lies beside it."""
+    """Return the ONNX file of `voice`, a hub name or a path. Its config lies beside it."""
     path = Path(voice).expanduser()
     if path.suffix == ".onnx":
         for needed in (path, Path(f"{path}.json")):
@@ -48,12 +46,12 @@ def find_voice(voice: str) -> Path:
 
 
 class PiperVoice(Voice):
-    """Loaded and warm once constructed."""
+    """A streaming Piper voice. The constructor loads it and warms it up."""
 
     streams = takes_speed = True
 
     def __init__(self, voice: str, speaker: str = "") -> None:
-        """`speaker`: a name or a number, for a voice that has several."""
+        """`speaker` is a name or a number, for a voice that has several speakers."""
         path = find_voice(voice)
         self.name = f"{path.stem}-{speaker}" if speaker else path.stem
         try:
@@ -75,7 +73,7 @@ class PiperVoice(Voice):
         if config.get("num_speakers", 1) > 1:
             self._settings["sid"] = np.array([number])
         settings = self.rate, min(2, cores()), DEVICE.get()
-        load = functools.partial(_shared_model, path.absolute(), *settings)
+        load = functools.partial(load_model, path.absolute(), *settings)
         self._model = load_at_low_priority(load, TTS_NICENESS)
         self._gain = 1.0
         self._warm_up()
@@ -91,7 +89,7 @@ class PiperVoice(Voice):
         rendering = self._model.render(inputs)
         windows = (np.clip(pcm * np.float32(self._gain), -1, 1) for pcm in rendering.windows)
         yield Audio(first := next(windows))
-        # Only now, so that the first audio does not wait the 3 ms that this takes.
+        # Word times come second, so that the first audio does not wait the 3 ms that they take.
         id_starts = np.concatenate([[0], np.cumsum(rendering.samples_per_id)]) / self.rate
         starts = id_starts[first_ids].tolist()
         word_times = []
@@ -103,7 +101,7 @@ class PiperVoice(Voice):
         yield from (Audio(pcm) for pcm in windows)
 
     def inputs(self, phonemes: str) -> tuple[Inputs, list[int]]:
-        """The network's inputs, and the index of each phoneme's first id, then of the end."""
+        """Return the network's inputs, and the index of each phoneme's first id and of the end."""
         gap = self._ids["_"]
         ids, first_ids = [*self._ids["^"], *gap], []
         for phoneme in phonemes:
@@ -116,7 +114,7 @@ class PiperVoice(Voice):
         return sequence | self._settings, first_ids
 
     def _warm_up(self) -> None:
-        # Digits are words in every language, to eSpeak. A voice of letters gets its own.
+        # eSpeak can read digits in every language. A voice that takes letters gets its alphabet.
         words = ["21", "35", "48", "69", "170."]
         if not any(map(str.isalpha, self._phonemize(words[0]))):
             words = re.findall(".{1,4}", "".join(filter(str.isalpha, self._ids)))[:8]

@@ -16,16 +16,16 @@ from onnx import helper, numpy_helper
 from ...runtime.models.graphs import MICROSOFT, Builder, save_part, upstream
 from ...runtime.models.sessions import open_session
 
-_POINTS = np.array([0, 1, -1, 2, -0.5])  # Those that round least, for `_Graph.three_taps`.
+_POINTS = np.array([0, 1, -1, 2, -0.5])  # These give `_Graph.three_taps` the least rounding error.
 
 
 def _powers(terms: int) -> np.ndarray:
-    """Evaluates a polynomial at the points, and at infinity."""
+    """Return the matrix that evaluates a polynomial at `_POINTS` and at infinity."""
     return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
 
 
 class _Graph(Builder):
-    """`name` is always that of a module of VITS, with which its weights' names begin."""
+    """Builds the encoder's layers. `name` is a VITS module, the prefix of its weights' names."""
 
     def __init__(self, weights: dict[str, np.ndarray]) -> None:
         super().__init__()
@@ -55,7 +55,7 @@ class _Graph(Builder):
         return self.op("LayerNormalization", x, gain, bias)
 
     def three_taps(self, x: str, name: str, length: str) -> str:
-        """Winograd's F(4, 3): four rows of a convolution from six products, and not twelve."""
+        """Convolve with Winograd's F(4, 3), which makes four rows from six products, not twelve."""
         kernel = self.weights[f"{name}.weight"]
         sixes = self.op("Add", self.rows(length, step=4), self.constant(np.arange(6)[:, None]))
         padded = self.op("Pad", x, self.ints(1, 0, 4, 0))
@@ -71,7 +71,7 @@ class _Graph(Builder):
         return self.op("Add", y, self.floats(self.weights[f"{name}.bias"]))
 
     def attention(self, x: str, name: str, length: str) -> str:
-        """A phoneme's `near` neighbours each add a key and a value for their distance."""
+        """Add relative attention: each of `near` neighbours has a key and value by distance."""
         near_keys, near_values = (self.weights[f"{name}.emb_rel_{part}"][0] for part in "kv")
         (near, size), reach = near_keys.shape, len(near_keys) // 2
 
@@ -85,7 +85,7 @@ class _Graph(Builder):
 
         queries, across = heads("q", [1, 0, 2], size**-0.5), self.rows(length)
         down = self.reshape(across, -1, 1)
-        # All that are further away get the key of zeros at either end.
+        # More distant phonemes get the key of zeros at either end.
         by_distance = self.op("MatMul", queries, self.floats(np.pad(near_keys.T, [(0, 0), (1, 1)])))
         distance = self.op("Sub", self.op("Add", across, self.scalar(reach + 1)), down)
         distance = self.op("Clip", distance, self.scalar(0), self.scalar(near + 1))
@@ -109,7 +109,7 @@ class _Graph(Builder):
         return x
 
     def separable(self, x: str, name: str) -> str:
-        """The dilated convolutions of which the duration predictor is made."""
+        """Add the dilated convolutions of which the duration predictor is made."""
         for layer in self._layers(f"{name}.convs_sep.{{}}.bias"):
             step, y = 3**layer, self.floats(self.weights[f"{name}.convs_sep.{layer}.bias"])
             padded = self.op("Pad", x, self.ints(step, 0, step, 0))
@@ -127,7 +127,7 @@ class _Graph(Builder):
 
 
 def convert(weights: Path, folder: Path) -> None:
-    """From the encoder of `piper_split`. Writes `encoder.onnx`, or `kept.txt` to say why not."""
+    """Rebuild `piper_split`'s encoder as `encoder.onnx`, or write the reason in `kept.txt`."""
     rebuilt = folder / "encoder.onnx"
     try:
         _rebuild(onnx.load(weights), rebuilt)
@@ -165,6 +165,6 @@ def _rebuild(model: onnx.ModelProto, path: Path) -> None:
 def _sample_outputs(path: Path) -> list[np.ndarray]:
     session, ids = open_session(path), np.arange(30)[None]
     inputs = {"input": ids, "input_lengths": [ids.size], "sid": [0]}
-    inputs["scales"] = np.array([0, 1, 0], np.float32)  # No noise.
+    inputs["scales"] = np.array([0, 1, 0], np.float32)  # This turns the noise off.
     given = {one.name: np.asarray(inputs[one.name]) for one in session.get_inputs()}
     return [np.asarray(output) for output in session.run(None, given)]

@@ -1,11 +1,11 @@
-"""Runs a Piper voice's network: in windows where its graph can be cut, else whole."""
+"""Runs a Piper voice's network: in windows if its graph can be split, or else whole."""
 
 import json
 import logging
 import math
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -19,13 +19,13 @@ from ..voice import Samples
 
 log = logging.getLogger(__name__)
 
-# In the model's frames, about 12 ms each. The first window has to outlast the silence that a
-# voice opens with; the usual one bounds the wait of another call's first audio.
+# Sizes are in the model's frames, about 12 ms each. The first window has to outlast a voice's
+# leading silence; the usual size bounds how long another call's first audio waits.
 FIRST_WINDOW, WINDOW = 11, 24
-MAX_WINDOW = 48  # For a voice that would fall behind with less.
+MAX_WINDOW = 48  # This is for a voice that would fall behind with smaller windows.
 # The earlier stages are light and their context is wide, so they work up to this far ahead.
 FLOW_AHEAD, COARSE_AHEAD = 144, 48
-LIGHT_VOCODER_BYTES = 4_000_000  # Of its fine part. A medium voice's has 1 MB, and a high one's 13.
+LIGHT_VOCODER_BYTES = 4_000_000  # The fine stage is 1 MB in a medium voice, 13 MB in a high one.
 # A window may take this share of the audio already made, so that a busy core leaves no gap.
 HEADROOM = 0.5
 
@@ -34,12 +34,14 @@ Opener = Callable[..., InferenceSession]
 
 
 class Rendering(NamedTuple):
+    """One phrase's phoneme durations, and its audio, which is computed as it is read."""
+
     samples_per_id: np.ndarray
     windows: Iterator[Samples]
 
 
 class _Stage:
-    """A part of the network after the encoder: its whole input, and any window of its output."""
+    """A part of the network after the encoder, which can compute any window of its output."""
 
     def __init__(self, folder: Path, name: str, plan: dict[str, Any], opener: Opener) -> None:
         self._session = opener(folder / f"{name}.onnx")
@@ -49,7 +51,7 @@ class _Stage:
         self.ahead = COARSE_AHEAD if name == "coarse" else FLOW_AHEAD
 
     def window(self, source: np.ndarray, encoded: Inputs, start: int, end: int) -> Samples:
-        """`start` and `end` count in the input."""
+        """Compute the output for the input frames from `start` to `end`."""
         left, right = max(0, start - self.context), min(source.shape[-1], end + self.context)
         inputs = {name: encoded[name] for name in self._plan["fixed"]}
         inputs |= {name: encoded[name][..., left:right] for name in self._plan["per_frame"]}
@@ -59,7 +61,7 @@ class _Stage:
 
 
 class _StageOutput:
-    """A stage's output for one phrase, as far as it is known."""
+    """A stage's output for one phrase, as far as it has been computed."""
 
     def __init__(self, stage: _Stage, source: "_StageOutput | np.ndarray", encoded: Inputs) -> None:
         self._stage, self._source, self._encoded = stage, source, encoded
@@ -67,7 +69,7 @@ class _StageOutput:
         self._frames, self.output = 0, np.zeros(0, np.float32)
 
     def extend(self, needed: int, ahead: int) -> Iterator[None]:
-        """To `needed` frames, and up to `spare` beyond what it had. Yields after each run."""
+        """Compute up to frame `needed`, or `ahead` more frames if further. Yield after each run."""
         if min(needed, self.total) <= self._frames:
             return
         stage, source, up = self._stage, self._source, self._stage.upsampling
@@ -83,6 +85,8 @@ class _StageOutput:
 
 
 class WindowedModel:
+    """Runs the encoder once for a phrase, then the later stages one window at a time."""
+
     def __init__(self, folder: Path, plan: dict[str, Any], rate: int, opener: Opener) -> None:
         if (folder / "fine.onnx").stat().st_size < LIGHT_VOCODER_BYTES:
             # A second thread would start a sentence 5 ms sooner, for a quarter more CPU.
@@ -92,7 +96,7 @@ class WindowedModel:
         *self._flow, self._coarse, self._fine = (_Stage(folder, n, plan, opener) for n in plan)
         self._frame_samples = self._coarse.upsampling * self._fine.upsampling
         self._frame_s = self._frame_samples / rate
-        self._rtf = 0.0  # Frames of real time that one frame has lately taken.
+        self._rtf = 0.0  # A moving average of the real-time factor.
 
     def render(self, inputs: Inputs) -> Rendering:
         outputs = cast(list[np.ndarray], self._encoder.run(None, inputs))
@@ -111,7 +115,7 @@ class WindowedModel:
             end, has_slack = min(start + size, total), start > WINDOW
             began = time.perf_counter()
             for _ in coarse.extend(end + margin, ahead=start * has_slack):
-                if has_slack:  # Each run is then a step, so that another call waits for one only.
+                if has_slack:  # Yield after each run, so that another call waits for only one.
                     yield np.zeros(0, np.float32)
             pcm = self._fine.window(coarse.output, encoded, start * up, end * up).ravel()
             if not has_slack:
@@ -132,7 +136,7 @@ def _fastest_encoder(folder: Path) -> Path:
 
 
 def window_sizes(rtf: float, context: int) -> Iterator[int]:
-    """Sizes that start small and grow, each computed before those ahead of it have played.
+    """Yield growing window sizes, each of which can be computed before the audio runs out.
 
     Every window pays for `context` frames a side, so a slow voice must start with a larger one.
     """
@@ -147,7 +151,7 @@ def window_sizes(rtf: float, context: int) -> Iterator[int]:
 
 
 class WholeModel:
-    """For a graph that can't be cut. It gives no durations, so ids share the time evenly."""
+    """Runs a graph that can't be split. It gives no durations, so ids share the time evenly."""
 
     def __init__(self, path: Path, rate: int, opener: Opener) -> None:
         self._session = opener(path)
@@ -160,6 +164,7 @@ class WholeModel:
         return Rendering(np.full(ids, len(pcm) / ids), seconds)
 
 
+@cache  # The speakers of one voice share its model.
 def load_model(path: Path, rate: int, threads: int, device: str) -> WindowedModel | WholeModel:
     opener = partial(open_session, threads=threads, device=device, spins=False)
     folder = converted(f"{__package__}.piper_split", path, path.stem)

@@ -1,4 +1,4 @@
-"""Cuts a Piper voice's ONNX graph into the text encoder and a chain of stages.
+"""Splits a Piper voice's ONNX graph into the text encoder and a chain of stages.
 
 The encoder looks at the whole sentence, but the flow and the vocoder are convolutions over time:
 given enough context, a window of their output is exactly that part of the whole. Each layer of the
@@ -76,7 +76,7 @@ def _split(model: onnx.ModelProto, folder: Path) -> dict[str, object]:
 
 
 def _layers(flow: list[NodeProto], start: str) -> list[str]:
-    """The input of each layer: a tensor that alone carries on, with a convolution on each side."""
+    """Return each layer's input: the only live tensor at a point between two convolutions."""
     last_use = {name: index for index, node in enumerate(flow) for name in node.input}
     moving = downstream(flow, [start])
     inputs, alive, has_convolved = [start], {start}, False
@@ -91,8 +91,8 @@ def _layers(flow: list[NodeProto], start: str) -> list[str]:
 
 
 def _as_images(path: Path) -> None:
-    """onnxruntime's fastest convolutions are for images, so time becomes an image one row high.
-    The result is the same, in a sixth less time."""
+    """Rewrite 1-D convolutions as 2-D ones on an image one row high. Those are onnxruntime's
+    fastest, and give the same result in a sixth less time."""
     graph = (model := onnx.load(path)).graph
     *body, last = graph.node
     by_element = {"Add", "Constant", "Div", "LeakyRelu", "Tanh"}
@@ -124,7 +124,7 @@ def _first(nodes: Iterable[NodeProto], kind: str, among: set[str]) -> NodeProto:
 
 
 def _receptive_field(stage: list[NodeProto], start: str, end: str) -> tuple[int, int]:
-    """How many inputs a side one output depends on, and how many outputs an input makes."""
+    """Return how many inputs on each side an output depends on, and the upsampling factor."""
     reach = {start: (0.0, 1)}
     for node in stage:
         known = [reach[name] for name in node.input if name in reach]

@@ -1,4 +1,4 @@
-"""A voice on Ray Serve. A phrase whose replica dies goes on from the word that was cut."""
+"""Uses a voice on Ray Serve. If a replica dies, the phrase resumes at the interrupted word."""
 
 import asyncio
 import logging
@@ -22,7 +22,7 @@ MAX_BREAKS = 2  # A phrase that takes a third replica down may be the cause.
 
 
 class RayVoice(Voice):
-    """Constructing it asks a replica what the voice is, and blocks. Raises ModelError."""
+    """A voice on Ray Serve. The constructor blocks to fetch its description. Raises ModelError."""
 
     def __init__(self, url: str) -> None:
         if not is_http_url(url):
@@ -50,7 +50,7 @@ class RayVoice(Voice):
                 return
             except EOFError:
                 log.warning("%s", self._endpoint.failure("broke off in mid-phrase."))
-            if last:  # Else the cut would click.
+            if last:  # Fade to zero, or the break would click.
                 yield Audio(np.linspace(last, 0, round(FADE_S * self.rate), dtype=np.float32))
             # No two runs of a voice are alike, so they can be joined only between words.
             words = words[sum(began_s + end < made_s + FADE_S for _, end in times) :]
@@ -62,7 +62,7 @@ class RayVoice(Voice):
         await self._endpoint.close()
 
     async def _attempt(self, words: list[str], phrase: Phrase) -> AsyncGenerator[Audio, None]:
-        """Raises EOFError if it breaks off. Closing it hangs up, which stops the replica."""
+        """Stream one request. Closing it stops the replica. Raises EOFError if it breaks off."""
         order = Order.model_construct(words=words, speed=phrase.speed, style=phrase.style)
         with self._endpoint.translating_errors():
             response = await self._endpoint.post(CONTENT_TYPE, json=order.model_dump())
@@ -82,7 +82,7 @@ class RayVoice(Voice):
                     break
                 yield Audio(pcm, header.word_times)
             with suppress(aiohttp.ClientError):
-                await response.content.readany()  # At its end, the connection can be used again.
+                await response.content.readany()  # Reading to the end allows connection reuse.
 
 
 async def _describe(url: str) -> Description:
@@ -90,6 +90,6 @@ async def _describe(url: str) -> Description:
     try:
         return Description.model_validate_json(await replicas.ask(DESCRIBE_TIMEOUT_S))
     except ValueError:
-        raise replicas.failure("is no voice of voxline.agent.inference.") from None
+        raise replicas.failure("is not a voice of voxline.agent.inference.") from None
     finally:
         await replicas.close()

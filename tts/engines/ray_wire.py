@@ -1,4 +1,4 @@
-"""What passes between a media server and a voice on Ray Serve."""
+"""Defines the messages between a media server and a voice on Ray Serve."""
 
 import struct
 from typing import Annotated
@@ -11,7 +11,7 @@ from ...media.audio import Samples, to_pcm16
 from ..speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED
 
 CONTENT_TYPE = "application/vnd.voxline.speech"
-MAX_PHRASE_CHARS = 2000  # The chunker's longest has a few hundred.
+MAX_PHRASE_CHARS = 2000  # The chunker's longest phrase has a few hundred.
 
 _SIZES = struct.Struct("<II")
 _MAX_FRAME_BYTES = 32_000_000  # A voice that does not stream sends its phrase in one.
@@ -30,7 +30,7 @@ class Description(BaseModel):
 
 
 class Order(BaseModel):
-    """A `Phrase`."""
+    """A request to speak a `Phrase`."""
 
     words: list[str] = Field(min_length=1, max_length=MAX_PHRASE_CHARS)
     speed: float = Field(1.0, ge=MIN_SPEED, le=MAX_SPEED)
@@ -38,7 +38,7 @@ class Order(BaseModel):
 
 
 class Header(BaseModel):
-    """Of a frame. A stream that stops before the `last` has lost its replica."""
+    """A frame's header. A stream that stops before the `last` frame has lost its replica."""
 
     word_times: list[tuple[FiniteFloat, FiniteFloat]] = []
     last: bool = False
@@ -47,14 +47,14 @@ class Header(BaseModel):
 
 
 def frame(header: Header, pcm: Samples | None = None) -> bytes:
-    """The sizes of the two parts, the header in JSON, and 16-bit samples."""
+    """Encode a frame: the sizes of its two parts, the header in JSON, and 16-bit samples."""
     text = header.model_dump_json(exclude_defaults=True).encode()
     audio = b"" if pcm is None else to_pcm16(pcm)
     return _SIZES.pack(len(text), len(audio)) + text + audio
 
 
 async def read_frame(stream: aiohttp.StreamReader) -> tuple[Header, Samples]:
-    """Raises EOFError or ValueError."""
+    """Read one frame. Raises EOFError if it is cut short, and ValueError if it is malformed."""
     text_bytes, audio_bytes = _SIZES.unpack(await stream.readexactly(_SIZES.size))
     if text_bytes + audio_bytes > _MAX_FRAME_BYTES:
         raise ValueError

@@ -1,4 +1,4 @@
-"""Any OpenAI-compatible speech endpoint."""
+"""Uses any OpenAI-compatible speech endpoint as a voice."""
 
 import struct
 from collections.abc import AsyncIterator
@@ -20,8 +20,8 @@ _EXTENSIBLE = 0xFFFE
 
 
 class RemoteVoice(Voice):
-    """It asks for WAV, whose header tells the model's own rate. Speed is changed here, since
-    vLLM-Omni can't change it while it streams."""
+    """A voice behind an HTTP endpoint. It requests WAV, whose header gives the model's own rate.
+    Speed is changed locally, because vLLM-Omni can't change it while it streams."""
 
     rate = 24_000
     streams = takes_style = True
@@ -50,7 +50,7 @@ class RemoteVoice(Voice):
 
 
 async def _read_wav(stream: aiohttp.StreamReader, rate: int) -> AsyncIterator[Samples]:
-    """A streamed file can't know its length, and then gives 0 or the greatest."""
+    """Yield a WAV stream's audio as mono at `rate`. Its stated length may be 0 or the maximum."""
     if (await stream.readexactly(12))[8:] != b"WAVE":
         raise ValueError
     form, read = b"", 0

@@ -1,4 +1,4 @@
-"""A VoxCPM 1.5 or 2 voice, on torch: on the GPU where there is one."""
+"""Runs VoxCPM 1.5 or 2 on torch, on the GPU if there is one."""
 
 # pyright: reportMissingImports=false
 
@@ -29,14 +29,14 @@ _FIRST_WORDS = {
 
 
 class VoxCpmVoice(Voice):
-    """Every phrase is spoken after one reference, or the voice would drift between phrases."""
+    """A VoxCPM voice. Every phrase uses the same reference, or the voice would drift."""
 
     streams = True
 
     def __init__(
         self, model: str, reference: str = "", text: str = "", language: str = "en"
     ) -> None:
-        """`reference`: a recording to clone. `text`: what is said in it, which 1.5 needs."""
+        """`reference` is a recording to clone, and `text` its transcript, which 1.5 needs."""
         recording = Path(reference).expanduser()
         if reference and not recording.is_file():
             raise ModelError(f"The reference recording {reference!r} does not exist.")
@@ -64,7 +64,7 @@ class VoxCpmVoice(Voice):
         yield from self._generate(f"({style}){phrase.text}" if style else phrase.text, self._prompt)
 
     def _generate(self, text: str, prompt: dict[str, Any] | None) -> Iterator[Audio]:
-        """Not by `generate_streaming`, which encodes the reference anew each time."""
+        """Stream audio from a cached prompt. `generate_streaming` would encode it each time."""
         steps = self._model.generate_with_prompt_cache_streaming(
             target_text=text, prompt_cache=prompt, retry_badcase=False
         )
@@ -83,7 +83,7 @@ class VoxCpmVoice(Voice):
             raise ModelError(f"Could not use {recording} as a reference: {error}") from error
 
     def _invent_a_voice(self) -> dict[str, Any]:
-        """The same one at every start."""
+        """Generate a reference recording from a fixed seed, so it is the same at every start."""
         text = _FIRST_WORDS.get(base_language(self.language), _FIRST_WORDS["en"])
         torch.manual_seed(0)
         pcm = np.concatenate([audio.pcm for audio in self._generate(text, None)])
@@ -95,6 +95,6 @@ class VoxCpmVoice(Voice):
 
 
 def _read_recording(path: str) -> tuple[Any, int]:
-    """As version 2 reads one. Version 1.5 uses torchaudio, which needs FFmpeg on the system."""
+    """Read a recording as version 2 does. 1.5 uses torchaudio, which needs a system FFmpeg."""
     pcm, rate = librosa.load(path, sr=None)
     return torch.from_numpy(pcm)[None], rate

@@ -1,1 +1,1 @@
-"""Raw text, as it is being written, becomes chunks of words to speak."""
+"""Turns raw text, while it is being written, into chunks of words to speak."""

@@ -8,7 +8,7 @@ _KEPT = "，！？：；（）…→⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
 
 
 def fold(char: str) -> str:
-    """The plain form of a character: full-width digits, ligatures and the like have one."""
+    """Return the plain form of a character, such as a full-width digit or a ligature."""
     if char in _KEPT or char in _FOLDED:
         return _FOLDED.get(char, char)
     category = unicodedata.category(char)

@@ -22,7 +22,7 @@ _EMPHASIS = "*_`~"
 
 
 class Stall(enum.IntEnum):
-    """How long the writer has been silent."""
+    """How long it has been since more text arrived."""
 
     NONE = 0
     PAUSED = 1  # A final punctuation mark counts, although no space has followed it yet.
@@ -31,8 +31,9 @@ class Stall(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Chunk:
+    """A part of the text that is spoken as one phrase. All sources join up to the whole text."""
+
     source: str
-    """Joined, the chunks' sources give the text back."""
     tokens: list[Token]
 
     @property
@@ -41,10 +42,12 @@ class Chunk:
 
 
 class Chunker:
+    """Takes text in through `write`, and returns each chunk from `take` once it is ready."""
+
     def __init__(
         self, language: str = "en", profile: Profile = DEFAULT_PROFILE, streams: bool = True
     ) -> None:
-        """`streams`: whether the voice gives audio before it has finished a chunk."""
+        """`streams` says whether the voice yields audio before it has finished a chunk."""
         self.text = ""
         self.finished = False
         self.reading = False
@@ -65,7 +68,7 @@ class Chunker:
         return self.finished and self._taken == len(self.text) and not self._normalizer.tokens
 
     def take(self, stall: Stall = Stall.NONE) -> Chunk | None:
-        """The next chunk, if it is ready."""
+        """Return the next chunk, or None if it is not ready."""
         tokens = self._normalizer.tokens
         all_read = self._read(stall)
         ends = list(itertools.accumulate(length(token.spoken) for token in tokens))
@@ -84,7 +87,7 @@ class Chunker:
         return Chunk(source, taken) if source or taken else None
 
     def _read(self, stall: Stall) -> bool:
-        """As far as the next cut needs. True if the whole text has been read."""
+        """Read as far as the next cut needs. Return whether the whole text has been read."""
         markup, tokens = self._markup, self._normalizer.tokens
         for _ in range(_STEPS):
             has_sentence = any(token.cut >= Cut.SENTENCE for token in list(tokens)[:-1])
@@ -101,7 +104,7 @@ class Chunker:
         return self._all_read
 
     def _choose(self, ends: list[float]) -> int:
-        """How many tokens make the next chunk. `ends`: the length up to and with each."""
+        """Return how many tokens make the next chunk. `ends` holds their cumulative lengths."""
         cuts = [token.cut for token in self._normalizer.tokens]
         least, aim, most = self._sizes()
 
@@ -133,18 +136,18 @@ class Chunker:
         )
 
     def _sizes(self) -> tuple[float, float, float]:
-        """The least for a cut at a clause, the length to aim at, and the most."""
+        """Return the minimum length for a cut at a clause, the target length and the maximum."""
         profile = self._profile
         if self._streams:
             aim = MAX_CHUNK if self._spoken else STREAMED_FIRST_CHUNKS * profile.first_chunk
             return profile.min_clause, min(aim, MAX_CHUNK / OVERRUN), MAX_CHUNK
-        # A chunk has to be made while those before it play, so a short start is followed gently.
+        # A chunk must be synthesised while the earlier ones play, so sizes grow gradually.
         grown = min(profile.chunk, max(DEFAULT_PROFILE.chunk, 2 * self._spoken))
         aim = grown if self._spoken else profile.first_chunk
         return aim / 2, aim, aim * OVERRUN
 
     def _with_emphasis(self, token: Token) -> Token:
-        """A word's own stars and quotes belong to it, in captions and in history."""
+        """Extend a token over its emphasis marks and quotes, for captions and the history."""
         text = self.text
         while token.start > self._taken and text[token.start - 1] in f'{_EMPHASIS}"“(':
             token.start -= 1
@@ -156,7 +159,7 @@ class Chunker:
 def chunks_of(
     text: str, language: str = "en", profile: Profile = DEFAULT_PROFILE, streams: bool = True
 ) -> Iterator[Chunk]:
-    """For a text that is all there."""
+    """Yield the chunks of a complete text."""
     chunker = Chunker(language, profile, streams)
     chunker.write(text)
     chunker.finish()

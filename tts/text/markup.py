@@ -1,4 +1,4 @@
-"""Strips what is only there for the eye or for a program, from text that is still being written.
+"""Strips Markdown, HTML and other unspoken markup from text that is still being written.
 
 Nothing is decided until more text could not change it, so the result never depends on where the
 text was cut. What comes out is plain text with single spaces, and the marks of `tags`.
@@ -25,26 +25,28 @@ _MAX_LINE = 200
 
 
 class MarkupStripper:
+    """Converts a growing source text to plain characters, keeping each one's source offset."""
+
     def __init__(self) -> None:
         self.at = 0
-        """How much of the source has been dealt with."""
+        """The offset up to which the source has been processed."""
         self._out: list[tuple[str, int]] = []
         self._last = BLOCK * 2  # The last two characters given out.
         self._hidden_until: re.Pattern[str] | None = None
-        self._newlines, self._indented = 2, False  # Since the last visible character.
+        self._newlines, self._indented = 2, False  # Both count from the last visible character.
         self._line = ""  # "heading" or "item", if it began as one.
         self._line_start, self._line_text = 0, ""
         self._item_number = 0
 
     def strip(self, source: str, finished: bool, max_chars: int) -> list[tuple[str, int]]:
-        """Go on for about `most` characters. Returns each plain one, and where it came from."""
+        """Process about `max_chars` more. Return the plain characters with their offsets."""
         self._out, stop = [], min(len(source), self.at + max_chars)
         while self.at < stop and self._step(source, finished):
             pass
         return self._out
 
     def _step(self, source: str, finished: bool) -> bool:
-        """False if the next step has to wait for more text."""
+        """Process one character or construct. Return False if that must wait for more text."""
         at, char = self.at, source[self.at]
         if self._hidden_until:
             if not (closing := self._hidden_until.search(source, at)):
@@ -81,7 +83,7 @@ class MarkupStripper:
         self.at += 1
 
     def _may_wrap_within_a_word(self) -> bool:
-        """At a hyphen, or anywhere in a line of Chinese, which is wrapped by columns."""
+        """Return whether a line break may be mid-word: after a hyphen, or in Chinese prose."""
         line, (before, last) = self._line_text, self._last
         if last == "-":
             return before.isalnum()
@@ -89,14 +91,14 @@ class MarkupStripper:
         return is_prose and not last.isalpha() and bool(_CHINESE_LINE.match(line))
 
     def _start_line(self, source: str) -> None:
-        """A lone newline is a wrapped line, unless what is on either side says otherwise."""
+        """Handle a line's start. A lone newline is only wrapping, unless the lines show a block."""
         at, marker = self.at, _LINE_START.match(source, self.at)
         kind = marker.lastgroup if marker else None
         if marker and kind == "quote":
             self.at = marker.end()
             return
         if marker and self._newlines == 1 and not self._line and self._last.strip()[-1:].isalnum():
-            # "table number\n14. Please", "5\n- 3 = 2"
+            # These only look like list markers: "table number\n14. Please" and "5\n- 3 = 2".
             is_stray = kind == "number" and int(marker[kind]) not in (1, self._item_number + 1)
             if is_stray or (self._last[0].isdigit() and _WRAPPED_SUM.match(source, at)):
                 marker = kind = None

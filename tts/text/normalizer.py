@@ -1,4 +1,4 @@
-"""Reads plain text, as it comes, into the words to speak and the places where a cut may fall."""
+"""Normalises plain text, as it arrives, into words to speak and places where it may be cut."""
 
 import enum
 import re
@@ -16,7 +16,7 @@ from .units import MANDARIN_UNITS
 
 
 class Cut(enum.IntEnum):
-    """How good a place for a cut follows a token."""
+    """How suitable the position after a token is for ending a chunk."""
 
     BOUND = 0  # After a title or an initial.
     WEAK = 1  # After "the", or before "的".
@@ -32,11 +32,11 @@ class Token:
 
     start: int
     end: int
-    """In the source."""
+    """`start` and `end` are offsets in the source text."""
     spoken: str
     cut: Cut = Cut.WORD
     pause_s: float | None = None
-    """What a <break> after it asks for."""
+    """The pause that a <break> tag after it requests."""
 
 
 _MAX_LOOKAHEAD = 400  # No rule looks this far ahead.
@@ -59,7 +59,7 @@ _MARK = re.compile(
 )
 _FULL_WIDTH = {".": "。", ",": "，", "!": "！", "?": "？", ";": "；", ":": "："}
 _PAUSE = re.compile(f"[{PAUSES}]")
-# No rule looks past the end of one of these, unless LOOKS_AHEAD has its last word.
+# Text is settled (its reading can't change) after one of these, unless LOOKS_AHEAD matches.
 _SETTLES = re.compile(
     rf"(?:(?<![^ \n(\"“]){_LETTER}{{1,40}}(?:'[a-z]{{1,2}})?|[.,;:!?…][{_CLOSERS}]{{0,4}})(?= )"
     rf"|[{CJK_MARKS}][{_CLOSERS}]{{0,4}}(?=[{HAN}A-Za-z“])|[{HAN}](?=[{HAN}]{{5}})|[\n{PAUSES}]"
@@ -86,7 +86,7 @@ _BINDS_TO_LAST = "的地得了着过吗呢吧啊们里上中"
 
 
 class Normalizer:
-    """A word is given out only once no text that may follow could change how it is read."""
+    """Turns text into tokens, emitting a word only once later text cannot change its reading."""
 
     def __init__(self, language: str) -> None:
         self.tokens: deque[Token] = deque()
@@ -98,7 +98,7 @@ class Normalizer:
         self._said_early = ""  # A word whose full stop may yet prove to be part of an address.
 
     def read(self, plain: list[tuple[str, int]], finished: bool, paused: bool) -> None:
-        """`plain`: more characters, and where each is in the source."""
+        """Tokenize more text. `plain` holds its characters, each with its source offset."""
         drop = max(0, self._at - 3 * CONTEXT_CHARS)
         self._text = self._text[drop:] + "".join(char for char, _ in plain)
         self._origins = self._origins[drop:] + [origin for _, origin in plain]
@@ -120,7 +120,7 @@ class Normalizer:
         return settled
 
     def _reopen(self) -> None:
-        """After "example." was spoken, "com" came: say the rest of the address."""
+        """Speak the rest of an address, as when "com" arrives after "example." was spoken."""
         word, self._said_early = self._said_early, ""
         start = self._at - len(word) - 1
         found = (rules := self._rules(start)) and rules.read(self._text, start)
@@ -128,7 +128,7 @@ class Normalizer:
             self._word(found[0], found[1].removeprefix(word).strip())
 
     def _next(self, settled: int) -> bool:
-        """Read one thing. False if it reaches into what is not settled."""
+        """Read one word, mark or space. Return False if it reaches into unsettled text."""
         text, at = self._text, self._at
         if text[at] == " ":
             self._at, self._joinable = at + 1, False
@@ -160,8 +160,8 @@ class Normalizer:
         return True
 
     def _rules(self, at: int) -> Rules | None:
-        """A number is in the language of the words around it. Other languages than these two are
-        left to the voice."""
+        """Return the rules for the language of the surrounding words. Languages other than English
+        and Mandarin have none, and are left to the voice."""
         if self._language not in ("en", "zh"):
             return None
         # "iPhone 15 Pro" is a name within Mandarin, and "I have 3" is English.
@@ -221,7 +221,7 @@ class Normalizer:
             self._extend(end)
 
     def _extend(self, end: int) -> None:
-        """Over the marks that follow, but not over a link's target or a hidden block."""
+        """Extend the last token over its punctuation, but not over a link's URL or hidden text."""
         if self.tokens and self._origins[self._at] - self.tokens[-1].end <= 4:
             self.tokens[-1].end = self._origins[end - 1] + 1
 
@@ -234,7 +234,7 @@ class Normalizer:
 
 
 def _reading_of(found: re.Match[str]) -> tuple[str, Cut]:
-    """The one mark that a voice gets for a run of them."""
+    """Return the single mark that the voice gets for a run of punctuation, and its cut."""
     marks, following = found[1], found.string[found.end() : found.end() + 2]
     if ".." in marks or "…" in marks:
         return "...", Cut.CLAUSE

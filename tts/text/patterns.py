@@ -27,6 +27,6 @@ def is_date(month: str, day: str) -> bool:
 
 
 def is_code(digits: str) -> bool:
-    """Whether a number's form alone shows that it is no amount."""
+    """Return whether a number's form alone shows that it is a code and not an amount."""
     is_long = len(digits) > 15 or (len(digits) > 8 and not digits.endswith("000"))
     return digits.isdigit() and (is_long or (len(digits) > 1 and digits[0] == "0"))

@@ -1,8 +1,8 @@
-"""What the rules of both languages share: their form, a number's shape, and addresses.
+"""Defines the rule table and the helpers that the English and Mandarin rules are written with.
 
-The reader settles text at a word that has only letters, or at a punctuation mark and a space. So a
+The normalizer settles text at a word of only letters, or at a punctuation mark and a space. So a
 rule may look back freely, but ahead only as far as the first of these, and at most 350 characters.
-A word that must see past itself is listed in `LOOKS_AHEAD`.
+A word whose rule must look further is listed in `LOOKS_AHEAD`.
 """
 
 import re
@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 Match = re.Match[str]
 Read = Callable[[Match], str | None]
-"""Gives the words for a match, or None to leave it to later rules."""
+"""Returns the words for a match, or None to leave it to later rules."""
 
 CONTEXT_CHARS = 40
 
@@ -27,7 +27,7 @@ _ADDRESS = (
 
 
 class Rules:
-    """Tried in the order that they were added."""
+    """Patterns with their readings, tried in order. Use an instance as a decorator to add one."""
 
     def __init__(self) -> None:
         self.all: list[tuple[re.Pattern[str], Read]] = []
@@ -43,7 +43,7 @@ class Rules:
         self.all += [rule for other in others for rule in other.all]
 
     def words(self, table: dict[str, str]) -> None:
-        """Patterns that are always read the same."""
+        """Add patterns that are always read as the same words."""
         for pattern, spoken in table.items():
             self(pattern)(lambda _, spoken=spoken: spoken)
 
@@ -59,7 +59,7 @@ class Rules:
             return " ".join(filter(None, said))
 
     def read(self, text: str, at: int) -> tuple[int, str] | None:
-        """Where what starts at `at` ends, and its words."""
+        """Return the end and the words of the first rule that matches at `at`, if any does."""
         for pattern, read in self.all:
             if (match := pattern.match(text, at)) and (spoken := read(match)) is not None:
                 return match.end(), spoken
@@ -67,12 +67,13 @@ class Rules:
 
 
 def after(match: Match, pattern: str) -> bool:
-    """Whether the text just before `match` ends with `pattern`, in any case."""
+    """Return whether `match` comes right after `pattern`, ignoring case."""
     before = match.string[max(0, match.start() - CONTEXT_CHARS) : match.start()]
     return bool(re.search(rf"(?:{pattern})\Z", before, re.I | re.A))
 
 
 def before(match: Match, pattern: str) -> bool:
+    """Return whether `match` comes right before `pattern`."""
     return bool(re.compile(pattern, re.A).match(match.string, match.end()))
 
 
@@ -81,5 +82,5 @@ def any_of(words: "dict[str, str] | list[str]") -> str:
 
 
 def pairs(table: str) -> dict[str, str]:
-    """From "Mr Mister, e.g for example"."""
+    """Parse a table such as "Mr Mister, e.g for example" into a dict keyed by first words."""
     return {key: " ".join(rest) for key, *rest in map(str.split, table.split(","))}

@@ -1,4 +1,4 @@
-"""Writing systems: which a text is in, and how long it takes to say."""
+"""Identifies a text's writing system and language, and estimates its speaking time."""
 
 import re
 import unicodedata
@@ -30,7 +30,7 @@ _OF_LANGUAGE = {
 
 
 def is_cjk(char: str) -> bool:
-    """Whether no space belongs beside it."""
+    """Return whether `char` is a Chinese character or mark, which takes no space beside it."""
     return bool(_CJK.match(char))
 
 
@@ -42,7 +42,7 @@ def join(words: list[str]) -> str:
 
 
 def length(spoken: str) -> float:
-    """Speaking time, in Chinese characters."""
+    """Return the speaking time, counted in Chinese characters."""
     han = len(_HAN.findall(spoken))
     others = len(_CJK.sub("", spoken))
     return han + (others + 1) / _LETTERS_PER_UNIT if others else han
@@ -54,7 +54,7 @@ def base_language(locale: str) -> str:
 
 
 def language_of(text: str) -> str:
-    """`zh` from a fifth of the speaking time, since a Mandarin voice can read English too."""
+    """Return `zh` if Chinese is over a fifth of the speech, since its voices read English too."""
     english = len(re.findall("[A-Za-z]", text)) / _LETTERS_PER_UNIT
     return "zh" if 4 * len(_CJK.findall(text)) > english else "en"
 

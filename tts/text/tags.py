@@ -2,11 +2,11 @@
 
 import html
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .characters import fold
 
-# The marks that plain text carries.
+# These characters carry structure in the plain text.
 BLOCK = "\n"  # Ends a paragraph, a heading or a list's item.
 ITEM = "\ue000"  # Follows an item's number.
 PAUSES = "\U000f0000-\U000f2710"  # A <break>: the first of these, plus its milliseconds.
@@ -17,7 +17,7 @@ LONGEST_CLOSING = 24
 
 _HIDDEN = "think|thinking|thought|reasoning|reflection|analysis|scratchpad|tool_call"
 _ATTRIBUTES = r"\s[\w:-]{1,30} ?=[^<>]{0,200}"
-# What opens a block that is not spoken, and what closes it; None: the same again.
+# Each pair opens and closes an unspoken block. None means that the opener also closes it.
 _BLOCKS = [
     (re.compile(opening, re.I), closing and re.compile(closing, re.I))
     for opening, closing in [
@@ -70,7 +70,7 @@ _DROPPED = re.compile(
     | 【[\d:]{{1,9}}†[^】]{{0,40}}】 | \x1b\[[\d;]{{0,20}}[A-Za-z] | ~~ | [*_`\[\]\\]""",
     re.X,
 )
-# The start of any of the above, which the text's end has cut short.
+# This matches any of the above that the end of the text has cut short.
 UNDECIDED = re.compile(
     rf"""(?:<[^<>\s]{{0,200}} | {_NAME}\s(?:/|[\w:-]{{0,30}}\ ?(?:=[^<>]{{0,200}})?)
     | {_ROLE_TAG}[a-z]{{0,9}} | \[[^\[\]\n,.]{{0,28}}\]?
@@ -83,15 +83,14 @@ UNDECIDED = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Markup:
+class Markup(NamedTuple):
     end: int
-    plain: str = ""
-    hides_until: re.Pattern[str] | None = None
+    plain: str = ""  # The text that takes its place.
+    hides_until: re.Pattern[str] | None = None  # Set if it opens a block that is not spoken.
 
 
 def read_markup(source: str, at: int) -> Markup:
-    """What starts at `at`, which is one of OPENERS and not UNDECIDED."""
+    """Parse the markup at `at`, where the text is one of OPENERS and is not UNDECIDED."""
     for opening, closing in _BLOCKS:
         if found := opening.match(source, at):
             return Markup(found.end(), hides_until=closing or re.compile(found[0]))

@@ -50,7 +50,7 @@ rules = Rules()
 
 
 def spelled(letters: str) -> str:
-    """Joined by hyphens, so that an "A" is not taken for the article."""
+    """Spell out letters with hyphens, so that an "A" is not taken for the article."""
     return "-".join(filter(str.isalpha, letters.upper()))
 
 

@@ -1,4 +1,4 @@
-"""The ways of saying a number in English. `inflect` has them too, and takes 2 s to import."""
+"""Spells out numbers in English. `inflect` can too, but takes 2 s to import."""
 
 import re
 
@@ -14,7 +14,7 @@ _LARGE = {100: "hundred", 1000: "thousand", 10**6: "million", 10**9: "billion", 
 _ORDINALS = pairs(
     "one first, two second, three third, five fifth, eight eighth, nine ninth, twelve twelfth"
 )
-# After a number, it shows that the number counts something.
+# A plural noun after a number shows that the number counts something.
 PLURAL = r" (?:people|feet|men|women|children|(?!was\b|has\b|as\b|is\b|this\b)[a-z]{2,20}s)\b"
 _SIGNS = {"-": "minus", "–": "minus", "+": "plus", "±": "plus or minus"}
 
@@ -24,7 +24,7 @@ def digits(text: str) -> str:
 
 
 def cardinal(number: str) -> str:
-    """With its sign, its grouping commas and its decimals, if it has them."""
+    """Spell out a number, which may have a sign, grouping commas and decimals."""
     if number[0] in _SIGNS:
         return f"{_SIGNS[number[0]]} {cardinal(number[1:])}"
     whole, _, decimals = number.replace(",", "").replace(" ", "").partition(".")
@@ -47,7 +47,7 @@ def ordinal(number: str) -> str:
 
 
 def pair(number: str) -> str:
-    """Two digits, as in a year or after an hour."""
+    """Spell out two digits as in a year or after an hour, such as "oh five"."""
     return f"oh {digits(number[1])}" if number[0] == "0" else cardinal(number)
 
 
@@ -65,6 +65,6 @@ def fraction(top: str, bottom: str) -> str:
 
 
 def counted(name: str, number: str) -> str:
-    """`name` is "meter" or "foot/feet"."""
+    """Return the singular or plural of `name`, which has the form "meter" or "foot/feet"."""
     one, _, many = name.partition("/")
     return one if number.lstrip("+-") == "1" else many or f"{one}s"

@@ -1,4 +1,4 @@
-"""How English reads what is not plain words: all of its rules, and the symbols."""
+"""Collects all English rules, and adds those for symbols."""
 
 from ..patterns import SUPERSCRIPTS, plain_exponent
 from ..rules import Match, Rules, pairs

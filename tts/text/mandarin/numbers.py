@@ -1,4 +1,4 @@
-"""The ways of saying a number in Mandarin."""
+"""Spells out numbers in Mandarin."""
 
 import re
 
@@ -21,5 +21,5 @@ def cardinal(number: str) -> str:
 
 
 def count(number: str) -> str:
-    """Before a measure word."""
+    """Spell out a number that stands before a measure word."""
     return "两" if number == "2" else cardinal(number)

@@ -47,7 +47,7 @@ def _groups(text: str, one: str) -> str:
 
 @rules(r"[-–—~→] ?(?=[-¥$]?\d|[上下]午|晚上|周|週|星期|次日)")
 def _between(match: Match) -> str | None:
-    """First, so that the dash in 10元-20元 is not taken for a sign."""
+    """Read a range. This rule comes first, so the dash in 10元-20元 is not taken for a sign."""
     if match[0][0] in "-–" and before(match, rf"\d{_EQUALS}") and after(match, r"\w ?"):
         return "减"
     ending = "[%年月日号號点點时時分元块塊岁歲度万萬亿億千天米个個人斤]|小[时時]|分[钟鐘]|公里"
