@@ -4,7 +4,7 @@ import wave
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -13,37 +13,40 @@ from av.error import FFmpegError
 
 from .audio import Samples, to_pcm16
 
+# PyAV 18 raises on metadata that is not UTF-8. PyAV 19 accepts it, and no longer has this option.
+_OPEN_OPTIONS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
+
 
 class AudioFileError(Exception):
-    """A file is not audio that can be used. The message names it."""
+    """A file could not be used as audio. The message names the file."""
 
 
 def read_audio(path: Path, rate: int, max_s: float) -> Samples:
-    """Any format, width and channel count that FFmpeg reads, as mono at `rate`."""
+    """Reads a file in any format that FFmpeg decodes, and returns it as mono at `rate`."""
     planar = av.AudioResampler(format="fltp")
     blocks: list[Samples] = []
-    seconds, own_rate = 0.0, rate
+    seconds, file_rate = 0.0, rate
     try:
-        # A file object, so that FFmpeg never takes the name for a URL.
-        with path.open("rb") as file, av.open(file, "r", metadata_errors="ignore") as container:
+        # FFmpeg gets a file object, so that it never takes the name for a URL.
+        with path.open("rb") as file, av.open(file, "r", **_OPEN_OPTIONS) as container:
             if not container.streams.audio:
                 raise AudioFileError(f"{path} holds no audio.")
             for decoded in container.decode(audio=0):
                 for frame in planar.resample(decoded):
                     blocks.append(frame.to_ndarray().mean(axis=0, dtype=np.float32))
-                    seconds, own_rate = seconds + frame.samples / frame.rate, frame.rate
+                    seconds, file_rate = seconds + frame.samples / frame.rate, frame.rate
                 if seconds > max_s:
                     raise AudioFileError(f"{path} is longer than {max_s:g} s.")
     except (FFmpegError, OSError) as error:
         raise AudioFileError(f"Could not read {path} as audio: {error.strerror}") from error
     if not blocks:
         raise AudioFileError(f"{path} holds no audio.")
-    return soxr.resample(np.concatenate(blocks), own_rate, rate)
+    return soxr.resample(np.concatenate(blocks), file_rate, rate)
 
 
 @contextmanager
 def wav_writer(target: Path | BinaryIO, rate: int) -> Iterator[Callable[[Samples], None]]:
-    """A function that appends to a 16-bit mono WAV file."""
+    """Yields a function that appends samples to a 16-bit mono WAV file."""
     with wave.open(str(target) if isinstance(target, Path) else target, "wb") as wav:
         wav.setnchannels(1)
         wav.setsampwidth(2)

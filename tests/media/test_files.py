@@ -22,6 +22,18 @@ def test_wav_files_of_any_kind_give_the_same_sound(tmp_path, codec, rate, layout
     assert pcm.std() == pytest.approx(tone(1).std(), rel=0.03)
 
 
+def test_a_file_with_badly_encoded_metadata_is_read(tmp_path):
+    with av.open(path := tmp_path / "tagged.wav", "w") as file:
+        file.metadata["title"] = "cafe"
+        stream = file.add_stream("pcm_s16le", rate=16_000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(tone(1, 16_000)[None], format="fltp", layout="mono")
+        frame.rate = 16_000
+        file.mux([*stream.encode(frame), *stream.encode()])
+    before, after = path.read_bytes().split(b"cafe")
+    path.write_bytes(before + "café".encode("cp1252") + after)
+    assert pitch_of(read_audio(path, 16_000, 2), 16_000) == 600
+
+
 def test_a_file_that_is_too_long_empty_or_not_audio_is_named(tmp_path):
     with wav_writer(path := tmp_path / "x.wav", 24_000) as write:
         write(tone(3))
