@@ -1,9 +1,11 @@
 PYTHON ?= python3
-BIN := .venv/bin
+# To test on another Python: make quick PYTHON=python3.13 VENV=.venv-3.13
+VENV := .venv
+BIN := $(VENV)/bin
 
-.PHONY: run test test-torch quick lint bench bench-turns bench-floors bench-media bench-speech bench-bridges bench-network soak
+.PHONY: check-python run test test-torch quick lint bench bench-turns bench-floors bench-media bench-speech bench-bridges bench-network soak
 
-run: .venv/.run
+run: $(VENV)/.run
 	$(BIN)/voxline serve $(ARGS)
 
 test: quick
@@ -14,36 +16,36 @@ test-torch: .venv-torch/.installed
 	.venv-torch/bin/pytest -m torch $(ARGS)
 
 # These mostly wait for audio to play, so two run at a time.
-quick: .venv/.dev
+quick: $(VENV)/.dev
 	$(BIN)/pytest -n 2 -m "not models and not torch" $(ARGS)
 
-lint: .venv/.dev
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 
-bench: .venv/.dev
+bench: $(VENV)/.dev
 	$(BIN)/python benchmarks/compare.py $(ARGS)
 
-bench-turns: .venv/.dev
+bench-turns: $(VENV)/.dev
 	$(BIN)/python benchmarks/turns.py $(ARGS)
 
-bench-floors: .venv/.dev
+bench-floors: $(VENV)/.dev
 	$(BIN)/python benchmarks/floors.py
 
-bench-media: .venv/.dev
+bench-media: $(VENV)/.dev
 	$(BIN)/python benchmarks/media_cost.py
 
-bench-speech: .venv/.dev
+bench-speech: $(VENV)/.dev
 	$(BIN)/python benchmarks/speech.py $(ARGS)
 
-bench-bridges: .venv/.dev
+bench-bridges: $(VENV)/.dev
 	$(BIN)/python benchmarks/bridges.py $(ARGS)
 
-bench-network: .venv/.dev
+bench-network: $(VENV)/.dev
 	$(BIN)/python benchmarks/network.py $(ARGS)
 
-soak: .venv/.dev
+soak: $(VENV)/.dev
 	$(BIN)/python benchmarks/soak.py $(ARGS)
 
 .venv-torch/.installed: pyproject.toml
@@ -51,14 +53,17 @@ soak: .venv/.dev
 	.venv-torch/bin/pip install -e ".[dev,voxcpm,chattts]"
 	@touch $@
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Voxline needs Python 3.11 or later: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+check-python:
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("Voxline needs Python 3.11 to 3.13: try make PYTHON=python3.11")'
 
-.venv/.run: pyproject.toml | $(BIN)/pip
+$(BIN)/pip:
+	@$(MAKE) --no-print-directory check-python
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -e .
 	@touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/pip
+$(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -e ".[dev,ray]"
-	@touch $@ .venv/.run
+	@touch $@ $(VENV)/.run
