@@ -1,4 +1,4 @@
-"""Output files that a failed command leaves as they were."""
+"""Writes output files so that a failed command leaves the earlier file unchanged."""
 
 import signal
 import sys
@@ -9,11 +9,13 @@ from pathlib import Path
 
 import click
 
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
 
 @contextmanager
 def replacing(output: Path) -> Iterator[Path]:
-    """A file to write in place of `output`, which is left alone unless all goes well."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that the partial file is removed.
+    """Yields a temporary path, which replaces `output` only if the block succeeds."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # Exiting removes the partial file.
     try:
         with tempfile.TemporaryDirectory(prefix=".voxline", dir=output.parent) as folder:
             yield (partial := Path(folder, "partial"))
