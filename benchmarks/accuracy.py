@@ -1,4 +1,4 @@
-"""What the fitted Whisper window costs in accuracy, and saves in time, against the full one."""
+"""Compares the accuracy and speed of Whisper's fitted window with those of its full window."""
 
 import argparse
 import random
@@ -28,8 +28,8 @@ from voxline.stt.engines.whisper import DEFAULT_STT, FULL_WINDOW_S, Whisper
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
 
-def as_heard(clip: Clip) -> Samples:
-    """Through Opus, with the silence that a server keeps before and after."""
+def through_opus(clip: Clip) -> Samples:
+    """Passes a clip through Opus, with the silence that a server keeps before and after it."""
     lead, tail = PRE_ROLL // HEAR_FRAME, DRAFT_SILENCE // HEAR_FRAME + 1
     frames = [*[None] * lead, *clip.frames, *[None] * tail]
     encoder, decoder = Encoder(), Decoder()
@@ -37,7 +37,7 @@ def as_heard(clip: Clip) -> Samples:
     return np.concatenate([decoder.decode(encoder.encode(frame)) for frame in kept])
 
 
-def plain(text: str) -> str:
+def normalize(text: str) -> str:
     words = re.findall(r"[\w']+", text.lower())
     return " ".join(DIGITS[int(word)] if re.fullmatch(r"\d", word) else word for word in words)
 
@@ -57,21 +57,26 @@ def main() -> None:
     said = [(text, voices.sentence(text, voice)) for text, voice in voices.in_turn(texts, 2)]
     for name, clip in voices.recordings(recordings, "arctic*.wav").items():
         said.append((phrases.ARCTIC[name[-5:]], clip))
-    truths, sentences = [plain(text) for text, _ in said], [as_heard(clip) for _, clip in said]
+    truths, sentences = (
+        [normalize(text) for text, _ in said],
+        [through_opus(clip) for _, clip in said],
+    )
     digits = voices.recordings(recordings, "digits/*.wav")
 
     whisper = Whisper(DEFAULT_STT, "en", Scheduler("stt-llm"))
-    ways: dict[str, Callable[[Samples], str]] = {
+    transcribers: dict[str, Callable[[Samples], str]] = {
         "fitted": lambda pcm: whisper.read(pcm).text,
         "full": lambda pcm: whisper.read_in(FULL_WINDOW_S, pcm).text,
     }
     words = sum(len(truth.split()) for truth in truths)
     head("Whisper's window", "window", f"word errors in {words}", "digits right", "ms a sentence")
-    for name, read in ways.items():
+    for name, read in transcribers.items():
         began = time.perf_counter()
-        heard = [plain(read(pcm)) for pcm in sentences]
+        heard = [normalize(read(pcm)) for pcm in sentences]
         ms = (time.perf_counter() - began) / len(sentences) * 1000
-        right = [plain(read(as_heard(clip))) == DIGITS[int(n[0])] for n, clip in digits.items()]
+        right = [
+            normalize(read(through_opus(clip))) == DIGITS[int(n[0])] for n, clip in digits.items()
+        ]
         row(name, f"{jiwer.wer(truths, heard):.1%}", share(right), f"{ms:.0f}")
 
 

@@ -1,4 +1,4 @@
-"""The delay that each bridge adds to a direct call. It needs root, Janus and MediaMTX."""
+"""Measures the delay that each bridge adds to a direct call. It needs root, Janus and MediaMTX."""
 
 import argparse
 import asyncio
@@ -24,7 +24,14 @@ from voxline.media.clock import Clock
 from voxline.probe import script
 from voxline.probe.base_caller import BaseCaller
 from voxline.probe.caller import Caller
-from voxline.probe.measure import STOPPED_S, Clip, Heard, audible_times, stopped_at, summarize
+from voxline.probe.measure import (
+    STOPPED_S,
+    Clip,
+    ReceivedPacket,
+    audible_times,
+    stopped_at,
+    summarize,
+)
 from voxline.runtime.process import run
 
 SFUS = [
@@ -34,7 +41,7 @@ SFUS = [
     f"whip=whep:{sfus.MEDIAMTX}/room/caller/whep",
     f"rtp=rtp:{namespace.ADDRESS}:1024-65535",
 ]
-WAYS = {
+TRANSPORTS = {
     "direct": "direct WebRTC",
     "audiobridge": "Janus AudioBridge",
     "videoroom": "Janus VideoRoom",
@@ -42,10 +49,10 @@ WAYS = {
     "rtp": "plain RTP into AudioBridge",
     "socket": "Realtime over WebSocket",
 }
-# Each stream's 20 ms beat keeps its phase for a whole call, so many short calls are needed.
+# Each stream's 20 ms clock keeps its phase for a whole call, so many short calls are needed.
 ROUNDS_PER_CALL = 3
 
-Line = tuple[BaseCaller, aiohttp.ClientWebSocketResponse]
+Connection = tuple[BaseCaller, aiohttp.ClientWebSocketResponse]
 
 
 @dataclass
@@ -55,36 +62,38 @@ class Figures:
 
 
 @contextlib.asynccontextmanager
-async def line(http: aiohttp.ClientSession, url: str, way: str) -> AsyncIterator[Line]:
-    """A person, and a socket for the call's events."""
+async def connect(
+    http: aiohttp.ClientSession, url: str, transport: str
+) -> AsyncIterator[Connection]:
+    """Opens a call, and yields its caller and a WebSocket for the call's events."""
     async with contextlib.AsyncExitStack() as stack:
-        enter, wish = stack.enter_async_context, {"sfu": way, "room": sfus.ROOM}
-        if way == "socket":
+        enter, body = stack.enter_async_context, {"sfu": transport, "room": sfus.ROOM}
+        if transport == "socket":
             socket = await enter(http.ws_connect(f"{url}/v1/realtime"))
-            stack.callback(asyncio.create_task(on_socket(person := BaseCaller(), socket)).cancel)
-            yield person, socket
+            stack.callback(asyncio.create_task(stream_audio(caller := BaseCaller(), socket)).cancel)
+            yield caller, socket
             return
-        if way == "direct":
-            person = await enter(Caller(url, [namespace.ADDRESS]))
-            call_id = person.call_id
+        if transport == "direct":
+            caller = await enter(Caller(url, [namespace.ADDRESS]))
+            call_id = caller.call_id
         else:
-            if way == "rtp":
+            if transport == "rtp":
                 port = await enter(participants.agent_on_plain_rtp(5004))
-                wish = {"sfu": way, "port": port, "local_port": 5004}
-            wish = {"sfu": way} if way == "whip" else wish
-            call_id = (await (await http.post(f"{url}/v1/bridges", json=wish)).json())["id"]
+                body = {"sfu": transport, "port": port, "local_port": 5004}
+            body = {"sfu": transport} if transport == "whip" else body
+            call_id = (await (await http.post(f"{url}/v1/bridges", json=body)).json())["id"]
             stack.push_async_callback(http.delete, f"{url}/v1/bridges/{call_id}")
             await asyncio.sleep(random.uniform(0, 0.02))
-            person = await enter(
+            caller = await enter(
                 participants.in_mediamtx(f"{sfus.MEDIAMTX}/room")
-                if way == "whip"
-                else participants.in_janus("audiobridge" if way == "rtp" else way)
+                if transport == "whip"
+                else participants.in_janus("audiobridge" if transport == "rtp" else transport)
             )
-        yield person, await enter(http.ws_connect(f"{url}/v1/realtime?call_id={call_id}"))
+        yield caller, await enter(http.ws_connect(f"{url}/v1/realtime?call_id={call_id}"))
 
 
-async def on_socket(person: BaseCaller, socket: aiohttp.ClientWebSocketResponse) -> None:
-    """Audio counts when a player with no buffer of its own would begin it."""
+async def stream_audio(caller: BaseCaller, socket: aiohttp.ClientWebSocketResponse) -> None:
+    """Streams audio both ways. A packet is timed at when an unbuffered player would start it."""
 
     async def listen() -> None:
         due = 0.0
@@ -92,7 +101,7 @@ async def on_socket(person: BaseCaller, socket: aiohttp.ClientWebSocketResponse)
             if (event := message.json())["type"] == "response.output_audio.delta":
                 pcm = np.frombuffer(base64.b64decode(event["delta"]), "<i2") / np.float32(32768)
                 due = max(due, time.monotonic())
-                person.heard.append(Heard(due, 0, pcm, level_db(pcm) > AUDIBLE_DB))
+                caller.heard.append(ReceivedPacket(due, 0, pcm, level_db(pcm) > AUDIBLE_DB))
                 due += len(pcm) / SEND_RATE
 
     async with asyncio.TaskGroup() as group:
@@ -100,7 +109,7 @@ async def on_socket(person: BaseCaller, socket: aiohttp.ClientWebSocketResponse)
         clock = Clock()
         while True:
             await clock.tick()
-            frame = person.next_frame()
+            frame = caller.next_frame()
             audio = to_pcm16(np.zeros(SEND_FRAME, np.float32) if frame is None else frame)
             append = {
                 "type": "input_audio_buffer.append",
@@ -110,35 +119,37 @@ async def on_socket(person: BaseCaller, socket: aiohttp.ClientWebSocketResponse)
 
 
 async def measure(url: str, calls: int, clip: Clip) -> dict[str, Figures]:
-    figures = {way: Figures() for way in WAYS}
-    # The ways take turns, on the same sentences, so that a busy machine slows all alike.
-    sentences = {way: script.sentences(random.Random(0)) for way in WAYS}
+    figures = {transport: Figures() for transport in TRANSPORTS}
+    # The transports take turns, on the same sentences, so that a busy machine slows all alike.
+    sentences = {transport: script.sentences(random.Random(0)) for transport in TRANSPORTS}
     async with aiohttp.ClientSession() as http:
-        for way in [*WAYS] * calls:
-            async with line(http, url, way) as (person, events):
+        for transport in [*TRANSPORTS] * calls:
+            async with connect(http, url, transport) as (caller, events):
                 await asyncio.sleep(1)
                 for _ in range(ROUNDS_PER_CALL):
                     await asyncio.sleep(random.uniform(0, 0.02))
                     asked = time.monotonic()
-                    await events.send_json({"type": "speech.say", "text": next(sentences[way])})
-                    began = await person.first_audible(asked, 5)
-                    figures[way].first_audio.append(began and began - asked)
+                    await events.send_json(
+                        {"type": "speech.say", "text": next(sentences[transport])}
+                    )
+                    began = await caller.first_audible(asked, 5)
+                    figures[transport].first_audio.append(began and began - asked)
                     await asyncio.sleep(random.uniform(0.3, 0.6))
-                    start, _ = await person.speak(clip)
+                    start, _ = await caller.speak(clip)
                     await asyncio.sleep(2 * STOPPED_S)
-                    end = stopped_at(audible_times(person.heard, start), start, time.monotonic())
-                    if end != start:  # Else it fell between two words.
-                        figures[way].barge_in.append(end and end - start)
+                    end = stopped_at(audible_times(caller.heard, start), start, time.monotonic())
+                    if end != start:  # Otherwise the agent was between two words.
+                        figures[transport].barge_in.append(end and end - start)
     return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=10, help="for each way")
+    parser.add_argument("--calls", type=int, default=10, help="for each transport")
     calls = parser.parse_args().calls
     clip = voices.whole("Wait a moment.")
     with servers.voxline("--agent=none"):
-        os.environ["HF_HUB_OFFLINE"] = "1"  # All is downloaded now, and the network is left.
+        os.environ["HF_HUB_OFFLINE"] = "1"  # The models are cached now. The namespace is offline.
     flags = ["--agent=none", *(f"--sfu={sfu}" for sfu in SFUS)]
     with (
         namespace.entered() as address,
@@ -148,10 +159,10 @@ def main() -> None:
     ):
         figures = run(measure(server.url, calls, clip))
     head("Bridges, ms, P50 / P95", "way", "first audio", "added", "barge-in", "added")
-    for way, name in WAYS.items():
+    for transport, name in TRANSPORTS.items():
         cells = []
         for figure in ("first_audio", "barge_in"):
-            own, direct = (summarize(getattr(figures[w], figure)) for w in (way, "direct"))
+            own, direct = (summarize(getattr(figures[w], figure)) for w in (transport, "direct"))
             cells += [cell(own), f"{own['p50'] - direct['p50']:+.0f}" if own["count"] else "-"]
         row(name, *cells)
 

@@ -1,5 +1,5 @@
-// Runs in a page of the server's. Calls it with the browser client, from a microphone that is a
-// WebAudio track, and notes when audio is rendered: the agent's after the jitter buffer.
+// Calls the server from one of its pages, with a WebAudio track as the microphone, and records
+// when audio is rendered. The agent's audio is timed after the jitter buffer.
 
 async ({ audibleDb }) => {
   const meter = () =>
@@ -14,7 +14,8 @@ async ({ audibleDb }) => {
 
         process([[agent], [speaking]]) {
           const power = agent ? agent.reduce((sum, x) => sum + x * x, 0) / agent.length : 0;
-          // Both over 20 ms, as for a packet, and now, so that the window adds no tail.
+          // The level must be audible over the last 20 ms, as for a packet, and also in this
+          // block, so that the window adds no tail.
           this.powers = [...this.powers.slice(-6), power];
           const mean = this.powers.reduce((sum, x) => sum + x) / this.powers.length;
           const heard = Math.min(power, mean) > this.audible;
@@ -38,12 +39,13 @@ async ({ audibleDb }) => {
   };
 
   const microphone = context.createMediaStreamDestination();
-  const hum = new ConstantSourceNode(context, { offset: 0 }); // Else the track stops in silence.
+  const hum = new ConstantSourceNode(context, { offset: 0 }); // This keeps the track running.
   hum.connect(microphone);
   hum.start();
   const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
   // Without the permission that this gets, Chromium offers no loopback address.
-  navigator.mediaDevices.getUserMedia = async (wish) => (await open(wish)) && microphone.stream;
+  navigator.mediaDevices.getUserMedia = async (constraints) =>
+    (await open(constraints)) && microphone.stream;
 
   const { Call } = await import("/static/voxline.js");
   const call = new Call();

@@ -1,4 +1,4 @@
-"""The probe's round, as it is heard in Chromium. A sound card's own delays come on top."""
+"""Runs the probe's round in Chromium. The figures leave out a sound card's own delays."""
 
 import asyncio
 import base64
@@ -21,7 +21,7 @@ from voxline.probe.measure import STOPPED_S, Clip, stopped_at, summarize
 from voxline.probe.rounds import MAX_BARGE_IN_S, ROUNDS_PER_CALL
 
 FIGURES = ("first_audio", "barge_in", "voice_to_voice")
-SETTLE_S = 2  # For the jitter buffer to find its depth.
+SETTLE_S = 2  # This lets the jitter buffer adapt.
 FLAGS = (
     "--allow-loopback-in-peer-connection",
     "--autoplay-policy=no-user-gesture-required",
@@ -39,44 +39,44 @@ def find() -> str | None:
 
 
 async def measure(url: str, clips: Sequence[Clip], rounds: int) -> dict[str, Any]:
-    chance = random.Random(1)
-    sentences, results = script.sentences(chance), []
+    rng = random.Random(1)
+    sentences, results = script.sentences(rng), []
     async with async_playwright() as playwright, asyncio.timeout(60 + 60 * rounds):
         browser = await playwright.chromium.launch(executable_path=find(), args=FLAGS)
         context = await browser.new_context(permissions=["microphone"], bypass_csp=True)
         page = await context.new_page()
         for done in range(0, rounds, ROUNDS_PER_CALL):
-            await page.goto(f"{url}/healthz")  # The server's origin, without its page's drawing.
+            await page.goto(f"{url}/healthz")  # This has the server's origin and no animation.
             source = Path(__file__).with_suffix(".js").read_text()
             await page.evaluate(source, {"audibleDb": AUDIBLE_DB})
             await asyncio.sleep(SETTLE_S)
             for index in range(done, min(done + ROUNDS_PER_CALL, rounds)):
                 clip = clips[index % len(clips)]
-                results.append(await _round(page, next(sentences), clip, chance))
+                results.append(await _round(page, next(sentences), clip, rng))
             await page.evaluate("bench.hangUp()")
         await browser.close()
     return {f"{f}_ms": summarize([one[f] for one in results if f in one]) for f in FIGURES}
 
 
 async def _round(
-    page: Page, sentence: str, clip: Clip, chance: random.Random
+    page: Page, sentence: str, clip: Clip, rng: random.Random
 ) -> dict[str, float | None]:
-    """By the probe's rules: None is a miss, and a figure that can't be taken is left out."""
+    """Runs one round. As in the probe, None is a miss, and an unmeasurable figure is left out."""
 
     async def listen(after: float, quiet_s: float) -> list[float]:
-        wish = {"after": after, "quiet": quiet_s, "timeout": 2 * RESPONSE_TIMEOUT_S}
-        return await page.evaluate("wish => bench.listen(wish)", wish)
+        options = {"after": after, "quiet": quiet_s, "timeout": 2 * RESPONSE_TIMEOUT_S}
+        return await page.evaluate("options => bench.listen(options)", options)
 
     pcm = base64.b64encode(np.concatenate(clip.frames).tobytes()).decode()
     speech = {"first": clip.first * SEND_FRAME, "last": (clip.last + 1) * SEND_FRAME}
     await page.evaluate("clip => bench.load(clip)", {"pcm": pcm, "rate": SEND_RATE, **speech})
-    await asyncio.sleep(chance.uniform(0.1, 0.12))  # Off the beat of the packets.
+    await asyncio.sleep(rng.uniform(0.1, 0.12))  # Vary the phase against the packets.
     asked = await page.evaluate("text => bench.say(text)", sentence)
     if not (heard := await listen(asked, 0)):
         raise CallError("Chromium heard nothing.")
     figures: dict[str, float | None] = {"first_audio": heard[0] - asked}
 
-    await asyncio.sleep(chance.uniform(0.4, 1.0))
+    await asyncio.sleep(rng.uniform(0.4, 1.0))
     start, end = await page.evaluate("bench.speak()")
     heard = [at for at in await listen(end, QUIET_S) if at >= start]
     stopped = stopped_at(heard, start, time.time())

@@ -19,14 +19,13 @@ import servers
 from comparison import PIPECAT, TUNED, VOXLINE, Figures
 from playwright.async_api import Error as BrowserError
 
-from voxline.media.audio import SEND_RATE
-from voxline.media.files import AudioFileError, read_audio
+from voxline.media.files import AudioFileError
 from voxline.probe import plots
 from voxline.probe.base_caller import CallError
 from voxline.probe.capacity import FIRST_CALLS, Level, capacity
 from voxline.probe.load import Load
 from voxline.probe.measure import Clip
-from voxline.probe.rounds import MAX_CLIP_S, Probe
+from voxline.probe.rounds import Probe, read_clip
 from voxline.probe.script import MAX_SENTENCES, QUESTIONS
 from voxline.runtime.process import run
 
@@ -48,9 +47,9 @@ def read_clips(wavs: list[Path]) -> list[Clip]:
     with tempfile.TemporaryDirectory() as folder:
         paths = wavs or synthesize_questions(Path(folder))
         try:
-            return [Clip.of(read_audio(path, SEND_RATE, MAX_CLIP_S)) for path in paths]
-        except (AudioFileError, ValueError) as error:
-            sys.exit(f"A recording can't be used: {error}")
+            return [read_clip(path) for path in paths]
+        except AudioFileError as error:
+            sys.exit(str(error))
 
 
 def progress(what: str) -> None:
@@ -58,7 +57,7 @@ def progress(what: str) -> None:
 
 
 async def probe(url: str, clips: list[Clip], rounds: int) -> dict[str, Any]:
-    # Not counted: it takes whatever a server leaves to its first turn.
+    # This warm-up round is not counted. It absorbs a server's one-time setup.
     await Probe(url, clips, seed=2).run(1)
     return await Probe(url, clips).run(rounds)
 
@@ -69,7 +68,7 @@ def measure(
     figures = Figures()
 
     def part(which: str, job: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
-        """A part that fails leaves a gap and a note, and does not cost the whole run."""
+        """Runs one part. If it fails, the report gets a gap and a note, and the run continues."""
         if which not in flags.only:
             return None
         try:
@@ -80,7 +79,7 @@ def measure(
                     result = run(job())
                 if stolen.is_disturbing:
                     then = "it was run again" if tries_left else "its figures are doubtful"
-                    figures.notes.append(f"the host took {stolen} of {which}, so {then}")
+                    figures.notes.append(f"CPU steal was {stolen} during {which}, so {then}")
                 if not (stolen.is_disturbing and tries_left):
                     return result
         except (CallError, BrowserError, TimeoutError) as error:
@@ -91,7 +90,7 @@ def measure(
         progress(f"{name}: {level.calls} calls {level.describe()}")
 
     load = Load(server.url, flags.seconds, on_level=on_level)
-    first = 2 * FIRST_CALLS if name == VOXLINE else FIRST_CALLS  # It only saves a level.
+    first = 2 * FIRST_CALLS if name == VOXLINE else FIRST_CALLS  # Starting higher saves time.
     figures.cost = part("cost", lambda: cost.measure(server, flags.seconds / 2))
     figures.probe = part("latency", lambda: probe(server.url, clips, flags.rounds))
     if name == VOXLINE:
@@ -106,12 +105,12 @@ def measure(
     return figures
 
 
-def on_its_own(clips: list[Clip], rounds: int, *flags: str) -> None:
+def measure_alone(clips: list[Clip], rounds: int, *flags: str) -> None:
     progress(f"{VOXLINE} alone {' '.join(flags)}")
     with servers.voxline(*flags) as server:
         report = run(probe(server.url, clips, rounds))
         answers = re.findall(r"kind=answer .* starved_ms=(\d+)", server.log.read_text())
-        starved = [int(ms) for ms in answers[1:]]  # The first is the warm-up's.
+        starved = [int(ms) for ms in answers[1:]]  # The first answer is the warm-up.
         comparison.alone(" ".join(flags) or "All defaults", report, starved, server.peak_mb())
 
 
@@ -134,11 +133,11 @@ def read_flags() -> argparse.Namespace:
     add("--servers", nargs="+", choices=SERVERS, default=list(SERVERS))
     add("--wav", type=Path, nargs="+", default=[], help="recordings of callers")
     add("--plot", type=Path, help="write first audio against load to this SVG file")
-    add("--rounds", type=count, default=12, help="for latency, and in Chromium")
-    add("--seconds", type=count, default=20, help="of each level of load; half for each cost")
+    add("--rounds", type=count, default=12, help="rounds for latency, and in Chromium")
+    add("--seconds", type=count, default=20, help="seconds per level; cost uses half")
     add("--most-calls", type=count, default=256, help="where the search for capacity stops")
     add("--tail-seconds", type=count, default=200)
-    add("--tail-calls", type=count, help="in place of half the capacity that this run finds")
+    add("--tail-calls", type=count, help="calls for tail (default: half the capacity)")
     flags = parser.parse_args()
     if "capacity" not in flags.only and flags.plot:
         parser.error("--plot needs the part capacity")
@@ -173,8 +172,8 @@ def main() -> None:
         levels = {name: figures.levels for name, figures in results.items()}
         flags.plot.write_text(plots.against_load(levels), encoding="utf-8")
     if "alone" in flags.only:
-        on_its_own(clips, flags.rounds)
-        on_its_own(clips, flags.rounds, "--agent", "none")
+        measure_alone(clips, flags.rounds)
+        measure_alone(clips, flags.rounds, "--agent", "none")
     sys.exit(any(figures.failures for figures in results.values()))
 
 

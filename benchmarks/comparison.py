@@ -1,4 +1,4 @@
-"""What `compare.py` found for each server, and its tables."""
+"""Prints the tables of what `compare.py` measured for each server."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ Report = dict[str, Any]
 
 @dataclass
 class Figures:
+    """Holds the results for one server. A part that did not run stays empty."""
+
     cost: Cost | None = None
     probe: Report | None = None
     chromium: Report | None = None
@@ -63,7 +65,7 @@ def _side_by_side(results: dict[str, Figures]) -> None:
     head("Beside Pipecat", "times in ms, P50 / P95", *results, *ratios)
 
     def line(title: str, part: str, read: Callable[[Any], tuple[str, float | None]]) -> None:
-        """`read` gives a cell, and the number to take ratios of."""
+        """Prints one row. `read` returns a cell's text, and the number to use for ratios."""
         found = {name: getattr(one, part) for name, one in results.items()}
         if any(found.values()):
             cells = {name: read(value) if value else ("-", None) for name, value in found.items()}

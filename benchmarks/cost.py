@@ -1,4 +1,4 @@
-"""What a call costs a server while it only listens."""
+"""Measures the CPU and memory that a call costs a server while it only listens."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ SETTLE_S = 2
 
 @dataclass
 class Cost:
-    """For each call. CPU is in percent of one core."""
+    """Holds the cost of one call. CPU is in percent of one core."""
 
     silent_cpu: float
     noisy_cpu: float
@@ -28,7 +28,7 @@ class Cost:
 
 
 def room_noise(seed: int) -> Samples:
-    """Five seconds of pink noise from 80 Hz up, as frames. It loops without a click."""
+    """Returns five seconds of pink noise from 80 Hz up, as frames. It loops without a click."""
     hertz = np.fft.rfftfreq(5 * SEND_RATE, 1 / SEND_RATE)
     white = np.fft.rfft(np.random.default_rng(seed).normal(size=5 * SEND_RATE))
     pink = np.fft.irfft(white * (hertz >= 80) / np.sqrt(np.maximum(hertz, 1)))
@@ -36,7 +36,9 @@ def room_noise(seed: int) -> Samples:
     return pink.astype(np.float32).reshape(-1, SEND_FRAME)
 
 
-class Listener(LightCaller):
+class IdleCaller(LightCaller):
+    """Sends room noise or silence, and never speaks."""
+
     def __init__(self, url: str, seed: int) -> None:
         super().__init__(url)
         self._noise = itertools.cycle(room_noise(seed))
@@ -47,15 +49,15 @@ class Listener(LightCaller):
 
 
 async def measure(server: Server, seconds: float) -> Cost:
-    """Of a server that has had no call yet, whose freed memory would hide what these take."""
-    callers = [Listener(server.url, seed) for seed in range(CALLS)]
+    """Measures a fresh server. Memory freed by earlier calls would hide what these calls use."""
+    callers = [IdleCaller(server.url, seed) for seed in range(CALLS)]
     async with contextlib.AsyncExitStack() as stack:
-        await stack.enter_async_context(callers[0])  # It takes what is set up only once.
+        await stack.enter_async_context(callers[0])  # This call absorbs the one-time setup.
         await asyncio.sleep(SETTLE_S)
         before_mb = server.memory_mb()
         for caller in callers[1:]:
             await stack.enter_async_context(caller)
-        await asyncio.sleep(SETTLE_S)  # Setting them up is no part of the cost.
+        await asyncio.sleep(SETTLE_S)  # Call setup is not counted.
         percent = {}
         for is_noisy in (False, True):
             for caller in callers:
@@ -65,5 +67,5 @@ async def measure(server: Server, seconds: float) -> Cost:
             await asyncio.sleep(seconds)
             percent[is_noisy] = 100 * (server.cpu_s() - cpu_s) / (time.monotonic() - began) / CALLS
         if any(caller.has_ended() or caller.audible_packets for caller in callers):
-            raise CallError("A call that was only to listen ended, or was spoken to.")
+            raise CallError("An idle call ended, or the server spoke on it.")
         return Cost(percent[False], percent[True], (server.memory_mb() - before_mb) / (CALLS - 1))

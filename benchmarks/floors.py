@@ -1,5 +1,7 @@
-"""Each model's time against the least that this machine's arithmetic or memory allows, and what
-streaming a sentence costs over synthesising it whole."""
+"""Compares each model's time with the least that this machine's arithmetic or memory allows.
+
+It also measures what streaming a sentence costs over synthesising it whole.
+"""
 
 import itertools
 import json
@@ -51,7 +53,7 @@ def median_s(job: Callable[[], object], runs: int = 15) -> float:
 
 
 def matmul_s(rows: int, size: int, int8: bool = False) -> float:
-    """One large product, as fast as onnxruntime does it on all cores."""
+    """Times one large matrix multiplication in onnxruntime, on all cores."""
     x = np.ones((rows, size), np.uint8 if int8 else np.float32)
     weights = numpy_helper.from_array(np.ones((size, size), np.int8 if int8 else np.float32), "w")
     node = helper.make_node("MatMulInteger" if int8 else "MatMul", ["x", "w"], ["y"])
@@ -65,7 +67,7 @@ def matmul_s(rows: int, size: int, int8: bool = False) -> float:
 
 
 def products(path: Path) -> int:
-    """Multiplications in a graph's convolutions, for each step of its input."""
+    """Counts the multiplications in a graph's convolutions, for each step of its input."""
     graph, total, rate = onnx.load(path).graph, 0, 1
     sizes = {weights.name: math.prod(weights.dims) for weights in graph.initializer}
     for node in graph.node:
@@ -105,15 +107,15 @@ def against_floors(voice: PiperVoice) -> None:
     report("voice: a sentence", median_s(partial(speak, voice, text)), whole / floats)
 
     question = soxr.resample(speak(voice, script.QUESTIONS[0]), voice.rate, HEAR_RATE)
-    ears = Whisper(DEFAULT_STT, "en", Scheduler("stt"))
+    whisper = Whisper(DEFAULT_STT, "en", Scheduler("stt"))
     shape = json.loads((locate(DEFAULT_STT, ["config.json"]) / "config.json").read_text())
     width, layers, full = shape["d_model"], shape["encoder_layers"], shape["max_source_positions"]
     encoding = layers * width**2 * (12 * 50 * MIN_WINDOW_S + 2 * full)
     # A token reads the decoder's weights, in int8, and the keys and values of the audio.
     token = layers * width * (14 * width + 2 * 4 * full) + shape["vocab_size"] * width
-    tokens = len(ears._tokenizer.encode(ears.read(question).text).ids)
+    tokens = len(whisper._tokenizer.encode(whisper.read(question).text).ids)
     floor_s = encoding / ints + tokens * token / bytes_per_s
-    report("Whisper: a question", median_s(partial(ears.read, question)), floor_s)
+    report("Whisper: a question", median_s(partial(whisper.read, question)), floor_s)
 
     cache = LocalLlm(DEFAULT_LLM, Scheduler("llm"), "Be brief.")._free[0]
     weights = locate(DEFAULT_LLM, ["model.safetensors"]) / "model.safetensors"
@@ -138,15 +140,15 @@ def streaming_cost(voice: PiperVoice) -> None:
     def whole(theirs: piper.PiperVoice, text: str) -> np.ndarray:
         return np.concatenate([chunk.audio_float_array for chunk in theirs.synthesize(text)])
 
-    ways = {
+    synthesizers = {
         "Voxline, streamed": partial(speak, voice),
         "Piper, whole, at its defaults": partial(whole, default),
         "Piper, whole, on one thread": partial(whole, single),
     }
-    costs = {name: list[float]() for name in ways}
-    for name, text in itertools.product(ways, SENTENCES):
+    costs = {name: list[float]() for name in synthesizers}
+    for name, text in itertools.product(synthesizers, SENTENCES):
         began = time.process_time()
-        seconds = len(ways[name](text)) / voice.rate
+        seconds = len(synthesizers[name](text)) / voice.rate
         costs[name].append(1000 * (time.process_time() - began) / seconds)
     head("Synthesis", "", "ms of CPU for a second of audio", "Voxline's over this")
     medians = {name: statistics.median(ms) for name, ms in costs.items()}

@@ -1,4 +1,4 @@
-"""How much of a virtual machine's time its host gave to others. Only Linux tells."""
+"""Measures CPU steal, the time that a virtual machine's host gave to others. It needs Linux."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import psutil
 
 # A quiet host takes under 1%. A busy one takes up to half, for a minute or more.
-MOST_STOLEN = 0.02
+MAX_STOLEN_SHARE = 0.02
 
 
 @dataclass
@@ -16,7 +16,7 @@ class Stolen:
 
     @property
     def is_disturbing(self) -> bool:
-        return self.share > MOST_STOLEN
+        return self.share > MAX_STOLEN_SHARE
 
     def __str__(self) -> str:
         return f"{self.share:.0%}"
@@ -24,7 +24,7 @@ class Stolen:
 
 @contextlib.contextmanager
 def watch() -> Iterator[Stolen]:
-    """What it yields is filled in at the end."""
+    """Yields a `Stolen`, whose share is filled in when the block ends."""
     stolen, before = Stolen(), psutil.cpu_times()
     yield stolen
     after = psutil.cpu_times()

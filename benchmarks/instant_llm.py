@@ -1,4 +1,4 @@
-"""A chat endpoint with no delay, so that a comparison measures the servers and not a model."""
+"""Serves a chat endpoint with no delay, so that a comparison measures servers and not a model."""
 
 import itertools
 import json
@@ -6,7 +6,7 @@ import sys
 
 from aiohttp import web
 
-# No two alike, so that cached audio could not help a server.
+# Every answer differs, so that cached audio can't help a server.
 answers = (f"Here is answer number {n} to your question." for n in itertools.count(1))
 
 

@@ -1,4 +1,4 @@
-"""A caller's machine, a router and a server, each a network namespace. It needs root."""
+"""Simulates a caller's machine, a router and a server with network namespaces. It needs root."""
 
 import asyncio
 import contextlib
@@ -18,13 +18,15 @@ UDP_PORT = 7882
 
 @dataclass
 class Internet:
+    """Holds the three hosts, and controls the router between the caller and the server."""
+
     caller: Host
     router: Host
     """PUBLIC is its address. Until it is given rules, it passes everything."""
     server: Host
 
     def rules(self, forward: str = "", dnat: str = "") -> None:
-        """nftables rules for the router, in place of the earlier ones."""
+        """Replaces the router's nftables rules."""
         self.router.run(
             ["nft", "-f", "-"],
             f"""
@@ -39,7 +41,7 @@ class Internet:
         )
 
     def forward_only(self, tcp: str = "", udp: str = "") -> None:
-        """A NAT, through which nothing comes in but what is sent to these ports of PUBLIC."""
+        """Makes the router a NAT that forwards only these ports of PUBLIC to the server."""
         ports = {"tcp": tcp, "udp": udp}
         dnat = [
             f"ip daddr {PUBLIC} {k} dport {{ {p} }} dnat to {SERVER};"
@@ -49,7 +51,7 @@ class Internet:
         self.rules("ct status dnat accept; drop", " ".join(dnat))
 
     def counts(self) -> list[int]:
-        """Packets, for each `counter` in the rules."""
+        """Returns the packet count of each `counter` in the rules."""
         return list(
             map(int, re.findall(r"packets (\d+)", self.router.run(["nft", "list", "ruleset"])))
         )
@@ -61,7 +63,7 @@ class Internet:
 
 @contextlib.contextmanager
 def internet() -> Iterator[Internet]:
-    """Raises OSError unless run as root."""
+    """Creates and connects the three hosts. Raises OSError unless run as root."""
     with new_host() as caller, new_host() as router, new_host() as server:
         for name, host, address in (("caller", caller, CALLER), ("server", server, SERVER)):
             gateway = f"{address[:-1]}1"
@@ -77,11 +79,11 @@ def internet() -> Iterator[Internet]:
         yield Internet(caller, router, server)
 
 
-class _Delaying(asyncio.DatagramProtocol):
-    """For one caller at a time."""
+class _DelayingRelay(asyncio.DatagramProtocol):
+    """Relays UDP between the server and one caller at a time, with delay and jitter."""
 
     def __init__(self, delay_s: float, jitter_s: float) -> None:
-        self._delay_s, self._jitter_s, self._chance = delay_s, jitter_s, random.Random(0)
+        self._delay_s, self._jitter_s, self._random = delay_s, jitter_s, random.Random(0)
         self._caller: Any = None
 
     def connection_made(self, transport: Any) -> None:
@@ -90,7 +92,7 @@ class _Delaying(asyncio.DatagramProtocol):
     def datagram_received(self, data: bytes, addr: Any) -> None:
         self._caller = self._caller if addr[0] == SERVER else addr
         onward = self._caller if addr[0] == SERVER else (SERVER, UDP_PORT)
-        wait_s = self._delay_s + self._chance.uniform(-self._jitter_s, self._jitter_s)
+        wait_s = self._delay_s + self._random.uniform(-self._jitter_s, self._jitter_s)
         asyncio.get_running_loop().call_later(wait_s, self._pass_on, data, onward)
 
     def _pass_on(self, data: bytes, onward: Any) -> None:
@@ -100,11 +102,11 @@ class _Delaying(asyncio.DatagramProtocol):
 
 @contextlib.asynccontextmanager
 async def delaying(net: Internet, delay_s: float, jitter_s: float) -> AsyncIterator[None]:
-    """UDP passes only by a relay at PUBLIC, each way that late, and so also out of order."""
+    """Forces UDP through a relay at PUBLIC, which delays and reorders packets both ways."""
     net.rules("meta l4proto udp drop")
     with net.router.entered():
         transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(
-            lambda: _Delaying(delay_s, jitter_s), local_addr=("0.0.0.0", UDP_PORT)
+            lambda: _DelayingRelay(delay_s, jitter_s), local_addr=("0.0.0.0", UDP_PORT)
         )
     with contextlib.closing(transport):
         yield

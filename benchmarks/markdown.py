@@ -15,7 +15,7 @@ def row(*cells: object) -> None:
 
 
 def cell(figure: dict[str, Any]) -> str:
-    """A summary of the probe's, as P50 / P95."""
+    """Formats a result of `summarize` as P50 / P95."""
     counts = f"n={figure['count']}" + (f", {figure['missed']} missed" if figure["missed"] else "")
     if not figure["count"]:
         return counts

@@ -1,4 +1,4 @@
-"""What a call that is spoken to costs the event loop: all but the models."""
+"""Measures the event loop's CPU use for each call that is spoken to. It leaves out the models."""
 
 import asyncio
 import sys
@@ -13,12 +13,12 @@ from voxline.probe.load import Load
 from voxline.runtime.process import run
 
 CALLS = (12, 20)
-SETTLE_S = 15  # Until all are dialled, and as many sentences end as begin.
+SETTLE_S = 15  # This lets all calls connect, and the load reach a steady state.
 MEASURE_S = 45
 
 
 def loop_cpu_s(server: servers.Server) -> float:
-    """The loop runs on the main thread, to which Linux gives the process's id."""
+    """Returns the CPU time of the main thread, which runs the loop and has the process's id."""
     [main] = [thread for thread in psutil.Process(server.pid).threads() if thread.id == server.pid]
     return main.user_time + main.system_time
 
@@ -38,6 +38,6 @@ async def measure(server: servers.Server, calls: int) -> None:
 
 if __name__ == "__main__":
     with servers.voxline("--agent=none") as running:
-        head("Media", "calls", "of a core, for each", "taken by the host")
+        head("Media", "calls", "of a core, for each", "CPU steal")
         for count in CALLS:
             run(measure(running, count))

@@ -1,4 +1,4 @@
-"""Networks of one's own. Janus refuses loopback alone, and nothing may leave this machine."""
+"""Creates network namespaces, because Janus refuses loopback and no traffic may leave the host."""
 
 import contextlib
 import ctypes
@@ -8,19 +8,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 ADDRESS = "10.77.0.1"
-_NETWORK = 0x40000000  # CLONE_NEWNET
-_OWN = "/proc/thread-self/ns/net"
+_CLONE_NEWNET = 0x40000000
+_CURRENT_NAMESPACE = "/proc/thread-self/ns/net"
 
 
 @dataclass
 class Host:
+    """Stands for one network namespace, which its file descriptor keeps alive."""
+
     fd: int
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        """For this thread, and the processes that it starts. A socket stays where it was made."""
-        with _returning():
-            _libc("setns", self.fd, _NETWORK)
+        """Moves this thread and its new processes here. Existing sockets keep their namespace."""
+        with _restoring_namespace():
+            _libc("setns", self.fd, _CLONE_NEWNET)
             yield
 
     def run(self, command: list[str], text: str = "") -> str:
@@ -33,10 +35,10 @@ class Host:
 
 @contextlib.contextmanager
 def new_host() -> Iterator[Host]:
-    """Raises OSError unless run as root."""
-    with _returning():
-        _libc("unshare", _NETWORK)
-        host = Host(os.open(_OWN, os.O_RDONLY))
+    """Creates a namespace with only loopback. Raises OSError unless run as root."""
+    with _restoring_namespace():
+        _libc("unshare", _CLONE_NEWNET)
+        host = Host(os.open(_CURRENT_NAMESPACE, os.O_RDONLY))
     try:
         host.ip("link set lo up")
         yield host
@@ -46,7 +48,7 @@ def new_host() -> Iterator[Host]:
 
 @contextlib.contextmanager
 def entered() -> Iterator[str]:
-    """A new host that has ADDRESS besides loopback."""
+    """Enters a new namespace that has ADDRESS besides loopback."""
     with new_host() as host, host.entered():
         host.ip("link add near type veth peer name far", f"address add {ADDRESS}/24 dev near")
         host.ip("link set near up", "link set far up")
@@ -55,15 +57,15 @@ def entered() -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def _returning() -> Iterator[None]:
-    home = os.open(_OWN, os.O_RDONLY)
+def _restoring_namespace() -> Iterator[None]:
+    original = os.open(_CURRENT_NAMESPACE, os.O_RDONLY)
     try:
         yield
     finally:
         try:
-            _libc("setns", home, _NETWORK)
+            _libc("setns", original, _CLONE_NEWNET)
         finally:
-            os.close(home)
+            os.close(original)
 
 
 def _libc(function: str, *arguments: int) -> None:

@@ -1,4 +1,4 @@
-"""A conversation under loss, delay and jitter. It needs root and nftables."""
+"""Measures a conversation under loss, delay and jitter. It needs root and nftables."""
 
 import argparse
 import asyncio
@@ -37,8 +37,8 @@ CONDITIONS = {
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
 
 
-class Listener(Caller):
-    """Also keeps what a receiver that uses FEC would play."""
+class FecCaller(Caller):
+    """Acts as a caller, and also keeps the audio that a receiver with FEC would play."""
 
     def __init__(self, url: str) -> None:
         super().__init__(url, [CALLER])
@@ -65,23 +65,23 @@ async def condition(net: internet.Internet, name: str) -> AsyncIterator[None]:
 
 
 async def converse(url: str, clips: list[Clip], texts: list[str]) -> tuple[list, list, list]:
-    """Each round the agent says a whole sentence, and the caller talks over the next."""
-    transcripts, played, barge_in, chance = [], [], [], random.Random(0)
-    async with Listener(url) as caller:
+    """In each round, the agent says a whole sentence, and the caller talks over the next."""
+    transcripts, played, barge_in, rng = [], [], [], random.Random(0)
+    async with FecCaller(url) as caller:
         detection = {"turn_detection": {"create_response": False}}
         caller.send({"type": "session.update", "session": {"audio": {"input": detection}}})
-        await asyncio.sleep(3)  # For the first reports on loss.
+        await asyncio.sleep(3)  # Wait for the first RTCP reports of loss.
         for clip, text in zip(clips, texts, strict=True):
             caller.played.clear()
             await caller.first_audible(caller.say(text), 15)
             await caller.until(lambda: not audible_times(caller.heard, time.monotonic() - 0.5), 15)
             played.append(np.concatenate(caller.played))
             await caller.first_audible(caller.say(text), 15)
-            await asyncio.sleep(chance.uniform(0.3, 0.6))
+            await asyncio.sleep(rng.uniform(0.3, 0.6))
             before = len(caller.events_of(TRANSCRIBED))
             start, _ = await caller.speak(clip)
             end = stopped_at(audible_times(caller.heard, start), start, time.monotonic())
-            if end != start:  # Else it fell between two words.
+            if end != start:  # Otherwise the agent was between two words.
                 barge_in.append(end and end - start)
             await caller.until(lambda n=before: len(caller.events_of(TRANSCRIBED)) > n, 15)
             transcripts.append(
@@ -96,7 +96,7 @@ def error_rate(said: list[str], heard: list[str]) -> str:
 
 
 async def measure(
-    net: internet.Internet, url: str, texts: list[str], clips: list[Clip], ears: Whisper
+    net: internet.Internet, url: str, texts: list[str], clips: list[Clip], whisper: Whisper
 ) -> None:
     columns = "dropped", "caller's words wrong", "agent's words wrong", "barge-in, ms, P50 / P95"
     head(f"{len(' '.join(texts).split())} words each way", "network", *columns)
@@ -105,7 +105,7 @@ async def measure(
             transcripts, played, barge_in = await converse(url, clips, texts)
         counts = net.counts()
         dropped = f"{sum(counts[1::2]) / sum(counts[::2]):.1%}" if counts else "0"
-        heard = [ears.read_in(10, pcm[-160_000:]).text for pcm in played]
+        heard = [whisper.read_in(10, pcm[-160_000:]).text for pcm in played]
         rates = error_rate(texts, transcripts), error_rate(texts, heard)
         row(label, dropped, *rates, cell(summarize(barge_in)))
 
@@ -115,10 +115,10 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=16)
     rounds = parser.parse_args().rounds
     texts = list(itertools.islice(script.sentences(random.Random(0)), rounds))
-    clips, ears = list(map(voices.whole, texts)), Whisper(DEFAULT_STT, "en", Scheduler("stt"))
+    clips, whisper = list(map(voices.whole, texts)), Whisper(DEFAULT_STT, "en", Scheduler("stt"))
     flags = ["--llm-url=http://127.0.0.1:1", "--llm-model=unused", "--turn-model=none"]
     with servers.voxline(*flags):
-        os.environ["HF_HUB_OFFLINE"] = "1"  # All is downloaded now, and the network is left.
+        os.environ["HF_HUB_OFFLINE"] = "1"  # The models are cached now. The namespace is offline.
     flags += ["--host=0.0.0.0", "--no-auth", f"--udp-port={UDP_PORT}", f"--public-address={PUBLIC}"]
     with (
         internet.internet() as net,
@@ -126,7 +126,7 @@ def main() -> None:
         servers.voxline(*flags, address=SERVER) as server,
         net.caller.entered(),
     ):
-        run(measure(net, server.url.replace("127.0.0.1", SERVER), texts, clips, ears))
+        run(measure(net, server.url.replace("127.0.0.1", SERVER), texts, clips, whisper))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""People in an SFU's room. They speak to the SFU in its own terms, without the bridges' code."""
+"""Simulates people in an SFU's room. They use the SFU's own API, and none of the bridges' code."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ WAIT_S = 30
 
 
 class JanusUser:
-    """Has one session, kept alive, inside `async with`."""
+    """Holds one Janus session, and keeps it alive inside `async with`."""
 
     def __init__(self, secret: str = "") -> None:
         self._common: dict[str, Any] = {"apisecret": secret}
@@ -43,7 +43,7 @@ class JanusUser:
         return (await self._ask(janus="attach", plugin=f"janus.plugin.{plugin}"))["data"]["id"]
 
     async def tell(self, handle: int, jsep: object = None, **body: object) -> dict[str, Any]:
-        """The plugin's answer, with any `sdp`."""
+        """Sends a plugin a message, and returns its answer merged with any JSEP fields."""
         extra = {"jsep": jsep} if jsep else {}
         answer = await self._ask(janus="message", handle_id=handle, body=body, **extra)
         return answer["plugindata"]["data"] | answer.get("jsep", {})
@@ -74,7 +74,7 @@ class JanusUser:
 
 @contextlib.asynccontextmanager
 async def in_janus(plugin: str, secret: str = "") -> AsyncIterator[BaseCaller]:
-    """Publishes, and hears the agent, who must be there already."""
+    """Joins the room, publishes, and receives the agent, which must have joined already."""
     person, mixes = BaseCaller(), plugin == "audiobridge"
     async with JanusUser(secret) as user, contextlib.AsyncExitStack() as stack:
         handle, entry = await user.attach(plugin), {"request": "join", "room": ROOM}
@@ -87,8 +87,9 @@ async def in_janus(plugin: str, secret: str = "") -> AsyncIterator[BaseCaller]:
             [agent] = (one["id"] for one in joined["publishers"] if one["display"] == "Voxline")
             handle = await user.attach(plugin)
             offered = await user.tell(handle, **entry, ptype="subscriber", feed=agent)
-            ear = await stack.enter_async_context(Peer([ADDRESS], None, person.on_packet))
-            answer = {"type": "answer", "sdp": await ear.answer(offered["sdp"]), "trickle": False}
+            subscriber = await stack.enter_async_context(Peer([ADDRESS], None, person.on_packet))
+            sdp = await subscriber.answer(offered["sdp"])
+            answer = {"type": "answer", "sdp": sdp, "trickle": False}
             await user.tell(handle, answer, request="start")
         assert await peer.wait_connected() and await person.until(lambda: person.heard, WAIT_S)
         yield person
@@ -113,7 +114,7 @@ async def by_whip(
     token: str = "",
     address: str = ADDRESS,
 ) -> AsyncIterator[aiohttp.ClientResponse]:
-    """One connection by WHIP or WHEP."""
+    """Holds one WHIP or WHEP connection, and yields the response to its offer."""
     headers = {"Content-Type": "application/sdp"}
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
     async with Peer([address], next_frame, on_packet) as peer:
@@ -122,7 +123,7 @@ async def by_whip(
             while True:
                 async with aiohttp.request("POST", url, data=offer, headers=headers) as response:
                     answer = await response.text()
-                if response.status != 404:  # Else the stream is about to be there.
+                if response.status != 404:  # A 404 means that the stream is not published yet.
                     break
                 await asyncio.sleep(0.1)
         assert response.status == 201, answer

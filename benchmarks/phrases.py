@@ -1,4 +1,4 @@
-"""What the benchmarks' callers say. Model-written and model-labelled."""
+"""Lists what the benchmarks' callers say. The texts are model-written and model-labelled."""
 
 QUESTIONS = [
     "What time does the museum open on Sunday?",
@@ -112,7 +112,7 @@ STORY = (
     "weather in a small brown book. Sailors said that they could set their watches by him. "
 )
 
-# For the round trip through a voice and Whisper. They hold no numbers: Whisper spells its own way.
+# A voice speaks these and Whisper transcribes them. They avoid numbers, whose spelling varies.
 MANDARIN = [
     "今天的天气非常好，我们下午去公园散步吧。",
     "请问去火车站应该坐哪辆公共汽车？",
@@ -132,7 +132,7 @@ MANDARIN = [
     "医生建议他多运动，少吃油腻的东西。",
 ]
 
-# What the speakers of the CMU ARCTIC corpus read.
+# The speakers of the CMU ARCTIC corpus read these sentences.
 ARCTIC = {
     "a0001": "Author of the danger trail, Philip Steels, etc.",
     "a0002": "Not at this particular case, Tom, apologized Whittemore.",

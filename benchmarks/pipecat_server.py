@@ -1,4 +1,4 @@
-"""Pipecat, at its defaults or tuned, behind the route and the one event that the probe uses.
+"""Serves Pipecat, at its defaults or tuned, behind the route and the one event that the probe uses.
 
 Runs in an environment of its own. The voice and Whisper are loaded once and shared by calls,
 as Voxline's are, so that no figure includes loading them.
@@ -78,10 +78,10 @@ whisper.WhisperModel = functools.cache(tuned_whisper if flags.tuned else load_wh
 def turn_taking() -> LLMUserAggregatorParams:
     if not flags.tuned:
         return LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer())
-    # Two windows in place of six, and no wait for a smoothed volume to rise. `stop_secs` stays at
+    # Speech starts after two VAD windows instead of six, at any volume. `stop_secs` stays at
     # 0.2: less cuts a question at its gaps, and each piece costs a whole run of Whisper.
     vad = SileroVADAnalyzer(params=VADParams(start_secs=0.064, min_volume=0))
-    # No Smart Turn and no timer: the turn ends as its transcript comes, which ends the STT wait.
+    # Without Smart Turn or a timer, the turn ends as soon as its transcript arrives.
     stop = SpeechTimeoutUserTurnStopStrategy(user_speech_timeout=0)
     strategies = UserTurnStrategies(stop=[stop])
     return LLMUserAggregatorParams(vad_analyzer=vad, user_turn_strategies=strategies)

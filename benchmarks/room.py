@@ -1,4 +1,4 @@
-"""A caller on loudspeakers, with no echo cancellation."""
+"""Simulates a caller on loudspeakers, with no echo cancellation."""
 
 from collections import deque
 
@@ -10,12 +10,12 @@ from voxline.probe.caller import Caller
 from voxline.tts.engines.piper import LOUDNESS
 
 ECHO_DB = -15
-REVERB_S = 0.4  # To fall by 60 dB. The reverberation is as strong as the direct sound.
+REVERB_S = 0.4  # This is the RT60. The reverberation is as strong as the direct sound.
 CLIP_LEVEL = 1.5 * LOUDNESS  # About a tenth of all samples are clipped.
 
 
 class Room:
-    """Frames in at SEND_RATE, and their echo out."""
+    """Turns frames at SEND_RATE into their delayed, clipped and reverberant echo."""
 
     def __init__(self, delay_ms: int) -> None:
         seconds = np.arange(round(REVERB_S * SEND_RATE)) / SEND_RATE
@@ -25,7 +25,7 @@ class Room:
         self._size = 1 << (len(response) + SEND_FRAME).bit_length()
         self._response = np.fft.rfft(response, self._size)
         self._ringing = np.zeros(self._size)
-        self._on_the_way = deque([np.zeros(SEND_FRAME)] * (delay_ms // FRAME_MS))
+        self._delay_line = deque([np.zeros(SEND_FRAME)] * (delay_ms // FRAME_MS))
         self._energy_in = self._energy_out = 1e-9
 
     def echo(self, frame: Samples) -> Samples:
@@ -33,15 +33,17 @@ class Room:
         self._ringing += np.fft.irfft(np.fft.rfft(clipped, self._size) * self._response)
         echo = self._ringing[:SEND_FRAME].copy()
         self._ringing = np.pad(self._ringing[SEND_FRAME:], (0, SEND_FRAME))
-        # Scaled by the whole call so far, so that it is ECHO_DB whatever the room does to it.
+        # The gain follows the whole call's energy, so that the echo is at ECHO_DB in any room.
         self._energy_in += float(frame @ frame)
         self._energy_out += float(echo @ echo)
         gain = 10 ** (ECHO_DB / 20) * np.sqrt(self._energy_in / self._energy_out)
-        self._on_the_way.append(echo * gain)
-        return self._on_the_way.popleft().astype(np.float32)
+        self._delay_line.append(echo * gain)
+        return self._delay_line.popleft().astype(np.float32)
 
 
 class CallerInRoom(Caller):
+    """Mixes the echo of the server's audio into what it sends."""
+
     def __init__(self, url: str, delay_ms: int) -> None:
         super().__init__(url)
         self._room = Room(delay_ms)

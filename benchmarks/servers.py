@@ -25,6 +25,8 @@ START_TIMEOUT_S = 900
 
 @dataclass
 class Server:
+    """Describes a running server, and reads its CPU and memory use."""
+
     url: str
     pid: int
     log: Path
@@ -33,16 +35,16 @@ class Server:
         return [main := psutil.Process(self.pid), *main.children(recursive=True)]
 
     def cpu_s(self) -> float:
-        """Of all its processes, those that have ended too."""
+        """Returns the CPU time of all its processes, including those that have ended."""
         return sum(sum(process.cpu_times()[:4]) for process in self.processes())
 
     def memory_mb(self) -> float:
-        """Of all its processes. On Linux, a page that they share counts once."""
+        """Returns the memory of all its processes. On Linux, a shared page counts once."""
         infos = [process.memory_full_info() for process in self.processes()]
         return sum(getattr(info, "pss", info.rss) for info in infos) / 1e6
 
     def peak_mb(self) -> int:
-        """Peak resident memory on Linux; elsewhere, resident memory now."""
+        """Returns the peak resident memory on Linux, and the current resident memory elsewhere."""
         with contextlib.suppress(OSError):
             status = Path(f"/proc/{self.pid}/status").read_text()
             return round(int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6)
@@ -87,21 +89,21 @@ def instant_llm() -> contextlib.AbstractContextManager[Server]:
 
 
 def pipecat(llm_url: str, *flags: str) -> contextlib.AbstractContextManager[Server]:
-    """On the very files that Voxline loads by default."""
+    """Starts Pipecat on the same model files that Voxline loads by default."""
     models = "--voice", find_voice(DEFAULT_VOICES[0]), "--whisper", find_whisper(DEFAULT_STT)
     python = _pipecat_environment() / "bin" / "python"
     return _running(python, HERE / "pipecat_server.py", *models, "--llm-url", llm_url, *flags)
 
 
 def voxline_like_pipecat(llm_url: str, *flags: str) -> contextlib.AbstractContextManager[Server]:
-    """With the endpoint that Pipecat is given, and the Smart Turn model that it ships and uses."""
+    """Starts Voxline with the same LLM endpoint and Smart Turn model as Pipecat."""
     [model] = _pipecat_environment().glob("lib/*/site-packages/pipecat/**/smart-turn-v3*.onnx")
     return voxline("--llm-url", llm_url, "--llm-model=instant", f"--turn-model={model}", *flags)
 
 
 @contextlib.contextmanager
-def lineup(names: list[str]) -> Iterator[dict[str, str]]:
-    """These servers' addresses. One is measured at a time, and an idle one uses no CPU."""
+def start_all(names: list[str]) -> Iterator[dict[str, str]]:
+    """Starts the named servers and yields their URLs. Those not being measured use no CPU."""
     with contextlib.ExitStack() as stack:
         llm = f"{stack.enter_context(instant_llm()).url}/v1"
         starts = {

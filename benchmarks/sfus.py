@@ -1,4 +1,4 @@
-"""Real SFUs, on fixed ports: start them inside `namespace.entered()`."""
+"""Runs real SFUs. Their ports are fixed, so start them inside `namespace.entered()`."""
 
 import json
 import os
@@ -18,7 +18,7 @@ ROOM, LOCKED_ROOM, PIN = 1234, 5678, "open sesame"
 
 
 def find(program: str) -> str | None:
-    """On PATH, or where `.ci/run` puts it."""
+    """Finds a program on PATH, or where `.ci/run` installs it."""
     tools = Path(__file__).parent.parent / ".tools" / "bin"
     return shutil.which(
         program, path=f"{tools}{os.pathsep}{os.environ['PATH']}{os.pathsep}/usr/sbin"
@@ -26,7 +26,7 @@ def find(program: str) -> str | None:
 
 
 class Program:
-    """Running inside `with`, where it may also be stopped and started again."""
+    """Runs a server program inside `with`, where it may also be stopped and started again."""
 
     def __init__(self, command: list[str], files: dict[str, str], ports: list[int]) -> None:
         self._command, self._files, self._ports = command, files, ports
@@ -69,7 +69,7 @@ def _listens(port: int) -> bool:
 
 
 def janus(general: str = "", plugins: str = "", nat: str = "") -> Program:
-    """The arguments are more lines for those parts of its configuration."""
+    """Configures Janus. Each argument adds lines to that section of its configuration."""
     rooms = f"""
         general: {{ {plugins} }}
         room-{ROOM}: {{ sampling_rate = 48000; publishers = 8; allow_rtp_participants = true }}
@@ -93,7 +93,7 @@ def janus(general: str = "", plugins: str = "", nat: str = "") -> Program:
 
 
 def mediamtx(password: str | None = None, paths: object = None) -> Program:
-    """It takes paths such as `room/agent`. With a `password`, the token is `user:PASSWORD`."""
+    """Configures MediaMTX for paths in `room/`. With a password, the token is `user:PASSWORD`."""
     user = {"user": "user", "pass": password} if password else {"user": "any"}
     settings = {
         **dict.fromkeys(["rtsp", "rtmp", "hls", "srt"], False),

@@ -1,4 +1,4 @@
-"""Many calls that end badly, and one long one. What the server holds must come back down."""
+"""Checks a server for leaks, with many calls that end badly and with one long call."""
 
 import argparse
 import asyncio
@@ -28,7 +28,7 @@ from voxline.runtime.process import run
 
 T = TypeVar("T")
 
-AT_ONCE = 10  # Of each way to end.
+AT_ONCE = 10  # This many calls end in each way at the same time.
 ASK = {"type": "response.create"}
 
 
@@ -37,18 +37,18 @@ async def gauges(http: aiohttp.ClientSession) -> dict[str, float]:
     return {sample.name: sample.value for family in families for sample in family.samples}
 
 
-async def settled(http: aiohttp.ClientSession, pid: int) -> list[object]:
-    """What the server holds, once it has no call."""
+async def idle_resources(http: aiohttp.ClientSession, pid: int) -> list[object]:
+    """Waits until no call is left, and returns the server's memory, tasks, threads and sockets."""
     while (now := await gauges(http))["voxline_calls"] or now["voxline_calls_parked"]:
         await asyncio.sleep(0.5)
-    await asyncio.sleep(17)  # Until it has closed its idle connections to the LLM.
+    await asyncio.sleep(17)  # Wait for it to close its idle connections to the LLM.
     process, tasks = psutil.Process(pid), (await gauges(http))["voxline_tasks"]
     sockets = len(process.net_connections("all"))
     return [round(process.memory_info().rss / 1e6), round(tasks), process.num_threads(), sockets]
 
 
-async def once_taken(place: Callable[[], Awaitable[T]]) -> T:
-    """Ten answers at once can use up the server's headroom."""
+async def retry_while_busy(place: Callable[[], Awaitable[T]]) -> T:
+    """Places a call and retries on a 503, since ten answers at once can overload the server."""
     for _ in range(60):
         try:
             return await place()
@@ -60,7 +60,7 @@ async def once_taken(place: Callable[[], Awaitable[T]]) -> T:
 
 
 async def in_mid_reply(url: str) -> Caller:
-    caller = await once_taken(lambda: Caller(url).__aenter__())
+    caller = await retry_while_busy(lambda: Caller(url).__aenter__())
     if not await caller.first_audible(caller.send(ASK), 20):
         raise CallError("No answer came.")
     return caller
@@ -71,24 +71,26 @@ async def hang_up_in_mid_reply(url: str) -> None:
 
 
 async def never_connect(http: aiohttp.ClientSession) -> None:
-    async with Peer(["127.0.0.1"], lambda: None, len) as peer:
+    async with Peer(["127.0.0.1"], lambda: None, lambda packet: None) as peer:
         offer = await peer.offer()
-    await once_taken(lambda: http.post("/v1/realtime/calls", data=offer, raise_for_status=True))
+    await retry_while_busy(
+        lambda: http.post("/v1/realtime/calls", data=offer, raise_for_status=True)
+    )
 
 
 async def drop_socket(http: aiohttp.ClientSession) -> None:
-    socket = await once_taken(lambda: http.ws_connect("/v1/realtime"))
+    socket = await retry_while_busy(lambda: http.ws_connect("/v1/realtime"))
     await socket.send_json(ASK)
     while (await socket.receive_json())["type"] != "response.output_audio.delta":
         pass
     socket._response.connection.transport.abort()
 
 
-async def get_killed(url: str, count: int) -> None:
+async def kill_client(url: str, count: int) -> None:
     client = await asyncio.create_subprocess_exec(
         sys.executable,
         __file__,
-        f"--doomed={url}",
+        f"--client={url}",
         f"--calls={count}",
         stdout=asyncio.subprocess.PIPE,
     )
@@ -97,7 +99,7 @@ async def get_killed(url: str, count: int) -> None:
     await client.wait()
 
 
-async def be_doomed(url: str, count: int) -> None:
+async def talk_until_killed(url: str, count: int) -> None:
     await asyncio.gather(*(in_mid_reply(url) for _ in range(count)))
     print("talking", flush=True)
     await asyncio.sleep(60)
@@ -106,7 +108,7 @@ async def be_doomed(url: str, count: int) -> None:
 async def wave(http: aiohttp.ClientSession, url: str) -> None:
     while (await gauges(http))["voxline_calls"] > 50:
         await asyncio.sleep(0.2)
-    await get_killed(url, AT_ONCE)
+    await kill_client(url, AT_ONCE)
     await asyncio.gather(*(never_connect(http) for _ in range(AT_ONCE)))
     await asyncio.gather(*(drop_socket(http) for _ in range(AT_ONCE)))
     for _ in range(2):
@@ -118,12 +120,12 @@ async def bad_calls(server: servers.Server, calls: int) -> None:
         server.url, connector=aiohttp.TCPConnector(force_close=True)
     ) as http:
         head("Calls that end badly", "after", "memory, MB", "tasks", "threads", "sockets")
-        row("the start", *await settled(http, server.pid))
+        row("the start", *await idle_resources(http, server.pid))
         for done in range(5 * AT_ONCE, calls + 1, 5 * AT_ONCE):
             await wave(http, server.url)
             if done in (5 * AT_ONCE, calls // 2, calls):
-                row(f"{done} calls", *await settled(http, server.pid))
-        await get_killed(server.url, 1)
+                row(f"{done} calls", *await idle_resources(http, server.pid))
+        await kill_client(server.url, 1)
         killed_at = time.monotonic()
         while (await gauges(http))["voxline_calls"]:
             await asyncio.sleep(0.1)
@@ -137,16 +139,16 @@ async def long_call(server: servers.Server, minutes: float) -> None:
     ) as http:
         head(f"One call of {minutes:g} minutes", "", "memory, MB", "tasks", "threads", "sockets")
         async with Caller(server.url) as caller:
-            for clip in clips:  # So that the baseline holds what any first turns allocate.
+            for clip in clips:  # The baseline must include what the first turns allocate.
                 await caller.first_audible((await caller.speak(clip))[1], 10)
-        row("before", *await settled(http, server.pid))
+        row("before", *await idle_resources(http, server.pid))
         async with Caller(server.url) as caller:
             over_at, answered = time.monotonic() + 60 * minutes, collections.Counter[bool]()
             while time.monotonic() < over_at:
                 _, end = await caller.speak(random.choice(clips))
                 answered[bool(await caller.first_audible(end, 10))] += 1
                 await asyncio.sleep(random.uniform(1, 15))
-        row("after", *await settled(http, server.pid))
+        row("after", *await idle_resources(http, server.pid))
     heard = caller.heard
     delays = [p.at - (p.timestamp - heard[0].timestamp) % 2**32 / RTP_RATE for p in heard]
     drift_ms = 1000 * (np.median(delays[-500:]) - np.median(delays[:500]))
@@ -159,10 +161,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=500)
     parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--doomed", help=argparse.SUPPRESS)
+    parser.add_argument("--client", help=argparse.SUPPRESS)
     flags = parser.parse_args()
-    if flags.doomed:
-        return run(be_doomed(flags.doomed, flags.calls))
+    if flags.client:
+        return run(talk_until_killed(flags.client, flags.calls))
     with contextlib.ExitStack() as stack:
         llm = stack.enter_context(servers.instant_llm())
         server = stack.enter_context(

@@ -1,4 +1,4 @@
-"""Each engine and profile over HTTP: first audio, speed, gaps, and what Whisper makes of it."""
+"""Measures each engine and profile over HTTP: first audio, speed, gaps and Whisper's error rate."""
 
 import argparse
 import asyncio
@@ -32,22 +32,27 @@ ENGLISH = list(islice(script.sentences(random.Random(0)), 16))
 
 @dataclass
 class Spoken:
+    """Holds the audio and the timings of one speech request."""
+
     pcm: Samples
     first_s: float
-    """Until the first audible 20 ms would play."""
+    """This is the time until the first audible frame would play."""
     took_s: float
     gap_s: float
-    """How long a player with no buffer would have been left waiting after that."""
+    """A player with no buffer would have stalled for this long after that."""
 
 
 async def speak(http: aiohttp.ClientSession, text: str, profile: str, whole: bool = True) -> Spoken:
-    began, data, first_at, dry_at, gap_s = time.monotonic(), b"", 0.0, 0.0, 0.0
+    began, data, first_at, underrun_at, gap_s = time.monotonic(), b"", 0.0, 0.0, 0.0
     asked = {"input": text, "profile": profile, "response_format": "pcm"}
     async with http.post("/v1/audio/speech", json=asked, raise_for_status=True) as response:
         async for block in response.content.iter_any():
             now, data = time.monotonic(), data + block
-            first_at, gap_s = first_at or now, gap_s + (max(0, now - dry_at) if dry_at else 0)
-            dry_at = max(dry_at, now) + len(block) / 2 / SEND_RATE
+            first_at, gap_s = (
+                first_at or now,
+                gap_s + (max(0, now - underrun_at) if underrun_at else 0),
+            )
+            underrun_at = max(underrun_at, now) + len(block) / 2 / SEND_RATE
             if not whole and len(data) > SEND_RATE:
                 break
     took_s = time.monotonic() - began
@@ -59,7 +64,7 @@ async def speak(http: aiohttp.ClientSession, text: str, profile: str, whole: boo
 
 
 def error_rate(whisper: Whisper, texts: list[str], spoken: list[Spoken]) -> float:
-    """Of words in English, and of characters in Mandarin, in either script."""
+    """Returns the error rate by words in English, and by characters of either script in Chinese."""
     convert = OpenCC("t2s").convert
 
     def units(text: str) -> str:

@@ -1,4 +1,4 @@
-"""One thing that a caller does, and what came of it."""
+"""Runs turn-taking trials. In each, a caller does one thing and records the server's reaction."""
 
 import asyncio
 import random
@@ -20,8 +20,8 @@ T = TypeVar("T")
 TRIALS_PER_CALL = 8
 TIMEOUT_S = 8.0
 
-_chance = random.Random(0)
-_sentences = script.sentences(_chance)
+_random = random.Random(0)
+_sentences = script.sentences(_random)
 
 
 async def each(
@@ -34,11 +34,11 @@ async def each(
             for clip in clips[start : start + TRIALS_PER_CALL]:
                 caller.events.clear()
                 results.append(await trial(caller, clip))
-                await _hush(caller)
+                await _stop_reply(caller)
     return results
 
 
-async def _hush(caller: Caller) -> None:
+async def _stop_reply(caller: Caller) -> None:
     caller.send({"type": "output_audio_buffer.clear"})
     await asyncio.sleep(0.1)
     await caller.wait_quiet(0.3, 30)
@@ -47,7 +47,7 @@ async def _hush(caller: Caller) -> None:
 async def _talk_over(caller: Caller, clip: Clip, text: str = "") -> tuple[float, float]:
     asked = caller.say(text or next(_sentences))
     await caller.first_audible(asked, TIMEOUT_S)
-    await asyncio.sleep(_chance.uniform(0.4, 1.0))
+    await asyncio.sleep(_random.uniform(0.4, 1.0))
     return await caller.speak(clip)
 
 
@@ -64,7 +64,7 @@ class Answered:
 
 
 async def ask(caller: Caller, clip: Clip) -> Answered:
-    # Without the recording's silent tail, so that a turn that has ended by now ended too soon.
+    # The clip's silent tail is dropped, so a turn that has ended when this returns ended too soon.
     start, end = await caller.speak(Clip(clip.frames[: clip.last + 1], clip.first, clip.last))
     cut_off = bool(caller.events_of("input_audio_buffer.speech_stopped"))
     talked_over = any(at < end for at in audible_times(caller.heard, start))
@@ -99,7 +99,7 @@ async def interrupt(caller: Caller, clip: Clip) -> Interrupted:
 
 
 async def backchannel(caller: Caller, clip: Clip) -> tuple[bool, float | None]:
-    """Whether the reply went on, and if it had paused, how long after the sound's end."""
+    """Returns whether the reply went on and, if it paused, how long after the sound it resumed."""
     _, end = await _talk_over(caller, clip)
     resumed = await caller.first_audible(end, 3)
     await asyncio.sleep(0.3)
@@ -109,7 +109,7 @@ async def backchannel(caller: Caller, clip: Clip) -> tuple[bool, float | None]:
 
 
 async def lone_word(caller: Caller, clip: Clip) -> bool:
-    """Whether it made a turn that was answered."""
+    """Returns whether a single word started a turn that was answered."""
     _, end = await caller.speak(clip)
     return bool(await caller.first_audible(end, 3))
 
@@ -124,7 +124,7 @@ async def noise(url: str, clip: Clip, over_speech: bool) -> dict[str, int]:
 
 
 async def echo(url: str, delay_ms: int, voices: Sequence[Clip]) -> dict[str, float]:
-    """A call's first reply, with nothing learned yet; then replies that a voice talks over."""
+    """Measures a call's first reply, before the echo is learned, and then interrupted replies."""
     async with CallerInRoom(url, delay_ms) as caller:
         asked = caller.say(phrases.STORY)
         await caller.until(lambda: caller.events_of("response.done"), 60)
@@ -139,7 +139,7 @@ async def echo(url: str, delay_ms: int, voices: Sequence[Clip]) -> dict[str, flo
             await _talk_over(caller, voice)
             result["voices"] += await caller.until(lambda: _cancelled(caller), 1.5)
             await caller.until(lambda: len(caller.events_of("response.created")) > 1, 3)
-            await _hush(caller)
+            await _stop_reply(caller)
         return result
 
 

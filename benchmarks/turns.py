@@ -1,4 +1,4 @@
-"""Turn-taking scenarios over real WebRTC, with Pipecat beside Voxline where it applies."""
+"""Runs turn-taking scenarios over real WebRTC, with Pipecat beside Voxline where it applies."""
 
 import argparse
 import asyncio
@@ -115,7 +115,7 @@ async def echo(urls: Urls, recordings: Path | None) -> None:
             row(delay, *counts, f"{got['longer']:.1%}", f"{got['voices']} of {len(clips)}")
 
 
-# With the servers that each is run against.
+# Each scenario runs against these servers.
 SCENARIOS = {
     answers: ["Voxline", "Voxline, no Smart Turn", "Pipecat", "Voxline, all defaults"],
     hesitations: ["Voxline", "Voxline, no Smart Turn", "Pipecat"],
@@ -138,7 +138,7 @@ def main() -> None:
     for scenario, names in SCENARIOS.items():
         names = [name for name in names if name in (flags.servers or names)]
         if names and scenario.__name__ in (flags.only or [scenario.__name__]):
-            with servers.lineup(names) as urls:
+            with servers.start_all(names) as urls:
                 run(scenario(urls, flags.recordings))
 
 

@@ -1,4 +1,4 @@
-"""The callers' speech: synthesised in several voices, or recorded."""
+"""Provides the callers' speech, either synthesised in several voices or read from recordings."""
 
 import functools
 from collections.abc import Iterator
@@ -21,8 +21,7 @@ _load = functools.cache(PiperVoice)
 
 
 def _halves(text: str, voice_name: str) -> tuple[Samples, Samples]:
-    """`text` spoken in one go and cut at its bar, so that the first half has the tune that it
-    would have had."""
+    """Speaks `text` whole and cuts it at " | ", so the first half keeps its natural intonation."""
     voice = _load(voice_name)
     before, _, after = text.partition(" | ")
     windows = list(voice.synthesize(Phrase([*before.split(), *after.split()])))
@@ -40,7 +39,7 @@ def _hum(voice_name: str) -> Samples:
 
 
 def whole(text: str, voice_name: str = "en_US-john-medium") -> Clip:
-    """As the voice gives it, with no cut and no fade."""
+    """Speaks `text` with no cut and no fade."""
     voice = _load(voice_name)
     pcm = np.concatenate([window.pcm for window in voice.synthesize(Phrase(text.split()))])
     return Clip.of(soxr.resample(pcm, voice.rate, SEND_RATE))
@@ -51,7 +50,7 @@ def sentence(text: str, voice: str) -> Clip:
 
 
 def remark(text: str, voice: str) -> Clip:
-    """A word or two. Alone, some voices babble, so it is cut from the start of a longer text."""
+    """Speaks a word or two. It is cut from a longer text, since some voices babble on so little."""
     for _ in range(10):
         pcm = _hum(voice) if text == _HUM else _halves(f"{text} | That is what I said.", voice)[0]
         clip = Clip.of(pcm)
@@ -61,7 +60,7 @@ def remark(text: str, voice: str) -> Clip:
 
 
 def hesitation(text: str, voice: str) -> Clip:
-    """With PAUSE_S of silence at the bar."""
+    """Speaks `text` with PAUSE_S of silence in place of its " | "."""
     first, second = map(Clip.of, _halves(text, voice))
     pause = [np.zeros(SEND_FRAME, np.float32)] * round(PAUSE_S / FRAME_S)
     frames = [*first.frames[: first.last + 1], *pause, *second.frames[second.first :]]
@@ -74,7 +73,7 @@ def recordings(folder: Path | None, pattern: str) -> dict[str, Clip]:
 
 
 def in_turn(texts: list[str], times: int = 1) -> Iterator[tuple[str, str]]:
-    """Each text `times` over, each time in another voice."""
+    """Yields each text `times` times, each time with another voice."""
     for repeat in range(times):
         for index, text in enumerate(texts):
             yield text, VOICES[(index + repeat) % len(VOICES)]

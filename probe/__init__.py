@@ -1,1 +1,1 @@
-"""The loopback caller, which measures a server from outside."""
+"""Callers that measure a server from outside, over real connections."""

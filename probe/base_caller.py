@@ -1,4 +1,4 @@
-"""A caller's mouth and ear, on any connection: they note when each packet leaves and arrives."""
+"""Sends and receives a caller's audio on any connection, and records each packet's time."""
 
 import asyncio
 import time
@@ -11,11 +11,11 @@ from aiortc.rtp import RtpPacket
 
 from ..media.audio import AUDIBLE_DB, HEAR_RATE, Samples, level_db
 from ..media.opus import Decoder
-from .measure import Clip, Heard, Punctuality, audible_times
+from .measure import Clip, FrameCounter, ReceivedPacket, audible_times
 
 T = TypeVar("T")
 
-_POLL_S = 0.005  # Costs no accuracy: times are taken as packets pass.
+_POLL_S = 0.005  # Polling costs no accuracy, because each packet is timed as it passes.
 
 
 class CallError(Exception):
@@ -23,19 +23,21 @@ class CallError(Exception):
 
 
 class BaseCaller:
+    """Plays clips and keeps what it receives. A connection calls `next_frame` and `on_packet`."""
+
     def __init__(self) -> None:
         self._decoder = Decoder()
         self._to_send: deque[Samples] = deque()
         self._sent_at: list[float] = []
         self._sequence = 0
-        self.heard: list[Heard] = []
-        self.frames = Punctuality()
+        self.heard: list[ReceivedPacket] = []
+        self.frames = FrameCounter()
 
     def has_ended(self) -> bool:
         return False
 
     async def speak(self, clip: Clip) -> tuple[float, float]:
-        """Returns when the first and the last packet of speech were sent."""
+        """Plays a clip, and returns the times at which its speech began and ended."""
         self._sent_at.clear()
         self._to_send.extend(clip.frames)
         if not await self.until(lambda: not self._to_send, len(clip.frames) * 0.04 + 5):
@@ -43,7 +45,7 @@ class BaseCaller:
         return self._sent_at[clip.first], self._sent_at[clip.last]
 
     async def until(self, check: Callable[[], T], timeout_s: float) -> T:
-        """The first truthy result of `check`, or its last when the time is up."""
+        """Polls `check` until it is truthy or the time is up, and returns its last result."""
         deadline = time.monotonic() + timeout_s
         while not (result := check()) and time.monotonic() < deadline:
             if self.has_ended():
@@ -62,7 +64,7 @@ class BaseCaller:
         return not audible_times(self.heard, time.monotonic() - quiet_s)
 
     def audio(self, start: float = 0, end: float = float("inf")) -> Samples:
-        """What arrived between two times, at HEAR_RATE."""
+        """Returns the audio that arrived between two times, at HEAR_RATE."""
         frames = [packet.pcm for packet in self.heard if start <= packet.at <= end]
         return np.concatenate([np.zeros(0, np.float32), *frames])
 
@@ -75,10 +77,10 @@ class BaseCaller:
     def on_packet(self, packet: RtpPacket) -> None:
         at = time.monotonic()
         if (pcm := self._decoder.decode(packet.payload)) is not None:
-            self.heard.append(Heard(at, packet.timestamp, pcm, level_db(pcm) > AUDIBLE_DB))
-            self._note_frame(packet, at, len(pcm))
+            self.heard.append(ReceivedPacket(at, packet.timestamp, pcm, level_db(pcm) > AUDIBLE_DB))
+            self._count_frame(packet, at, len(pcm))
 
-    def _note_frame(self, packet: RtpPacket, at: float, samples: int) -> None:
+    def _count_frame(self, packet: RtpPacket, at: float, samples: int) -> None:
         # A marked packet ends a silence in which nothing was sent (RFC 3551, section 4.1).
         resumes = bool(packet.marker) and packet.sequence_number == (self._sequence + 1) % 2**16
         self._sequence = packet.sequence_number

@@ -21,7 +21,7 @@ RESPONSE_TIMEOUT_S = 10.0
 REPLY_TIMEOUT_S = 120.0
 QUIET_S = 1.0  # After this much silence a reply is over.
 _MAX_ANSWER_BYTES = 1_000_000
-_BUSY = (429, 503)
+_BUSY_STATUSES = (429, 503)
 
 
 class RefusedError(CallError):
@@ -29,22 +29,22 @@ class RefusedError(CallError):
 
 
 def without_secrets(url: str | URL) -> URL:
-    """To be shown. A password, a query or the page's `#key=` could each hold a key."""
+    """Makes a URL safe to show. Its password, query and fragment could each hold a key."""
     return URL(url).with_user(None).with_query(None).with_fragment(None)
 
 
 class Caller(BaseCaller):
-    """Connected inside `async with`."""
+    """Holds one WebRTC call and collects its events. The call is open inside `async with`."""
 
     def __init__(self, url: str, addresses: Sequence[str] = (), key: str = "") -> None:
-        """`url` is a server's address, or its whole offer route.
+        """`url` is a server's address, or the full URL of its offer route.
 
-        At Realtime's own route, only what every Realtime server knows is used.
+        If it ends in /realtime/calls, only OpenAI Realtime's standard events are sent.
         """
         super().__init__()
         given = URL(url)
         self._url = given.with_path("/offer", keep_query=True) if given.path == "/" else given
-        self._is_plain = given.path.rstrip("/").endswith("/realtime/calls")
+        self._is_realtime = given.path.rstrip("/").endswith("/realtime/calls")
         if not addresses and is_loopback(given.host or ""):
             addresses = ["127.0.0.1"]
         self._key = key
@@ -76,15 +76,15 @@ class Caller(BaseCaller):
         await self._peer.close()
 
     def send(self, event: Event) -> float:
-        """Returns when it was sent."""
+        """Sends an event, and returns the time at which it was sent."""
         if self.channel.readyState != "open":
             raise CallError("The server ended the call.")
         self.channel.send(json.dumps(event))
         return time.monotonic()
 
     def say(self, text: str) -> float:
-        """Have the server speak this. Returns when it was asked."""
-        if not self._is_plain:
+        """Asks the server to speak `text`, and returns the time of the request."""
+        if not self._is_realtime:
             return self.send({"type": "speech.say", "text": text})
         content = [{"type": "input_text", "text": f"Repeat this, and add nothing: {text}"}]
         item = {"type": "message", "role": "user", "content": content}
@@ -95,7 +95,7 @@ class Caller(BaseCaller):
         self.events.append(event)
 
     def errors(self) -> list[str]:
-        """What the server has reported, with no key that it may have quoted."""
+        """Returns the server's error messages, with the API key redacted."""
         errors = [event["error"] for event in self.events if isinstance(event.get("error"), dict)]
         return [self._without_key(str(error.get("message")))[:500] for error in errors]
 
@@ -107,7 +107,7 @@ class Caller(BaseCaller):
         return self._peer.connection.connectionState in ("closed", "failed")
 
     def is_quiet(self, quiet_s: float) -> bool:
-        """And no reply is open, if the server says so."""
+        """Returns whether the audio is silent and the events show no response in progress."""
         replying = len(self.events_of("response.created")) > len(self.events_of("response.done"))
         return not replying and super().is_quiet(quiet_s)
 
@@ -118,8 +118,8 @@ class Caller(BaseCaller):
         timeout = aiohttp.ClientTimeout(total=CONNECT_TIMEOUT_S)
         where = without_secrets(self._url)
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        headers["Content-Type"] = "application/sdp" if self._is_plain else "application/json"
-        body = offer if self._is_plain else json.dumps({"sdp": offer, "type": "offer"})
+        headers["Content-Type"] = "application/sdp" if self._is_realtime else "application/json"
+        body = offer if self._is_realtime else json.dumps({"sdp": offer, "type": "offer"})
         try:
             async with aiohttp.request(
                 "POST", self._url, data=body.encode(), headers=headers, timeout=timeout
@@ -142,7 +142,8 @@ class Caller(BaseCaller):
         problem = f"gave no SDP answer (HTTP {response.status}): {answer[:120]!r}"
         with contextlib.suppress(ValueError, KeyError, TypeError):
             problem = f"refused the call: {json.loads(answer)['error']['message']!r:.500}"
-        raise (RefusedError if response.status in _BUSY else CallError)(f"{where} {problem}")
+        error_type = RefusedError if response.status in _BUSY_STATUSES else CallError
+        raise error_type(f"{where} {problem}")
 
     def _without_key(self, text: str) -> str:
         return text.replace(self._key, "[key]") if self._key else text

@@ -1,4 +1,4 @@
-"""Whether a server carried a number of calls, and which number to try next. No I/O."""
+"""Judges whether a server carried a number of calls, and picks the next number. It does no I/O."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,18 +8,18 @@ from typing import Any, Literal
 from .measure import LATE_S, summarize
 
 MAX_LATE_SHARE = 0.005
-MAX_FIRST_AUDIO_MS = 800  # At P95.
-# At P95. Speech that runs dry is sent as silence, on time, so no frame of it is missing.
+MAX_FIRST_AUDIO_MS = 800  # This and the next limit apply to the P95.
+# When synthesis falls behind, a server sends silence on time, so only a pause reveals it.
 MAX_PAUSE_MS = 800
-LAG_S = LATE_S / 2  # A probe that is this far behind can make a fair frame look late.
+LAG_S = LATE_S / 2  # A probe that is this far behind can make a punctual frame look late.
 FULL_CORE = 0.85
 FIRST_CALLS = 4
-PRECISION = 0.1  # A level's own noise is no smaller.
+PRECISION = 0.1  # The search stops within this share, because repeated runs vary as much.
 
 
 @dataclass
 class Level:
-    """What was measured with this many calls open."""
+    """Holds what was measured at one level of load, which is a number of concurrent calls."""
 
     calls: int
     first_audio: list[float] = field(default_factory=list)
@@ -31,19 +31,19 @@ class Level:
     failed: int = 0
     errors: Counter[str] = field(default_factory=Counter)
     probe_cpu: float = 0.0
-    """Of one core."""
+    """The share of one core that the probe used."""
     probe_late_share: float = 0.0
-    """Of the time, in which the probe's own event loop was over LAG_S behind."""
+    """The share of the time in which the probe's own event loop was over LAG_S behind."""
     probe_lag_s: float = 0.0
-    """At its worst."""
+    """The worst lag of the probe's event loop."""
 
     @property
     def late_share(self) -> float:
         return self.late_frames / max(self.frames, 1)
 
     @property
-    def strain(self) -> str | None:
-        """How the probe was itself a bottleneck, if it was."""
+    def probe_bottleneck(self) -> str | None:
+        """Describes how the probe itself was overloaded, or is None if it was not."""
         if self.probe_cpu > FULL_CORE:
             return f"the probe used {self.probe_cpu:.0%} of a core"
         if self.probe_late_share >= MAX_LATE_SHARE / 2:
@@ -53,18 +53,19 @@ class Level:
 
     @property
     def verdict(self) -> Literal["passed", "failed", "unsure"]:
-        """Unsure, if the probe's own strain could explain what went wrong."""
+        """The verdict is unsure if the probe's own overload could explain every fault."""
         if not self.faults():
             return "passed"
-        if self.refused or not self.strain:
+        if self.refused or not self.probe_bottleneck:
             return "failed"
-        remain = self.probe_cpu <= FULL_CORE and self.faults(less_lag=True)
-        return "failed" if remain else "unsure"
+        faults_remain = self.probe_cpu <= FULL_CORE and self.faults(discount_lag=True)
+        return "failed" if faults_remain else "unsure"
 
-    def faults(self, less_lag: bool = False) -> list[str]:
-        late = self.late_share - less_lag * self.probe_late_share
-        p95 = (summarize(self.first_audio)["p95"] or 0) - less_lag * self.probe_lag_s * 1000
-        pause = (summarize(self.longest_pause)["p95"] or 0) - less_lag * self.probe_lag_s * 1000
+    def faults(self, discount_lag: bool = False) -> list[str]:
+        late = self.late_share - (self.probe_late_share if discount_lag else 0)
+        lag_ms = self.probe_lag_s * 1000 if discount_lag else 0
+        p95 = (summarize(self.first_audio)["p95"] or 0) - lag_ms
+        pause = (summarize(self.longest_pause)["p95"] or 0) - lag_ms
         checks = {
             f"{self.refused} refused": self.refused,
             f"{self.failed} failed": self.failed,
@@ -72,10 +73,10 @@ class Level:
             f"P95 first audio {p95:.0f} ms": p95 >= MAX_FIRST_AUDIO_MS,
             f"P95 pause within a sentence {pause:.0f} ms": pause >= MAX_PAUSE_MS,
         }
-        return [fault for fault, is_so in checks.items() if is_so]
+        return [fault for fault, is_present in checks.items() if is_present]
 
     def describe(self) -> str:
-        reasons = "; ".join([*self.faults(), *filter(None, [self.strain])])
+        reasons = "; ".join([*self.faults(), *filter(None, [self.probe_bottleneck])])
         return f"{self.verdict}: {reasons}" if reasons else self.verdict
 
     def summary(self) -> dict[str, Any]:
@@ -92,20 +93,20 @@ class Level:
             "spoken_percent": round(100 * self.audible_frames / max(self.frames, 1), 1),
             "probe_cpu_percent": round(100 * self.probe_cpu, 1),
             "probe_lag_ms": round(1000 * self.probe_lag_s, 1),
-            "probe_bottleneck": self.strain,
+            "probe_bottleneck": self.probe_bottleneck,
             "errors": [error for error, _ in self.errors.most_common(3)],
         }
 
 
 def bounds(levels: Sequence[Level]) -> tuple[Level | None, Level | None]:
-    """The highest level that passed, and the lowest that did not."""
+    """Returns the highest level that passed, and the lowest that did not."""
     ordered = sorted(levels, key=lambda level: level.calls)
     passed = next((level for level in reversed(ordered) if level.verdict == "passed"), None)
     return passed, next((level for level in ordered if level.verdict != "passed"), None)
 
 
 def next_calls(levels: Sequence[Level], most: int, first: int = FIRST_CALLS) -> int | None:
-    """Double until a level does not pass, then bisect. None when the capacity is known."""
+    """Doubles the calls until a level fails, then bisects. Returns None when the search is over."""
     passed, failed = bounds(levels)
     low = passed.calls if passed else 0
     if not failed:
@@ -114,7 +115,7 @@ def next_calls(levels: Sequence[Level], most: int, first: int = FIRST_CALLS) -> 
 
 
 def capacity(levels: Sequence[Level]) -> tuple[int, str | None]:
-    """The most calls that passed, and why the server may carry more, if it may."""
+    """Returns the most calls that passed, and any reason why the true capacity may be higher."""
     passed, failed = bounds(levels)
     calls = passed.calls if passed else 0
     if not failed:

@@ -10,12 +10,12 @@ from ..media.audio import AUDIBLE_DB, FRAME_S, HEAR_FRAME, level_db
 from .base_caller import CallError
 from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Caller, Event
 
-# Silence is one packet over and over. After this many the decoder has died away, and is spared.
+# Silence repeats one packet. After this many the decoder's output has faded, so decoding stops.
 _REPEATS_DECODED = 3
 
 
 class LightCaller(Caller):
-    """`heard` stays empty, and `events` holds only the last error."""
+    """Times replies under load. `heard` stays empty, and `events` holds only the last error."""
 
     def __init__(self, url: str, addresses: Sequence[str] = (), key: str = "") -> None:
         super().__init__(url, addresses, key)
@@ -26,7 +26,7 @@ class LightCaller(Caller):
         self.audible_packets = 0
 
     async def first_audio(self, text: str) -> float:
-        """Have the server say this. Returns how long it took to begin."""
+        """Asks the server to speak `text`, and returns the seconds until its first audio."""
         self._has_begun.clear()
         self._longest_pause = 0.0
         asked = self.say(text)
@@ -37,8 +37,8 @@ class LightCaller(Caller):
             raise self.silence_error() from None
         return self._began - asked
 
-    async def hear_out(self) -> tuple[float, float]:
-        """Wait until the server is quiet. Returns how long it spoke, and its longest pause."""
+    async def wait_reply_end(self) -> tuple[float, float]:
+        """Waits until the server is quiet. Returns how long it spoke, and its longest pause."""
         deadline = time.monotonic() + REPLY_TIMEOUT_S
         while (left := self._audible_at + QUIET_S - time.monotonic()) > 0 or self._is_replying:
             if self.has_ended():
@@ -62,7 +62,7 @@ class LightCaller(Caller):
             if (pcm := self._decoder.decode(packet.payload)) is None:
                 return
             self._samples, self._is_audible = len(pcm), level_db(pcm) > AUDIBLE_DB
-        self._note_frame(packet, at, self._samples)
+        self._count_frame(packet, at, self._samples)
         if not self._is_audible:
             return
         if self._has_begun.is_set():

@@ -1,10 +1,11 @@
-"""Thresholds on a report's figures, which are named by their places in its JSON."""
+"""Checks a report's figures against limits. A figure is named by its path in the JSON."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
-from .rounds import FIGURES
+from .measure import FIGURES
 
 _PERCENTILES = ("p50", "p95", "p99")
 NAMES = (
@@ -18,50 +19,45 @@ NAMES = (
 
 @dataclass(frozen=True)
 class Limit:
-    """The most that a figure may be, or for capacity the least."""
+    """Sets the maximum for a figure, or the minimum for capacity."""
 
     name: str
     value: float
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Raises ValueError."""
+        """Parses FIGURE=NUMBER, or raises ValueError."""
         name, _, number = text.partition("=")
         if name not in NAMES:
-            raise ValueError(f"{name!r} is no figure. There are {', '.join(NAMES)}.")
-        try:
-            value = float(number)
-        except ValueError:
-            value = math.nan
-        if not 0 <= value < math.inf:
-            raise ValueError(f"Give a number of 0 or more, as in {name}=100.")
-        return cls(name, value)
+            raise ValueError(f"--limit {name!r} matches no figure. Choose from {', '.join(NAMES)}.")
+        with suppress(ValueError):
+            if 0 <= (value := float(number)) < math.inf:
+                return cls(name, value)
+        raise ValueError(f"Give a number of 0 or more, as in --limit {name}=100.")
 
     @property
     def needs_load(self) -> bool:
         return self.name == "capacity" or self.name.startswith("load.")
 
     def breach(self, report: dict[str, Any]) -> str | None:
-        """How it is broken, if it is. No attempt may have failed, or a dead server would pass."""
+        """Describes any breach. A failed attempt is one too, or else a dead server would pass."""
         *path, last = self.name.split(".")
         figures = report
         for step in path:
             figures = figures.get(step) or {}
-            if lost := sum(figures.get(how, 0) for how in ("missed", "refused", "failed")):
+            if lost := sum(figures.get(key, 0) for key in ("missed", "refused", "failed")):
                 what = "calls were refused or failed" if step == "load" else "attempts were missed"
                 return f"{self.name}: {lost} of the {what}"
         if (measured := figures.get(last)) is None:
             return f"{self.name} was not measured"
-        if self.name == "capacity":
-            return (
-                f"capacity is {measured}, under {self.value:g}" if measured < self.value else None
-            )
-        return (
-            f"{self.name} is {measured:g}, over {self.value:g}" if measured > self.value else None
-        )
+        if self.name == "capacity" and measured < self.value:
+            return f"capacity is {measured}, under {self.value:g}"
+        if self.name != "capacity" and measured > self.value:
+            return f"{self.name} is {measured:g}, over {self.value:g}"
+        return None
 
     def is_in_doubt(self, report: dict[str, Any]) -> bool:
-        """Whether the probe, and not the server, may be why it is broken."""
+        """Returns whether the probe, and not the server, may have caused the breach."""
         if self.name == "capacity" or (self.needs_load and not report["load"]):
             needed = self.value if self.name == "capacity" else 1
             verdicts = [level["verdict"] for level in report["levels"] if level["calls"] <= needed]

@@ -1,12 +1,11 @@
 """Holds many calls at once, each spoken to a third of the time, and measures them."""
 
 import asyncio
-import contextlib
 import gc
 import math
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ..media.audio import FRAME_S
@@ -16,28 +15,29 @@ from .caller import RefusedError
 from .capacity import FIRST_CALLS, LAG_S, Level, next_calls
 from .light_caller import LightCaller
 
-SENTENCE_S = 5.0  # About what one takes. Calls' first sentences are spread over three times this.
-REST_S = 1.0  # For a server to clear away one level's calls, and to set up the next one's.
+SENTENCE_S = 5.0  # A sentence takes about this long. Calls start over three times this span.
+REST_S = 1.0  # This lets a server close one level's calls, and set up the next one's.
 DIALLING_AT_ONCE = 4
 
 
 @dataclass
 class Load:
+    """Measures a server under concurrent calls, at one level or in a search for its capacity."""
+
     url: str
     seconds: float
-    """For which each level is measured."""
+    """Each level is measured for this long."""
     addresses: Sequence[str] = ()
     key: str = field(default="", repr=False)
     on_level: Callable[[Level], None] = lambda level: None
 
     def __post_init__(self) -> None:
-        self._chance = random.Random()
-        self._sentences = script.sentences_for_load(self._chance)
+        self._random = random.Random()
+        self._sentences = script.sentences_for_load(self._random)
         self._is_reachable = False
-        self._window = math.inf, math.inf
 
     async def ramp(self, most: int, first: int = FIRST_CALLS) -> list[Level]:
-        """The levels that it took to find the capacity, in the order in which they were held."""
+        """Searches for the capacity, and returns the levels in the order in which they ran."""
         levels: list[Level] = []
         while calls := next_calls(levels, most, first):
             await asyncio.sleep(REST_S if levels else 0)
@@ -45,7 +45,7 @@ class Load:
         return levels
 
     async def hold(self, calls: int) -> Level:
-        """Raises CallError if the very first call fails, since that is no matter of load."""
+        """Measures one level. Raises CallError if the first call fails, which load can't cause."""
         level, callers = Level(calls), list[LightCaller]()
         try:
             await self._dial(level, callers)
@@ -56,13 +56,14 @@ class Load:
                         group.create_task(self._dial(level, callers))
                 if level.failed and (untried := calls - done - more):  # Each could take 20 s.
                     level.failed += untried
-                    level.errors["Not dialled, since others had failed."] += untried
+                    level.errors["The call was not tried, because others had failed."] += untried
                     break
             if callers:
                 await asyncio.sleep(REST_S)
-                with _without_long_collections():
-                    await self._measure(level, callers)
+                gc.freeze()  # A full garbage collection would stall every call at once.
+                await self._measure(level, callers)
         finally:
+            gc.unfreeze()
             await asyncio.gather(*(caller.__aexit__() for caller in callers))
         self.on_level(level)
         return level
@@ -81,11 +82,11 @@ class Load:
         self._is_reachable = True
 
     async def _measure(self, level: Level, callers: list[LightCaller]) -> None:
-        self._window = math.inf, math.inf
+        self._window = math.inf, math.inf  # Only requests made between these times are measured.
         asking: set[LightCaller] = set()
         async with asyncio.TaskGroup() as group:
             talks = [group.create_task(self._talk(level, caller, asking)) for caller in callers]
-            await asyncio.sleep(SENTENCE_S)  # Until as many sentences end as begin.
+            await asyncio.sleep(SENTENCE_S)  # Wait for the load to reach a steady state.
             self._window = (began := time.monotonic()), math.inf
             for caller in callers:
                 caller.frames.restart()
@@ -99,7 +100,7 @@ class Load:
             await _watch_probe(level, is_over)
             self._window = began, time.monotonic()
             for caller, talk in zip(callers, talks, strict=True):
-                if not talk.done():  # Else it has failed, and is counted as that.
+                if not talk.done():  # A finished task has already been counted as a failed call.
                     late, frames = caller.frames.count(time.monotonic())
                     level.late_frames += late
                     level.frames += frames
@@ -110,56 +111,46 @@ class Load:
             while waiting := waiting & asking:
                 await asyncio.sleep(0.1)
             for caller, talk in zip(callers, talks, strict=True):
-                if talk.cancel() and caller.has_ended():  # Between two sentences, so unnoticed.
+                if talk.cancel() and caller.has_ended():  # It ended unnoticed, between sentences.
                     level.failed += 1
                     level.errors["The server ended the call."] += 1
 
     async def _talk(self, level: Level, caller: LightCaller, asking: set[LightCaller]) -> None:
-        due = time.monotonic() + self._chance.uniform(0, 3 * SENTENCE_S)
+        due = time.monotonic() + self._random.uniform(0, 3 * SENTENCE_S)
         try:
             while True:
                 await asyncio.sleep(due - time.monotonic())
-                await caller.hear_out()  # A greeting, or the rest of a sentence that stalled.
+                await caller.wait_reply_end()  # Let a greeting or a stalled sentence finish.
                 asked = time.monotonic()
-                counts = self._window[0] <= asked < self._window[1]
+                is_measured = self._window[0] <= asked < self._window[1]
                 asking.add(caller)
                 try:
                     first_audio = await caller.first_audio(next(self._sentences))
                 finally:
                     asking.discard(caller)
-                if counts:
+                if is_measured:
                     level.first_audio.append(first_audio)
-                spoken_s, pause = await caller.hear_out()
-                if counts:
+                spoken_s, pause = await caller.wait_reply_end()
+                if is_measured:
                     level.longest_pause.append(pause)
-                # From the request and without the pause, so that a slow server is asked no less.
-                due = asked + (spoken_s - pause) * self._chance.uniform(2, 4)
+                # Delays and pauses don't postpone the next request, so a slow server gets as many.
+                due = asked + (spoken_s - pause) * self._random.uniform(2, 4)
         except CallError as error:
             level.failed += 1
             level.errors[str(error)] += 1
 
 
 async def _watch_probe(level: Level, is_over: Callable[[], bool]) -> None:
-    """Keep a beat as a stream does, and note how late this process is for it."""
+    """Ticks once a frame, and records this process's own lag and CPU use in `level`."""
     began, cpu_s = time.monotonic(), time.process_time()
-    beats = late = 0
-    while not beats or not is_over():
-        beats += 1
-        await asyncio.sleep(max(0, began + beats * FRAME_S - time.monotonic()))
-        lag_s = time.monotonic() - (began + beats * FRAME_S)
-        # Each beat that fell due meanwhile was late too, by a frame less than the one before.
+    ticks = late = 0
+    while not ticks or not is_over():
+        ticks += 1
+        await asyncio.sleep(max(0, began + ticks * FRAME_S - time.monotonic()))
+        lag_s = time.monotonic() - (began + ticks * FRAME_S)
+        # Each tick that fell due meanwhile was late too, by a frame less than the one before.
         late += max(0, math.ceil((lag_s - LAG_S) / FRAME_S))
-        beats += max(0, int(lag_s / FRAME_S))
+        ticks += max(0, int(lag_s / FRAME_S))
         level.probe_lag_s = max(level.probe_lag_s, lag_s)
-    level.probe_late_share = late / beats
+    level.probe_late_share = late / ticks
     level.probe_cpu = (time.process_time() - cpu_s) / (time.monotonic() - began)
-
-
-@contextlib.contextmanager
-def _without_long_collections() -> Iterator[None]:
-    """A full garbage collection over all that exists by now would stall every call at once."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()

@@ -1,4 +1,4 @@
-"""The figures, worked out from when packets were sent and when they arrived. No I/O."""
+"""Computes the figures from the times at which packets left and arrived. It does no I/O."""
 
 import itertools
 import math
@@ -18,15 +18,16 @@ from ..media.audio import (
     level_db,
 )
 
-STOPPED_S = 0.4  # More than a gap between words, less than a one-word turn and its answer.
+FIGURES = ("connect", "first_audio", "barge_in", "voice_to_voice", "longest_pause")
+STOPPED_S = 0.4  # This is longer than a gap between words, and shorter than a one-word turn.
 LATE_S = 0.04
 _MARGIN_FRAMES = 10
 _DRIFT_PACKETS = 500  # Two clocks drift apart, so "on time" is judged anew every 10 s.
 
 
 @dataclass(frozen=True)
-class Heard:
-    """One packet from the server."""
+class ReceivedPacket:
+    """Holds one decoded packet from the server, with its arrival time."""
 
     at: float
     timestamp: int
@@ -36,7 +37,7 @@ class Heard:
 
 @dataclass(frozen=True)
 class Clip:
-    """Something for the caller to say, in frames, of which `first` to `last` hold speech."""
+    """Holds an utterance for the caller to play. Frames `first` to `last` contain the speech."""
 
     frames: list[Samples]
     first: int
@@ -44,14 +45,14 @@ class Clip:
 
     @classmethod
     def of(cls, pcm: Samples) -> "Clip":
-        """Raises ValueError if `pcm`, at SEND_RATE, is silent."""
+        """Trims audio at SEND_RATE to its speech. Raises ValueError if it is silent."""
         pcm = np.pad(pcm, (0, -len(pcm) % SEND_FRAME))
         frames = list(pcm.reshape(-1, SEND_FRAME))
         levels = np.array([level_db(frame) for frame in frames])
         if not frames or not levels.max() > AUDIBLE_DB - 15:
             raise ValueError("it is silent")
         speech = np.flatnonzero(levels > levels.max() - SPEECH_RANGE_DB)
-        # A long lead would let the sentence that this is to interrupt end by itself.
+        # A long leading silence would let the server finish before it is interrupted.
         first, last = int(speech[0]), int(speech[-1])
         start = max(0, first - _MARGIN_FRAMES)
         return cls(frames[start : last + 1 + _MARGIN_FRAMES], first - start, last - start)
@@ -59,24 +60,24 @@ class Clip:
 
 @dataclass(frozen=True)
 class TurnTiming:
-    """One round, to be drawn. Times are seconds from its start."""
+    """Holds one round for the timeline plot. Times are in seconds from its start."""
 
     agent: list[tuple[float, Samples]]
     caller: list[tuple[float, Samples]]
-    """Each frame, and when it arrived or left."""
+    """These hold each side's frames, with the time at which each arrived or left."""
     spans: dict[str, tuple[float, float]]
-    """From when to when each figure ran."""
+    """This holds each figure's start and end."""
 
 
-def audible_times(heard: Sequence[Heard], after: float) -> list[float]:
+def audible_times(heard: Sequence[ReceivedPacket], after: float) -> list[float]:
     recent = itertools.takewhile(lambda packet: packet.at >= after, reversed(heard))
     return [packet.at for packet in recent if packet.audible][::-1]
 
 
 def stopped_at(audible: Sequence[float], start: float, now: float) -> float | None:
-    """The last audible packet before the first real silence from `start` on, once there is one.
+    """Returns the time of the last audible packet before the first long silence after `start`.
 
-    `start` itself if the agent fell silent no later than that.
+    Returns `start` if the agent was already silent, and None if it has not yet stopped.
     """
     for before, after in itertools.pairwise([start, *audible, now]):
         if after - before >= STOPPED_S:
@@ -89,7 +90,7 @@ def longest_pause(audible: Sequence[float]) -> float:
     return max(0.0, max(gaps, default=0.0))
 
 
-class Punctuality:
+class FrameCounter:
     """Counts a stream's frames as they come, and those that are missing or late."""
 
     def __init__(self) -> None:
@@ -100,16 +101,16 @@ class Punctuality:
         self.restart()
 
     def restart(self) -> None:
-        """Count from here on."""
+        """Resets the counts."""
         self._delays: list[float] = []
         self._received = self._late = self._missing = 0
 
     def add(self, at: float, timestamp: int, packet_s: float, resumes: bool = False) -> None:
-        """`resumes`: the sender chose to send nothing in the silence before this packet."""
+        """Counts a packet. `resumes` means that the sender paused on purpose before it (DTX)."""
         step = 0.0
         if self._timestamp is not None:
             step = ((timestamp - self._timestamp + 2**31) % 2**32 - 2**31) / RTP_RATE
-            skipped = round(step / self._packet_s) - 1  # Below zero if one was overtaken.
+            skipped = round(step / self._packet_s) - 1  # This is negative for a reordered packet.
             if resumes and skipped > 0:
                 self._has_paused = True
             else:
@@ -124,7 +125,7 @@ class Punctuality:
             self._delays.clear()
 
     def count(self, now: float = 0) -> tuple[int, int]:
-        """Late or missing frames, and all. Given `now`, those that are overdue are missing."""
+        """Returns (late or missing frames, all frames). Frames overdue at `now` are missing."""
         missing = max(0, self._missing)
         if self._timestamp is not None and not self._has_paused:
             missing += max(0, int((now - self._arrived_at - LATE_S) / self._packet_s))
@@ -140,7 +141,7 @@ def label(figure: str) -> str:
 
 
 def summarize(seconds: Sequence[float | None]) -> dict[str, Any]:
-    """Percentiles in milliseconds. None is an attempt that got no result."""
+    """Returns percentiles in milliseconds. None stands for an attempt that got no result."""
     measured = [value * 1000 for value in seconds if value is not None]
     percentiles = {
         f"p{p}": round(float(np.percentile(measured, p)), 1) if measured else None

@@ -1,4 +1,4 @@
-"""Figures as SVG. Each stands alone or inside a page, and follows the light or dark scheme."""
+"""Draws plots as SVG. Each stands alone or inside a page, and follows the light or dark scheme."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -29,7 +29,7 @@ Point = tuple[float, float]
 
 
 class _Plot:
-    """Takes points in the units of the data. Both axes begin at zero."""
+    """Builds one SVG plot from points in the units of the data. Both axes begin at zero."""
 
     def __init__(self, title: str, size: tuple[int, int], x_max: float, y_max: float) -> None:
         self._title, (self.width, self.height) = title, size
@@ -90,7 +90,7 @@ class _Plot:
 
 
 def distribution(title: str, seconds: Sequence[float]) -> str:
-    """A histogram of at least one sample."""
+    """Draws a histogram. `seconds` must not be empty."""
     ms = np.array(seconds) * 1000
     counts, edges = np.histogram(ms, _BARS, (0, max(1.1 * ms.max(), 1)))
     plot = _Plot(f"{title} (n={len(ms)})", (440, 210), edges[-1], counts.max())
@@ -106,7 +106,7 @@ def distribution(title: str, seconds: Sequence[float]) -> str:
 
 
 def against_load(servers: Mapping[str, Sequence[Level]]) -> str:
-    """First audio at each level, for up to three servers."""
+    """Draws first audio at each level of load, for up to three servers."""
     most = max([1, *(level.calls for levels in servers.values() for level in levels)])
     timed = {
         name: sorted((level for level in levels if level.first_audio), key=lambda one: one.calls)
@@ -133,14 +133,14 @@ def against_load(servers: Mapping[str, Sequence[Level]]) -> str:
 
 
 def timeline(turn: TurnTiming) -> str:
-    """Both sides' waveforms, with each figure over the stretch that it measures."""
+    """Draws both sides' waveforms, with each figure over the stretch that it measures."""
     end = max(at for at, _ in [*turn.agent, *turn.caller]) + FRAME_S
     plot = _Plot("A sentence, the caller talking over it, and the answer", (896, 280), end, 4)
     plot.axes("seconds", {3: "agent", 1: "caller"})
     for index, (name, span) in enumerate(turn.spans.items()):
         plot.box(span, (0, 4), "c2 faint")
         words = f"{label(name)} {1000 * (span[1] - span[0]):.0f} ms"
-        # Above and below in turn, since the first two lie close together.
+        # Labels alternate above and below the edge, because the first two lie close together.
         plot.text((span[0], 4), words, "c2", "start", (6, 12) if index % 2 else (0, -5))
     for frames, middle, colour in ((turn.agent, 3, "c0"), (turn.caller, 1, "c1")):
         plot.area(_outline(frames, max, middle) + _outline(frames, min, middle)[::-1], colour)
@@ -159,7 +159,7 @@ def _point(level: Level, percentile: int) -> Point:
 
 
 def _ticks(top: float, most: int, whole: bool = False) -> list[float]:
-    """From zero, in round steps."""
+    """Returns axis ticks from zero to `top`, in round steps."""
     least = max(top / most, whole)
     power = 10 ** math.floor(math.log10(least))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)

@@ -1,4 +1,4 @@
-"""The probe's results as one HTML file, which needs no script and loads nothing."""
+"""Renders the probe's results as one HTML file, which needs no script and loads nothing."""
 
 import time
 
@@ -37,7 +37,7 @@ td { border-top: 1px solid var(--line); }
 svg { max-width: 100%; height: auto; }
 </style>
 <h1>Voxline probe</h1>
-<p>{{ server }}, {{ when }}. Times are taken on the wire, so a jitter buffer comes on top.</p>
+<p>{{ server }}, {{ when }}. Times are taken on the wire, so a jitter buffer adds to them.</p>
 <ul>{% for line in findings %}<li>{{ line }}</li>{% endfor %}</ul>
 {% for title, rows in tables.items() %}
 <h2>{{ title }}</h2>

@@ -1,4 +1,4 @@
-"""All that one run of the probe found, as JSON and as the tables that every output shows."""
+"""Presents the probe's results as JSON, and as tables for the terminal and the HTML report."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,24 +6,25 @@ from typing import Any
 
 from .capacity import Level, bounds, capacity, describe_capacity
 from .limits import Limit
-from .measure import label
-from .rounds import FIGURES
+from .measure import FIGURES, label
 
 Table = list[list[str]]
-"""The first row is the head."""
+"""The first row is the header."""
 
 
 @dataclass
 class Results:
+    """Collects what one run of the probe measured, and checks it against the limits."""
+
     rounds: dict[str, Any] = field(default_factory=dict)
-    """What `Probe.run` gave."""
+    """This is the result of `Probe.run`."""
     levels: list[Level] = field(default_factory=list)
     is_ramp: bool = False
     limits: Sequence[Limit] = ()
 
     @property
     def load(self) -> Level | None:
-        """The level that was asked for, or the highest that a ramp passed."""
+        """Returns the level that was asked for, or the highest that a ramp passed."""
         return bounds(self.levels)[0] if self.is_ramp else next(iter(self.levels), None)
 
     def as_json(self) -> dict[str, Any]:
@@ -31,9 +32,8 @@ class Results:
         if self.levels:
             report["load"] = self.load and self.load.summary()
             report["levels"] = [level.summary() for level in self.levels]
-            report["probe_bottleneck"] = next(
-                filter(None, (one.strain for one in self.levels)), None
-            )
+            bottlenecks = (level.probe_bottleneck for level in self.levels)
+            report["probe_bottleneck"] = next(filter(None, bottlenecks), None)
         if self.is_ramp:
             report["capacity"], report["capacity_may_be_higher"] = capacity(self.levels)
         if self.limits:
@@ -44,16 +44,16 @@ class Results:
         return report
 
     def tables(self) -> dict[str, Table]:
-        one = [["ms", "P50", "P95", "P99", "measured", "missed"]]
+        single = [["ms", "P50", "P95", "P99", "measured", "missed"]]
         for figure in FIGURES if self.rounds else ():
-            one.append([label(figure), *map(_number, self.rounds[f"{figure}_ms"].values())])
-        many = [["calls", "P50", "P95", "P99", "measured", "late %", "probe CPU %", "verdict"]]
+            single.append([label(figure), *map(_number, self.rounds[f"{figure}_ms"].values())])
+        load = [["calls", "P50", "P95", "P99", "measured", "late %", "probe CPU %", "verdict"]]
         for level in sorted(self.levels, key=lambda level: level.calls):
             summary = level.summary()
             first_audio = [summary["first_audio_ms"][key] for key in ("p50", "p95", "p99", "count")]
             shares = _number(summary["late_percent"], 2), _number(summary["probe_cpu_percent"])
-            many.append([*map(_number, [level.calls, *first_audio]), *shares, level.verdict])
-        tables = {"One call": one, "First audio under load, ms": many}
+            load.append([*map(_number, [level.calls, *first_audio]), *shares, level.verdict])
+        tables = {"One call": single, "First audio under load, ms": load}
         return {title: table for title, table in tables.items() if len(table) > 1}
 
     def findings(self) -> list[str]:
@@ -65,7 +65,7 @@ class Results:
             unsure = "The probe was a bottleneck, so that may not be the server's fault."
             lines.append(unsure if report["broken_limits"] else "All limits were kept.")
         for level in sorted(self.levels, key=lambda level: level.calls):
-            if level.faults() or level.strain:
+            if level.faults() or level.probe_bottleneck:
                 lines.append(f"The level of {level.calls} {level.describe()}")
         if any(level.verdict == "unsure" for level in self.levels):
             lines.append("Give the probe a core or a machine of its own, or run several probes.")

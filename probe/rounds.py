@@ -1,7 +1,7 @@
 """Calls a server and measures what a caller would experience.
 
-One round: have the server say a sentence, talk over it, and listen to the answer. Every figure
-comes from the audio alone, so other servers can be measured too.
+In each round, the probe has the server say a sentence, talks over it, and listens to the answer.
+Every figure comes from the audio alone, so other servers can be measured too.
 """
 
 import asyncio
@@ -10,29 +10,39 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import soxr
 
 from ..media.audio import FRAME_S, HEAR_RATE, SEND_RATE, Samples
+from ..media.files import AudioFileError, read_audio
 from . import measure, script
 from .base_caller import CallError
 from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Caller
-from .measure import Clip, TurnTiming, audible_times
+from .measure import FIGURES, Clip, TurnTiming, audible_times
 
 # Each call fixes the phase between the two sides' 20 ms clocks, so several calls are fairer.
 ROUNDS_PER_CALL = 4
 MAX_CLIP_S = 25
 MAX_BARGE_IN_S = 1.5  # Much later than this, the sentence would simply have ended.
 
-FIGURES = ("connect", "first_audio", "barge_in", "voice_to_voice", "longest_pause")
+
+def read_clip(path: Path) -> Clip:
+    """Reads a recording of a caller, or raises AudioFileError."""
+    try:
+        return Clip.of(read_audio(path, SEND_RATE, MAX_CLIP_S))
+    except ValueError as error:
+        raise AudioFileError(f"Can't use {path}: {error}.") from None
 
 
 @dataclass
 class Probe:
+    """Runs rounds against a server, one call at a time, and collects their latencies."""
+
     url: str
     clips: list[Clip] = field(default_factory=list)
-    """The caller's speech. Without any, the server's own voice is recorded asking questions."""
+    """The caller plays these. Without any, the server's own voice is recorded asking questions."""
     addresses: Sequence[str] = ()
     key: str = field(default="", repr=False)
     seed: int = 0
@@ -40,39 +50,37 @@ class Probe:
     on_audio: Callable[[Samples], None] = lambda pcm: None
 
     def __post_init__(self) -> None:
-        self._chance = random.Random(self.seed)
-        self._sentences = script.sentences(self._chance)
+        self._random = random.Random(self.seed)
+        self._sentences = script.sentences(self._random)
         self.seconds: dict[str, list[float | None]] = {figure: [] for figure in FIGURES}
-        self._errors: list[str] = []
         self.turn: TurnTiming | None = None
-        """The first of the rounds that gave the most figures."""
+        """The report plots this round, which is the first that gave the most figures."""
 
     async def run(self, rounds: int) -> dict[str, Any]:
         clips = itertools.cycle(self.clips or await self._record_questions(rounds))
-        late = frames = 0
+        late, frames, errors = 0, 0, []
         for done in range(0, rounds, ROUNDS_PER_CALL):
             async with Caller(self.url, self.addresses, self.key) as caller:
                 self.seconds["connect"].append(caller.connect_s)
-                await self._settle(caller)
+                await self._wait_for_greeting(caller)
                 for _ in range(min(ROUNDS_PER_CALL, rounds - done)):
                     await self._round(caller, next(clips))
                     self.on_round()
             call_late, call_frames = caller.frames.count()
             late, frames = late + call_late, frames + call_frames
-            self._errors += caller.errors()
+            errors += caller.errors()
             self.on_audio(caller.audio())
         figures = {f"{name}_ms": measure.summarize(s) for name, s in self.seconds.items()}
-        errors = list(dict.fromkeys(self._errors))
         percent = round(100 * late / frames, 3) if frames else None
         counts = {"late_frames": late, "frames": frames, "late_percent": percent}
-        return {**figures, **counts, "errors": errors}
+        return {**figures, **counts, "errors": list(dict.fromkeys(errors))}
 
     async def _round(self, caller: Caller, clip: Clip) -> None:
-        await asyncio.sleep(self._chance.uniform(0, FRAME_S))  # Off the beat of the packets.
+        await asyncio.sleep(self._random.uniform(0, FRAME_S))  # Vary the phase against the packets.
         asked, began = await self._say(caller, next(self._sentences))
         spans = {"first_audio": (asked, began)}
 
-        await asyncio.sleep(self._chance.uniform(0.4, 1.0))
+        await asyncio.sleep(self._random.uniform(0.4, 1.0))
         start, end = await caller.speak(clip)
         stopped = await caller.until(
             lambda: measure.stopped_at(audible_times(caller.heard, start), start, time.monotonic()),
@@ -81,7 +89,7 @@ class Probe:
         if stopped is None or stopped - start > MAX_BARGE_IN_S:
             self.seconds["barge_in"].append(None)
         else:
-            if stopped > start:  # Else it was between two words, which would flatter the server.
+            if stopped > start:  # A gap between two words must not count as an instant stop.
                 spans["barge_in"] = start, stopped
             after = stopped + measure.STOPPED_S
             if _has_agent(caller) and (answered := await self._hear_answer(caller, after, end)):
@@ -92,12 +100,12 @@ class Probe:
         await asyncio.sleep(max(0, end + QUIET_S - time.monotonic()))
         await self._wait_quiet(caller)
         if not self.turn or len(spans) > len(self.turn.spans):
-            self.turn = _turn(caller, clip, start, spans)
+            self.turn = _turn_timing(caller, clip, start, spans)
 
     async def _hear_answer(self, caller: Caller, after: float, speech_end: float) -> float | None:
-        """Returns when it began."""
+        """Waits for the whole answer, and returns the time at which it began."""
         began = await caller.first_audible(after, RESPONSE_TIMEOUT_S)
-        if began is None or began < speech_end:  # No answer, or one that talked over the caller.
+        if began is None or began < speech_end:  # An answer that talks over the caller is a miss.
             self.seconds["voice_to_voice"].append(None)
             return None
         await self._wait_quiet(caller)
@@ -108,7 +116,7 @@ class Probe:
     async def _record_questions(self, rounds: int) -> list[Clip]:
         clips = []
         async with Caller(self.url, self.addresses, self.key) as caller:
-            await self._settle(caller)
+            await self._wait_for_greeting(caller)
             for question in script.QUESTIONS[:rounds]:
                 _, began = await self._say(caller, question)
                 await self._wait_quiet(caller)
@@ -123,8 +131,8 @@ class Probe:
             raise caller.silence_error()
         return asked, began
 
-    async def _settle(self, caller: Caller) -> None:
-        await asyncio.sleep(QUIET_S)  # Time for a greeting to begin.
+    async def _wait_for_greeting(self, caller: Caller) -> None:
+        await asyncio.sleep(QUIET_S)  # Give a greeting time to begin.
         await self._wait_quiet(caller)
 
     async def _wait_quiet(self, caller: Caller) -> None:
@@ -137,7 +145,7 @@ def _has_agent(caller: Caller) -> bool:
     return not any(isinstance(s, dict) and s.get("model") == "none" for s in sessions)
 
 
-def _turn(
+def _turn_timing(
     caller: Caller, clip: Clip, start: float, spans: dict[str, tuple[float, float]]
 ) -> TurnTiming:
     origin = spans["first_audio"][0]

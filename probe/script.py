@@ -1,4 +1,4 @@
-"""What the probe has the server say, and what it asks."""
+"""Provides the sentences that the probe has the server say, and the questions that it asks."""
 
 import itertools
 import random
@@ -56,17 +56,17 @@ _HOW = (
 MAX_SENTENCES = len(_WHO) * len(_DID) * len(_WHEN)
 
 
-def sentences(chance: random.Random) -> Iterator[str]:
-    """Of 13 to 15 words, none twice, so that no cache can help a server."""
-    return _shuffled(chance, _WHO, _DID, _WHEN)
+def sentences(rng: random.Random) -> Iterator[str]:
+    """Returns sentences of 13 to 15 words. None repeats, so that no cache can help a server."""
+    return _shuffled(rng, _WHO, _DID, _WHEN)
 
 
-def sentences_for_load(chance: random.Random) -> Iterator[str]:
-    """Others, a word longer. They come round again only after 20,000."""
-    return itertools.cycle(_shuffled(chance, _WHO, _HOW.split(), _DID, _WHEN))
+def sentences_for_load(rng: random.Random) -> Iterator[str]:
+    """Returns other sentences, one word longer, which repeat only after 20,000."""
+    return itertools.cycle(_shuffled(rng, _WHO, _HOW.split(), _DID, _WHEN))
 
 
-def _shuffled(chance: random.Random, *choices: Sequence[str]) -> Iterator[str]:
+def _shuffled(rng: random.Random, *choices: Sequence[str]) -> Iterator[str]:
     parts = list(itertools.product(*choices))
-    chance.shuffle(parts)
+    rng.shuffle(parts)
     return (f"{' '.join(part)}." for part in parts)

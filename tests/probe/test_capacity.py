@@ -77,6 +77,6 @@ def test_a_miss_breaks_a_limit_however_fast_the_rest_were():
 
 
 @pytest.mark.parametrize("cpu", [0.1, 1])
-def test_the_probes_strain_has_one_form_in_the_report_and_in_a_level(cpu):
+def test_the_probes_bottleneck_has_one_form_in_the_report_and_in_a_level(cpu):
     report = Results({}, [level(4), level(8, probe_cpu=cpu)], is_ramp=True).as_json()
     assert report["probe_bottleneck"] == report["levels"][1]["probe_bottleneck"]

@@ -14,6 +14,7 @@ from support.browser import open_page
 from support.fakes import sound, tone
 from voxline.cli.probe import probe as command
 from voxline.media.audio import SEND_FRAME
+from voxline.media.files import wav_writer
 from voxline.media.opus import Decoder, Encoder
 from voxline.probe import load as load_module
 from voxline.probe import plots
@@ -73,7 +74,7 @@ async def test_a_probe_that_stalls_does_not_blame_the_server(app, monkeypatch):
 
     monkeypatch.setattr(LightCaller, "on_packet", stalling)
     level = await Load(app.url, 1.5).hold(1)
-    assert level.late_frames and level.verdict == "unsure" and "the probe" in level.strain
+    assert level.late_frames and level.verdict == "unsure" and "the probe" in level.probe_bottleneck
 
 
 async def test_a_light_caller_spares_silence_and_still_hears_each_sound(monkeypatch):
@@ -125,6 +126,16 @@ async def test_a_plain_realtime_server_gets_only_standard_events_and_a_report(
             await page.emulate_media(color_scheme=scheme)
             grounds.add(await page.eval_on_selector("rect", "e => getComputedStyle(e).fill"))
         assert len(grounds) == 2
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"words", "Could not read"), (None, "is silent")])
+async def test_a_recording_that_cannot_be_used_is_named(app, invoke, tmp_path, content, cause):
+    with wav_writer(path := tmp_path / "bad.wav", 16_000) as write:
+        write(tone(1, level=0))
+    if content:
+        path.write_bytes(content)
+    done = await invoke(app.url, "--wav", path)
+    assert done.exit_code == 1 and cause in done.stderr and "bad.wav" in done.stderr
 
 
 def test_a_plot_stands_alone_even_with_a_level_that_gave_nothing():

@@ -7,11 +7,11 @@ import pytest
 from support.fakes import tone
 from voxline.media.audio import HEAR_RATE
 from voxline.probe import measure, script
-from voxline.probe.measure import Clip, Heard, Punctuality
+from voxline.probe.measure import Clip, FrameCounter, ReceivedPacket
 
 
 def late_frames(heard):
-    frames = Punctuality()
+    frames = FrameCounter()
     for packet in heard:
         frames.add(packet.at, packet.timestamp, len(packet.pcm) / HEAR_RATE)
     return frames.count()
@@ -20,7 +20,7 @@ def late_frames(heard):
 def stream(count, first_timestamp=0, delay=lambda i: 0):
     pcm = np.zeros(320, np.float32)
     return [
-        Heard(i * 0.02 + delay(i), (first_timestamp + i * 960) % 2**32, pcm, False)
+        ReceivedPacket(i * 0.02 + delay(i), (first_timestamp + i * 960) % 2**32, pcm, False)
         for i in range(count)
     ]
 
@@ -58,7 +58,7 @@ def test_clock_drift_is_not_lateness():
 
 def test_a_stream_that_stops_is_missing_unless_it_sends_nothing_in_silence():
     for pauses, expected in ((False, (98, 100)), (True, (0, 2))):
-        frames = measure.Punctuality()
+        frames = measure.FrameCounter()
         frames.add(0, 0, 0.02)
         frames.add(1, 48_000, 0.02, resumes=pauses)
         assert frames.count(now=2.03) == expected
