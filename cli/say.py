@@ -2,10 +2,11 @@
 
 import json
 import math
+import re
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
@@ -15,7 +16,6 @@ from ..tts.profiles import PROFILES
 from ..tts.spec import VoiceSpec
 from ..tts.text.scripts import base_language, language_of
 from .output import OUTPUT_FILE, replacing
-from .text_input import read_text
 
 if TYPE_CHECKING:
     from ..media.encoders import Format
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from ..tts.voice_set import Voices
 
 RATE = 24_000
+MAX_INPUT_BYTES = 1_000_000  # This is about 18 hours of English.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+_CONTROL_CHARACTER = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
 @click.command()
@@ -100,6 +103,28 @@ def say(
     except ModelError as error:
         raise click.ClickException(str(error)) from None
     click.echo(f"Wrote {seconds:.1f} s of speech to {output}", err=True)
+
+
+def read_text(file: BinaryIO) -> str:
+    """Reads plain text in any of ENCODINGS, and refuses documents and binary files."""
+    from charset_normalizer import from_bytes
+
+    data = file.read(MAX_INPUT_BYTES + 1)
+    if len(data) > MAX_INPUT_BYTES:
+        raise click.ClickException(f"The input is over {MAX_INPUT_BYTES:,} bytes. Split it.")
+    if data.startswith((b"%PDF-", b"PK\x03\x04", b"{\\rtf")):
+        raise click.ClickException("The input is a document, not plain text. Save it as text.")
+    match = from_bytes(
+        data,
+        cp_isolation=ENCODINGS,
+        threshold=0.04,  # A higher one takes Shift JIS for UTF-16.
+        steps=1,
+        chunk_size=32,  # At this threshold, a longer sample refuses more valid text.
+        preemptive_behaviour=False,  # A text that names an encoding need not be in it.
+    ).best()
+    if match is None or _CONTROL_CHARACTER.search(str(match)):
+        raise click.ClickException("The input is not text in a known encoding. Save it as UTF-8.")
+    return str(match).removeprefix("\ufeff")
 
 
 async def _speak(
