@@ -65,8 +65,8 @@ def main() -> None:
 
     whisper = Whisper(DEFAULT_STT, "en", Scheduler("stt-llm"))
     transcribers: dict[str, Callable[[Samples], str]] = {
-        "fitted": lambda pcm: whisper.read(pcm).text,
-        "full": lambda pcm: whisper.read_in(FULL_WINDOW_S, pcm).text,
+        "fitted": lambda pcm: whisper.recognize(pcm).text,
+        "full": lambda pcm: whisper.recognize_in(FULL_WINDOW_S, pcm).text,
     }
     words = sum(len(truth.split()) for truth in truths)
     head("Whisper's window", "window", f"word errors in {words}", "digits right", "ms a sentence")

@@ -113,7 +113,7 @@ def against_floors(voice: PiperVoice) -> None:
     encoding = layers * width**2 * (12 * 50 * MIN_WINDOW_S + 2 * full)
     # A token reads the decoder's weights, in int8, and the keys and values of the audio.
     token = layers * width * (14 * width + 2 * 4 * full) + shape["vocab_size"] * width
-    tokens = len(whisper._tokenizer.encode(whisper.read(question).text).ids)
+    tokens = len(whisper._tokenizer.encode(whisper.recognize(question).text).ids)
     floor_s = encoding / ints + tokens * token / bytes_per_s
     report("Whisper: a question", median_s(partial(whisper.read, question)), floor_s)
 

@@ -105,7 +105,7 @@ async def measure(
             transcripts, played, barge_in = await converse(url, clips, texts)
         counts = net.counts()
         dropped = f"{sum(counts[1::2]) / sum(counts[::2]):.1%}" if counts else "0"
-        heard = [whisper.read_in(10, pcm[-160_000:]).text for pcm in played]
+        heard = [whisper.recognize_in(10, pcm[-160_000:]).text for pcm in played]
         rates = error_rate(texts, transcripts), error_rate(texts, heard)
         row(label, dropped, *rates, cell(summarize(barge_in)))
 

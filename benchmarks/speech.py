@@ -71,7 +71,7 @@ def error_rate(whisper: Whisper, texts: list[str], spoken: list[Spoken]) -> floa
         return " ".join(re.findall(r"[a-z0-9']+|\w", convert(text.lower())))
 
     clips = (np.pad(soxr.resample(one.pcm, SEND_RATE, HEAR_RATE), 4000) for one in spoken)
-    heard = [units(whisper.read(clip).text) for clip in clips]
+    heard = [units(whisper.recognize(clip).text) for clip in clips]
     return jiwer.wer(list(map(units, texts)), heard)
 
 

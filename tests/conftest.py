@@ -1,4 +1,5 @@
 import contextlib
+import logging
 import os
 import random
 import socket
@@ -12,6 +13,7 @@ from hypothesis import settings
 from support.browser import PAGE_ORIGIN
 from support.conversation import SteppedConversation
 from support.fakes import OpenGate, fake_models
+from support.logs import LOGGED_ERRORS
 from support.process import missing, serving
 from support.scripted_llm import scripted_llm
 from support.speech import steady_voice_folder
@@ -24,6 +26,7 @@ from voxline.server.calls.registry import CallRegistry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+logging.getLogger().addHandler(LOGGED_ERRORS)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -31,6 +34,17 @@ def pytest_runtest_setup(item):
     """Before any fixture starts a server. Whisper mishears some of a voice's random readings."""
     if item.get_closest_marker("models"):
         os.environ["VOXLINE_VOICE_DIR"] = str(steady_voice_folder())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item):
+    """Fail a test that logged an error it did not expect, its fixtures' teardown included."""
+    try:
+        return (yield)
+    finally:
+        expected = [text for mark in item.iter_markers("logs_error") for text in mark.args]
+        if errors := LOGGED_ERRORS.take_unexpected(expected):
+            pytest.fail("Unexpected errors were logged:\n" + "\n".join(errors), pytrace=False)
 
 
 @pytest.fixture
@@ -99,7 +113,7 @@ def server():
 
 @pytest.fixture(scope="session")
 def tool_server():
-    """Real ears and a real voice, with an LLM that calls tools. Pages on PAGE_ORIGIN may use it."""
+    """Whisper and a real voice, with an LLM that calls tools. Pages on PAGE_ORIGIN may use it."""
     with (
         scripted_llm() as url,
         serving(

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from support.logs import LOGGED_ERRORS
+
 VOXLINE = [sys.executable, "-P", "-m", "voxline.cli"]
 START_TIMEOUT_S = 500  # A first start downloads the models.
 
@@ -20,9 +22,11 @@ START_TIMEOUT_S = 500  # A first start downloads the models.
 def voxline(*args, env=None, **options):
     options = {"text": "input" not in options, **options}
     environment = os.environ | (env or {})
-    return subprocess.run(
+    done = subprocess.run(
         [*VOXLINE, *map(str, args)], capture_output=True, env=environment, timeout=300, **options
     )
+    LOGGED_ERRORS.add_output(os.fsdecode(done.stderr))
+    return done
 
 
 @dataclass
@@ -49,6 +53,7 @@ def running(arguments, ready_line, command=VOXLINE, env=None):
                 cwd=folder,
                 env=os.environ | (env or {}),
             )
+        LOGGED_ERRORS.follow(log)
         try:
             deadline = time.monotonic() + START_TIMEOUT_S
             while not (ready := re.search(ready_line, log.read_text())):
@@ -61,7 +66,7 @@ def running(arguments, ready_line, command=VOXLINE, env=None):
                 process.wait(15)
             finally:
                 process.kill()
-        assert "Traceback" not in log.read_text(), log.read_text()
+                LOGGED_ERRORS.unfollow(log)
 
 
 def missing(what):

@@ -1,4 +1,4 @@
-"""Real speech to test with, and real ears to check it."""
+"""Real speech to test with, and a real recogniser to check it."""
 
 import atexit
 import functools
@@ -10,10 +10,10 @@ from pathlib import Path
 
 import jiwer
 import numpy as np
-import pytest
 import soxr
 from opencc import OpenCC
 
+from support.process import missing
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.probe.measure import Clip
 from voxline.runtime.scheduler import Scheduler
@@ -88,5 +88,5 @@ def transcribe_mandarin(pcm, rate=HEAR_RATE):
 
 def recordings(pattern):
     if not (found := sorted(RECORDINGS.glob(pattern))):
-        pytest.skip(f"needs the recordings in {RECORDINGS}")
+        missing(f"the recordings in {RECORDINGS}")
     return found

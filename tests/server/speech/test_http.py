@@ -12,7 +12,7 @@ import pytest
 from support.fakes import WORD_S, pitch_of
 from support.speech import assert_says
 from voxline.server.calls import admission
-from voxline.server.http.speech_fields import MAX_INPUT_CHARS
+from voxline.server.speech.params import MAX_INPUT_CHARS
 from voxline.tts import Voice, runner
 from voxline.tts.runner import VoiceRunner
 from voxline.tts.speech import SpeechOptions

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support.fakes import pitch_of
-from voxline.server.http.speech_fields import MAX_INPUT_CHARS
+from voxline.server.speech.params import MAX_INPUT_CHARS
 from voxline.server.speech import socket as speech_socket
 
 ROUTE = "/v1/audio/speech/stream"

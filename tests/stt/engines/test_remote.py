@@ -50,7 +50,8 @@ async def test_a_failure_costs_one_turn_and_names_its_cause(
         return web.json_response(**reply or {})
 
     async def use(stt):
-        models.stt, conversation = stt, open_conversation()
+        models.stt = stt
+        conversation = open_conversation()
         await conversation.ask(200)
         async with asyncio.timeout(30):
             while not conversation.of(events.TranscriptionFailed):
