@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,16 @@ MAY_IMPORT = {
     "tts": {"runtime"},
     "media": {"runtime"},
     "runtime": set(),
+}
+PROTOCOLS = {"realtime", "pipecat", "whip", "speech", "sfu"}
+# The modules at the top of server/ may import every folder. No folder imports one of them.
+MAY_IMPORT_IN_SERVER = {
+    "cluster": {"calls", "auth", "http"},
+    **{protocol: {"transports", "calls", "auth", "http"} for protocol in PROTOCOLS},
+    "transports": {"calls", "auth", "http"},
+    "calls": {"auth", "http"},
+    "auth": {"http"},
+    "http": set(),
 }
 
 
@@ -39,6 +50,59 @@ def test_imports_point_downwards_and_are_relative(folder):
             assert node.module.split(".")[0] not in {"voxline", "torch", *MAY_IMPORT}, path
         elif isinstance(node, ast.Import) and path.stem not in ("voxcpm", "chattts"):
             assert not {a.name.split(".")[0] for a in node.names} & {"voxline", "torch"}, path
+
+
+def imported_modules(path):
+    """Return the full name of each thing that a file imports relatively, as a list of parts."""
+    package = list(path.relative_to(ROOT).parts[:-1])
+    return [
+        [*package[: len(package) + 1 - node.level], *(node.module or "").split("."), alias.name]
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.level
+        for alias in node.names
+    ]
+
+
+@pytest.mark.parametrize("folder", sorted(p.parent.name for p in ROOT.glob("server/*/__init__.py")))
+def test_imports_point_downwards_inside_the_server(folder):
+    for path in (ROOT / "server" / folder).rglob("*.py"):
+        for top, inner, *_ in (filter(None, parts) for parts in imported_modules(path)):
+            assert top != "server" or inner in {folder, *MAY_IMPORT_IN_SERVER[folder]}, path
+
+
+@pytest.mark.parametrize("folder", ["cluster", "calls"])
+async def test_calls_and_the_cluster_know_no_protocols_urls(folder, app):
+    stems = {
+        route.resource.canonical.split("/")[1]
+        for route in app.http.app.router.routes()
+        if route.handler.__module__.split(".")[2] in PROTOCOLS
+    }
+    assert {"v1", "whip", "api"} <= stems
+    for path, node in nodes(f"server/{folder}"):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            assert not stems & set(re.findall(r"/(\w+)", node.value)), path
+
+
+def test_no_two_classes_have_one_name():
+    names = Counter(
+        node.name
+        for folder in MAY_IMPORT
+        for _, node in nodes(folder)
+        if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_tests_mirror_the_source():
+    folders = {path.parent.relative_to(ROOT / "tests") for path in ROOT.glob("tests/**/test_*.py")}
+    assert [str(folder) for folder in folders if not (ROOT / folder).is_dir()] == ["contract"]
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    text = (ROOT / "docs/architecture.md").read_text()
+    paths = re.findall(r"`((?:[\w.]+/)+[\w.]*)`", text)
+    assert len(paths) > 50
+    assert [path for path in paths if not (ROOT / path).exists() and ".." not in path] == []
 
 
 @pytest.mark.parametrize("folder", MAY_IMPORT)

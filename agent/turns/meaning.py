@@ -78,7 +78,8 @@ def ending(text: str, sounds_done: float | None) -> Ending:
         return "unsure"
     is_question = text.endswith(("?", "？", "吗", "嗎", "呢"))
     if sounds_done is not None:
-        # Whisper seldom leaves a whole sentence without its mark, except in Chinese.
+        # Whisper seldom leaves a whole sentence without its mark, except in Chinese. Without this
+        # check no finished phrase ends sooner, and 4 more of 144 unfinished ones are cut off.
         is_open = " " in words and text[-1].isascii() and text[-1].isalpha()
         done = not is_open and sounds_done > (QUESTION_DONE if is_question else STATEMENT_DONE)
     else:

@@ -58,10 +58,8 @@ class Whisper(UtteranceStt):
 
     def __init__(self, model: str, language: str | None, scheduler: Scheduler) -> None:
         folder = find_whisper(model)
-        settings = {
-            "device": DEVICE.get(),
-            "compute_type": "int8",
-        }  # float32 takes 1.4 times as long.
+        # float32 takes 1.4 times as long as int8.
+        settings = {"device": DEVICE.get(), "compute_type": "int8"}
         load = partial(ctranslate2.models.Whisper, intra_threads=stt_llm_threads(), **settings)
         try:
             self._model = load_at_low_priority(partial(load, str(folder)))

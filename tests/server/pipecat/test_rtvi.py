@@ -9,6 +9,7 @@ from support.browser import heard_by, speak
 from support.calls import WAIT_S, event
 from support.fakes import sound
 from support.front_ends import example, front_end
+from support.socket_caller import on_socket
 from support.speech import spoken
 from voxline.media.webrtc import peer as peer_module
 from voxline.media.webrtc.peer import Peer
@@ -145,6 +146,17 @@ async def test_text_may_wait_or_be_answered_in_silence(app, models):
     assert [prompt[-1]["content"] for prompt in models.llm.prompts] == ["One. Two."]
     assert (await event(caller, "bot-output"))["data"]["will_be_spoken"] is False
     assert not caller.events_of("bot-started-speaking")
+
+
+async def test_a_sideband_sees_what_the_caller_types(app):
+    async with rtvi(app) as caller:
+        [call_id] = app.registry.calls
+        async with on_socket(app.url, f"?call_id={call_id}") as sideband:
+            send_text(caller, "Hello")
+            await event(sideband, "response.done")
+    typed, answer = (added["item"] for added in sideband.events_of("conversation.item.done"))
+    assert typed["content"] == [{"type": "input_text", "text": "Hello"}]
+    assert answer["content"][0]["transcript"] == "An answer."
 
 
 async def test_bad_messages_are_answered_and_pings_are_not(app, models):

@@ -1,0 +1,118 @@
+"""The adapter that makes a recogniser of whole utterances into a stream."""
+
+import asyncio
+
+import numpy as np
+import pytest
+
+from voxline.media.audio import HEAR_FRAME, HEAR_RATE
+from voxline.stt.protocol import SttContext, SttError, Transcript
+from voxline.stt.utterance import UtteranceStt
+
+
+class Stopwatch(UtteranceStt):
+    """Transcribes audio as its length in seconds, once `may_answer` is set."""
+
+    def __init__(self):
+        self.contexts, self.cancelled, self.error = [], 0, None
+        self.may_answer = asyncio.Event()
+        self.may_answer.set()
+
+    async def transcribe(self, pcm, context):
+        self.contexts.append(context)
+        try:
+            await self.may_answer.wait()
+        except asyncio.CancelledError:
+            self.cancelled += 1
+            raise
+        if self.error:
+            raise self.error
+        return Transcript(f"{len(pcm) / HEAR_RATE:g}", language="de")
+
+
+@pytest.fixture
+def stt():
+    return Stopwatch()
+
+
+@pytest.fixture
+def partials():
+    return []
+
+
+@pytest.fixture
+async def stream(stt, partials):
+    stream = stt.stream(lambda partial: partials.append(partial.text))
+    yield stream
+    await stream.close()
+
+
+def push(stream, seconds):
+    for _ in range(round(seconds * HEAR_RATE / HEAR_FRAME)):
+        stream.push(np.zeros(HEAR_FRAME, np.float32))
+
+
+async def settle():
+    for _ in range(5):
+        await asyncio.sleep(0)
+
+
+async def test_a_flush_covers_the_utterance_so_far(stream, stt):
+    push(stream, 1)
+    assert (await stream.flush(SttContext(vocabulary=["Voxline"]))).text == "1"
+    push(stream, 2)
+    assert (await stream.flush(SttContext())).text == "3"
+    stream.reset()
+    push(stream, 0.5)
+    assert (await stream.flush(SttContext())).text == "0.5"
+    assert stt.contexts[0].vocabulary == ["Voxline"]
+
+
+async def test_a_cancelled_flush_stops_the_recogniser(stream, stt):
+    stt.may_answer.clear()
+    push(stream, 1)
+    final = stream.flush(SttContext())
+    await settle()
+    final.cancel()
+    await settle()
+    assert stt.cancelled == 1
+
+
+async def test_a_long_segment_is_kept_though_the_caller_goes_on(stream, stt, partials):
+    stt.may_answer.clear()
+    push(stream, 6)
+    draft = stream.flush(SttContext(voice_s=5))
+    await settle()
+    draft.cancel()
+    push(stream, 2)
+    final = stream.flush(SttContext(voice_s=6.5))
+    stt.may_answer.set()
+    assert (await final).text == "6 2"
+    assert partials == ["6"] and stt.contexts[-1].voice_s == 1.5
+
+
+async def test_a_flush_gets_its_result_after_the_next_utterance_began(stream, stt):
+    stt.may_answer.clear()
+    push(stream, 1)
+    final = stream.flush(SttContext())
+    stream.reset()
+    push(stream, 2)
+    stt.may_answer.set()
+    assert (await final).text == "1"
+
+
+async def test_a_failure_costs_only_its_own_flush(stream, stt):
+    push(stream, 6)
+    stt.error = SttError("It is down.")
+    with pytest.raises(SttError, match="down"):
+        await stream.flush(SttContext())
+    stt.error = None
+    assert (await stream.flush(SttContext())).text == "6"
+
+
+async def test_a_language_detected_in_enough_speech_holds_for_the_call(stream, stt):
+    for voice_s in (0.5, 2, 0.5):
+        push(stream, 2)
+        await stream.flush(SttContext(voice_s=voice_s))
+        stream.reset()
+    assert [context.language for context in stt.contexts] == [None, None, "de"]
