@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 RATE = 24_000
 MAX_INPUT_BYTES = 1_000_000  # This is about 18 hours of English.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+# Where several fit, the lowest rank wins: little else is valid UTF-8, and anything is UTF-16.
+RANKS = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "gb18030": 1, "cp1252": 1}
+RANKS |= {"utf_16_le": 2, "utf_16_be": 2}
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
@@ -106,7 +108,7 @@ def say(
 
 
 def read_text(file: BinaryIO) -> str:
-    """Reads plain text in any of ENCODINGS, and refuses documents and binary files."""
+    """Read plain text in any encoding of RANKS, and refuse documents and binary files."""
     from charset_normalizer import from_bytes
 
     data = file.read(MAX_INPUT_BYTES + 1)
@@ -114,23 +116,26 @@ def read_text(file: BinaryIO) -> str:
         raise click.ClickException(f"The input is over {MAX_INPUT_BYTES:,} bytes. Split it.")
     if data.startswith((b"%PDF-", b"PK\x03\x04", b"{\\rtf")):
         raise click.ClickException("The input is a document, not plain text. Save it as text.")
-    match = from_bytes(
+    found = from_bytes(
         data,
-        cp_isolation=ENCODINGS,
-        threshold=0.04,  # A higher one takes Shift JIS for UTF-16.
-        steps=1,
-        chunk_size=32,  # At this threshold, a longer sample refuses more valid text.
+        cp_isolation=list(RANKS),
+        chunk_size=len(data),  # The only character that is not ASCII may be anywhere.
+        threshold=1.5,  # The default refuses a short text with symbols, such as "€15 or £13".
         preemptive_behaviour=False,  # A text that names an encoding need not be in it.
-    ).best()
-    if match is None or _CONTROL_CHARACTER.search(str(match)):
+    )
+    texts = [match for match in found if not _CONTROL_CHARACTER.search(str(match))]
+    if not texts:
         raise click.ClickException("The input is not text in a known encoding. Save it as UTF-8.")
+    match = min(texts, key=lambda match: RANKS[match.encoding])
+    if RANKS[match.encoding]:
+        click.echo(f"Read as {match.encoding}. If that is wrong, save it as UTF-8.", err=True)
     return str(match).removeprefix("\ufeff")
 
 
 async def _speak(
     text: str, voices: "Voices", options: "SpeechOptions", audio_format: "Format", path: Path
 ) -> float:
-    """Writes the speech to `path`, and returns its length in seconds."""
+    """Write the speech to `path`, and return its length in seconds."""
     from ..media.encoders import AudioEncoder
     from ..tts.speech import SpeechStream
 

@@ -1,3 +1,4 @@
+import io
 import json
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from click.testing import CliRunner
 from support.kokoro import voice_folder
 from support.process import voxline
 from support.speech import assert_says, transcribe_mandarin
-from voxline.cli.say import say
+from voxline.cli.say import read_text, say
 from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
 
@@ -69,15 +70,44 @@ def test_a_file_sounds_the_same_however_it_was_saved(text, encoding):
         (b"a" * 1_000_001, "Split it"),
         (b"%PDF-1.7", "not plain text"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "Save it as UTF-8"),
-        ("這班車有十二節車廂，請往前走。".encode("big5"), "Save it as UTF-8"),
-        ("今日はいい天気ですね。".encode("shift_jis"), "Save it as UTF-8"),
-        ("Добрый день, как дела?".encode("cp1251"), "Save it as UTF-8"),
     ],
-    ids=["empty", "huge", "pdf", "png", "big5", "shift-jis", "cp1251"],
+    ids=["empty", "huge", "pdf", "png"],
 )
 def test_input_that_cannot_be_read_is_refused(data, cause):
     result = CliRunner().invoke(say, ["--dry-run", "-"], input=data)
     assert result.exit_code and cause in result.output
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Entry is €15 or £13.", "utf-8"),
+        ("£5", "utf-8-sig"),
+        ('<meta charset="gbk"> Café', "utf-8"),
+        ("No, thank you.", "utf-16-le"),
+        ("我订了2张票，在第2排。", "gb18030"),
+        ("We left at six, and the train was late again. " * 100 + "It’s fine.", "cp1252"),
+    ],
+    ids=lambda value: ascii(value)[:12],
+)
+def test_a_text_with_little_to_go_by_is_read_rightly(text, encoding):
+    assert read_text(io.BytesIO(text.encode(encoding))) == text
+
+
+@pytest.mark.parametrize(
+    ("data", "is_guess"),
+    [
+        (MANDARIN.encode(), False),
+        (MANDARIN.encode("utf-16"), False),
+        ("這班車有十二節車廂，請往前走。".encode("big5"), True),
+        ("今日はいい天気ですね。".encode("shift_jis"), True),
+        ("Добрый день, как дела?".encode("cp1251"), True),
+    ],
+    ids=["utf-8", "utf-16", "big5", "shift-jis", "cp1251"],
+)
+def test_an_encoding_is_never_guessed_silently(data, is_guess):
+    result = CliRunner().invoke(say, ["--dry-run", "-"], input=data)
+    assert ("save it as UTF-8" in result.stderr) == is_guess
 
 
 @pytest.mark.models
