@@ -32,6 +32,7 @@ _ECHO_WORDS = 6  # How many of the words last played an echo could still be repe
 class _Draft:
     seconds: float
     task: asyncio.Task[None]
+    final: asyncio.Future[Transcript] | None
     failure: str | None = None
 
 
@@ -104,12 +105,14 @@ class Recognition:
             final = self._stream.flush(context)
         echo_of = " ".join(just_played.split()[-_ECHO_WORDS:]) if self.echo.may_echo else ""
         task = asyncio.create_task(self._interpret(request, final, frames, echo_of))
-        task.add_done_callback(lambda _: final and final.cancel())
-        self._drafts[request.turn] = _Draft(len(frames) * FRAME_S, task)
+        self._drafts[request.turn] = _Draft(len(frames) * FRAME_S, task, final)
         return task
 
     def discard(self, turn: int) -> None:
-        self._drafts.pop(turn).task.cancel()
+        draft = self._drafts.pop(turn)
+        draft.task.cancel()
+        if draft.final:  # At once, so that a recogniser that has not begun never does.
+            draft.final.cancel()
 
     def accept(self, turn: int, text: str | None) -> None:
         """Report a closed turn's transcript. Until now it was a draft, which leaves no trace."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..media.audio import FRAME_MS, HEAR_RATE, Samples
 from ..runtime.tasks import Tasks
-from .protocol import MAX_UTTERANCE_S, MIN_WORD_S, SttContext, SttStream, Transcript
+from .protocol import MAX_UTTERANCE_S, MIN_WORD_S, SttContext, SttError, SttStream, Transcript
 
 # The transcript of this much audio, up to a pause, is kept. Later flushes transcribe only the rest.
 SEGMENT_S = 5
@@ -35,7 +35,6 @@ class _Utterance:
     def __init__(self) -> None:
         self.frames = deque[Samples](maxlen=MAX_UTTERANCE_S * 1000 // FRAME_MS)
         self.kept_text, self.kept_samples, self.kept_voice_s = "", 0, 0.0
-        self.segment_task: asyncio.Task[None] | None = None
 
 
 class _BufferedStream:
@@ -43,6 +42,7 @@ class _BufferedStream:
         self._stt, self._on_partial = stt, on_partial
         self._utterance, self._tasks = _Utterance(), Tasks()
         self._language: str | None = None
+        self._segment_task: asyncio.Task[None] | None = None  # Later flushes need its language.
 
     def push(self, frame: Samples) -> None:
         self._utterance.frames.append(frame)
@@ -52,6 +52,8 @@ class _BufferedStream:
         pcm = np.concatenate(utterance.frames)
 
         async def resolve() -> None:
+            if result.cancelled():
+                return
             try:
                 transcript = await self._transcribe(utterance, pcm, context)
                 if not result.done():
@@ -59,10 +61,12 @@ class _BufferedStream:
             except Exception as error:
                 if not result.done():
                     result.set_exception(error)
+                elif not isinstance(error, SttError):
+                    raise  # Nobody waits for it any more, so it is only logged.
 
         def stop(_: object) -> None:
             # A segment is still worth finishing when the caller goes on.
-            if task is not utterance.segment_task or utterance is not self._utterance:
+            if task is not self._segment_task or utterance is not self._utterance:
                 task.cancel()
 
         task = self._tasks.spawn(resolve())
@@ -78,13 +82,13 @@ class _BufferedStream:
     async def _transcribe(
         self, utterance: _Utterance, pcm: Samples, context: SttContext
     ) -> Transcript:
-        if utterance.segment_task:
-            await asyncio.wait([utterance.segment_task])
+        if self._segment_task:
+            await asyncio.wait([self._segment_task])
         new, voice_s = pcm[utterance.kept_samples :], context.voice_s - utterance.kept_voice_s
         if utterance.kept_text and round(voice_s, 3) < MIN_WORD_S:
             return Transcript(utterance.kept_text)
         if is_segment := len(new) >= SEGMENT_S * HEAR_RATE:
-            utterance.segment_task = asyncio.current_task()
+            self._segment_task = asyncio.current_task()
         rest = replace(context, voice_s=voice_s, language=context.language or self._language)
         part = await self._stt.transcribe(new, rest)
         whole = replace(part, text=f"{utterance.kept_text} {part.text}".strip())

@@ -19,7 +19,7 @@ MAY_IMPORT = {
     "agent": {"stt", "llm", "tts", "media", "runtime"},
     "stt": {"media", "runtime"},
     "llm": {"runtime"},
-    "tts": {"runtime"},
+    "tts": {"media", "runtime"},
     "media": {"runtime"},
     "runtime": set(),
 }

@@ -35,7 +35,7 @@ def test_only_an_unexpected_error_fails_a_test(tmp_path):
 def test_each_error_in_the_log_of_a_process_is_found_once(tmp_path):
     errors, log = LoggedErrors(), tmp_path / "log"
     errors.follow(log)
-    failed = "2026-01-02 03:04:05 ERROR Call 7 failed\nTraceback (most recent call last):\nKeyError\n"
+    failed = "2026-01-02 03:04:05 ERROR It failed\nTraceback (most recent call last):\nKeyError\n"
     log.write_text(f"2026-01-02 03:04:05 INFO No ERROR here\n{failed}")
     assert errors.take_unexpected() == [failed]
     with log.open("a") as more:

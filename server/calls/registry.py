@@ -44,8 +44,8 @@ class CallRegistry:
         self._is_draining = False
         self.calls: dict[str, ActiveCall] = {}
         self.new_call_id: Callable[[], str] = partial(new_id, "rtc")
-        self.on_open: list[Callable[[ActiveCall, list[str]], None]] = []
-        """Each gets a new call and its settings in JSON, and may refuse these by raising."""
+        self.on_open: list[Callable[[list[str]], Callable[[ActiveCall], None]]] = []
+        """Each parses a new call's settings, and returns what applies them. Both may raise."""
         self.streams, self.load, self.metrics = SpeechSlots(), LoadMonitor(), Metrics()
         gauge = self.metrics.gauge
         gauge("overloaded", "Processes with no headroom for a call", lambda: self.load.is_too_high)
@@ -87,12 +87,15 @@ class CallRegistry:
 
     def open_call(self, principal: Principal | None, settings_json: str = "") -> ActiveCall:
         """Admit a call, which its opener must end. One with no `principal` has no time limit."""
+        holder = principal or Principal()
+        settings = list(filter(None, [holder.settings_json, settings_json]))
+        appliers = [parse(settings) for parse in self.on_open]
         build = partial(Conversation, self.require_models(), self.agent, self.default_config())
         self.check_room()
-        call = ActiveCall(self.new_call_id(), principal or Principal(), self.metrics, build)
+        call = ActiveCall(self.new_call_id(), holder, self.metrics, build)
         try:
-            for prepare in self.on_open:
-                prepare(call, list(filter(None, [call.principal.settings_json, settings_json])))
+            for apply in appliers:
+                apply(call)
         except Exception:
             call.end("its settings were refused")
             raise

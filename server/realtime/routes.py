@@ -41,13 +41,14 @@ def give_calls_sessions(app: web.Application) -> None:
     """Give each new call a session, which applies the settings that the call was placed with."""
     registry, sessions = app[REGISTRY], app.setdefault(SESSIONS, {})
 
-    def attach(call: ActiveCall, settings_json: list[str]) -> None:
+    def attach(updates: list[SessionParams], call: ActiveCall) -> None:
         settings = SessionSettings(registry.require_models(), registry.agent)
-        updates = [parsed(text, SessionParams) for text in settings_json]
         sessions[call.id] = RealtimeSession(call, settings, updates)
         call.closed.add_done_callback(lambda _: sessions.pop(call.id))
 
-    registry.on_open.append(attach)
+    registry.on_open.append(
+        lambda texts: partial(attach, [parsed(text, SessionParams) for text in texts])
+    )
 
 
 @routes.post("/offer")

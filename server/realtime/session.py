@@ -159,8 +159,12 @@ class RealtimeSession:
         # Both are tried now, so that an error reaches the client that asked.
         adjust(self._conversation.config.response)
         self.settings.response_format(params)
-        self._reporter.requested = params
-        self._conversation.answer(adjust)
+        self._reporter.requested = params  # First, since the answer may start at once.
+        try:
+            self._conversation.answer(adjust)
+        except RequestError:
+            self._reporter.requested = None
+            raise
 
     def _cancel_response(self, response_id: str | None) -> None:
         current = self._reporter.response

@@ -1,8 +1,8 @@
-"""A conversation with a recogniser that streams."""
+"""What a conversation asks of its recogniser."""
 
 import asyncio
 
-from support.conversation import VOICE
+from support.conversation import QUIET, VOICE
 from voxline.agent import events
 from voxline.stt.protocol import Transcript
 
@@ -53,3 +53,11 @@ async def test_a_streaming_recogniser_hears_each_turn_while_it_is_spoken(models,
 
     await conversation.close()
     assert models.stt.is_closed
+
+
+async def test_a_pause_that_is_already_over_costs_no_transcription(models, open_conversation):
+    conversation = open_conversation()
+    for frame in ([VOICE] * 20 + [QUIET] * 8) * 3 + [VOICE] * 20:  # As one burst of packets.
+        conversation.hear(frame)
+    await conversation.run(1000)
+    assert len(models.stt.seconds) == 1

@@ -1,5 +1,6 @@
 import re
 
+import aiohttp
 import pytest
 from aiohttp import FormData
 from aiortc import RTCConfiguration, RTCPeerConnection
@@ -138,6 +139,10 @@ async def test_connecting_calls_are_bounded(app, offer, monkeypatch):
     assert (await app.http.post("/v1/realtime/calls", data=offer)).status == 201
     response = await app.http.post("/v1/realtime/calls", data=offer)
     assert await error_of(response) == (503, "too_many_calls")
+    # A request that can never succeed is not told to try again.
+    form = aiohttp.FormData({"sdp": offer, "session": "{"}, default_to_multipart=True)
+    response = await app.http.post("/v1/realtime/calls", data=form)
+    assert await error_of(response) == (400, "invalid_json")
 
 
 async def test_voices_are_listed(app):

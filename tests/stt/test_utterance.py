@@ -116,3 +116,29 @@ async def test_a_language_detected_in_enough_speech_holds_for_the_call(stream, s
         await stream.flush(SttContext(voice_s=voice_s))
         stream.reset()
     assert [context.language for context in stt.contexts] == [None, None, "de"]
+
+
+async def test_the_next_utterance_waits_for_the_language_of_a_long_one(stream, stt):
+    stt.may_answer.clear()
+    push(stream, 6)
+    first = stream.flush(SttContext(voice_s=5))
+    stream.reset()
+    push(stream, 1)
+    second = stream.flush(SttContext(voice_s=0.5))
+    await settle()
+    stt.may_answer.set()
+    await asyncio.gather(first, second)
+    assert [context.language for context in stt.contexts] == [None, "de"]
+
+
+@pytest.mark.logs_error("ZeroDivisionError")
+async def test_a_fault_in_a_kept_segment_is_logged(stream, stt, caplog):
+    stt.may_answer.clear()
+    push(stream, 6)
+    draft = stream.flush(SttContext())
+    await settle()
+    draft.cancel()
+    stt.error = ZeroDivisionError()
+    stt.may_answer.set()
+    await settle()
+    assert "ZeroDivisionError" in caplog.text

@@ -223,6 +223,10 @@ async def test_without_an_agent_there_is_no_response(start_app, models):
     models.stt = models.llm = None
     async with on_socket((await start_app()).url) as client:
         assert await client.refused("response.create") == "no_agent"
+        # The refused request is not pending, so a late cancel drops no speech that is waiting.
+        await client.append(tone(0.4, 24_000, 200))
+        await client.send("speech.say", text="Hello.")
+        assert await client.refused("response.cancel") == "response_cancel_not_active"
 
 
 IMAGE = {"type": "message", "role": "user", "content": [{"type": "input_image", "image_url": "x"}]}

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from support.fakes import pitch_of
-from voxline.server.speech.params import MAX_INPUT_CHARS
 from voxline.server.speech import socket as speech_socket
+from voxline.server.speech.params import MAX_INPUT_CHARS
 
 ROUTE = "/v1/audio/speech/stream"
 PCM = {"type": "session.config", "response_format": "pcm"}
