@@ -6,11 +6,10 @@ to keep between turns.
 
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, parser
 
 from ...runtime.models.graphs import MICROSOFT, Builder
 from ...runtime.models.weights import open_weights
@@ -29,7 +28,7 @@ class _Graph(Builder):
         scales = np.take_along_axis(blocks, np.abs(blocks).argmax(-1)[..., None], -1) / -middle
         scales[scales == 0] = 1
         levels = np.clip(np.rint(blocks / scales) + middle, 0, 2 * middle - 1).astype(np.uint8)
-        weights = self.constant(levels), self.constant(scales[..., 0])
+        weights = levels, scales[..., 0]
         shape = {"K": columns, "N": rows, "bits": BITS, "block_size": BLOCK}
         # Accuracy level 4 multiplies in int8.
         return self.op("MatMulNBits", x, *weights, domain=MICROSOFT, accuracy_level=4, **shape)
@@ -46,7 +45,7 @@ def convert(weights: Path, folder: Path) -> None:
     graph = _Graph()
 
     def norm(x: str, name: str) -> str:
-        gain = graph.constant(read(f"{name}.weight"))
+        gain = read(f"{name}.weight")
         return graph.op("SimplifiedLayerNormalization", x, gain, epsilon=config["rms_norm_eps"])
 
     def linear(x: str, *names: str) -> str:
@@ -54,8 +53,8 @@ def convert(weights: Path, folder: Path) -> None:
 
     theta = config.get("rope_parameters", config)["rope_theta"]
     angles = np.outer(range(MAX_POSITIONS), theta ** -(np.arange(0, head_size, 2) / head_size))
-    rotary = [graph.constant(wave(angles).astype(np.float32)) for wave in (np.cos, np.sin)]
-    table = graph.constant(read("model.embed_tokens.weight").astype(np.float16))
+    rotary = [graph.constant(wave(angles)) for wave in (np.cos, np.sin)]
+    table = read("model.embed_tokens.weight").astype(np.float16)
     x = graph.op("Cast", graph.op("Gather", table, "tokens"), to=TensorProto.FLOAT)
     caches: list[str] = []
     for index in range(config["num_hidden_layers"]):
@@ -78,28 +77,20 @@ def convert(weights: Path, folder: Path) -> None:
         gate = graph.op("Mul", gate, graph.op("Sigmoid", gate))
         h = graph.op("Mul", gate, linear(h, f"{layer}.mlp.up_proj"))
         x = graph.op("Add", x, linear(h, f"{layer}.mlp.down_proj"))
-    last = norm(graph.op("Gather", x, graph.constant(np.array([-1])), axis=1), "model.norm")
+    last = norm(graph.op("Gather", x, [-1], axis=1), "model.norm")
     head = "lm_head" if "lm_head.weight" in names else "model.embed_tokens"
     graph.op("Identity", linear(last, head), outputs=["logits"])
-    _save(graph, caches, [1, kv_heads, "positions", head_size], folder / "model.onnx")
+    _save(graph, caches, f"float[1, {kv_heads}, positions, {head_size}]", folder / "model.onnx")
 
 
-def _save(graph: _Graph, caches: list[str], cache_shape: list[Any], path: Path) -> None:
-    value = helper.make_tensor_value_info
-    inputs = [
-        value("tokens", TensorProto.INT64, [1, "count"]),
-        value("last_position", TensorProto.INT32, [1]),
-        value("length", TensorProto.INT32, []),
-        *(value(name, TensorProto.FLOAT, cache_shape) for name in caches),
-    ]
-    outputs = [
-        value("logits", TensorProto.FLOAT, None),
-        *(value(f"new_{name}", TensorProto.FLOAT, cache_shape) for name in caches),
-    ]
-    model = helper.make_model(
-        helper.make_graph(graph.nodes, "llama", inputs, outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(MICROSOFT, 1)],
-        ir_version=9,
-    )
+def _save(graph: _Graph, caches: list[str], cache_type: str, path: Path) -> None:
+    past = ", ".join(f"{cache_type} {name}" for name in caches)
+    present = ", ".join(f"{cache_type} new_{name}" for name in caches)
+    model = parser.parse_model(f"""
+        <ir_version: 9, opset_import: ["": 17, "{MICROSOFT}": 1]>
+        llama (int64[1, count] tokens, int32[1] last_position, int32 length, {past})
+            => (float[] logits, {present}) {{}}""")
+    model.graph.node.extend(graph.nodes)
+    model.graph.initializer.extend(graph.constants)
     # Weights in a file of their own are mapped, not read twice over.
     onnx.save(model, path, save_as_external_data=True, location="weights.bin")

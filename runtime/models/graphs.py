@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 MICROSOFT = "com.microsoft"  # The domain of onnxruntime's own operators.
@@ -17,13 +18,17 @@ class Builder:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
-    def constant(self, value: np.ndarray) -> str:
-        self.constants.append(numpy_helper.from_array(value, f"c{len(self.constants)}"))
+    def constant(self, value: ArrayLike) -> str:
+        array = np.asarray(value)
+        array = array.astype(np.float32) if array.dtype == np.float64 else array
+        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
         return self.constants[-1].name
 
-    def op(self, kind: str, *inputs: str, outputs: list[str] | None = None, **options: Any) -> str:
+    def op(self, kind: str, *inputs: Any, outputs: list[str] | None = None, **options: Any) -> str:
+        """Add an operator. Each input is a tensor's name, or a value that becomes a constant."""
+        names = [one if isinstance(one, str) else self.constant(one) for one in inputs]
         outputs = outputs or [f"v{len(self.nodes)}"]
-        self.nodes.append(helper.make_node(kind, inputs, outputs, **options))
+        self.nodes.append(helper.make_node(kind, names, outputs, **options))
         return outputs[0]
 
 

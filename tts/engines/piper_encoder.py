@@ -31,44 +31,30 @@ class _Graph(Builder):
         super().__init__()
         self.weights = weights
 
-    def floats(self, value: np.ndarray) -> str:
-        return self.constant(value.astype(np.float32))
-
-    def ints(self, *values: int) -> str:
-        return self.constant(np.array(values, np.int64))
-
-    def scalar(self, value: int) -> str:
-        return self.constant(np.array(value, np.int64))
-
-    def reshape(self, x: str, *shape: int) -> str:
-        return self.op("Reshape", x, self.ints(*shape))
-
     def rows(self, length: str, step: int = 1) -> str:
-        return self.op("Range", self.scalar(0), self.op("Squeeze", length), self.scalar(step))
+        return self.op("Range", 0, self.op("Squeeze", length), step)
 
     def linear(self, x: str, name: str, scale: float = 1) -> str:
         matrix, bias = (scale * self.weights[f"{name}.{part}"] for part in ("weight", "bias"))
-        return self.op("Gemm", x, self.floats(matrix[..., 0].T), self.floats(bias))
+        return self.op("Gemm", x, matrix[..., 0].T, bias)
 
     def norm(self, x: str, name: str) -> str:
-        gain, bias = (self.floats(self.weights[f"{name}.{part}"]) for part in ("gamma", "beta"))
+        gain, bias = self.weights[f"{name}.gamma"], self.weights[f"{name}.beta"]
         return self.op("LayerNormalization", x, gain, bias)
 
     def three_taps(self, x: str, name: str, length: str) -> str:
         """Convolve with Winograd's F(4, 3), which makes four rows from six products, not twelve."""
         kernel = self.weights[f"{name}.weight"]
-        sixes = self.op("Add", self.rows(length, step=4), self.constant(np.arange(6)[:, None]))
-        padded = self.op("Pad", x, self.ints(1, 0, 4, 0))
-        tiles = self.reshape(self.op("Gather", padded, sixes), 6, -1)
-        tiles = self.op("MatMul", self.floats(np.linalg.inv(_powers(6)).T), tiles)
+        sixes = self.op("Add", self.rows(length, step=4), np.arange(6)[:, None])
+        tiles = self.op("Gather", self.op("Pad", x, [1, 0, 4, 0]), sixes)
+        tiles = self.op("MatMul", np.linalg.inv(_powers(6)).T, self.op("Reshape", tiles, [6, -1]))
         parts = [f"{tiles}.{point}" for point in range(6)]
-        self.op("Split", self.reshape(tiles, -1, kernel.shape[1]), outputs=parts)
-        matrices = map(self.floats, np.einsum("pk,oik->pio", _powers(3), kernel))
+        self.op("Split", self.op("Reshape", tiles, [-1, kernel.shape[1]]), outputs=parts)
+        matrices = np.einsum("pk,oik->pio", _powers(3), kernel)
         products = [self.op("MatMul", *pair) for pair in zip(parts, matrices, strict=True)]
-        y = self.reshape(self.op("Concat", *products, axis=1), 0, 6, -1)
-        y = self.reshape(self.op("MatMul", self.floats(_powers(4).T), y), -1, len(kernel))
-        y = self.op("Slice", y, self.ints(0), length)
-        return self.op("Add", y, self.floats(self.weights[f"{name}.bias"]))
+        y = self.op("Reshape", self.op("Concat", *products, axis=1), [0, 6, -1])
+        y = self.op("Reshape", self.op("MatMul", _powers(4).T, y), [-1, len(kernel)])
+        return self.op("Add", self.op("Slice", y, [0], length), self.weights[f"{name}.bias"])
 
     def attention(self, x: str, name: str, length: str) -> str:
         """Add relative attention: each of `near` neighbours has a key and value by distance."""
@@ -76,25 +62,25 @@ class _Graph(Builder):
         (near, size), reach = near_keys.shape, len(near_keys) // 2
 
         def heads(part: str, order: list[int], scale: float = 1) -> str:
-            y = self.reshape(self.linear(x, f"{name}.conv_{part}", scale), 0, -1, size)
+            y = self.op("Reshape", self.linear(x, f"{name}.conv_{part}", scale), [0, -1, size])
             return self.op("Transpose", y, perm=order)
 
         def pick(y: str, columns: str) -> str:
-            each_head = self.ints(self.weights[f"{name}.conv_q.bias"].size // size, 1, 1)
+            each_head = [self.weights[f"{name}.conv_q.bias"].size // size, 1, 1]
             return self.op("GatherElements", y, self.op("Expand", columns, each_head), axis=2)
 
         queries, across = heads("q", [1, 0, 2], size**-0.5), self.rows(length)
-        down = self.reshape(across, -1, 1)
+        down = self.op("Reshape", across, [-1, 1])
         # More distant phonemes get the key of zeros at either end.
-        by_distance = self.op("MatMul", queries, self.floats(np.pad(near_keys.T, [(0, 0), (1, 1)])))
-        distance = self.op("Sub", self.op("Add", across, self.scalar(reach + 1)), down)
-        distance = self.op("Clip", distance, self.scalar(0), self.scalar(near + 1))
+        by_distance = self.op("MatMul", queries, np.pad(near_keys.T, [(0, 0), (1, 1)]))
+        distance = self.op("Sub", self.op("Add", across, reach + 1), down)
+        distance = self.op("Clip", distance, 0, near + 1)
         scores = self.op("MatMul", queries, heads("k", [1, 2, 0]))
         shares = self.op("Softmax", self.op("Add", scores, pick(by_distance, distance)))
-        padded = self.op("Pad", shares, self.ints(0, 0, reach, 0, 0, reach))
-        near_shares = pick(padded, self.op("Add", down, self.ints(*range(near))))
+        padded = self.op("Pad", shares, [0, 0, reach, 0, 0, reach])
+        near_shares = pick(padded, self.op("Add", down, np.arange(near)))
         y = self.op("MatMul", shares, heads("v", [1, 0, 2]))
-        y = self.op("Add", y, self.op("MatMul", near_shares, self.floats(near_values)))
+        y = self.op("Add", y, self.op("MatMul", near_shares, near_values))
         y = self.op("Flatten", self.op("Transpose", y, perm=[1, 0, 2]))
         return self.linear(y, f"{name}.conv_o")
 
@@ -111,12 +97,11 @@ class _Graph(Builder):
     def separable(self, x: str, name: str) -> str:
         """Add the dilated convolutions of which the duration predictor is made."""
         for layer in self._layers(f"{name}.convs_sep.{{}}.bias"):
-            step, y = 3**layer, self.floats(self.weights[f"{name}.convs_sep.{layer}.bias"])
-            padded = self.op("Pad", x, self.ints(step, 0, step, 0))
+            step, y = 3**layer, self.weights[f"{name}.convs_sep.{layer}.bias"]
+            padded = self.op("Pad", x, [step, 0, step, 0])
             for tap, gains in enumerate(self.weights[f"{name}.convs_sep.{layer}.weight"][:, 0].T):
-                ends = self.ints(tap * step), self.ints((tap - 2) * step or 2**31)
-                shifted = self.op("Slice", padded, *ends)
-                y = self.op("Add", y, self.op("Mul", shifted, self.floats(gains)))
+                shifted = self.op("Slice", padded, [tap * step], [(tap - 2) * step or 2**31])
+                y = self.op("Add", y, self.op("Mul", shifted, gains))
             y = self.op("Gelu", self.norm(y, f"{name}.norms_1.{layer}"), domain=MICROSOFT)
             y = self.norm(self.linear(y, f"{name}.convs_1x1.{layer}"), f"{name}.norms_2.{layer}")
             x = self.op("Add", x, self.op("Gelu", y, domain=MICROSOFT))
@@ -147,8 +132,8 @@ def _rebuild(model: onnx.ModelProto, path: Path) -> None:
 
     def replace(part: Callable[[str, str], str], name: str, first: str, following: str) -> None:
         start, end, made = input_of(f"{name}.{first}"), input_of(following), len(graph.nodes)
-        y = part(graph.op("Transpose", graph.op("Squeeze", start, graph.ints(0))), name)
-        graph.op("Unsqueeze", graph.op("Transpose", y), graph.ints(0), outputs=[end])
+        y = part(graph.op("Transpose", graph.op("Squeeze", start, [0])), name)
+        graph.op("Unsqueeze", graph.op("Transpose", y), [0], outputs=[end])
         at = next(index for index, node in enumerate(nodes) if end in node.output)
         nodes[at : at + 1] = graph.nodes[made:]
 
