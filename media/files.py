@@ -22,7 +22,7 @@ class AudioFileError(Exception):
 
 
 def read_audio(path: Path, rate: int, max_s: float) -> Samples:
-    """Reads a file in any format that FFmpeg decodes, and returns it as mono at `rate`."""
+    """Read a file in any format that FFmpeg decodes, and return it as mono at `rate`."""
     planar = av.AudioResampler(format="fltp")
     blocks: list[Samples] = []
     seconds, file_rate = 0.0, rate
@@ -46,7 +46,7 @@ def read_audio(path: Path, rate: int, max_s: float) -> Samples:
 
 @contextmanager
 def wav_writer(target: Path | BinaryIO, rate: int) -> Iterator[Callable[[Samples], None]]:
-    """Yields a function that appends samples to a 16-bit mono WAV file."""
+    """Yield a function that appends samples to a 16-bit mono WAV file."""
     with wave.open(str(target) if isinstance(target, Path) else target, "wb") as wav:
         wav.setnchannels(1)
         wav.setsampwidth(2)

@@ -48,10 +48,9 @@ class RtpLink(asyncio.DatagramProtocol):
         family, *_, remote = (await loop.getaddrinfo(host, port, type=socket.SOCK_DGRAM))[0]
         self._host = remote[0]
         with contextlib.ExitStack() as on_failure:
-            # Only a connected socket learns that nobody listens there.
-            sockets = [
-                connected := on_failure.enter_context(socket.socket(family, socket.SOCK_DGRAM))
-            ]
+            # Only a connected socket is told when the remote port is closed.
+            connected = on_failure.enter_context(socket.socket(family, socket.SOCK_DGRAM))
+            sockets = [connected]
             connected.bind(("", local_port))
             connected.connect(remote)
             if local_port:

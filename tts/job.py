@@ -23,7 +23,6 @@ class SynthesisJob:
         self._loop = asyncio.get_running_loop()
         self._results: asyncio.Queue[Audio | Exception | None] = asyncio.Queue()
         self._thread: Scheduler | None = None
-        self._watchdog: asyncio.TimerHandle | None = None
         self._began, self._wanted = 0.0, True
         self.seconds = self.first_audio_s = self.elapsed_s = 0.0
 
@@ -32,7 +31,8 @@ class SynthesisJob:
         self._thread = thread
         work = thread.run(self._on_thread, deadline) if thread else self._on_loop()
         task = asyncio.create_task(work)
-        busy = self._loop.call_later(wait_s, self._give_up_waiting)
+        too_busy = VoiceError(f"The voice {self._voice.name} is too busy.")
+        self._watchdog = busy = self._loop.call_later(wait_s, self._results.put_nowait, too_busy)
         try:
             while (item := await self._results.get()) is not None:
                 if isinstance(item, Exception):
@@ -107,7 +107,6 @@ class SynthesisJob:
         self._results.put_nowait(audio)
 
     def _end(self, failure: BaseException | None) -> None:
-        assert self._watchdog
         self._watchdog.cancel()
         self.elapsed_s = time.monotonic() - self._began
         if failure and not isinstance(failure, Exception):  # Re-raised, it would end our task.
@@ -116,8 +115,7 @@ class SynthesisJob:
 
     def _reset_watchdog(self) -> None:
         """Restart the timeout. It outlives the listener, because the next job needs the thread."""
-        if self._watchdog:
-            self._watchdog.cancel()
+        self._watchdog.cancel()
         self._watchdog = self._loop.call_later(self._timeout_s, self._on_timeout)
 
     def _on_timeout(self) -> None:
@@ -125,7 +123,3 @@ class SynthesisJob:
         self._results.put_nowait(TimeoutError())
         if self._thread:
             self._thread.abandon_running_job()
-
-    def _give_up_waiting(self) -> None:
-        if not self._began:
-            self._results.put_nowait(VoiceError(f"The voice {self._voice.name} is too busy."))

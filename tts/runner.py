@@ -54,7 +54,7 @@ class VoiceRunner:
         self.level: float | None = None
         """A moving average of the RMS of its speech."""
         self._thread: Scheduler | None = None
-        self._hang_message, self._hung_at = "", -math.inf
+        self._hang_message, self._skip_until = "", -math.inf
 
     @property
     def overdue_s(self) -> float:
@@ -63,11 +63,7 @@ class VoiceRunner:
 
     @property
     def recent_hang(self) -> VoiceError | None:
-        return (
-            VoiceError(self._hang_message)
-            if time.monotonic() < self._hung_at + HANG_COOLDOWN_S
-            else None
-        )
+        return VoiceError(self._hang_message) if time.monotonic() < self._skip_until else None
 
     def unreadable(self, word: str) -> set[str]:
         return set() if self._scripts is None else scripts_in(word) - self._scripts
@@ -96,7 +92,7 @@ class VoiceRunner:
             raise
         except TimeoutError:
             self._hang_message = f"The voice {self.voice.name} gave no audio for {timeout_s:.0f} s."
-            self._hung_at = time.monotonic()
+            self._skip_until = time.monotonic() + HANG_COOLDOWN_S
             raise VoiceError(self._hang_message) from None
         except Exception as error:
             log.exception("The voice %s raised an exception", self.voice.name)

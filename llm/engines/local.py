@@ -90,9 +90,8 @@ class LocalLlm:
         jinja = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
         self._template = jinja.from_string(template, globals=marks)
 
-        session = load_at_low_priority(
-            partial(open_session, folder / "model.onnx", stt_llm_threads())
-        )
+        load = partial(open_session, folder / "model.onnx", stt_llm_threads())
+        session = load_at_low_priority(load)
         self._free = [_KvCache(session) for _ in range(CACHES)]
         self._slots = asyncio.Semaphore(CACHES)
         prompt = self._encode([{"role": "system", "content": instructions}])

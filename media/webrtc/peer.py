@@ -1,6 +1,7 @@
 """One WebRTC connection that carries Opus, for either end of a call."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -150,11 +151,9 @@ class Peer:
 
     async def _wait_for_change(self, within_s: float) -> None:
         self._changed.clear()
-        timer = asyncio.get_running_loop().call_later(within_s, self._changed.set)
-        try:
-            await self._changed.wait()
-        finally:
-            timer.cancel()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(within_s):
+                await self._changed.wait()
 
     def _adapt(self, track: OpusTrack, loss: float) -> None:
         track.encoder.adapt(loss)

@@ -59,10 +59,9 @@ class Whisper(UtteranceStt):
     def __init__(self, model: str, language: str | None, scheduler: Scheduler) -> None:
         folder = find_whisper(model)
         # float32 takes 1.4 times as long as int8.
-        settings = {"device": DEVICE.get(), "compute_type": "int8"}
-        load = partial(ctranslate2.models.Whisper, intra_threads=stt_llm_threads(), **settings)
+        load = partial(ctranslate2.models.Whisper, str(folder), DEVICE.get(), compute_type="int8")
         try:
-            self._model = load_at_low_priority(partial(load, str(folder)))
+            self._model = load_at_low_priority(partial(load, intra_threads=stt_llm_threads()))
         except (RuntimeError, ValueError) as error:
             raise ModelError(f"Could not load {folder}: {error}") from error
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))

@@ -4,7 +4,6 @@
 
 import re
 import tempfile
-import wave
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -17,6 +16,7 @@ import torch
 from voxcpm.core import VoxCPM
 from voxcpm.model.voxcpm2 import VoxCPM2Model
 
+from ...media.files import wav_writer
 from ...runtime.models.files import ModelError, locate_whole
 from ..text.scripts import base_language
 from ..voice import Audio, Phrase, Voice
@@ -88,9 +88,8 @@ class VoxCpmVoice(Voice):
         torch.manual_seed(0)
         pcm = np.concatenate([audio.pcm for audio in self._generate(text, None)])
         with tempfile.TemporaryDirectory() as folder:
-            with wave.open(str(path := Path(folder, "reference.wav")), "wb") as wav:
-                wav.setparams((1, 2, self.rate, 0, "NONE", ""))
-                wav.writeframes((np.clip(pcm, -1, 1) * 32767).astype("<i2").tobytes())
+            with wav_writer(path := Path(folder, "reference.wav"), self.rate) as write:
+                write(pcm)
             return self._encode(path, "" if self.is_version_2 else text)
 
 

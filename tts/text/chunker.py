@@ -70,13 +70,13 @@ class Chunker:
     def take(self, stall: Stall = Stall.NONE) -> Chunk | None:
         """Return the next chunk, or None if it is not ready."""
         tokens = self._normalizer.tokens
-        all_read = self._read(stall)
+        self._read(stall)
         ends = list(itertools.accumulate(length(token.spoken) for token in tokens))
         count = self._choose(ends)
-        if not count and (all_read or (stall == Stall.STALLED and not self.reading)):
+        if not count and (self._all_read or (stall == Stall.STALLED and not self.reading)):
             count = len(tokens)
         taken = [self._with_emphasis(tokens.popleft()) for _ in range(count)]
-        if all_read and not tokens:
+        if self._all_read and not tokens:
             end = len(self.text)
         elif taken:
             end = max(self._taken, taken[-1].end)
@@ -86,8 +86,8 @@ class Chunker:
         source, self._taken = self.text[self._taken : end], end
         return Chunk(source, taken) if source or taken else None
 
-    def _read(self, stall: Stall) -> bool:
-        """Read as far as the next cut needs. Return whether the whole text has been read."""
+    def _read(self, stall: Stall) -> None:
+        """Read as far as the next cut needs."""
         markup, tokens = self._markup, self._normalizer.tokens
         for _ in range(_STEPS):
             has_sentence = any(token.cut >= Cut.SENTENCE for token in list(tokens)[:-1])
@@ -101,7 +101,6 @@ class Chunker:
             self._normalizer.read(plain, self._all_read, paused=bool(stall) and not self.reading)
             if not self.reading:
                 break
-        return self._all_read
 
     def _choose(self, ends: list[float]) -> int:
         """Return how many tokens make the next chunk. `ends` holds their cumulative lengths."""
