@@ -77,8 +77,8 @@ class EchoGuard:
         heard, reach = _bands(frame), self._played[self._delays].max(axis=0)
         echo = self._gain * (TRUST if self._trusted else 1) * (reach + DISTORTION * reach.sum())
         if voiced and np.maximum(heard - echo, 0).sum() > OWN_SHARE * heard.sum():
-            # A sound that follows so close on the agent's first may be an echo stronger than was
-            # thought, which would stop the reply each time before it could be measured.
+            # A sound this soon after the agent starts may be an echo above the estimated gain,
+            # which would interrupt every reply before it could be measured.
             self._suspect |= not self._trusted and 0 < self._played_frames <= MAX_DELAY_FRAMES
             self._trusted = TRUST_FRAMES
             return False

@@ -69,6 +69,7 @@ class Decoder:
 
     def conceal(self, samples: int, next_packet: bytes = b"") -> Samples:
         """Replace lost audio with the FEC copy in `next_packet`, or else with Opus's guess."""
+        # libopus's neural concealment does not change Whisper's error rate under burst loss.
         pcm = self._decode(next_packet, samples, fec=bool(next_packet))
         return np.zeros(samples, np.float32) if pcm is None else pcm
 

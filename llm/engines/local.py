@@ -29,9 +29,9 @@ DEFAULT_LLM = "HuggingFaceTB/SmolLM2-360M-Instruct"
 CONTEXT_TOKENS = 1024
 # A small model rambles: past the first limit it stops at a sentence's end, at the second anywhere.
 ENOUGH_TOKENS, MAX_TOKENS = 60, 160
-PROMPT_STEP = 32  # Tokens read in one job: the longest that cancelled work runs on.
-IDLE_STEP = 16  # Fewer for work that nobody waits for, since urgent work may come at any time.
-CACHES = 2  # Answers being written at once. A full cache of the default model takes 84 MB.
+PROMPT_STEP = 32  # Tokens per job. It bounds how long cancelled work keeps running.
+IDLE_STEP = 16  # Prefilling uses smaller jobs, since urgent work may come at any time.
+CACHES = 2  # One per concurrent answer. A full cache of the default model takes 84 MB.
 SPOKEN_TOKEN_S = 0.2  # About how long a token takes to say, hence when the next one is due.
 
 
@@ -108,7 +108,7 @@ class LocalLlm:
         tokens = self._fit(messages)
         decoder = DecodeStream(skip_special_tokens=True)
         async with self._slots:
-            # Among equals, the one that has been free longest.
+            # On a tie, `max` takes the cache that has been free longest.
             cache = max(self._free, key=lambda cache: cache.shared_with(tokens))
             self._free.remove(cache)
             try:

@@ -1,4 +1,4 @@
-"""Converts a model once, in a child process, into a cache folder that is whole or absent."""
+"""Converts a model once, in a child process, into a cache folder that appears atomically."""
 
 import hashlib
 import importlib

@@ -14,7 +14,7 @@ from ...runtime.ray_replica import Replica, ReplicaError, read_body, validated
 from ...runtime.scheduler import Scheduler
 from ..protocol import MAX_UTTERANCE_S, SttContext
 
-MAX_AUDIO_BYTES = 4 * MAX_UTTERANCE_S * HEAR_RATE  # Two bytes a sample, and as much to spare.
+MAX_AUDIO_BYTES = 4 * MAX_UTTERANCE_S * HEAR_RATE  # This is twice the longest 16-bit utterance.
 
 
 class _Query(BaseModel):
@@ -34,7 +34,7 @@ class SttReplica(Replica):
         if route != "transcribe":
             raise ReplicaError("This application transcribes.", 404)
         query = validated(_Query, dict(request.query_params))
-        if query.language != self._language:  # It would write nonsense.
+        if query.language != self._language:  # The wrong language would transcribe as nonsense.
             problem = f"Its language is {self._language}, and the server's is {query.language}."
             raise ReplicaError(f"{problem} Give both the same.", 400)
         if not re.fullmatch("([a-z]{2,3})?", query.context.language or ""):

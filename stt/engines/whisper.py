@@ -25,18 +25,18 @@ DEFAULT_STT = "openai/whisper-base"
 FULL_WINDOW_S = 30
 MIN_WINDOW_S = 6
 TRAILING_SILENCE_S = 2
-# A lone word has no neighbours to help, and only in this window is it heard as well as in the full.
+# A single word has no context, and needs this window to be recognised as well as in a full one.
 LONE_WORD_S, LONE_WORD_WINDOW_S = 1.2, 15
-MAX_TOKENS_PER_S = 10  # Over twice the pace of fast speech: a loop is cut short.
+MAX_TOKENS_PER_S = 10  # This is over twice the pace of fast speech, so it cuts only loops short.
 NO_SPEECH = 0.6  # Whisper's own threshold.
-# Less than this is too little to tell a language by, once a call has one.
+# Shorter audio is too little to detect a language, so it takes the call's language if known.
 DETECT_S = 1.5
-# Given as what was said before, these make Whisper spell a lone word or hum the expected way.
+# As prompts, these make Whisper spell a lone word or hum the expected way.
 OVER_REPLY_PROMPTS = {
     "en": " Yeah. Okay. Right. I see. Uh-huh. Mm-hmm. Stop. Wait. No.",
     "zh": "嗯。对。好的。等一下。停。不是。",
 }
-# Without this, it writes Mandarin in either script, and often with no marks.
+# Without this prompt, Whisper mixes simplified and traditional characters and omits punctuation.
 PROMPTS = {"zh": "以下是普通话的句子，请听。"}
 MAX_PROMPT_TOKENS = 150  # The prompt and the transcript share the decoder's 448 positions.
 _NO_CONTEXT = SttContext()
@@ -95,7 +95,8 @@ class Whisper(UtteranceStt):
         if fitted_s < FULL_WINDOW_S and repeats_itself(transcript.text):
             if not context.over_reply:
                 return self.recognize_in(FULL_WINDOW_S, pcm, context)
-            # A paused reply can't wait for that, so only the prompt goes. "No, no, no" is no loop.
+            # A paused reply can't wait for a full window, so retry without the prompt instead.
+            # Text of few distinct words, such as "No, no, no", is real repetition.
             if len(set(transcript.text.lower().split())) > 3:
                 return self.recognize_in(fitted_s, pcm, replace(context, over_reply=False))
         return transcript

@@ -4,11 +4,11 @@ import re
 
 # Sounds that Whisper describes rather than transcribes: [BLANK_AUDIO], (coughs), *sigh*, ♪.
 _DESCRIBED = re.compile(r"\[[^\]]*\]?|\([^)]*\)?|（[^）]*）?|\*[^*]*\*|♪")
-# Subtitle credits from its training data, which it gives for noise.
+# Subtitle credits from its training data, which Whisper gives for noise.
 _CREDITS = re.compile(
     r"thanks? (you )?for watching|subtitles by|please subscribe|字幕|谢谢观看|普通话的句子", re.I
 )
-# What it makes of a cough or a click, which is shorter than these words.
+# Whisper gives these for a cough or a click, which is too short to hold them.
 _STOCK = re.compile(r"(thank you|you|the|bye[ -]bye)\W*$", re.I)
 # Twice the pace of fast speech, after a first word that may be any length.
 MAX_LETTERS_PER_S, FIRST_WORD_LETTERS = 35, 8

@@ -84,6 +84,9 @@ class _StageOutput:
         yield
 
 
+# It runs in float32 on onnxruntime: int8 saves only 2 to 18%, with errors just 17 to 32 dB down.
+# Windows are not batched: in a batch of four each takes 0.71 to 1.17 of the time, and first audio
+# would wait for all four.
 class WindowedModel:
     """Runs the encoder once for a phrase, then the later stages one window at a time."""
 
