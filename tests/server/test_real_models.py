@@ -75,7 +75,7 @@ async def test_after_a_cancellation_no_old_audio_arrives_and_inference_stops(
     app, models, monkeypatch, by_voice
 ):
     runs = []
-    for owner, name in [(local_llm._Cache, "advance"), (piper_model._Stage, "window")]:
+    for owner, name in [(local_llm._KvCache, "advance"), (piper_model._Stage, "window")]:
         step = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *a, f=step, n=name: runs.append(n) or f(*a))
     monkeypatch.setattr(local_llm, "ENOUGH_TOKENS", local_llm.MAX_TOKENS)

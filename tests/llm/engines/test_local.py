@@ -22,13 +22,13 @@ def llm():
 @pytest.fixture
 def steps(monkeypatch):
     """How many tokens each run of the network had yet to read."""
-    steps, advance = [], local_llm._Cache.advance
+    steps, advance = [], local_llm._KvCache.advance
 
     def counted(cache, tokens, *step):
         steps.append(len(tokens) - cache.shared_with(tokens))
         return advance(cache, tokens, *step)
 
-    monkeypatch.setattr(local_llm._Cache, "advance", counted)
+    monkeypatch.setattr(local_llm._KvCache, "advance", counted)
     return steps
 
 
