@@ -92,5 +92,5 @@ def _save(graph: _Graph, caches: list[str], cache_type: str, path: Path) -> None
             => (float[] logits, {present}) {{}}""")
     model.graph.node.extend(graph.nodes)
     model.graph.initializer.extend(graph.constants)
-    # onnxruntime memory-maps external weights, and would hold two copies of embedded ones.
+    # onnxruntime memory-maps external weights, and reads embedded ones twice.
     onnx.save(model, path, save_as_external_data=True, location="weights.bin")

@@ -16,7 +16,7 @@ from ...runtime.scheduler import Scheduler
 from ..load import load_voices
 from ..text.scripts import scripts_of_language
 from ..voice import Phrase, PhraseTooLongError, VoiceError
-from .ray_wire import CONTENT_TYPE, MAX_PHRASE_CHARS, Description, Header, Order, frame
+from .ray_wire import CONTENT_TYPE, MAX_PHRASE_CHARS, Description, Header, SpeakRequest, frame
 
 MAX_REQUEST_BYTES = 65_536
 
@@ -45,7 +45,7 @@ class VoiceReplica(Replica):
             return JSONResponse(self._description().model_dump(mode="json"))
         if route != "speak":
             raise ReplicaError("This application is a voice.", 404)
-        asked = validated(Order, await read_body(request, MAX_REQUEST_BYTES))
+        asked = validated(SpeakRequest, await read_body(request, MAX_REQUEST_BYTES))
         phrase = Phrase(asked.words, asked.speed, asked.style)
         return _Stream(self._frames(phrase), media_type=CONTENT_TYPE)
 

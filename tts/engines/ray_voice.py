@@ -13,7 +13,7 @@ from ...runtime.models.files import ModelError
 from ...runtime.ray_serve import RayEndpoint
 from ..postprocess import FADE_S
 from ..voice import Audio, Phrase, PhraseTooLongError, Voice, VoiceError
-from .ray_wire import CONTENT_TYPE, Description, Order, read_frame
+from .ray_wire import CONTENT_TYPE, Description, SpeakRequest, read_frame
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +63,9 @@ class RayVoice(Voice):
 
     async def _attempt(self, words: list[str], phrase: Phrase) -> AsyncGenerator[Audio, None]:
         """Stream one request. Closing it stops the replica. Raises EOFError if it breaks off."""
-        order = Order.model_construct(words=words, speed=phrase.speed, style=phrase.style)
+        body = SpeakRequest.model_construct(words=words, speed=phrase.speed, style=phrase.style)
         with self._endpoint.translating_errors():
-            response = await self._endpoint.post(CONTENT_TYPE, json=order.model_dump())
+            response = await self._endpoint.post(CONTENT_TYPE, json=body.model_dump())
         async with response:
             while True:
                 try:
@@ -86,10 +86,10 @@ class RayVoice(Voice):
 
 
 async def _describe(url: str) -> Description:
-    replicas = RayEndpoint("TTS", url, "/describe", ModelError)
+    endpoint = RayEndpoint("TTS", url, "/describe", ModelError)
     try:
-        return Description.model_validate_json(await replicas.ask(DESCRIBE_TIMEOUT_S))
+        return Description.model_validate_json(await endpoint.ask(DESCRIBE_TIMEOUT_S))
     except ValueError:
-        raise replicas.failure("is not a voice of voxline.agent.inference.") from None
+        raise endpoint.failure("is not a voice of voxline.agent.inference.") from None
     finally:
-        await replicas.close()
+        await endpoint.close()

@@ -29,7 +29,7 @@ class Description(BaseModel):
     scripts: frozenset[str] | None
 
 
-class Order(BaseModel):
+class SpeakRequest(BaseModel):
     """A request to speak a `Phrase`."""
 
     words: list[str] = Field(min_length=1, max_length=MAX_PHRASE_CHARS)
