@@ -97,7 +97,7 @@ class _Graph(Builder):
     def separable(self, x: str, name: str) -> str:
         """Add the dilated convolutions of which the duration predictor is made."""
         for layer in self._layers(f"{name}.convs_sep.{{}}.bias"):
-            step, y = 3**layer, self.weights[f"{name}.convs_sep.{layer}.bias"]
+            step, y = 3**layer, self.constant(self.weights[f"{name}.convs_sep.{layer}.bias"])
             padded = self.op("Pad", x, [step, 0, step, 0])
             for tap, gains in enumerate(self.weights[f"{name}.convs_sep.{layer}.weight"][:, 0].T):
                 shifted = self.op("Slice", padded, [tap * step], [(tap - 2) * step or 2**31])
