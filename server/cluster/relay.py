@@ -14,6 +14,7 @@ from yarl import URL
 from ...runtime.tasks import first_of
 from ..auth.access import token_of
 from ..http.body import bytes_of
+from ..http.connection import cut_off, wait_disconnected
 from ..http.errors import HttpError
 from ..http.messages import MAX_SOCKET_MESSAGE_BYTES, SEND_TIMEOUT_S, SUBPROTOCOLS
 
@@ -177,14 +178,10 @@ async def _copy(request: web.Request, answer: aiohttp.ClientResponse) -> web.Str
                 if data := await answer.content.readany():
                     await response.write(data)
 
-    async def client_leaves() -> None:
-        while request.transport:  # aiohttp would tell of it only at the next write.
-            await asyncio.sleep(_POLL_CLIENT_S)
-
     try:
-        await first_of(copy(), client_leaves())
+        await first_of(copy(), wait_disconnected(request, _POLL_CLIENT_S))
     except (aiohttp.ClientError, ConnectionError, TimeoutError):
-        _cut_off(request)  # Without its last chunk, the body shows that it is not whole.
+        cut_off(request)
     return response
 
 
@@ -228,10 +225,5 @@ async def _join(
                 await downstream.close(code=code)
                 await upstream.close()
     if not downstream.closed:
-        _cut_off(request)
+        cut_off(request)
     return downstream if downstream.prepared else web.Response()
-
-
-def _cut_off(request: web.Request) -> None:
-    if request.transport:
-        request.transport.abort()

@@ -9,15 +9,17 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from aiohttp import web
-from pydantic import ValidationError
 
 from ...agent.events import RequestError
 from ...media.encoders import CONTENT_TYPES, AudioEncoder, Format
 from ...runtime.endpoint import for_log
+from ...runtime.tasks import first_of
 from ...tts.speech import Problem, SpeechOptions, SpeechStream, unspeakable
 from ...tts.text.chunker import spoken_words
 from ...tts.voice_set import Voices
-from ..http.errors import HttpError, explained
+from ..http.body import json_of
+from ..http.connection import cut_off, wait_disconnected
+from ..http.errors import HttpError
 from ..http.messages import SEND_TIMEOUT_S
 from .output import RATE, encoded, pieces_of
 from .params import MAX_INPUT_CHARS, SpeechParams
@@ -33,13 +35,8 @@ class _Request(SpeechParams):
     stream_format: Literal["audio", "sse"] | None = None
 
 
-async def speak(
-    request: web.Request, body: str, base: SpeechOptions, voices: Voices
-) -> web.StreamResponse:
-    try:
-        asked = _Request.model_validate_json(body)
-    except ValidationError as errors:
-        raise explained(errors) from None
+async def speak(request: web.Request, base: SpeechOptions, voices: Voices) -> web.StreamResponse:
+    asked = await json_of(request, _Request)
     if not asked.input.strip():
         raise RequestError("empty_text", "input: the text is empty.")
     if len(asked.input) > MAX_INPUT_CHARS:
@@ -49,19 +46,10 @@ async def speak(
     speech = SpeechStream(options, RATE, response.report)
     speech.write(asked.input)
     speech.finish()
-    streaming = asyncio.create_task(response.stream(speech))
-    try:
-        # aiohttp would tell of a client that has left only at the next write.
-        while request.transport and not streaming.done():
-            await asyncio.wait([streaming], timeout=_POLL_CLIENT_S)
-        with suppress(ConnectionError, TimeoutError):
-            if streaming.done() and streaming.result():
-                return response.out
-    finally:
-        streaming.cancel()
-        await asyncio.wait([streaming])
-    if request.transport:  # Without its last chunk, the body shows that it is not whole.
-        request.transport.abort()
+    with suppress(ConnectionError, TimeoutError):
+        if await first_of(response.stream(speech), wait_disconnected(request, _POLL_CLIENT_S)):
+            return response.out
+    cut_off(request)
     return response.out
 
 

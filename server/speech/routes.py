@@ -4,7 +4,6 @@ from aiohttp import web
 
 from ..auth.access import ACCESS
 from ..calls.registry import REGISTRY
-from ..http.body import text_of
 from .http import speak
 from .socket import SpeechSocket
 
@@ -24,7 +23,7 @@ async def speech(request: web.Request) -> web.StreamResponse:
     request.app[ACCESS].require_caller(request)
     with request.app[REGISTRY].streams.hold():
         models = request.app[REGISTRY].require_models()
-        return await speak(request, await text_of(request), models.speech_options, models.voices)
+        return await speak(request, models.speech_options, models.voices)
 
 
 @routes.get("/v1/audio/speech/stream")

@@ -19,6 +19,7 @@ from ...runtime.endpoint import for_log
 from ...runtime.tasks import first_of
 from ...tts.speech import Piece, Problem, SpeechOptions, SpeechStream, Word
 from ...tts.voice_set import Voices
+from ..http.connection import cut_off
 from ..http.errors import explained
 from ..http.messages import SEND_TIMEOUT_S, SUBPROTOCOLS
 from .output import RATE, encoded, pieces_of
@@ -61,8 +62,7 @@ class _Utterance:
     form: Format
     as_json: bool
     sentences: int = 0
-    cancelled: bool = False
-    speaking: asyncio.Task[None] | None = None
+    cancelled: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 @dataclass
@@ -95,8 +95,7 @@ class SpeechSocket:
         try:
             await first_of(self._listen(), self._speak_in_turn())
         except (ConnectionError, TimeoutError):
-            if request.transport:
-                request.transport.abort()
+            cut_off(request)
         return self._socket
 
     async def _listen(self) -> None:
@@ -144,9 +143,7 @@ class SpeechSocket:
             case _Command():
                 self._writing, self._refused = None, False
                 for utterance in self._waiting:
-                    utterance.cancelled = True
-                    if utterance.speaking:
-                        utterance.speaking.cancel()
+                    utterance.cancelled.set()
 
     def _utterance(self) -> _Utterance:
         if not self._writing:
@@ -162,18 +159,13 @@ class SpeechSocket:
     async def _speak_in_turn(self) -> None:
         while await self._has_work.wait():
             utterance = self._waiting[0]
-            if not utterance.cancelled:
-                utterance.speaking = asyncio.create_task(self._speak(utterance))
-                try:
-                    await utterance.speaking
-                except asyncio.CancelledError:
-                    if (task := asyncio.current_task()) and task.cancelling():
-                        raise
+            if not utterance.cancelled.is_set():
+                await first_of(self._speak(utterance), utterance.cancelled.wait())
             counts = {"utterance_index": utterance.index, "total_sentences": utterance.sentences}
             self._waiting.popleft()
             if not self._waiting:
                 self._has_work.clear()
-            await self._send("session.done", **counts, cancelled=utterance.cancelled)
+            await self._send("session.done", **counts, cancelled=utterance.cancelled.is_set())
 
     async def _speak(self, utterance: _Utterance) -> None:
         sentence, samples = None, 0
