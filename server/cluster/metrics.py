@@ -5,7 +5,7 @@ prometheus_client's own multiprocess mode has no gauges that are functions, and 
 
 from collections.abc import Iterable
 
-from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client import Metric, generate_latest
 
 from ..http.messages import Json
 
@@ -13,7 +13,7 @@ Snapshot = list[Json]
 """A process's metric families, in a form that JSON can carry."""
 
 
-def snapshot_of(registry: CollectorRegistry) -> Snapshot:
+def snapshot_of(families: Iterable[Metric]) -> Snapshot:
     return [
         {
             "name": family.name,
@@ -21,7 +21,7 @@ def snapshot_of(registry: CollectorRegistry) -> Snapshot:
             "type": family.type,
             "samples": [one[:3] for one in family.samples if not one.name.endswith("_created")],
         }
-        for family in registry.collect()
+        for family in families
     ]
 
 
@@ -41,7 +41,7 @@ def add_up(processes: Iterable[Snapshot]) -> Snapshot:
 
 
 def without_gauges(snapshot: Snapshot) -> Snapshot:
-    """Return what still counts once a process has ended."""
+    """Return the counters and histograms, which stay in the totals after a process has ended."""
     return [family for family in snapshot if family["type"] != "gauge"]
 
 
@@ -54,5 +54,4 @@ def as_text(snapshot: Snapshot) -> bytes:
                     metric.add_sample(*sample)
                 yield metric
 
-    (registry := CollectorRegistry()).register(Collector())
-    return generate_latest(registry)
+    return generate_latest(Collector())

@@ -10,8 +10,8 @@ from collections.abc import Collection, Mapping
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from prometheus_client import CollectorRegistry, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import PROCESS_COLLECTOR
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from ..calls.call import unknown_call
 from ..calls.limits import Limits
@@ -41,9 +41,6 @@ class WorkerProxy:
         self._supervisor, self._router, self._relay = supervisor, router, relay
         self._limits, self._local_routes = limits, local_routes
         self._is_draining, self._refused = False, 0
-        self._registry = CollectorRegistry()
-        ProcessCollector(registry=self._registry)
-        self._registry.register(self)
 
     async def drain(self) -> None:
         self._is_draining = True
@@ -51,14 +48,6 @@ class WorkerProxy:
         deadline = time.monotonic() + seconds
         await self._supervisor.drain(seconds)
         await self._relay.drain(deadline)
-
-    def collect(self) -> list[Metric]:
-        supervisor = self._supervisor
-        return [
-            GaugeMetricFamily("voxline_workers", "Workers that take calls", len(supervisor.ready)),
-            CounterMetricFamily("voxline_workers_replaced", "New starts", supervisor.replaced),
-            CounterMetricFamily(_REFUSED, "Calls that no worker had room for", self._refused),
-        ]
 
     @web.middleware
     async def route(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -91,9 +80,8 @@ class WorkerProxy:
                 return await self._try(request, worker)
             except NotDeliveredError:
                 worker.is_ready = False
-            except (
-                ProcessGoneError
-            ):  # If this request is what killed it, it would kill the others too.
+            except ProcessGoneError:
+                # No retry: if this request is what killed it, it would kill the others too.
                 raise HttpError(503, "worker_lost", "The worker ended. Try again.") from None
             except HttpError as error:
                 if error.status != 503:
@@ -128,9 +116,16 @@ class WorkerProxy:
         return self._calls
 
     async def metrics_text(self) -> bytes:
+        supervisor = self._supervisor
         # A call that one worker refuses may be taken by the next.
-        theirs = [one for one in await self._supervisor.snapshot() if one["name"] != _REFUSED]
-        return as_text(add_up([snapshot_of(self._registry), theirs]))
+        theirs = [one for one in await supervisor.snapshot() if one["name"] != _REFUSED]
+        own = [
+            *PROCESS_COLLECTOR.collect(),
+            GaugeMetricFamily("voxline_workers", "Workers that take calls", len(supervisor.ready)),
+            CounterMetricFamily("voxline_workers_replaced", "New starts", supervisor.replaced),
+            CounterMetricFamily(_REFUSED, "Calls that no worker had room for", self._refused),
+        ]
+        return as_text(add_up([snapshot_of(own), theirs]))
 
     async def status(self) -> Json:
         recent_ms = defaultdict[str, list[float]](list)

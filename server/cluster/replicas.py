@@ -6,7 +6,7 @@ from aiohttp.typedefs import Handler, Middleware
 from ..auth.access import ACCESS, token_of
 from ..calls.call import unknown_call
 from ..http.errors import HttpError
-from .relay import RELAYED, ProcessGoneError, Relay
+from .relay import RELAYED, SILENCE_S, ProcessGoneError, Relay
 from .router import CallRouter
 
 CALL_REQUEST_TIMEOUT_S = 15.0  # Such a request waits at most for an SDP answer or a hang-up.
@@ -24,9 +24,8 @@ def to_other_replicas(router: CallRouter, relay: Relay) -> Middleware:
         if there in ("", router.here.replica):
             return await handler(request)
         try:
-            if call:
-                return await relay.forward(request, there, CALL_REQUEST_TIMEOUT_S)
-            return await relay.forward(request, there)
+            timeout_s = CALL_REQUEST_TIMEOUT_S if call else SILENCE_S
+            return await relay.forward(request, there, timeout_s)
         except ProcessGoneError:
             lost = "The replica that stored this client secret is gone. Mint another."
             error = unknown_call() if call else HttpError(401, "invalid_client_secret", lost)

@@ -66,7 +66,7 @@ class Worker:
         answered_at = 0.0
         while True:
             ready, now = await self.ask("ready"), time.monotonic()
-            if ready is None and _is_out_of_files():  # That says nothing of the worker.
+            if ready is None and _is_out_of_files():  # The poll failed here, not in the worker.
                 ready = self.is_ready
             self.is_ready, answered_at = bool(ready), answered_at if ready is None else now
             if ready and not self.ready_at:
@@ -109,13 +109,9 @@ class Supervisor:
 
         with _private_folder() as folder:
             slots = [WorkerSlot(index, folder, self.key) for index in range(self._count)]
-            keeping = [asyncio.create_task(self._keep_running(slot, note_ready)) for slot in slots]
             try:
-                await asyncio.gather(*keeping)
+                await first_of(*(self._keep_running(slot, note_ready) for slot in slots))
             finally:
-                for task in keeping:
-                    task.cancel()
-                await asyncio.gather(*keeping, return_exceptions=True)
                 await asyncio.gather(*(worker.stop() for worker in self.workers.values()))
 
     @property
@@ -159,7 +155,7 @@ class Supervisor:
             log.error("Worker %d ended, and is replaced in %g s: %s", slot.index, wait_s, ending)
             await asyncio.sleep(wait_s)
             self.replaced += 1
-        await asyncio.Event().wait()  # Whoever drains decides when all is over.
+        await asyncio.Event().wait()  # `run` is cancelled once the drain has finished.
 
     async def _run_once(self, slot: WorkerSlot, on_ready: Callable[[], None]) -> tuple[str, float]:
         """Run one worker process. Return how it ended, and when it had become ready."""

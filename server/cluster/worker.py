@@ -76,7 +76,7 @@ async def ready(request: web.Request) -> web.Response:
 
 @routes.get("/worker/metrics")
 async def snapshot(request: web.Request) -> web.Response:
-    return web.json_response(snapshot_of(request.app[REGISTRY].metrics.registry))
+    return web.json_response(snapshot_of(request.app[REGISTRY].metrics.registry.collect()))
 
 
 @routes.get("/worker/times")
