@@ -15,20 +15,20 @@ from aiohttp import web
 from aioice import stun, turn
 from cryptography import x509
 
-from ..agent.models import Models
 from ..llm.prompt import build_prompt
-from ..llm.protocol import LlmError, Message
+from ..llm.protocol import Llm, LlmError, Message
 from ..media.addresses import is_loopback, local_addresses
 from ..media.audio import HEAR_FRAME
 from ..media.webrtc.network import Network
 from ..runtime.hardware import cores
 from ..runtime.keys import server_keys
 from ..runtime.models.files import ModelError
-from ..stt.protocol import SttContext, SttError
+from ..stt.protocol import Stt, SttContext, SttError
 from .cluster.relay import ProcessGoneError, client_for
 from .http.errors import HttpError
 from .http.listening import ListenError, Listening
 from .http.messages import Json, new_id
+from .http.runner import http_runner
 from .service import Service, media_port
 from .transports.ice import ICE_URL
 
@@ -43,31 +43,31 @@ class Finding(NamedTuple):
 
 
 async def examine(service: Service, listening: Listening, workers: int) -> AsyncIterator[Finding]:
-    yield await _tried("HTTP", _http(listening))
+    yield await _finding("HTTP", _http(listening))
     if listening.tls_cert:
         yield _certificate(Path(listening.tls_cert))
     if service.router:
-        yield await _tried("replica", _replica(listening, service.router.here.replica))
-    yield await _tried("UDP", _udp(service.network, workers))
+        yield await _finding("replica", _replica(listening, service.router.here.replica))
+    yield await _finding("UDP", _udp(service.network, workers))
     if workers > cores():
         yield Finding("note", "workers", f"{workers} are more than the {cores()} cores can run.")
     for finding in _reach(service.network, listening):
         yield finding
     for server in service.ice.for_client():
-        yield await _tried(server["urls"], _ice(server))
+        yield await _finding(server["urls"], _ice(server))
     try:
         async with service.loaded() as models:
             voices = ", ".join(runner.voice.name for runner in models.voices.all)
             yield Finding("ok", "models", f"All load, and these voices speak: {voices}.")
             if models.stt:
-                yield await _tried("transcription", _stt(models))
+                yield await _finding("transcription", _stt(models.stt))
             if models.llm:
-                yield await _tried("LLM", _llm(models))
+                yield await _finding("LLM", _llm(models.llm))
     except ModelError as error:
         yield Finding("FAIL", "models", str(error))
 
 
-async def _tried(part: str, check: Awaitable[str]) -> Finding:
+async def _finding(part: str, check: Awaitable[str]) -> Finding:
     try:
         return Finding("ok", part, await check)
     except (ListenError, LlmError, SttError, ConnectionError) as error:
@@ -75,11 +75,8 @@ async def _tried(part: str, check: Awaitable[str]) -> Finding:
 
 
 async def _http(listening: Listening) -> str:
-    await (runner := web.AppRunner(web.Application())).setup()
-    try:
+    async with http_runner(web.Application()) as runner:
         return f"{await listening.start(runner)} is free."
-    finally:
-        await runner.cleanup()
 
 
 async def _replica(listening: Listening, url: str) -> str:
@@ -87,15 +84,12 @@ async def _replica(listening: Listening, url: str) -> str:
         return web.Response(status=204)
 
     (app := web.Application()).router.add_get(path := f"/{new_id('doctor')}", answer)
-    await (runner := web.AppRunner(app)).setup()
-    try:
+    async with http_runner(app) as runner:
         await listening.start(runner)
         with contextlib.suppress(aiohttp.ClientError, TimeoutError, ProcessGoneError, HttpError):
             async with asyncio.timeout(REACH_TIMEOUT_S), client_for(url) as client:
                 if (await client.get(url + path)).status == 204:
                     return f"{url} leads here."
-    finally:
-        await runner.cleanup()
     raise ConnectionError(f"{url} does not lead here. Check --replica-url, --host and --port.")
 
 
@@ -176,9 +170,8 @@ async def _seen_as(host: str, port: int) -> str:
     return answer.attributes["XOR-MAPPED-ADDRESS"][0]
 
 
-async def _stt(models: Models) -> str:
-    assert models.stt
-    stream = models.stt.stream(lambda _: None)
+async def _stt(stt: Stt) -> str:
+    stream = stt.stream(lambda _: None)
     try:
         for frame in np.zeros((50, HEAR_FRAME), np.float32):
             stream.push(frame)
@@ -188,11 +181,10 @@ async def _stt(models: Models) -> str:
     return "It answers."
 
 
-async def _llm(models: Models) -> str:
-    assert models.llm
+async def _llm(llm: Llm) -> str:
     clock = asyncio.get_running_loop().time
     asked, began = build_prompt("Be brief.", [Message(role="user", content="Say hello.")]), clock()
-    async with contextlib.aclosing(models.llm.answer(asked)) as parts:
+    async with contextlib.aclosing(llm.answer(asked)) as parts:
         if await anext(parts, None) is None:
             raise LlmError("The LLM gave an empty answer.")
-    return f"{models.llm.name} begins to answer in {(clock() - began) * 1000:.0f} ms."
+    return f"{llm.name} begins to answer in {(clock() - began) * 1000:.0f} ms."
