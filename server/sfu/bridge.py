@@ -80,9 +80,6 @@ class Bridge:
             raise self.failure
         self._call.check_open()
 
-    def is_in(self, room: Room) -> bool:
-        return self.room.identity == room.identity
-
     def _joined(self) -> None:
         log.info("Call %s is in %s", self._call.log_id, self.room.name)
         self.is_joined, self._joined_at = True, time.monotonic()
@@ -93,11 +90,11 @@ class Bridge:
         while True:
             try:
                 await self.room.join_and_stay(self._call, self._joined)
-            except (SfuError, SdpError) as error:
-                problem = f"{self.room.name}: {error}"
-                code = error.code if isinstance(error, SfuError) else "sfu_no_media"
-                if isinstance(error, SdpError):
-                    problem += " Does the room take Opus?"
+            except SdpError as error:
+                problem = f"{self.room.name}: {error} Does the room take Opus?"
+                code = "sfu_no_media"
+            except SfuError as error:
+                code, problem = error.code, f"{self.room.name}: {error}"
                 if isinstance(error, RemovedFromRoomError):
                     self._call.hang_up(problem)
                     return problem

@@ -18,6 +18,7 @@ POLL_TIMEOUT_S = 40.0  # It answers an idle poll after 30.
 MAX_MESSAGE_BYTES = 4 * 2**20  # A large room's list of participants.
 MAX_WAITING_EVENTS = 1024
 _UNAUTHORIZED = (403, 405)
+_Work = Callable[["Handle"], Coroutine[Any, Any, NoReturn]]
 
 
 class PluginError(SfuError):
@@ -30,7 +31,7 @@ class Handle:
     """One attachment to a plugin, with its peer connection."""
 
     def __init__(self, janus: "Janus", handle_id: int) -> None:
-        self._janus, self.id = janus, handle_id
+        self.janus, self.id = janus, handle_id
         self.events: asyncio.Queue[Json] = asyncio.Queue(MAX_WAITING_EVENTS)
 
     async def request(self, body: Json, jsep: Json | None = None) -> tuple[Json, str]:
@@ -38,7 +39,7 @@ class Handle:
         message = {"janus": "message", "body": body}
         if jsep:
             message["jsep"] = {**jsep, "trickle": False}
-        answer = await self._janus.ask(message, self.id)
+        answer = await self.janus.ask(message, self.id)
         data = plugin_data(answer)
         if "error_code" in data:
             raise PluginError(data["error_code"], data.get("error"))
@@ -55,14 +56,14 @@ class Janus:
         self._pending: dict[str, tuple[str, asyncio.Future[Json]]] = {}
         self._handles: dict[int, Handle] = {}
 
-    async def run(self, work: Callable[[], Coroutine[Any, Any, NoReturn]]) -> NoReturn:
-        """Do `work` in a new session, until either fails. Raises SfuError."""
+    async def run(self, plugin: str, work: _Work) -> NoReturn:
+        """Run `work` on a `plugin` handle in a new session, until either fails. Raises SfuError."""
         async with aiohttp.ClientSession() as self._http:
             try:
                 with _translating_errors():
                     if self._url.scheme in ("ws", "wss"):
                         await self._open_socket()
-                    await first_of(self._receive(), self._in_session(work))
+                    await first_of(self._receive(), self._in_session(plugin, work))
                     raise unreachable()
             finally:
                 await self._leave()
@@ -98,7 +99,7 @@ class Janus:
                 self._url, protocols=["janus-protocol"], max_msg_size=MAX_MESSAGE_BYTES
             )
 
-    async def _in_session(self, work: Callable[[], Coroutine[Any, Any, NoReturn]]) -> None:
+    async def _in_session(self, plugin: str, work: _Work) -> None:
         async def keep_alive() -> NoReturn:
             while True:
                 await asyncio.sleep(KEEPALIVE_S)
@@ -106,7 +107,8 @@ class Janus:
 
         self._session_id = (await self.ask({"janus": "create"}))["data"]["id"]
         self._has_session.set()
-        await first_of(keep_alive(), work())
+        async with self.attached(plugin) as handle:
+            await first_of(keep_alive(), work(handle))
 
     async def _send(self, message: Json, handle_id: int | None = None) -> None:
         ids = {"session_id": self._session_id, "handle_id": handle_id}

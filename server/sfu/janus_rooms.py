@@ -42,15 +42,8 @@ class JanusRoom:
     addresses: Sequence[str]
 
     async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
-        janus = self.connect()
-
-        async def work() -> NoReturn:
-            async with janus.attached(self.plugin) as handle:
-                if self.plugin == "audiobridge":
-                    await self._in_audio_bridge(handle, call, on_joined)
-                await self._in_video_room(janus, handle, call, on_joined)
-
-        await janus.run(work)
+        stay = self._in_audio_bridge if self.plugin == "audiobridge" else self._in_video_room
+        await self.connect().run(self.plugin, lambda handle: stay(handle, call, on_joined))
 
     async def _in_audio_bridge(
         self, handle: Handle, call: ActiveCall, on_joined: Callable[[], None]
@@ -60,11 +53,11 @@ class JanusRoom:
             await _publish(handle, peer, on_joined, partial(_check_not_removed, joined["id"]))
 
     async def _in_video_room(
-        self, janus: Janus, handle: Handle, call: ActiveCall, on_joined: Callable[[], None]
+        self, handle: Handle, call: ActiveCall, on_joined: Callable[[], None]
     ) -> NoReturn:
         joined = await self._join(handle, ptype="publisher")
         subscriber = {**self._entry(), "ptype": "subscriber", "private_id": joined["private_id"]}
-        others = _Publishers(janus, subscriber, self.addresses)
+        others = _Publishers(handle.janus, subscriber, self.addresses)
 
         def next_frame() -> Samples | None:
             call.hear(others.mixer.read())

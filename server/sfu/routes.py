@@ -38,11 +38,8 @@ async def create(request: web.Request) -> web.Response:
     room = sfu.room(asked, registry.network.addresses)
     for call in registry.calls.values():
         # Two agents in one room would answer each other for ever.
-        if (
-            isinstance(call.transport, Bridge)
-            and call.transport.is_in(room)
-            and not call.ending.done()
-        ):
+        its_room = call.transport.room if isinstance(call.transport, Bridge) else None
+        if its_room and its_room.identity == room.identity and not call.ending.done():
             raise HttpError(409, "already_bridged", f"Call {call.id} is in {room.name} already.")
     async with registry.placing(None, json.dumps(asked.session or {})) as call:
         if lock := request.app.get(LOCK_ROOM):

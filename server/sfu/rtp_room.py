@@ -36,7 +36,6 @@ class RtpRoom:
     async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
         mixer, is_open = RoomMixer(), asyncio.Event()
         link = RtpLink(self.payload_type, self.ssrc, lambda p: mixer.receive(p.ssrc, p))
-        closed = SfuError("sfu_unreachable", "nothing listens on that port.")
 
         def next_frame() -> Samples | None:
             if not is_open.is_set():
@@ -55,7 +54,7 @@ class RtpRoom:
                     log.warning("No RTP or RTCP has come from %s. Is that host up?", self.name)
                     has_warned = True
                 await asyncio.sleep(WATCH_S)
-            raise closed
+            raise SfuError("sfu_unreachable", "nothing listens on that port.")
 
         try:
             await self._open(link)

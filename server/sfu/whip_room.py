@@ -68,19 +68,18 @@ class WhipEndpoint:
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         """Post the offer, and follow a balancer's redirect with the token, which aiohttp drops."""
         url, headers = URL(self.url), {"Content-Type": "application/sdp", **key}
-        for left in reversed(range(MAX_REDIRECTS + 1)):
+        redirects_left = MAX_REDIRECTS
+        while True:
             posting = http.post(url, data=offer.encode(), headers=headers, allow_redirects=False)
             async with posting as response:
                 body = b""
                 while block := await response.content.read(MAX_ANSWER_BYTES - len(body)):
                     body += block
             onward = url.join(URL(response.headers.get("Location", "")))
-            if not (
-                left and response.status in (307, 308) and onward.scheme in (url.scheme, "https")
-            ):
+            may_follow = response.status in (307, 308) and onward.scheme in (url.scheme, "https")
+            if not (may_follow and redirects_left):
                 return response, body
-            url = onward
-        raise AssertionError
+            url, redirects_left = onward, redirects_left - 1
 
     def _refusal(self, status: int, body: str) -> SfuError:
         if status in (401, 403):

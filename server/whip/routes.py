@@ -1,7 +1,5 @@
 """The WHIP and WHEP routes."""
 
-import asyncio
-
 from aiohttp import web
 
 from ...media.audio import HEAR_RATE, SEND_FRAME, SEND_RATE, Samples
@@ -87,7 +85,6 @@ async def listen(request: web.Request) -> web.Response:
         await listener.peer.close()
         raise
     call.tasks.spawn(_hold(call, name, listener.peer))
-    await asyncio.sleep(0)  # From its first step on, the task closes the peer.
     return _created(request, answer, f"{request.app.router['whep'].url_for()}/{call.id}/{name}")
 
 
