@@ -94,7 +94,7 @@ class Conversation:
 
     def leave_playout_to_client(self, on_audio: Callable[[Samples], None]) -> None:
         """Pass each frame of a reply to `on_audio`, before the reply's end is reported."""
-        self._on_audio, self._machine.after_cut = on_audio, thresholds.CLIENTS_CUT
+        self._on_audio, self._machine.after_cut = on_audio, thresholds.CLIENT_TRUNCATE_WAIT
 
     @property
     def awaits_transcript(self) -> bool:

@@ -58,7 +58,7 @@ class Models:
 def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
     """Download, load and warm up the models. Blocks. Raises ModelError.
 
-    Without an `agent`, the server only speaks and yields, so it needs just the voices and the VAD.
+    Without an `agent`, the server only speaks the text it is sent, so it loads voices and the VAD.
     """
     DEVICE.set(settings.device)
     scheduler, named = Scheduler("tts"), as_list(settings.voice)

@@ -22,7 +22,7 @@ HISTORY_CHARS = 24_000  # With no language model to set the limit.
 MAX_UNANSWERED = 64
 
 
-class SpeechOutput(Protocol):
+class CallControls(Protocol):
     def say(self, text: str, interruptible: bool = True) -> None: ...
 
     def hang_up(self) -> None: ...
@@ -31,9 +31,9 @@ class SpeechOutput(Protocol):
 class CallHandle:
     """The public `Call` that an agent gets. It may be used from any thread, and after its end."""
 
-    def __init__(self, output: SpeechOutput) -> None:
+    def __init__(self, output: CallControls) -> None:
         self.state: dict[str, Any] = {}
-        self._output: SpeechOutput | None = output
+        self._output: CallControls | None = output
         self._loop = asyncio.get_running_loop()
 
     def say(self, text: str, *, interruptible: bool = True) -> None:
@@ -46,7 +46,7 @@ class CallHandle:
     def end(self) -> None:
         self._output = None
 
-    def _on_loop(self, act: Callable[[SpeechOutput], None]) -> None:
+    def _on_loop(self, act: Callable[[CallControls], None]) -> None:
         try:
             on_loop = asyncio.get_running_loop() is self._loop
         except RuntimeError:
@@ -59,7 +59,7 @@ class CallHandle:
 
 class AgentSession:
     def __init__(
-        self, prepared: PreparedAgent, llm: Llm | None, output: SpeechOutput, emit: events.Emit
+        self, prepared: PreparedAgent, llm: Llm | None, output: CallControls, emit: events.Emit
     ) -> None:
         self._agent, self._tools, self._llm, self._emit = prepared.agent, prepared.tools, llm, emit
         self.handle, self.tasks = CallHandle(output), Tasks()
@@ -71,9 +71,9 @@ class AgentSession:
         self._reply = Message(role="assistant", content="")
         self._cut_off = self._is_answer = False
         # What the caller has said: since this reply began, unanswered before it, and last answered.
-        self._since: list[Message] = []
-        self._asked: list[Message] = []
-        self._last_asked: list[Message] = []
+        self._since_reply: list[Message] = []
+        self._unanswered: list[Message] = []
+        self._last_answered: list[Message] = []
         self._prefill: asyncio.Task[None] | None = None
 
     def start(self) -> None:
@@ -89,7 +89,8 @@ class AgentSession:
         history = self.history.messages(then_user=draft)
         if self._cut_off and history and history[-1]["role"] == "assistant":
             history.pop()  # What cut it off had no words, so the question is answered afresh.
-        text = f"{_text(self._asked + self._since)} {draft}".strip() or _text(self._last_asked)
+        pending = _text(self._unanswered + self._since_reply)
+        text = f"{pending} {draft}".strip() or _text(self._last_answered)
         schemas = [tool.schema for tool in self._tools.values()]
         turn = self._turn = AgentTurn(
             text, history, self.handle, config, self._llm, schemas, self._run_tools, self._emit
@@ -112,13 +113,14 @@ class AgentSession:
         """Fill in the message of a closed turn, unless the client has deleted it meanwhile."""
         if text and self.history.holds(message):
             self.history.set_text(message, text)
-            self._since = [*self._since, message][-MAX_UNANSWERED:]
+            self._since_reply = [*self._since_reply, message][-MAX_UNANSWERED:]
         else:
             self.history.delete([message])
 
     def reply_started(self, is_answer: bool) -> Message:
         self._is_answer = is_answer
-        self._asked, self._since = (self._asked + self._since)[-MAX_UNANSWERED:], []
+        self._unanswered = (self._unanswered + self._since_reply)[-MAX_UNANSWERED:]
+        self._since_reply = []
         self._reply = self.history.add("assistant", "")
         if is_answer and self._turn:
             self._turn.confirmed.set()
@@ -127,7 +129,7 @@ class AgentSession:
     def reply_ended(self, played_text: str, cut_off: bool) -> None:
         if self._is_answer and not (cut_off and not played_text):
             # Even if it failed or was silent, these words are dealt with, and no part of the next.
-            self._last_asked, self._asked = self._asked, []
+            self._last_answered, self._unanswered = self._unanswered, []
         self._cut_off = cut_off
         self.history.set_text(self._reply, played_text)
 

@@ -39,7 +39,7 @@ _FLAGS = [
         "--agent",
         default="chat",
         metavar="chat|none|FILE:NAME",
-        help="The built-in chat; none, which only speaks and yields; or your own, "
+        help="The built-in chat; none, to only speak the text it is sent; or your own, "
         "as in bot.py:agent.",
     ),
     flag(
@@ -127,14 +127,16 @@ def make_service(flags: Mapping[str, Any], slot: "WorkerSlot | None" = None) -> 
         chosen = as_agent(None if agent in ("chat", "none") else load_object(agent))
         if greeting is not None:
             chosen = dataclasses.replace(chosen, greeting=greeting)
-        return Service(chosen, ServerConfig.from_flags(flags), listens=agent != "none", slot=slot)
+        return Service(
+            chosen, ServerConfig.from_flags(flags), transcribes=agent != "none", slot=slot
+        )
     except (TypeError, ValueError) as error:
         raise click.UsageError(str(error)) from None
 
 
 @contextlib.contextmanager
 def reporting_errors() -> Iterator[None]:
-    """Report what can still go wrong once the flags are right as a one-line error."""
+    """Report a failure to listen, load a model or join a room as a one-line error."""
     from ..runtime.models.files import ModelError
     from ..server.http.errors import HttpError
     from ..server.http.listening import ListenError

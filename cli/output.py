@@ -14,7 +14,7 @@ OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 @contextmanager
 def replacing(output: Path) -> Iterator[Path]:
-    """Yields a temporary path, which replaces `output` only if the block succeeds."""
+    """Yield a temporary path, which replaces `output` only if the block succeeds."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # Exiting removes the partial file.
     try:
         with tempfile.TemporaryDirectory(prefix=".voxline", dir=output.parent) as folder:

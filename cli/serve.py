@@ -69,7 +69,7 @@ def serve(workers: int, **flags: Any) -> None:
         if workers == 1:
             return run_service(service, listening)
         from ..server.cluster.supervisor import Supervisor
-        from ..server.workers import run_supervisor
+        from ..server.run_workers import run_supervisor
 
         command = [sys.executable, "-P", "-m", f"{__package__}.worker"]
         run_supervisor(service, listening, Supervisor(workers, command, flags))

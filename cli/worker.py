@@ -8,7 +8,7 @@ import click
 from ..runtime.process import start_logging
 from ..server.cluster.slot import WorkerSlot
 from ..server.cluster.worker import end_with_supervisor
-from ..server.workers import run_worker
+from ..server.run_workers import run_worker
 from .agent_flags import make_service, reporting_errors
 
 
@@ -21,7 +21,7 @@ def main() -> None:
         with reporting_errors():
             run_worker(make_service(given["flags"], slot), slot)
     except click.ClickException as error:
-        slot.error_file.write_text(error.message)  # The supervisor says it, once for all.
+        slot.error_file.write_text(error.message)  # The supervisor prints it, and only once.
         sys.exit(error.exit_code)
 
 

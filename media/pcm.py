@@ -1,4 +1,4 @@
-"""Converts the raw audio that Realtime's WebSocket carries: 16-bit PCM and G.711."""
+"""Converts raw audio, such as a WebSocket carries: 16-bit PCM and G.711."""
 
 import functools
 from typing import Literal

@@ -37,7 +37,7 @@ class BaseCaller:
         return False
 
     async def speak(self, clip: Clip) -> tuple[float, float]:
-        """Plays a clip, and returns the times at which its speech began and ended."""
+        """Play a clip, and return the times at which its speech began and ended."""
         self._sent_at.clear()
         self._to_send.extend(clip.frames)
         if not await self.until(lambda: not self._to_send, len(clip.frames) * 0.04 + 5):
@@ -45,7 +45,7 @@ class BaseCaller:
         return self._sent_at[clip.first], self._sent_at[clip.last]
 
     async def until(self, check: Callable[[], T], timeout_s: float) -> T:
-        """Polls `check` until it is truthy or the time is up, and returns its last result."""
+        """Poll `check` until it is truthy or the time is up, and return its last result."""
         deadline = time.monotonic() + timeout_s
         while not (result := check()) and time.monotonic() < deadline:
             if self.has_ended():
@@ -64,7 +64,7 @@ class BaseCaller:
         return not audible_times(self.heard, time.monotonic() - quiet_s)
 
     def audio(self, start: float = 0, end: float = float("inf")) -> Samples:
-        """Returns the audio that arrived between two times, at HEAR_RATE."""
+        """Return the audio that arrived between two times, at HEAR_RATE."""
         frames = [packet.pcm for packet in self.heard if start <= packet.at <= end]
         return np.concatenate([np.zeros(0, np.float32), *frames])
 

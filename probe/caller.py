@@ -29,7 +29,7 @@ class RefusedError(CallError):
 
 
 def without_secrets(url: str | URL) -> URL:
-    """Makes a URL safe to show. Its password, query and fragment could each hold a key."""
+    """Make a URL safe to show. Its password, query and fragment could each hold a key."""
     return URL(url).with_user(None).with_query(None).with_fragment(None)
 
 
@@ -48,7 +48,7 @@ class Caller(BaseCaller):
         if not addresses and is_loopback(given.host or ""):
             addresses = ["127.0.0.1"]
         self._key = key
-        self._peer = Peer(addresses, self.next_frame, self.on_packet, own_beat=True)
+        self._peer = Peer(addresses, self.next_frame, self.on_packet, own_clock=True)
         self.channel = self._peer.connection.createDataChannel("oai-events")
         self.channel.on("message", self._on_message)
         self.events: list[Event] = []
@@ -76,14 +76,14 @@ class Caller(BaseCaller):
         await self._peer.close()
 
     def send(self, event: Event) -> float:
-        """Sends an event, and returns the time at which it was sent."""
+        """Send an event, and return the time at which it was sent."""
         if self.channel.readyState != "open":
             raise CallError("The server ended the call.")
         self.channel.send(json.dumps(event))
         return time.monotonic()
 
     def say(self, text: str) -> float:
-        """Asks the server to speak `text`, and returns the time of the request."""
+        """Ask the server to speak `text`, and return the time of the request."""
         if not self._is_realtime:
             return self.send({"type": "speech.say", "text": text})
         content = [{"type": "input_text", "text": f"Repeat this, and add nothing: {text}"}]
@@ -95,7 +95,7 @@ class Caller(BaseCaller):
         self.events.append(event)
 
     def errors(self) -> list[str]:
-        """Returns the server's error messages, with the API key redacted."""
+        """Return the server's error messages, with the API key redacted."""
         errors = [event["error"] for event in self.events if isinstance(event.get("error"), dict)]
         return [self._without_key(str(error.get("message")))[:500] for error in errors]
 
@@ -107,7 +107,7 @@ class Caller(BaseCaller):
         return self._peer.connection.connectionState in ("closed", "failed")
 
     def is_quiet(self, quiet_s: float) -> bool:
-        """Returns whether the audio is silent and the events show no response in progress."""
+        """Return whether the audio is silent and the events show no response in progress."""
         replying = len(self.events_of("response.created")) > len(self.events_of("response.done"))
         return not replying and super().is_quiet(quiet_s)
 

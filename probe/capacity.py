@@ -43,7 +43,7 @@ class Level:
 
     @property
     def probe_bottleneck(self) -> str | None:
-        """Describes how the probe itself was overloaded, or is None if it was not."""
+        """How the probe itself was overloaded, or None if it was not."""
         if self.probe_cpu > FULL_CORE:
             return f"the probe used {self.probe_cpu:.0%} of a core"
         if self.probe_late_share >= MAX_LATE_SHARE / 2:
@@ -99,14 +99,14 @@ class Level:
 
 
 def bounds(levels: Sequence[Level]) -> tuple[Level | None, Level | None]:
-    """Returns the highest level that passed, and the lowest that did not."""
+    """Return the highest level that passed, and the lowest that did not."""
     ordered = sorted(levels, key=lambda level: level.calls)
     passed = next((level for level in reversed(ordered) if level.verdict == "passed"), None)
     return passed, next((level for level in ordered if level.verdict != "passed"), None)
 
 
 def next_calls(levels: Sequence[Level], most: int, first: int = FIRST_CALLS) -> int | None:
-    """Doubles the calls until a level fails, then bisects. Returns None when the search is over."""
+    """Double the calls until a level fails, then bisect. Return None when the search is over."""
     passed, failed = bounds(levels)
     low = passed.calls if passed else 0
     if not failed:
@@ -115,7 +115,7 @@ def next_calls(levels: Sequence[Level], most: int, first: int = FIRST_CALLS) -> 
 
 
 def capacity(levels: Sequence[Level]) -> tuple[int, str | None]:
-    """Returns the most calls that passed, and any reason why the true capacity may be higher."""
+    """Return the most calls that passed, and any reason why the true capacity may be higher."""
     passed, failed = bounds(levels)
     calls = passed.calls if passed else 0
     if not failed:

@@ -26,7 +26,7 @@ class LightCaller(Caller):
         self.audible_packets = 0
 
     async def first_audio(self, text: str) -> float:
-        """Asks the server to speak `text`, and returns the seconds until its first audio."""
+        """Ask the server to speak `text`, and return the seconds until its first audio."""
         self._has_begun.clear()
         self._longest_pause = 0.0
         asked = self.say(text)
@@ -38,7 +38,7 @@ class LightCaller(Caller):
         return self._began - asked
 
     async def wait_reply_end(self) -> tuple[float, float]:
-        """Waits until the server is quiet. Returns how long it spoke, and its longest pause."""
+        """Wait until the server is quiet. Return how long it spoke, and its longest pause."""
         deadline = time.monotonic() + REPLY_TIMEOUT_S
         while (left := self._audible_at + QUIET_S - time.monotonic()) > 0 or self._is_replying:
             if self.has_ended():

@@ -26,7 +26,7 @@ class Limit:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Parses FIGURE=NUMBER, or raises ValueError."""
+        """Parse FIGURE=NUMBER. Raises ValueError."""
         name, _, number = text.partition("=")
         if name not in NAMES:
             raise ValueError(f"--limit {name!r} matches no figure. Choose from {', '.join(NAMES)}.")
@@ -40,7 +40,7 @@ class Limit:
         return self.name == "capacity" or self.name.startswith("load.")
 
     def breach(self, report: dict[str, Any]) -> str | None:
-        """Describes any breach. A failed attempt is one too, or else a dead server would pass."""
+        """Describe any breach. A failed attempt is one too, or else a dead server would pass."""
         *path, last = self.name.split(".")
         figures = report
         for step in path:
@@ -57,7 +57,7 @@ class Limit:
         return None
 
     def is_in_doubt(self, report: dict[str, Any]) -> bool:
-        """Returns whether the probe, and not the server, may have caused the breach."""
+        """Return whether the probe, and not the server, may have caused the breach."""
         if self.name == "capacity" or (self.needs_load and not report["load"]):
             needed = self.value if self.name == "capacity" else 1
             verdicts = [level["verdict"] for level in report["levels"] if level["calls"] <= needed]

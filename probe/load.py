@@ -37,7 +37,7 @@ class Load:
         self._is_reachable = False
 
     async def ramp(self, most: int, first: int = FIRST_CALLS) -> list[Level]:
-        """Searches for the capacity, and returns the levels in the order in which they ran."""
+        """Search for the capacity, and return the levels in the order in which they ran."""
         levels: list[Level] = []
         while calls := next_calls(levels, most, first):
             await asyncio.sleep(REST_S if levels else 0)
@@ -45,7 +45,7 @@ class Load:
         return levels
 
     async def hold(self, calls: int) -> Level:
-        """Measures one level. Raises CallError if the first call fails, which load can't cause."""
+        """Measure one level. Raises CallError if the first call fails, which load can't cause."""
         level, callers = Level(calls), list[LightCaller]()
         try:
             await self._dial(level, callers)
@@ -141,7 +141,7 @@ class Load:
 
 
 async def _watch_probe(level: Level, is_over: Callable[[], bool]) -> None:
-    """Ticks once a frame, and records this process's own lag and CPU use in `level`."""
+    """Tick once a frame, and record this process's own lag and CPU use in `level`."""
     began, cpu_s = time.monotonic(), time.process_time()
     ticks = late = 0
     while not ticks or not is_over():

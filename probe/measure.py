@@ -45,7 +45,7 @@ class Clip:
 
     @classmethod
     def of(cls, pcm: Samples) -> "Clip":
-        """Trims audio at SEND_RATE to its speech. Raises ValueError if it is silent."""
+        """Trim audio at SEND_RATE to its speech. Raises ValueError if it is silent."""
         pcm = np.pad(pcm, (0, -len(pcm) % SEND_FRAME))
         frames = list(pcm.reshape(-1, SEND_FRAME))
         levels = np.array([level_db(frame) for frame in frames])
@@ -75,9 +75,9 @@ def audible_times(heard: Sequence[ReceivedPacket], after: float) -> list[float]:
 
 
 def stopped_at(audible: Sequence[float], start: float, now: float) -> float | None:
-    """Returns the time of the last audible packet before the first long silence after `start`.
+    """Return the time of the last audible packet before the first long silence after `start`.
 
-    Returns `start` if the agent was already silent, and None if it has not yet stopped.
+    Return `start` if the agent was already silent, and None if it has not yet stopped.
     """
     for before, after in itertools.pairwise([start, *audible, now]):
         if after - before >= STOPPED_S:
@@ -101,12 +101,12 @@ class FrameCounter:
         self.restart()
 
     def restart(self) -> None:
-        """Resets the counts."""
+        """Reset the counts."""
         self._delays: list[float] = []
         self._received = self._late = self._missing = 0
 
     def add(self, at: float, timestamp: int, packet_s: float, resumes: bool = False) -> None:
-        """Counts a packet. `resumes` means that the sender paused on purpose before it (DTX)."""
+        """Count a packet. `resumes` means that the sender paused on purpose before it (DTX)."""
         step = 0.0
         if self._timestamp is not None:
             step = ((timestamp - self._timestamp + 2**31) % 2**32 - 2**31) / RTP_RATE
@@ -125,7 +125,7 @@ class FrameCounter:
             self._delays.clear()
 
     def count(self, now: float = 0) -> tuple[int, int]:
-        """Returns (late or missing frames, all frames). Frames overdue at `now` are missing."""
+        """Return (late or missing frames, all frames). Frames overdue at `now` are missing."""
         missing = max(0, self._missing)
         if self._timestamp is not None and not self._has_paused:
             missing += max(0, int((now - self._arrived_at - LATE_S) / self._packet_s))
@@ -141,7 +141,7 @@ def label(figure: str) -> str:
 
 
 def summarize(seconds: Sequence[float | None]) -> dict[str, Any]:
-    """Returns percentiles in milliseconds. None stands for an attempt that got no result."""
+    """Return percentiles in milliseconds. None stands for an attempt that got no result."""
     measured = [value * 1000 for value in seconds if value is not None]
     percentiles = {
         f"p{p}": round(float(np.percentile(measured, p)), 1) if measured else None

@@ -90,7 +90,7 @@ class _Plot:
 
 
 def distribution(title: str, seconds: Sequence[float]) -> str:
-    """Draws a histogram. `seconds` must not be empty."""
+    """Draw a histogram. `seconds` must not be empty."""
     ms = np.array(seconds) * 1000
     counts, edges = np.histogram(ms, _BARS, (0, max(1.1 * ms.max(), 1)))
     plot = _Plot(f"{title} (n={len(ms)})", (440, 210), edges[-1], counts.max())
@@ -106,7 +106,7 @@ def distribution(title: str, seconds: Sequence[float]) -> str:
 
 
 def against_load(servers: Mapping[str, Sequence[Level]]) -> str:
-    """Draws first audio at each level of load, for up to three servers."""
+    """Draw first audio at each level of load, for up to three servers."""
     most = max([1, *(level.calls for levels in servers.values() for level in levels)])
     timed = {
         name: sorted((level for level in levels if level.first_audio), key=lambda one: one.calls)
@@ -133,7 +133,7 @@ def against_load(servers: Mapping[str, Sequence[Level]]) -> str:
 
 
 def timeline(turn: TurnTiming) -> str:
-    """Draws both sides' waveforms, with each figure over the stretch that it measures."""
+    """Draw both sides' waveforms, with each figure over the stretch that it measures."""
     end = max(at for at, _ in [*turn.agent, *turn.caller]) + FRAME_S
     plot = _Plot("A sentence, the caller talking over it, and the answer", (896, 280), end, 4)
     plot.axes("seconds", {3: "agent", 1: "caller"})
@@ -159,7 +159,7 @@ def _point(level: Level, percentile: int) -> Point:
 
 
 def _ticks(top: float, most: int, whole: bool = False) -> list[float]:
-    """Returns axis ticks from zero to `top`, in round steps."""
+    """Return axis ticks from zero to `top`, in round steps."""
     least = max(top / most, whole)
     power = 10 ** math.floor(math.log10(least))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)

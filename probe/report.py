@@ -1,4 +1,4 @@
-"""Renders the probe's results as one HTML file, which needs no script and loads nothing."""
+"""Renders the tables of `results` and the plots as one HTML file that loads nothing else."""
 
 import time
 

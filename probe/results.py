@@ -24,7 +24,7 @@ class Results:
 
     @property
     def load(self) -> Level | None:
-        """Returns the level that was asked for, or the highest that a ramp passed."""
+        """The level that was asked for, or the highest that a ramp passed."""
         return bounds(self.levels)[0] if self.is_ramp else next(iter(self.levels), None)
 
     def as_json(self) -> dict[str, Any]:

@@ -29,7 +29,7 @@ MAX_BARGE_IN_S = 1.5  # Much later than this, the sentence would simply have end
 
 
 def read_clip(path: Path) -> Clip:
-    """Reads a recording of a caller, or raises AudioFileError."""
+    """Read a recording of a caller. Raises AudioFileError."""
     try:
         return Clip.of(read_audio(path, SEND_RATE, MAX_CLIP_S))
     except ValueError as error:
@@ -103,7 +103,7 @@ class Probe:
             self.turn = _turn_timing(caller, clip, start, spans)
 
     async def _hear_answer(self, caller: Caller, after: float, speech_end: float) -> float | None:
-        """Waits for the whole answer, and returns the time at which it began."""
+        """Wait for the whole answer, and return the time at which it began."""
         began = await caller.first_audible(after, RESPONSE_TIMEOUT_S)
         if began is None or began < speech_end:  # An answer that talks over the caller is a miss.
             self.seconds["voice_to_voice"].append(None)

@@ -57,12 +57,12 @@ MAX_SENTENCES = len(_WHO) * len(_DID) * len(_WHEN)
 
 
 def sentences(rng: random.Random) -> Iterator[str]:
-    """Returns sentences of 13 to 15 words. None repeats, so that no cache can help a server."""
+    """Return sentences of 13 to 15 words. None repeats, so that no cache can help a server."""
     return _shuffled(rng, _WHO, _DID, _WHEN)
 
 
 def sentences_for_load(rng: random.Random) -> Iterator[str]:
-    """Returns other sentences, one word longer, which repeat only after 20,000."""
+    """Return other sentences, one word longer, which repeat only after 20,000."""
     return itertools.cycle(_shuffled(rng, _WHO, _HOW.split(), _DID, _WHEN))
 
 

@@ -51,7 +51,7 @@ async def examine(service: Service, listening: Listening, workers: int) -> Async
     yield await _finding("UDP", _udp(service.network, workers))
     if workers > cores():
         yield Finding("note", "workers", f"{workers} are more than the {cores()} cores can run.")
-    for finding in _reach(service.network, listening):
+    for finding in _reachability_notes(service.network, listening):
         yield finding
     for server in service.ice.for_client():
         yield await _finding(server["urls"], _ice(server))
@@ -113,8 +113,8 @@ def _certificate(path: Path) -> Finding:
     return Finding(level, "TLS", f"The certificate is for {names or 'no name'}, until {until:%F}.")
 
 
-def _reach(network: Network, listening: Listening) -> list[Finding]:
-    """Return notes on what only a caller from outside could really test."""
+def _reachability_notes(network: Network, listening: Listening) -> list[Finding]:
+    """Return notes on settings that may keep outside callers from reaching the server."""
     if listening.is_private:
         return [
             Finding("note", "access", "For this machine only. To share it, set VOXLINE_API_KEY.")

@@ -43,16 +43,16 @@ class Service:
         self,
         agent: Agent | Respond | None,
         config: ServerConfig,
-        listens: bool = True,
+        transcribes: bool = True,
         slot: WorkerSlot | None = None,
     ) -> None:
         """Check all that can be checked without a model. Raises ValueError or TypeError.
 
-        Unless it `listens`, it only speaks and yields. With a `slot`, it is one of several workers.
+        Unless it `transcribes`, it only speaks the text it is sent. With a `slot`, it is a worker.
         """
         self._settings, net = config.models, config.network
-        prepared = _prepare(agent, config.models, listens)
-        self._agent = prepared.agent if listens else None
+        prepared = _prepare(agent, config.models, transcribes)
+        self._agent = prepared.agent if transcribes else None
         self.is_loading = False
         udp_port = net.udp_port + slot.index if net.udp_port and slot else net.udp_port
         self.network = Network(as_list(net.media_address), udp_port, as_list(net.public_address))
@@ -94,7 +94,7 @@ class Service:
         async with media_port(self.network), self.loaded() as models:
             watching = asyncio.create_task(self.registry.load.watch(models, self.registry.metrics))
             try:
-                self.registry.open(models)
+                self.registry.set_ready(models)
                 yield
             finally:
                 watching.cancel()
@@ -144,13 +144,15 @@ async def media_port(network: Network) -> AsyncIterator[None]:
         yield
 
 
-def _prepare(agent: Agent | Respond | None, models: ModelSettings, listens: bool) -> PreparedAgent:
+def _prepare(
+    agent: Agent | Respond | None, models: ModelSettings, transcribes: bool
+) -> PreparedAgent:
     prepared = PreparedAgent(agent, models.language)
     if len(prepared.agent.greeting or "") > MAX_TEXT_CHARS:
         raise ValueError(f"A greeting may have {MAX_TEXT_CHARS} characters at most.")
     if prepared.tools and not models.llm_url:
         raise ValueError("The local LLM can't call tools: give --llm-url and --llm-model.")
-    if listens and models.llm_model == "none" and not prepared.agent.respond:
+    if transcribes and models.llm_model == "none" and not prepared.agent.respond:
         raise ValueError("With --llm-model none, the agent needs a `respond` of its own.")
     return prepared
 

@@ -4,7 +4,7 @@ import { key } from "./key.js";
 import { watchLevels } from "./levels.js";
 import { Transcript } from "./transcript.js";
 import { Call } from "./voxline.js";
-import { explain, t } from "./words.js";
+import { explain, t } from "./translations.js";
 
 const STATES = {
   connecting: ["Connecting", "Allow the microphone if the browser asks."],

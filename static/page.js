@@ -4,7 +4,7 @@ import { setWarming, showProblem } from "./call.js";
 import { key } from "./key.js";
 import * as speak from "./speak.js";
 import { watch } from "./status.js";
-import { isChinese, translate } from "./words.js";
+import { isChinese, translate } from "./translations.js";
 
 const RETRY_MS = 1500;
 const NEEDS_KEY = "This server needs a key. Open it by a link that ends in #key= and a valid one.";

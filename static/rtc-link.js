@@ -4,7 +4,7 @@ import { CallError, request } from "./request.js";
 
 const CONNECT_MS = 6_000;
 const RECOVER_MS = 1_000; // A connection that is "disconnected" often recovers by itself.
-const RECONNECT_FOR_MS = 30_000;
+const RECONNECT_FOR_MS = 30_000; // The server's RECONNECT_GRACE_S.
 const REPORT_MS = 5_000;
 
 export class RtcLink {

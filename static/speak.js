@@ -2,7 +2,7 @@
 
 import { key } from "./key.js";
 import { Player } from "./player.js";
-import { explain, t } from "./words.js";
+import { explain, t } from "./translations.js";
 
 const RATE = 24_000;
 const MAX_CHARS = 20_000;

@@ -1,7 +1,7 @@
 // The Status tab: shows the server's metrics, and refreshes them while the tab is visible.
 
 import { key } from "./key.js";
-import { t } from "./words.js";
+import { t } from "./translations.js";
 
 const REFRESH_MS = 2000;
 const ROWS = {

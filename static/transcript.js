@@ -1,6 +1,6 @@
 // Draws the conversation from the server's events. Text is never inserted as HTML.
 
-import { t } from "./words.js";
+import { t } from "./translations.js";
 
 const MAX_MESSAGES = 300;
 const STAGES = {

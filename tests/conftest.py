@@ -84,7 +84,7 @@ async def start_app(models):
             network = network or Network([address])
             await stack.enter_async_context(network.opened())
             registry = CallRegistry(network, PreparedAgent(agent), "pause", limits or Limits())
-            registry.open(models)
+            registry.set_ready(models)
             http = TestClient(TestServer(create_app(registry, **options), host=host, port=port))
             await stack.enter_async_context(http)
             stack.push_async_callback(registry.close)

@@ -229,7 +229,7 @@ class TurnMachine:
         sound.voice, sound.voice_end = sound.voice + HEAR_FRAME, self.now
         if self._drafts.pop(sound.turn, None):
             decisions.append(Discard(sound.turn))
-        over_reply = limit.SURE_VOICE if self._transcribes else limit.NO_TRANSCRIPT_VOICE
+        over_reply = limit.INTERRUPTING_VOICE if self._transcribes else limit.NO_TRANSCRIPT_VOICE
         if sound.voice >= (over_reply if sound.contested else limit.WORD_VOICE):
             decisions += self._open_turn(sound)
         return decisions

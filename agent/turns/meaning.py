@@ -23,6 +23,7 @@ STATEMENT_DONE, QUESTION_DONE = 0.7, 0.5
 
 
 def _any_of(words: str) -> str:
+    """Make a pattern of words. An underscore stands for a space inside a phrase."""
     return "(?:" + "|".join(word.replace("_", " ") for word in words.split()) + ")"
 
 

@@ -1,4 +1,4 @@
-"""Every threshold of turn-taking, with its reason. Times are in the caller's samples."""
+"""The thresholds of the turn machine, with their reasons. Times are in the caller's samples."""
 
 from ...media.audio import HEAR_RATE
 from ...stt.protocol import MAX_UTTERANCE_S, MIN_WORD_S
@@ -11,7 +11,7 @@ PRE_ROLL = 300 * MS  # The VAD fires after a soft first syllable has begun.
 
 WORD_VOICE = round(MIN_WORD_S * HEAR_RATE)  # Less voice than this is a blip.
 # Over a reply, this much interrupts whatever it says: "yeah, okay" is shorter.
-SURE_VOICE = 1000 * MS
+INTERRUPTING_VOICE = 1000 * MS
 # With no transcript to go by, this much does.
 NO_TRANSCRIPT_VOICE = 160 * MS
 
@@ -28,7 +28,7 @@ DRAFT_TIMEOUT = 1600 * MS
 COMMIT_DELAY = 100 * MS
 HELD_SILENCE = 1600 * MS  # A button that is down keeps the floor until this much silence.
 # A client with its own player gets this long to say where a reply was cut, before the next begins.
-CLIENTS_CUT = 160 * MS
+CLIENT_TRUNCATE_WAIT = 160 * MS
 
 MAX_TURN = MAX_UTTERANCE_S * HEAR_RATE  # A longer speech becomes several turns, with one answer.
 TRANSCRIPT_TIMEOUT = 30_000 * MS

@@ -39,7 +39,7 @@ class Peer:
         on_packet: PacketHandler | None,
         sockets: Sequence[PortSocket] = (),
         public: Sequence[str] = (),
-        own_beat: bool = False,
+        own_clock: bool = False,
     ) -> None:
         """Media uses only the local `addresses`, or all of them if none is given.
 
@@ -57,7 +57,7 @@ class Peer:
         self.connection = aiortc.RTCPeerConnection(config)
         sends: Direction = "sendrecv" if on_packet else "sendonly"
         self._direction: Direction = sends if next_frame else "recvonly"
-        track = OpusTrack(next_frame, own_beat) if next_frame else None
+        track = OpusTrack(next_frame, own_clock) if next_frame else None
         self._audio = self.connection.addTransceiver(track or "audio", self._direction)
         if track:
             internals.send_directly(self._audio.sender, lambda: track.level)

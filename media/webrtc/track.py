@@ -20,11 +20,11 @@ class OpusTrack(AudioStreamTrack):
     stops the source is heard in the very next packet.
     """
 
-    def __init__(self, next_frame: FrameSource, own_beat: bool = False) -> None:
+    def __init__(self, next_frame: FrameSource, own_clock: bool = False) -> None:
         super().__init__()
         self._next_frame = next_frame
         self.encoder = Encoder()
-        self.clock = Clock(is_shared=not own_beat)
+        self.clock = Clock(is_shared=not own_clock)
         self.level = rtp_level(None)
         """The RFC 6464 audio level of the last packet."""
 

@@ -18,6 +18,7 @@ from ..http.errors import HttpError
 from .sealing import Sealer
 
 PREFIX = "ek_vx_"  # OpenAI's browser clients take only keys that start with "ek_".
+DEFAULT_LIFETIME_S = 600
 MAX_SECRET_CHARS = 4096  # aiohttp and nginx take 8 KB in a header, and some proxies that in all.
 MAX_KEPT_BYTES = 32 * 2**20
 _PAGE_BYTES = 4096
@@ -97,5 +98,5 @@ class ClientSecrets:
 
 
 def digest_of(token: str) -> bytes:
-    """Hash a token for comparison, so that the time which that takes reveals nothing."""
+    """Hash a token, so that the time a comparison takes reveals nothing about it."""
     return hashlib.sha256(token.encode(errors="replace")).digest()

@@ -1,6 +1,6 @@
 """Finds the call that a request is about.
 
-A route has the call's id in its path as `{id}`, or declares with `names_call` where else it is.
+A route has the call's id in its path as `{id}`, or declares with `call_id_from` where else it is.
 So workers and replicas can route a request without knowing its protocol.
 """
 
@@ -17,7 +17,7 @@ _FindId = Callable[[web.Request], Awaitable[str | None]]
 _finders: dict[Handler, _FindId] = {}
 
 
-def names_call(find_id: _FindId) -> Callable[[Handler], Handler]:
+def call_id_from(find_id: _FindId) -> Callable[[Handler], Handler]:
     """Declare that `find_id` reads the call's id from a request for the decorated route."""
 
     def declare(handler: Handler) -> Handler:

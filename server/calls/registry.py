@@ -44,7 +44,7 @@ class CallRegistry:
         self._is_draining = False
         self.calls: dict[str, ActiveCall] = {}
         self.new_call_id: Callable[[], str] = partial(new_id, "rtc")
-        self.on_open: list[Callable[[list[str]], Callable[[ActiveCall], None]]] = []
+        self.settings_parsers: list[Callable[[list[str]], Callable[[ActiveCall], None]]] = []
         """Each parses a new call's settings, and returns what applies them. Both may raise."""
         self.streams, self.load, self.metrics = SpeechSlots(), LoadMonitor(), Metrics()
         gauge = self.metrics.gauge
@@ -56,7 +56,7 @@ class CallRegistry:
         gauge("speaking_queue_depth", "Synthesis jobs that wait", self._tts_jobs)
         gauge("thinking_queue_depth", "Transcription and LLM jobs that wait", self._stt_llm_jobs)
 
-    def open(self, models: Models) -> None:
+    def set_ready(self, models: Models) -> None:
         self._models = models
 
     @property
@@ -76,7 +76,7 @@ class CallRegistry:
         response = ResponseConfig(speech, self.agent.agent.instructions)
         return CallConfig(response, interruptible=mode != "off", ducks=mode == "duck")
 
-    def check_room(self, is_new: bool = True) -> None:
+    def check_capacity(self, is_new: bool = True) -> None:
         """Raise a 503 if there is no slot. Only a new caller is also refused for high load."""
         if not (active := self.active):
             self.load.reset()
@@ -89,9 +89,9 @@ class CallRegistry:
         """Admit a call, which its opener must end. One with no `principal` has no time limit."""
         holder = principal or Principal()
         settings = list(filter(None, [holder.settings_json, settings_json]))
-        appliers = [parse(settings) for parse in self.on_open]
+        appliers = [parse(settings) for parse in self.settings_parsers]
         build = partial(Conversation, self.require_models(), self.agent, self.default_config())
-        self.check_room()
+        self.check_capacity()
         call = ActiveCall(self.new_call_id(), holder, self.metrics, build)
         try:
             for apply in appliers:

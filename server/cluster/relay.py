@@ -37,7 +37,7 @@ _RESPONSE_HEADERS = (
 
 
 class ProcessGoneError(Exception):
-    """The other process is not there. The client has been sent nothing."""
+    """The other process is gone, and nothing has been sent to the client yet."""
 
 
 class NotDeliveredError(ProcessGoneError):
@@ -162,7 +162,7 @@ async def _awaiting_answer(timeout_s: float) -> AsyncIterator[None]:
     except aiohttp.ClientError:
         raise ProcessGoneError from None
     except TimeoutError:
-        raise HttpError(504, "no_answer", "The process that has this did not answer.") from None
+        raise HttpError(504, "no_answer", "The worker or replica did not answer in time.") from None
 
 
 async def _copy(request: web.Request, answer: aiohttp.ClientResponse) -> web.StreamResponse:
@@ -213,7 +213,7 @@ async def _join(
                     case _:
                         return (message.data or 1000) if message.type == WSMsgType.CLOSE else None
             except ConnectionError:
-                await asyncio.sleep(CLOSE_S)  # What `sink` said last is still on its way.
+                await asyncio.sleep(CLOSE_S)  # The last messages from `sink` may still arrive.
                 return None
 
     with contextlib.suppress(ConnectionError, TimeoutError):

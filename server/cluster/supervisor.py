@@ -23,7 +23,7 @@ from ..http.messages import Json
 from .metrics import Snapshot, add_up, without_gauges
 from .relay import ProcessGoneError, client_for
 from .slot import WorkerSlot
-from .worker import LOAD, STOP_S
+from .worker import LOAD_HEADER, STOP_S
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Worker:
         return self.calls + self.streams + len(self.unanswered)
 
     def note_load(self, headers: Mapping[str, str]) -> None:
-        if load := headers.get(LOAD):
+        if load := headers.get(LOAD_HEADER):
             self.calls, self.streams = map(int, load.split())
 
     async def ask(self, what: str) -> Any:

@@ -19,7 +19,7 @@ from ..http.errors import HttpError
 from .metrics import snapshot_of
 from .slot import WorkerSlot
 
-LOAD = "Voxline-Load"  # On every answer: the worker's calls, and its speech streams.
+LOAD_HEADER = "Voxline-Load"  # On every answer: the worker's calls, and its speech streams.
 STOP_S = 10.0
 
 routes = web.RouteTableDef()
@@ -39,7 +39,7 @@ class SharedLocks:
             fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
         except (BlockingIOError, PermissionError):
             return None
-        self._held[byte] += 1  # A call may come before the last one here has released it.
+        self._held[byte] += 1  # This worker's previous call may not have released it yet.
 
         def free() -> None:
             self._held -= Counter([byte])
@@ -87,4 +87,4 @@ async def times(request: web.Request) -> web.Response:
 
 async def report_load(request: web.Request, response: web.StreamResponse) -> None:
     registry = request.app[REGISTRY]
-    response.headers[LOAD] = f"{len(registry.active)} {len(registry.streams)}"
+    response.headers[LOAD_HEADER] = f"{len(registry.active)} {len(registry.streams)}"

@@ -35,7 +35,7 @@ class Listening:
 
     @property
     def is_private(self) -> bool:
-        """Whether nothing guards the server but its being on this machine."""
+        """Whether only this machine may use the server: it has no key, and no --no-auth."""
         return not (self.no_auth or server_keys())
 
     async def start(self, runner: web.AppRunner) -> str:

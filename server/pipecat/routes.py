@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ...media.webrtc.sdp import MAX_CANDIDATES
 from ..auth.access import ACCESS
-from ..calls.lookup import names_call
+from ..calls.lookup import call_id_from
 from ..calls.registry import REGISTRY
 from ..http.body import Offer, json_of, text_of
 from ..http.messages import new_id
@@ -54,7 +54,7 @@ async def start(request: web.Request) -> web.Response:
 
 @routes.post("/api/offer")
 @routes.post("/sessions/{session}/api/offer")
-@names_call(_pc_id)
+@call_id_from(_pc_id)
 async def offer(request: web.Request) -> web.Response:
     registry, body = request.app[REGISTRY], await json_of(request, _Offer, "invalid_offer")
     if call_id := body.pc_id:
@@ -74,7 +74,7 @@ async def offer(request: web.Request) -> web.Response:
 
 @routes.patch("/api/offer")
 @routes.patch("/sessions/{session}/api/offer")
-@names_call(_pc_id)
+@call_id_from(_pc_id)
 async def trickle(request: web.Request) -> web.Response:
     body = await json_of(request, _Candidates)
     await transport_of(request, body.pc_id).peer.add_candidates(

@@ -7,8 +7,9 @@ from aiohttp import web
 from pydantic import BaseModel, Field
 
 from ..auth.access import ACCESS
+from ..auth.client_secrets import DEFAULT_LIFETIME_S
 from ..calls.call import ActiveCall
-from ..calls.lookup import find_call, id_in_query, names_call
+from ..calls.lookup import call_id_from, find_call, id_in_query
 from ..calls.registry import REGISTRY
 from ..http.body import Offer, form_of, json_of, parsed, text_of
 from ..http.errors import HttpError
@@ -29,7 +30,7 @@ routes = web.RouteTableDef()
 
 class _Expiry(BaseModel):
     anchor: Literal["created_at"] = "created_at"
-    seconds: Annotated[int, Field(ge=10, le=7200)] = 600
+    seconds: Annotated[int, Field(ge=10, le=7200)] = DEFAULT_LIFETIME_S
 
 
 class _SecretRequest(BaseModel):
@@ -46,7 +47,7 @@ def give_calls_sessions(app: web.Application) -> None:
         sessions[call.id] = RealtimeSession(call, settings, updates)
         call.closed.add_done_callback(lambda _: sessions.pop(call.id))
 
-    registry.on_open.append(
+    registry.settings_parsers.append(
         lambda texts: partial(attach, [parsed(text, SessionParams) for text in texts])
     )
 
@@ -117,7 +118,7 @@ async def client_secret(request: web.Request) -> web.Response:
 
 
 @routes.get("/v1/realtime")
-@names_call(id_in_query)
+@call_id_from(id_in_query)
 async def socket(request: web.Request) -> web.StreamResponse:
     if (call_id := request.query.get("call_id")) is None:
         principal = request.app[ACCESS].require_caller(request)

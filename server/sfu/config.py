@@ -48,23 +48,23 @@ class RoomRequest(BaseModel):
 class Sfu:
     addresses: dict[str, str] = field(repr=False)
     """Its address for each kind, such as `whip`."""
-    variable: str
+    env_prefix: str
     """The prefix of the environment variables that hold its secrets."""
 
     @classmethod
-    def parse(cls, specs: Sequence[str], variable: str = "VOXLINE_SFU") -> "Sfu":
+    def parse(cls, specs: Sequence[str], env_prefix: str = "VOXLINE_SFU") -> "Sfu":
         """Parse one `KIND:ADDRESS`, or the pair for WHIP and WHEP. Raises ValueError."""
         addresses = {kind: rest for kind, _, rest in (spec.partition(":") for spec in specs)}
         kinds = sorted(addresses)
         if len(kinds) != len(specs) or kinds not in _KINDS:
             raise ValueError(f"An SFU is {_FORMS}.")
-        has_token = any(os.environ.get(f"{variable}_{t}") for t in ("TOKEN", "WHEP_TOKEN"))
+        has_token = any(os.environ.get(f"{env_prefix}_{t}") for t in ("TOKEN", "WHEP_TOKEN"))
         for kind, address in addresses.items():
             if kind == "rtp":
                 _ports(address)
             else:
                 _check_url(kind, address, has_token)
-        return cls(addresses, variable)
+        return cls(addresses, env_prefix)
 
     def room(self, asked: RoomRequest, media_addresses: Sequence[str]) -> Room:
         """Return the room that is asked for, without joining it. Raises RequestError."""
@@ -75,7 +75,7 @@ class Sfu:
         [(plugin, url)] = self.addresses.items()
         _check_fields(asked, {"room", "pin", "room_token", "display"}, needs="room")
         room = str(asked.room)
-        # A number, unless it has a form that only a name could have.
+        # Janus's room ids are integers by default, so send one if the name is a valid integer.
         key = int(room) if re.fullmatch(r"[1-9][0-9]*", room) and int(room) < 2**63 else room
         keys = {k: v for k, v in (("pin", asked.pin), ("token", asked.room_token)) if v}
         connect = partial(Janus, url, self._secret("TOKEN"), self._secret("SECRET"))
@@ -110,7 +110,7 @@ class Sfu:
         )
 
     def _secret(self, what: str) -> str:
-        return os.environ.get(f"{self.variable}_{what}", "").strip()
+        return os.environ.get(f"{self.env_prefix}_{what}", "").strip()
 
 
 def named_sfus(specs: Sequence[str]) -> dict[str, Sfu]:

@@ -138,7 +138,7 @@ class Janus:
     def _dispatch(self, message: Json) -> None:
         asked, answered = self._pending.get(message.get("transaction", ""), ("", None))
         if answered and not answered.done():
-            if not (asked == "message" and message["janus"] == "ack"):  # The plugin's comes later.
+            if not (asked == "message" and message["janus"] == "ack"):  # The real answer follows.
                 answered.set_result(message)
         elif handle := self._handles.get(message.get("sender", 0)):
             if handle.events.full():

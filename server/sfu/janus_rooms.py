@@ -20,7 +20,7 @@ from .janus import Handle, Janus, PluginError, plugin_data
 
 log = logging.getLogger(__name__)
 
-PREBUFFER = 2  # Of our packets, which leave on time. AudioBridge would hold 6, or 120 ms.
+PREBUFFER = 2  # Packets. Ours leave on time, so AudioBridge's default of 6 (120 ms) is too many.
 REASON_WAIT_S = 0.5  # The connection can close before the event comes that says why.
 RESUBSCRIBE_S, LONGEST_RESUBSCRIBE_S = 0.5, 30.0
 # Each plugin's numbers for these errors.

@@ -18,7 +18,7 @@ from .config import RoomRequest, Sfu
 
 SFUS = web.AppKey("sfus", dict[str, Sfu])
 LOCK_ROOM: web.AppKey[Callable[[object], Callable[[], None] | None]] = web.AppKey("lock_room")
-"""In a worker, this keeps the others out of a room. It returns what unlocks it, or None."""
+"""Locks a room against other workers. Returns the unlock function, or None if it is locked."""
 
 routes = web.RouteTableDef()
 

@@ -13,7 +13,7 @@ RATE = 24_000  # This is OpenAI's rate, and raw PCM has no header to name anothe
 
 
 async def pieces_of(speech: SpeechStream) -> AsyncGenerator[Piece, None]:
-    """Yield audio as fast as it is read, after the work for calls and for emptier buffers."""
+    """Yield audio as fast as it is read. Calls, and streams with less buffered, go first."""
     # The listener is assumed to play the audio as it comes.
     plays_until = 0.0
 

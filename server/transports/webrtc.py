@@ -11,16 +11,16 @@ from ..calls.call import ActiveCall, AudioLost
 from .data_channel import DataChannel
 from .rtp_audio import RtpAudio
 
-RECONNECT_GRACE_S = 30.0  # After a peer is found to be gone.
+RECONNECT_GRACE_S = 30.0  # After a peer is found to be gone. static/rtc-link.js tries as long.
 
 
 class WebRtcTransport:
     def __init__(
-        self, call: ActiveCall, network: Network, sends: bool = True, waits: bool = True
+        self, call: ActiveCall, network: Network, sends_audio: bool = True, resumable: bool = True
     ) -> None:
-        """If it `waits`, a caller who was cut off may come back with a new offer."""
-        self._call, self._network, self._waits = call, network, waits
-        self.sends = sends
+        """If it is `resumable`, a caller who was cut off may come back with a new offer."""
+        self._call, self._network, self._resumable = call, network, resumable
+        self.sends_audio = sends_audio
         self.channel = DataChannel(call)
         self._current: tuple[Peer, RtpAudio, asyncio.Task[Any]] | None = None
         self.negotiating = asyncio.Lock()
@@ -34,7 +34,7 @@ class WebRtcTransport:
     async def answer(self, offer: str) -> str:
         """Answer on a new peer connection, which replaces any earlier one. Raises SdpError."""
         audio = RtpAudio(self._call)
-        peer = self._network.peer(audio.next_frame if self.sends else None, audio.receive)
+        peer = self._network.peer(audio.next_frame if self.sends_audio else None, audio.receive)
         peer.on_loss = self._call.metrics.reported_loss.observe
         try:
             answer = await peer.answer(offer)
@@ -64,8 +64,8 @@ class WebRtcTransport:
 
         async with peer:
             ended = peer.wait_ended()
-            reason = await (ended if self.sends else first_of(ended, listen_only()))
-        if self._waits and self._call.has_connected and reason != HUNG_UP:
+            reason = await (ended if self.sends_audio else first_of(ended, listen_only()))
+        if self._resumable and self._call.has_connected and reason != HUNG_UP:
             self._call.is_parked = True
             await asyncio.sleep(RECONNECT_GRACE_S)
         return reason

@@ -10,7 +10,7 @@ from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import audio_direction
 from ..auth.access import ACCESS
 from ..calls.call import ActiveCall
-from ..calls.lookup import find_call, id_in_query, names_call
+from ..calls.lookup import call_id_from, find_call, id_in_query
 from ..calls.registry import REGISTRY
 from ..http.body import typed_text_of
 from ..http.errors import HttpError
@@ -42,7 +42,7 @@ class _Listener:
             self._mixer.write("agent", frame)
 
     def _next_frame(self) -> Samples | None:
-        self._is_on = True  # What came before it connected would stay as delay.
+        self._is_on = True  # Audio queued before it connected would be a lasting delay.
         return self._mixer.read()
 
 
@@ -51,8 +51,8 @@ async def publish(request: web.Request) -> web.Response:
     principal, registry = request.app[ACCESS].require_caller(request), request.app[REGISTRY]
     offer = await typed_text_of(request, "application/sdp")
     async with registry.placing(principal) as call:
-        sends = audio_direction(offer) == "sendrecv"
-        answer = await WebRtcTransport(call, registry.network, sends, waits=False).answer(offer)
+        both = audio_direction(offer) == "sendrecv"
+        answer = await WebRtcTransport(call, registry.network, both, resumable=False).answer(offer)
     response = _created(request, answer, f"{request.app.router['whip'].url_for()}/{call.id}")
     whep = request.app.router["whep"].url_for().with_query(call_id=call.id)
     response.headers.add("Link", f'<{whep}>; rel="related"; title="WHEP"')
@@ -60,7 +60,7 @@ async def publish(request: web.Request) -> web.Response:
 
 
 @routes.post("/whep", name="whep")
-@names_call(id_in_query)
+@call_id_from(id_in_query)
 async def listen(request: web.Request) -> web.Response:
     registry = request.app[REGISTRY]
     if "call_id" not in request.query:
@@ -68,7 +68,7 @@ async def listen(request: web.Request) -> web.Response:
         raise HttpError(400, "invalid_request", "Say which call, as in /whep?call_id=rtc_1f2e.")
     call = find_call(request, request.query["call_id"])
     # A caller who only sends listens here, and should not hear themself.
-    is_return_path = isinstance(call.transport, WebRtcTransport) and not call.transport.sends
+    is_return_path = isinstance(call.transport, WebRtcTransport) and not call.transport.sends_audio
     hear = request.query.get("hear", "agent" if is_return_path else "both")
     if hear not in ("agent", "both"):
         raise HttpError(400, "invalid_request", "hear is agent or both.")

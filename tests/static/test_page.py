@@ -151,7 +151,7 @@ async def test_lost_refused_and_failed_connections_are_explained(app, models):
         await expect(alert).to_contain_text("connection to the server was lost")
         await button.click()
         await expect(alert).to_contain_text("loading its models")
-        app.registry.open(models)
+        app.registry.set_ready(models)
         await page.route("**/calls", without_media)
         await button.click()
         await expect(alert).to_contain_text("Neither WebRTC nor")

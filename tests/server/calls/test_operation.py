@@ -63,7 +63,7 @@ async def test_calls_are_refused_while_work_runs_late_and_taken_again_after(
     assert not await is_refused()
     look(*((1, 1.0) if late == "loop" else (10,)))
     assert await is_refused() and (await metrics(app))["overloaded",] == 1
-    app.registry.check_room(is_new=False)
+    app.registry.check_capacity(is_new=False)
     free.set()
     await jobs
     look(50)

@@ -56,7 +56,7 @@ async def start(models, monkeypatch):
             url = f"http://127.0.0.1:{(port := unused_port())}"
             flags = {"media_address": "127.0.0.1", "replica_url": url}
             service = Service(None, ServerConfig.from_flags(flags))
-            (registry := service.app[REGISTRY]).open(models)
+            (registry := service.app[REGISTRY]).set_ready(models)
             http = TestClient(TestServer(service.app, port=port), headers=bearer(KEY))
             await stack.enter_async_context(http)
             stack.push_async_callback(registry.close)
@@ -230,7 +230,7 @@ def test_what_can_not_work_is_refused_at_once(monkeypatch):
         mount(web.Application(), workers=2)
     with pytest.raises(ValueError, match="drain_seconds"):
         mount(web.Application(), drain_seconds=5)
-    for internal in ("slot", "listens"):
+    for internal in ("slot", "transcribes"):
         with pytest.raises(TypeError, match=internal):
             mount(web.Application(), **{internal: None})
     monkeypatch.delenv("VOXLINE_API_KEY", raising=False)
