@@ -42,6 +42,7 @@ async def test_an_agent_gets_the_turn_and_each_call_has_its_own_state(open_conve
     assert said == [f"Why? Turn {n} of mine. Seen {seen}" for n, seen in [(1, 1), (2, 3), (1, 1)]]
 
 
+@pytest.mark.logs_error("The agent failed")
 async def test_a_turn_that_got_no_words_is_no_part_of_the_next(open_conversation, models):
     async def obey(turn):
         seen.append(turn.text)
@@ -116,6 +117,7 @@ async def cancels_itself(turn):
 
 
 @pytest.mark.parametrize("fault", [raises, hangs, yields_a_number, cancels_itself])
+@pytest.mark.logs_error("The agent failed")
 async def test_a_faulty_agent_costs_one_turn_and_is_logged(
     open_conversation, fault, caplog, monkeypatch
 ):
@@ -159,6 +161,7 @@ async def test_greeting_speaking_unprompted_and_hanging_up(open_conversation):
     assert conversation.events[-1] == events.HungUp()
 
 
+@pytest.mark.logs_error("A task of a call failed")
 async def test_an_on_call_that_raises_is_logged_and_the_call_goes_on(open_conversation, caplog):
     async def on_call(call):
         raise KeyError("oops")
@@ -247,6 +250,7 @@ async def test_an_interrupted_tool_finishes_and_is_remembered(open_conversation,
         ("other", "{}", "Error: there is no such tool."),
     ],
 )
+@pytest.mark.logs_error("The tool ")
 async def test_a_failed_tool_is_logged_and_told_to_the_model(
     open_conversation, models, monkeypatch, caplog, name, arguments, result
 ):

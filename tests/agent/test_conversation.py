@@ -236,6 +236,7 @@ async def test_text_that_is_never_flushed_is_spoken_in_the_end(conversation, mon
         ([None], "reply_timeout", ""),
     ],
 )
+@pytest.mark.logs_error("The LLM raised", "The voice tones raised")
 async def test_a_failed_reply_costs_one_turn(conversation, models, script, code, played):
     models.llm.script = script
     await conversation.ask(46_000 if script == [None] else 1500)
@@ -246,6 +247,7 @@ async def test_a_failed_reply_costs_one_turn(conversation, models, script, code,
     assert models.llm.open == 0
 
 
+@pytest.mark.logs_error("Transcription raised")
 async def test_a_failed_or_empty_transcription_costs_one_turn(conversation, models):
     for models.stt.text in (RuntimeError(), "", "hello"):
         await conversation.ask(1500)

@@ -136,6 +136,7 @@ class HalfWords(ToneVoice):
         ([7], "llhhll"),  # After the last word.
     ],
 )
+@pytest.mark.logs_error("Exception in ASGI application")
 async def test_a_phrase_goes_on_from_the_word_that_was_cut(serve_voice, deaths, heard):
     made = await render(await serve_voice(HalfWords(), deaths), "low high low")
     assert pitches(made) == [{"l": 300, "h": 1500}[half] for half in heard]
@@ -152,6 +153,7 @@ async def test_a_phrase_goes_on_from_the_word_that_was_cut(serve_voice, deaths, 
     ],
     ids=["raises", "long", "refuses", "breaks"],
 )
+@pytest.mark.logs_error("Exception in ASGI application", "The voice tones raised")
 async def test_a_failure_costs_one_phrase(serve_voice, text, deaths, error, cause):
     runner = await serve_voice(ToneVoice(), deaths)
     with pytest.raises(error, match=cause):
@@ -180,6 +182,7 @@ async def test_a_long_phrase_streams_lets_another_begin_and_stops_when_unwanted(
             await asyncio.sleep(0.02)
 
 
+@pytest.mark.logs_error("Exception in ASGI application")
 async def test_a_transcription_keeps_its_details_and_outlives_replicas(serve_stt):
     stt = RayStt(await serve_stt([0, 0], "auto"), None)
     context = SttContext(vocabulary=["Zoë"], language="de", voice_s=0.5, over_reply=True)

@@ -5,7 +5,7 @@ from faster_whisper.utils import get_assets_path
 from numpy.lib.stride_tricks import sliding_window_view
 
 from support.speech import recordings, spoken
-from voxline.agent.turns.thresholds import UNREAD_VOICE, VOICED
+from voxline.agent.turns.thresholds import NO_TRANSCRIPT_VOICE, VOICED
 from voxline.media.audio import HEAR_FRAME, HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio
 from voxline.media.opus import Decoder, Encoder
@@ -71,4 +71,4 @@ def test_kitchen_noise_never_pauses(model):
 def test_one_spoken_digit_is_enough_to_interrupt(model):
     for path in recordings("digits/*.wav"):
         voiced = (scores(model, through_opus(read_audio(path, SEND_RATE, 5))) >= VOICED).sum()
-        assert voiced * HEAR_FRAME >= UNREAD_VOICE, path.name
+        assert voiced * HEAR_FRAME >= NO_TRANSCRIPT_VOICE, path.name

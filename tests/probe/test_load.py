@@ -54,6 +54,7 @@ async def test_a_ramp_stops_where_calls_are_refused(start_app):
     assert all(level.first_audio and level.audible_frames < level.frames for level in levels)
 
 
+@pytest.mark.logs_error("The voice tones raised")
 async def test_a_call_that_is_never_spoken_to_fails_its_level(app, monkeypatch):
     monkeypatch.setattr("voxline.probe.script.sentences_for_load", lambda _: iter(["boom"] * 2))
     monkeypatch.setattr("voxline.probe.light_caller.RESPONSE_TIMEOUT_S", 0.5)

@@ -109,6 +109,7 @@ async def test_silence_is_trimmed_at_both_ends_even_across_windows(begin):
     assert len(pcm) / RATE == pytest.approx(0.405, abs=0.005)
 
 
+@pytest.mark.logs_error("The voice plain raised")
 async def test_chunks_are_evenly_loud_and_no_seam_clicks(begin):
     pcm, words = await speak(begin(Plain()), "Soft. Loud. Boom. Soft.")
     levels = [level_db(pcm[round(w.start_s * RATE) : round(w.end_s * RATE)]) for w in words]
@@ -177,6 +178,7 @@ async def test_the_voice_gets_a_clause_early_and_later_sentences_whole(begin):
 
 
 @pytest.mark.parametrize("fault", ["Boom", "Hang"])
+@pytest.mark.logs_error("The voice plain raised")
 async def test_a_chunk_that_fails_or_hangs_is_reported_and_skipped(begin, fault, monkeypatch):
     monkeypatch.setattr(runner, "TIMEOUT_S", 1)
     _, words = await speak(speech := begin(Plain()), f"One. {fault}. Two.")
@@ -185,6 +187,7 @@ async def test_a_chunk_that_fails_or_hangs_is_reported_and_skipped(begin, fault,
     assert problem.code == "tts_failed" and "secret" not in problem.message
 
 
+@pytest.mark.logs_error("The voice plain raised")
 async def test_a_voice_that_keeps_failing_is_given_up(begin):
     await speak(speech := begin(voice := Plain()), "Boom. " * 50)
     assert len(voice.phrases) == 3 and "the rest is left out" in speech.problems[-1].message
@@ -213,6 +216,7 @@ async def test_a_voice_that_gives_rubbish_or_never_ends_fails(begin, made, monke
     assert [problem.code for problem in speech.problems] == ["tts_failed"]
 
 
+@pytest.mark.logs_error("The voice plain raised")
 async def test_the_fallback_voice_speaks_what_fails_or_cannot_be_read(begin):
     class Spare(Plain):
         name = "spare"

@@ -40,6 +40,7 @@ async def test_calls_share_one_timer_and_one_that_ends_does_not_stop_the_others(
 
 
 @pytest.mark.parametrize("calls", [1, clock_module.DEFER_FROM_CALLS])
+@pytest.mark.logs_error("Could not handle a packet")
 async def test_callbacks_are_deferred_only_among_many_calls_and_a_failed_one_stops_nothing(calls):
     clocks, done = [clock_module.Clock() for _ in range(calls)], []
     await asyncio.gather(*(one.tick() for one in clocks))

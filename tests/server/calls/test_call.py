@@ -122,6 +122,7 @@ async def test_each_bad_event_gets_its_error_and_the_call_goes_on(caller):
     check_standard(caller.events)
 
 
+@pytest.mark.logs_error("Transcription raised")
 async def test_failed_turns_are_reported_and_the_call_goes_on(caller, models):
     models.stt.text = RuntimeError()
     await caller.speak(sound(0.3))
@@ -204,9 +205,10 @@ async def test_a_hang_up_by_request_reaches_the_caller(app, caller):
         await caller.until(bool, WAIT_S)
 
 
+@pytest.mark.logs_error("ZeroDivisionError")
 async def test_a_fault_in_the_media_path_ends_that_call_and_is_logged(app, caller, caplog):
     [call] = app.registry.calls.values()
-    call._conversation.next_frame = lambda: 1 / 0
+    call.conversation.next_frame = lambda: 1 / 0
     await all_ended(app)
     assert "ZeroDivisionError" in caplog.text
 

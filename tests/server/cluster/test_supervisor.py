@@ -52,6 +52,7 @@ async def supervisor(tmp_path, monkeypatch):
         await running
 
 
+@pytest.mark.logs_error("ended, and is replaced")
 async def test_a_replacement_that_fails_is_tried_again_ever_more_slowly(
     supervisor, tmp_path, caplog
 ):
@@ -63,6 +64,7 @@ async def test_a_replacement_that_fails_is_tried_again_ever_more_slowly(
     assert re.findall(r"replaced in (\S+) s", caplog.text)[:3] == ["0.25", "0.5", "1"]
 
 
+@pytest.mark.logs_error("has not answered", "ended, and is replaced")
 async def test_a_stuck_worker_gets_no_calls_and_is_replaced(supervisor, monkeypatch):
     monkeypatch.setattr(supervisor_module, "POLL_TIMEOUT_S", 0.3)
     (stuck := supervisor.workers[0]).process.send_signal(signal.SIGSTOP)

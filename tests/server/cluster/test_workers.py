@@ -180,6 +180,7 @@ async def test_two_workers_do_not_join_the_same_room(pair, http):
         await reaches(http, calls=0)
 
 
+@pytest.mark.logs_error("ended, and is replaced")
 async def test_a_killed_worker_loses_only_its_own_calls_and_is_replaced(pair, http):
     wishes = ["Be brief.", random.Random(0).randbytes(8000).hex()]
     minted = [
@@ -230,6 +231,7 @@ async def test_a_replica_reaches_each_workers_calls_and_is_missed_when_killed(pa
             assert (await http.post(f"/v1/realtime/calls/{theirs.call_id}/hangup")).status == 404
 
 
+@pytest.mark.logs_error("ended, and is replaced")
 async def test_a_fatal_request_kills_one_worker_and_a_killed_supervisor_all(tmp_path_factory):
     (voice := (folder := tmp_path_factory.mktemp("t")) / "fatal.py").write_text(FATAL_VOICE)
     flags = [*SMALL, "--workers=2", f"--voice={voice}:Fatal"]

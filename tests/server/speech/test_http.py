@@ -56,6 +56,7 @@ async def test_several_sentences_make_one_container(app, form):
     assert [round(pitch_of(half, 24_000), -2) for half in np.array_split(pcm, 2)] == [300, 1500]
 
 
+@pytest.mark.logs_error("The voice tones raised")
 async def test_server_sent_events_carry_the_same_audio_and_tell_of_a_lost_chunk(app):
     text = "One. boom. Two."
     whole = await (await post(app, input=text, response_format="pcm")).read()
@@ -100,6 +101,7 @@ async def test_a_request_chooses_its_voice_speed_and_style(app, models):
     ],
     ids=lambda value: ascii(value)[:30],
 )
+@pytest.mark.logs_error("The voice tones raised")
 async def test_a_bad_request_gets_an_error_and_no_audio(app, fields, status, code):
     response = await post(app, **fields)
     assert (response.status, (await response.json())["error"]["code"]) == (status, code)
@@ -130,6 +132,7 @@ async def test_a_slow_client_holds_synthesis_back_and_one_that_leaves_ends_it(ap
     assert await settled(voice) < made + 500
 
 
+@pytest.mark.logs_error("The voice tones raised")
 async def test_audio_that_is_given_up_does_not_look_whole(app):
     with pytest.raises(aiohttp.ClientError):
         await (await post(app, input="One. boom. boom. boom. Two.")).read()
