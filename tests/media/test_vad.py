@@ -56,8 +56,8 @@ def test_calls_are_scored_together_as_silero_scores_each_alone(model, monkeypatc
     monkeypatch.setattr(model, "score", lambda some, pcm: (sizes.add(len(some)), score(some, pcm)))
     for step in zip(*windows, strict=True):
         for stream, window in zip(streams, step, strict=True):
-            model.put(stream, window)
-        model.settle(streams[0])
+            model.enqueue(stream, window)
+        model.flush(streams[0])
         together.append([stream.probability for stream in streams])
     assert sizes == {3} and alone[0].max() > 0.9
     assert np.transpose(together) == pytest.approx(np.array(alone), abs=1e-4)

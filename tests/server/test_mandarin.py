@@ -15,6 +15,7 @@ from support.speech import transcribe_mandarin, whisper
 from voxline.agent.turns import meaning
 from voxline.probe.caller import Caller
 from voxline.probe.measure import Clip
+from voxline.stt.protocol import SttContext
 from voxline.tts import Phrase
 from voxline.tts.engines.kokoro import KokoroVoice
 
@@ -54,5 +55,6 @@ async def test_a_mandarin_question_gets_a_spoken_mandarin_answer():
 def test_a_spoken_backchannel_is_told_from_an_interruption(text, interrupts):
     voice = KokoroVoice(str(voice_folder() / "zm_yunxi.bin"))
     pcm = np.concatenate([audio.pcm for audio in voice.synthesize(Phrase([text]))])
-    heard = whisper("zh").read(soxr.resample(pcm, voice.rate, 16_000), brief=True)
+    pcm = soxr.resample(pcm, voice.rate, 16_000)
+    heard = whisper("zh").recognize(pcm, SttContext(over_reply=True))
     assert meaning.interrupts(heard, 0.4) == interrupts, heard

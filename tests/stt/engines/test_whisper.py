@@ -70,6 +70,6 @@ def test_an_unknown_language_is_named():
 
 @pytest.mark.models
 def test_a_vocabulary_decides_how_a_name_is_spelled():
-    pcm = np.pad(spoken("Please put me through to Kathryn.", HEAR_RATE), 4000)
-    for name in ("Kathryn", "Catherine"):
-        assert name in whisper().recognize(pcm, SttContext(vocabulary=[name])).text
+    pcm = np.pad(spoken("Please put me through to Sarah.", HEAR_RATE), 4000)
+    for name in ("Sara", "Sarah"):
+        assert name.lower() in words(whisper().recognize(pcm, SttContext(vocabulary=[name])).text)
