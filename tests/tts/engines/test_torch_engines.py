@@ -81,6 +81,7 @@ def test_what_voxcpm_cannot_use_is_named(voxcpm, recording, tmp_path):
             load(f"voxcpm:{voice}")
 
 
+@pytest.mark.logs_error("check models in custom path")
 async def test_chattts_streams_with_a_speaker_that_its_seed_fixes(tmp_path, monkeypatch):
     from ChatTTS import Chat
 
