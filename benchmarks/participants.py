@@ -37,6 +37,7 @@ class JanusUser:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._socket.close()
         await self._http.close()
 
     async def attach(self, plugin: str) -> int:

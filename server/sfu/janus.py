@@ -152,11 +152,9 @@ class Janus:
     async def _leave(self) -> None:
         """Destroy the session, or the agent would seem to be in the room until it expired."""
         with contextlib.suppress(SfuError), _translating_errors():
-            async with asyncio.timeout(LEAVE_TIMEOUT_S):
+            async with asyncio.timeout(LEAVE_TIMEOUT_S), self._socket or contextlib.nullcontext():
                 if self._session_id:
                     await self._send({"janus": "destroy", "transaction": new_id("tx")})
-                if self._socket:
-                    await self._socket.close()
 
 
 def plugin_data(message: Json) -> Json:
