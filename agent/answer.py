@@ -73,7 +73,7 @@ class AgentTurn:
             if len(own) < len(calls):  # The client asks for the rest once it has the results.
                 for call in calls:
                     if call.name in client_tools:
-                        self.emit(events.ToolCalled(call))
+                        self.emit(events.ClientToolCalled(call))
                 return
         raise LlmError(f"The LLM was still calling tools after {MAX_TOOL_ROUNDS} rounds.")
 

@@ -68,7 +68,7 @@ class AnswerDropped:
 
 
 @dataclass(frozen=True)
-class ToolCalled:
+class ClientToolCalled:
     """The model has called a tool that the client runs."""
 
     call: ToolCall
@@ -127,7 +127,7 @@ class HungUp:
 
 _TurnEvent = TurnStarted | TurnEnded | TurnTyped
 _SttEvent = PartlyTranscribed | Transcribed | TranscriptionFailed
-_ReplyEvent = ReplyStarted | ToolCalled | ReplyText | ReplyFailed | ReplyEnded | AnswerDropped
+_ReplyEvent = ReplyStarted | ClientToolCalled | ReplyText | ReplyFailed | ReplyEnded | AnswerDropped
 _PlayoutEvent = ReplyAudible | WordPlayed | ReplyHeld | ReplyYielded
 Event = _TurnEvent | _SttEvent | _ReplyEvent | _PlayoutEvent | HungUp
 Emit = Callable[[Event], None]

@@ -17,7 +17,7 @@ from .api import Call
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_S = 10.0
+TIMEOUT_S = 10.0  # With the LLM's own, this must stay under answer.AGENT_TIMEOUT_S.
 MAX_RESULT_CHARS = 4000
 
 

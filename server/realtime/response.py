@@ -44,7 +44,7 @@ class RealtimeResponse:
                 self._message.messages = [message]
             case events.ReplyText(delta):
                 self._text(delta)
-            case events.ToolCalled(call):
+            case events.ClientToolCalled(call):
                 self._tool_called(call)
             case events.ReplyAudible(stages_ms):
                 self._message.audible_at = time.monotonic()
