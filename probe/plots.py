@@ -132,6 +132,24 @@ def against_load(servers: Mapping[str, Sequence[Level]]) -> str:
     return plot.svg()
 
 
+def trade_off(curves: Mapping[str, Mapping[str, Point]]) -> str:
+    """Draw turns talked over against the mean wait. Each point is (ms, percent), under its name."""
+    points = [point for curve in curves.values() for point in curve.values()]
+    right, top = (1.12 * max([1, *(point[axis] for point in points)]) for axis in (0, 1))
+    plot = _Plot("Turns talked over. Lower and further left is better.", (896, 380), right, top)
+    plot.axes("mean wait for the answer, ms", {y: f"{y:g}%" for y in _ticks(top, 8)})
+    for index, (name, curve) in enumerate(curves.items()):
+        colour, from_right = f"c{index}", len(curves) - 1 - index
+        plot.text((right, top), f"● {name}", colour, "end", (-125 * from_right, -28))
+        plot.line(list(curve.values()), f"{colour} thick")
+        for words, point in curve.items():
+            plot.dot(point, colour, hollow=False)
+            # The first curve's names go below it, where a curve that it beats has none.
+            anchor, shift = ("start", (6, -7)) if index else ("end", (-7, 12))
+            plot.text(point, words, colour, anchor, shift)
+    return plot.svg()
+
+
 def timeline(turn: TurnTiming) -> str:
     """Draw both sides' waveforms, with each figure over the stretch that it measures."""
     end = max(at for at, _ in [*turn.agent, *turn.caller]) + FRAME_S

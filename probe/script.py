@@ -1,6 +1,7 @@
 """Provides the sentences that the probe has the server say, and the questions that it asks."""
 
 import itertools
+import math
 import random
 from collections.abc import Iterator, Sequence
 
@@ -53,6 +54,7 @@ _HOW = (
     "quietly slowly finally proudly gladly calmly quickly carefully happily patiently "
     "suddenly politely eagerly gently boldly nervously secretly often once never"
 )
+_FAST_SENTENCE_S = 3.0
 MAX_SENTENCES = len(_WHO) * len(_DID) * len(_WHEN)
 
 
@@ -64,6 +66,16 @@ def sentences(rng: random.Random) -> Iterator[str]:
 def sentences_for_load(rng: random.Random) -> Iterator[str]:
     """Return other sentences, one word longer, which repeat only after 20,000."""
     return itertools.cycle(_shuffled(rng, _WHO, _HOW.split(), _DID, _WHEN))
+
+
+def statement(least_s: float) -> str:
+    """Return one sentence that asks nothing, and takes even a fast voice `least_s` to say.
+
+    It has no punctuation inside, so that a pause in it is the caller's doing.
+    """
+    count = max(3, math.ceil(least_s / _FAST_SENTENCE_S))
+    first, *others = itertools.islice(sentences(random.Random(0)), count)
+    return " and ".join([first[:-1], *(one[0].lower() + one[1:-1] for one in others)]) + "."
 
 
 def _shuffled(rng: random.Random, *choices: Sequence[str]) -> Iterator[str]:
