@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: check-python run test test-torch quick lint bench bench-turns bench-floors bench-media bench-speech bench-bridges bench-network soak
+.PHONY: check-python run test test-torch quick lint bench bench-turns bench-people bench-floors bench-media bench-speech bench-bridges bench-network soak
 
 run: $(VENV)/.run
 	$(BIN)/voxline serve $(ARGS)
@@ -29,6 +29,9 @@ bench: $(VENV)/.dev
 
 bench-turns: $(VENV)/.dev
 	$(BIN)/python benchmarks/turns.py $(ARGS)
+
+bench-people: $(VENV)/.dev
+	$(BIN)/python benchmarks/people.py $(ARGS)
 
 bench-floors: $(VENV)/.dev
 	$(BIN)/python benchmarks/floors.py

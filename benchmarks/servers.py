@@ -84,8 +84,8 @@ def voxline(*flags: str, address: str = "127.0.0.1") -> contextlib.AbstractConte
     return _running(*VOXLINE, "serve", "--media-address", address, *flags)
 
 
-def instant_llm() -> contextlib.AbstractContextManager[Server]:
-    return _running(sys.executable, HERE / "instant_llm.py")
+def instant_llm(*flags: str) -> contextlib.AbstractContextManager[Server]:
+    return _running(sys.executable, HERE / "instant_llm.py", *flags)
 
 
 def pipecat(llm_url: str, *flags: str) -> contextlib.AbstractContextManager[Server]:
@@ -95,9 +95,12 @@ def pipecat(llm_url: str, *flags: str) -> contextlib.AbstractContextManager[Serv
     return _running(python, HERE / "pipecat_server.py", *models, "--llm-url", llm_url, *flags)
 
 
-def voxline_like_pipecat(llm_url: str, *flags: str) -> contextlib.AbstractContextManager[Server]:
-    """Starts Voxline with the same LLM endpoint and Smart Turn model as Pipecat."""
-    [model] = _pipecat_environment().glob("lib/*/site-packages/pipecat/**/smart-turn-v3*.onnx")
+def voxline_like_pipecat(
+    llm_url: str, *flags: str, turn_model: Path | None = None
+) -> contextlib.AbstractContextManager[Server]:
+    """Starts Voxline with Pipecat's LLM endpoint and, by default, its Smart Turn model."""
+    pattern = "lib/*/site-packages/pipecat/**/smart-turn-v3*.onnx"
+    [model] = [turn_model] if turn_model else _pipecat_environment().glob(pattern)
     return voxline("--llm-url", llm_url, "--llm-model=instant", f"--turn-model={model}", *flags)
 
 
