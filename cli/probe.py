@@ -1,8 +1,11 @@
-"""The `voxline probe` command, which calls a server and reports its latency and capacity."""
+"""The `voxline probe` command, which calls a server and reports what a caller would experience."""
 
 import json
+import random
 import sys
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,17 +14,29 @@ import click
 from ..media.addresses import check_addresses
 from ..media.audio import HEAR_RATE
 from ..probe.limits import Limit
-from ..probe.results import Results
 from ..probe.script import MAX_SENTENCES
 from ..runtime.keys import server_keys
 from ..runtime.process import run
 from .output import OUTPUT_FILE, replacing
 
 if TYPE_CHECKING:
+    from ..probe.clips import LabelledClip
+    from ..probe.results import Results
     from ..probe.rounds import Probe
 
 MAX_CALLS = 1000
 EXIT_STATUS = {"passed": 0, "failed": 3, "unsure": 4}  # 1 is an error, and 2 a wrong flag.
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """Says what a run measures. With `calls`, the clips are the load, and not measured singly."""
+
+    rounds: int
+    clips: "list[LabelledClip]"
+    calls: int | None
+    ramp: bool
+    seconds: int
 
 
 @click.command()
@@ -29,12 +44,21 @@ EXIT_STATUS = {"passed": 0, "failed": 3, "unsure": 4}  # 1 is an error, and 2 a 
 @click.option(
     "--rounds",
     type=click.IntRange(0, MAX_SENTENCES),
-    help="How many times to measure each single-call figure.  [default: 8, or 1 with --calls]",
+    help="How many times to measure each single-call figure.  "
+    "[default: 8, or 1 with --calls, or 0 with --clips]",
+)
+@click.option(
+    "--clips",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Play each recording in this folder, as its clips.jsonl says, in a call of its own. "
+    "With --calls, the callers say them instead.",
 )
 @click.option(
     "--calls",
     type=click.IntRange(1, MAX_CALLS),
-    help="Then hold this many calls at once, each spoken to a third of the time.",
+    help="Then hold this many calls at once, each spoken to a third of the time, "
+    "or taking turns with --clips.",
 )
 @click.option("--ramp", is_flag=True, help="Find the capacity, trying no more than --calls.")
 @click.option(
@@ -47,8 +71,8 @@ EXIT_STATUS = {"passed": 0, "failed": 3, "unsure": 4}  # 1 is an error, and 2 a 
     "limit_flags",
     multiple=True,
     metavar="FIGURE=NUMBER",
-    help="Exit with 3 if a figure, such as first_audio_ms.p95 or load.late_percent, is over this, "
-    "or if capacity is under it. Repeatable.",
+    help="Exit with 3 if a figure, such as first_audio_ms.p95 or clips.word_errors.percent, is "
+    "over this. Where more is better, as for capacity, this is the minimum. Repeatable.",
 )
 @click.option("--report", type=OUTPUT_FILE, help="Write the figures and plots to this HTML file.")
 @click.option(
@@ -66,10 +90,11 @@ EXIT_STATUS = {"passed": 0, "failed": 3, "unsure": 4}  # 1 is an error, and 2 a 
     metavar="IP",
     help="Use only this local address for media.  [default: loopback for a local URL, else all]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a report.")
 def probe(
     url: str,
     rounds: int | None,
+    folder: Path | None,
     calls: int | None,
     ramp: bool,
     seconds: int | None,
@@ -87,8 +112,12 @@ def probe(
     # Slow imports are kept inside functions, so that the other commands start quickly.
     from ..media.files import AudioFileError, wav_writer
     from ..probe.base_caller import CallError
+    from ..probe.clips import ClipListError, read_clips
     from ..probe.report import render
+    from ..probe.results import Results
     from ..probe.rounds import Probe, read_clip
+    from ..probe.summary import RunSummary, printable
+    from ..probe.terminal import print_summary
     from ..runtime.endpoint import is_http_url
 
     if not is_http_url(url):
@@ -98,74 +127,107 @@ def probe(
         limits = [Limit.parse(text) for text in limit_flags]
     except ValueError as error:
         raise click.UsageError(str(error)) from None
-    if not calls and (ramp or seconds or rounds == 0):
-        raise click.UsageError("--ramp, --seconds and --rounds 0 need --calls.")
+    if rounds is None:
+        rounds = 0 if folder else 1 if calls else 8
+    if not calls and (ramp or seconds or not (rounds or folder)):
+        raise click.UsageError("--ramp and --seconds need --calls, and so does --rounds 0 alone.")
     if rounds == 0 and (wavs or save):
         raise click.UsageError("--wav and --save need at least one round.")
-    outputs = [path.resolve() for path in (save, report) if path]
-    if len(set(outputs) - {path.resolve() for path in wavs}) < len(outputs):
-        raise click.UsageError("--save or --report would overwrite the other, or a --wav file.")
-    rounds = (1 if calls else 8) if rounds is None else rounds
-    for limit in limits:
-        if limit.name == "capacity" and not (ramp and calls and calls >= limit.value):
-            raise click.UsageError("--limit capacity needs --ramp and at least as many --calls.")
-        if not (calls if limit.needs_load else rounds):
-            needed = "--calls" if limit.needs_load else "at least one round"
-            raise click.UsageError(f"--limit {limit.name} needs {needed}.")
     results = Results(is_ramp=ramp, limits=limits)
     try:
+        plan = _Plan(rounds, read_clips(folder) if folder else [], calls, ramp, seconds or 30)
+        _check(plan, limits, wavs, [path for path in (save, report) if path])
         job = Probe(url, list(map(read_clip, wavs)), addresses, next(iter(server_keys()), ""))
         with ExitStack() as stack:
             page = report and stack.enter_context(replacing(report))
             if save:
                 path = stack.enter_context(replacing(save))
                 job.on_audio = stack.enter_context(wav_writer(path, HEAR_RATE))
-            run(_measure(job, results, rounds, calls, seconds or 30))
+            run(_measure(job, plan, results))
             if page:
                 page.write_text(render(job, results), encoding="utf-8", errors="replace")
-    except (AudioFileError, CallError) as error:
-        raise click.ClickException(str(error)) from None
+    except (AudioFileError, CallError, ClipListError) as error:
+        raise click.ClickException(printable(str(error))) from None
     if as_json:
         click.echo(json.dumps(results.as_json(), indent=2))
     else:
-        _print(results)
+        print_summary(RunSummary(results))
     sys.exit(EXIT_STATUS[results.as_json().get("verdict", "passed")])
 
 
-async def _measure(
-    job: "Probe", results: Results, rounds: int, calls: int | None, seconds: int
-) -> None:
+def _check(plan: _Plan, limits: list[Limit], wavs: tuple[Path, ...], outputs: list[Path]) -> None:
+    """Refuse a run that would overwrite its input, or could not measure what it is asked to."""
+    from ..probe.clips import LIST_NAME
+
+    inputs = {path.resolve() for path in wavs} | {clip.path for clip in plan.clips}
+    written = {path.resolve() for path in outputs if path.name != LIST_NAME}
+    if len(written - inputs) < len(outputs):
+        raise click.UsageError("--save or --report would overwrite the other, or an input file.")
+    if plan.calls and plan.clips and not any(clip.labels.is_turn for clip in plan.clips):
+        raise click.UsageError("--calls needs clips that are turns, which have no `interrupts`.")
+    for limit in limits:
+        if needed := _lacking(plan, limit):
+            raise click.UsageError(f"--limit {limit.name} needs {needed}.")
+
+
+def _lacking(plan: _Plan, limit: Limit) -> str | None:
+    """Return what the run lacks to measure a limit's figure, or None if it lacks nothing."""
+    from ..probe.clips import lacking_labels
+
+    if limit.name == "capacity":
+        is_enough = plan.ramp and plan.calls and plan.calls >= limit.value
+        return None if is_enough else "--ramp and at least as many --calls"
+    if limit.needs_clips:
+        if plan.calls or not plan.clips:
+            return "--clips without --calls"
+        return lacking_labels(limit.name.split(".")[1], plan.clips)
+    if not limit.needs_load:
+        return None if plan.rounds else "at least one round"
+    if not plan.calls:
+        return "--calls"
+    if limit.is_on("load.first_audio_ms") and plan.clips:
+        return "muted callers, so no --clips"
+    if limit.is_on("load.voice_to_voice_ms") or limit.is_on("load.talked_over"):
+        return None if plan.clips else "--clips"
+    return None
+
+
+async def _measure(job: "Probe", plan: _Plan, results: "Results") -> None:
+    from ..probe.load import MAX_LOAD_CLIPS, Load
+    from ..probe.summary import LEVEL_WORDS
+    from ..probe.trials import ClipProbe
+
+    if plan.rounds:
+        with _progress("Calling", plan.rounds) as advance:
+            job.on_round = advance
+            results.rounds = await job.run(plan.rounds)
+    if plan.calls:
+        turns = [clip for clip in plan.clips if clip.labels.is_turn]
+        turns = random.sample(turns, min(len(turns), MAX_LOAD_CLIPS))
+        click.echo(f"Measuring each level of calls for {plan.seconds} s", err=True)
+        load = Load(
+            job.url, plan.seconds, job.addresses, job.key, clips=[one.read() for one in turns]
+        )
+        load.on_level = lambda level: click.echo(
+            f"{level.calls:5} {LEVEL_WORDS[level.verdict]}", err=True
+        )
+        results.levels = await load.ramp(plan.calls) if plan.ramp else [await load.hold(plan.calls)]
+    elif plan.clips:
+        with _progress("Playing clips", len(plan.clips)) as advance:
+            player = ClipProbe(job.url, job.addresses, job.key, on_outcome=lambda _: advance())
+            results.clips = await player.run(plan.clips)
+            results.clip_errors = player.errors
+
+
+@contextmanager
+def _progress(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """Yield a function that advances a bar. Only that redraws it, so it delays no measurement."""
     from rich.console import Console
     from rich.progress import Progress
 
-    from ..probe.load import Load
-
-    if rounds:
-        console = Console(stderr=True)
-        # The bar is redrawn only between rounds, so that it can't delay a measurement.
-        with Progress(
-            console=console, transient=True, auto_refresh=False, disable=not console.is_terminal
-        ) as bar:
-            task = bar.add_task("Calling", total=rounds)
-            job.on_round = lambda: bar.update(task, advance=1, refresh=True)
-            results.rounds = await job.run(rounds)
-    if calls:
-        click.echo(f"Measuring each level of calls for {seconds} s", err=True)
-        load = Load(job.url, seconds, job.addresses, job.key)
-        load.on_level = lambda level: click.echo(f"{level.calls:5} {level.verdict}", err=True)
-        results.levels = await load.ramp(calls) if results.is_ramp else [await load.hold(calls)]
-
-
-def _print(results: Results) -> None:
-    from rich.box import SIMPLE_HEAD
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    for title, ([first, *others], *rows) in results.tables().items():
-        columns = (Column(header, justify="right") for header in others)
-        table = Table(first, *columns, box=SIMPLE_HEAD, title=f"  {title}", title_justify="left")
-        for row in rows:
-            table.add_row(*row)
-        Console().print(table)
-    for line in results.findings():
-        click.echo(f"  {line}")
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, auto_refresh=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda: bar.update(task, advance=1, refresh=True)

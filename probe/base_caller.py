@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from aiortc.rtp import RtpPacket
 
-from ..media.audio import AUDIBLE_DB, HEAR_RATE, Samples, level_db
+from ..media.audio import AUDIBLE_DB, FRAME_S, HEAR_RATE, Samples, level_db
 from ..media.opus import Decoder
 from .measure import Clip, FrameCounter, ReceivedPacket, audible_times
 
@@ -40,6 +40,8 @@ class BaseCaller:
         """Play a clip, and return the times at which its speech began and ended."""
         self._sent_at.clear()
         self._to_send.extend(clip.frames)
+        # Polling throughout would load a probe that holds many calls.
+        await asyncio.sleep(max(0, len(clip.frames) - 2) * FRAME_S)
         if not await self.until(lambda: not self._to_send, len(clip.frames) * 0.04 + 5):
             raise CallError("The call stopped taking the caller's audio.")
         return self._sent_at[clip.first], self._sent_at[clip.last]

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .measure import LATE_S, summarize
+from .measure import LATE_S, label, share, summarize
 
 MAX_LATE_SHARE = 0.005
-MAX_FIRST_AUDIO_MS = 800  # This and the next limit apply to the P95.
+MAX_FIRST_AUDIO_MS = 800  # This and the next two limits apply to the P95.
 # When synthesis falls behind, a server sends silence on time, so only a pause reveals it.
 MAX_PAUSE_MS = 800
+MAX_VOICE_TO_VOICE_MS = 2000
+MAX_UNANSWERED_SHARE = 0.05  # With more than this, the P95 of all turns is no answer at all.
 LAG_S = LATE_S / 2  # A probe that is this far behind can make a punctual frame look late.
 FULL_CORE = 0.85
 FIRST_CALLS = 4
@@ -36,6 +38,28 @@ class Level:
     """The share of the time in which the probe's own event loop was over LAG_S behind."""
     probe_lag_s: float = 0.0
     """The worst lag of the probe's event loop."""
+    talking: bool = False
+    """Whether the callers took turns, which gives voice to voice in place of first audio."""
+    voice_to_voice: list[float] = field(default_factory=list)
+    talked_over: int = 0
+    unanswered: int = 0
+
+    @property
+    def turns(self) -> int:
+        return len(self.voice_to_voice) + self.talked_over + self.unanswered
+
+    @property
+    def figure(self) -> str:
+        """The name of the latency by which this level is judged."""
+        return "voice_to_voice" if self.talking else "first_audio"
+
+    @property
+    def latencies(self) -> list[float]:
+        return self.voice_to_voice if self.talking else self.first_audio
+
+    @property
+    def max_latency_ms(self) -> int:
+        return MAX_VOICE_TO_VOICE_MS if self.talking else MAX_FIRST_AUDIO_MS
 
     @property
     def late_share(self) -> float:
@@ -64,13 +88,16 @@ class Level:
     def faults(self, discount_lag: bool = False) -> list[str]:
         late = self.late_share - (self.probe_late_share if discount_lag else 0)
         lag_ms = self.probe_lag_s * 1000 if discount_lag else 0
-        p95 = (summarize(self.first_audio)["p95"] or 0) - lag_ms
+        p95 = (summarize(self.latencies)["p95"] or 0) - lag_ms
         pause = (summarize(self.longest_pause)["p95"] or 0) - lag_ms
         checks = {
             f"{self.refused} refused": self.refused,
             f"{self.failed} failed": self.failed,
             f"{late:.1%} of frames late or missing": late >= MAX_LATE_SHARE,
-            f"P95 first audio {p95:.0f} ms": p95 >= MAX_FIRST_AUDIO_MS,
+            f"P95 {label(self.figure)} {p95:.0f} ms": p95 >= self.max_latency_ms,
+            f"{self.unanswered} of {self.turns} turns unanswered": (
+                self.unanswered > MAX_UNANSWERED_SHARE * self.turns
+            ),
             f"P95 pause within a sentence {pause:.0f} ms": pause >= MAX_PAUSE_MS,
         }
         return [fault for fault, is_present in checks.items() if is_present]
@@ -88,6 +115,9 @@ class Level:
             "failed": self.failed,
             "first_audio_ms": summarize(self.first_audio),
             "longest_pause_ms": summarize(self.longest_pause),
+            "talking": self.talking,
+            "voice_to_voice_ms": summarize([*self.voice_to_voice, *[None] * self.unanswered]),
+            "talked_over": share(self.talked_over, self.turns),
             "frames": self.frames,
             "late_percent": round(100 * self.late_share, 3) if self.frames else None,
             "spoken_percent": round(100 * self.audible_frames / max(self.frames, 1), 1),

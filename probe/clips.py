@@ -2,6 +2,7 @@
 
 import codecs
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -102,6 +103,23 @@ def read_clips(folder: Path) -> list[LabelledClip]:
         except (AudioFileError, OSError) as error:
             raise ClipListError(f"{where}: {error}") from None
     return [clip for _, clip in chosen]
+
+
+def lacking_labels(figure: str, clips: Sequence[LabelledClip]) -> str | None:
+    """Return the kind of clip that a figure is measured on, if there is none of that kind."""
+    turns = [clip.labels for clip in clips if clip.labels.is_turn]
+    others = [clip.labels for clip in clips if clip.labels.interrupts is False]
+    kind = "a clip with `interrupts` false"
+    needed, is_there = {
+        "word_errors": ("a turn with `text`", any(one.text for one in turns)),
+        "phrases_heard": ("a turn with `phrases`", any(one.phrases for one in turns)),
+        "cancelled": ("a clip with `interrupts` true", any(c.labels.interrupts for c in clips)),
+        "went_on": (kind, others),
+        "hole_ms": (kind, others),
+        "spoken_hole_ms": (f"{kind} that is `spoken`", any(one.is_spoken for one in others)),
+        "noise_hole_ms": (f"{kind} and `spoken` false", False in [one.is_spoken for one in others]),
+    }.get(figure, ("a turn, which is a clip with no `interrupts`", turns))
+    return None if is_there else needed
 
 
 def _lines(path: Path) -> list[tuple[str, bytes]]:

@@ -1,6 +1,7 @@
-"""A caller that only listens and keeps no audio, so that one process can hold many."""
+"""A caller that keeps no audio, so that one process can hold many."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from aiortc.rtp import RtpPacket
 from ..media.audio import AUDIBLE_DB, FRAME_S, HEAR_FRAME, level_db
 from .base_caller import CallError
 from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Caller, Event
+from .measure import Clip
 
 # Silence repeats one packet. After this many the decoder's output has faded, so decoding stops.
 _REPEATS_DECODED = 3
@@ -36,6 +38,20 @@ class LightCaller(Caller):
         except TimeoutError:
             raise self.silence_error() from None
         return self._began - asked
+
+    async def voice_to_voice(self, clip: Clip) -> float | None:
+        """Play a clip. Return the seconds from its speech's end to the answer, or None for none.
+
+        The time is negative if the agent talked over the clip.
+        """
+        self._has_begun.clear()
+        self._longest_pause = 0.0
+        _, end = await self.speak(clip)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(RESPONSE_TIMEOUT_S):
+                await self._has_begun.wait()
+            return self._began - end
+        return None
 
     async def wait_reply_end(self) -> tuple[float, float]:
         """Wait until the server is quiet. Return how long it spoke, and its longest pause."""

@@ -8,18 +8,28 @@ from typing import Any, Self
 from .measure import FIGURES
 
 _PERCENTILES = ("p50", "p95", "p99")
-NAMES = (
-    *(f"{figure}_ms.{p}" for figure in FIGURES for p in _PERCENTILES),
-    *(f"load.{figure}_ms.{p}" for figure in ("first_audio", "longest_pause") for p in _PERCENTILES),
+_TIMES = (
+    *(f"{figure}_ms" for figure in FIGURES),
+    *(f"load.{figure}_ms" for figure in ("first_audio", "longest_pause", "voice_to_voice")),
+    *(f"clips.{figure}_ms" for figure in ("voice_to_voice", "hole", "spoken_hole", "noise_hole")),
+)
+_MAXIMUMS = (
     "late_percent",
     "load.late_percent",
+    "load.talked_over.percent",
+    "clips.voice_to_voice_ms.mean",
+    *(f"clips.{figure}.percent" for figure in ("talked_over", "unanswered", "word_errors")),
+)
+_MINIMUMS = (
+    *(f"clips.{figure}.percent" for figure in ("phrases_heard", "cancelled", "went_on")),
     "capacity",
 )
+NAMES = (*(f"{time}.{p}" for time in _TIMES for p in _PERCENTILES), *_MAXIMUMS, *_MINIMUMS)
 
 
 @dataclass(frozen=True)
 class Limit:
-    """Sets the maximum for a figure, or the minimum for capacity."""
+    """Sets the maximum for a figure, or the minimum for one of which more is better."""
 
     name: str
     value: float
@@ -29,7 +39,11 @@ class Limit:
         """Parse FIGURE=NUMBER. Raises ValueError."""
         name, _, number = text.partition("=")
         if name not in NAMES:
-            raise ValueError(f"--limit {name!r} matches no figure. Choose from {', '.join(NAMES)}.")
+            raise ValueError(
+                f"--limit {name!r} matches no figure. Choose from "
+                f"{', '.join([*_MAXIMUMS, *_MINIMUMS])}, "
+                f"or add .p50, .p95 or .p99 to one of {', '.join(_TIMES)}."
+            )
         with suppress(ValueError):
             if 0 <= (value := float(number)) < math.inf:
                 return cls(name, value)
@@ -39,6 +53,24 @@ class Limit:
     def needs_load(self) -> bool:
         return self.name == "capacity" or self.name.startswith("load.")
 
+    @property
+    def needs_clips(self) -> bool:
+        return self.name.startswith("clips.")
+
+    @property
+    def is_minimum(self) -> bool:
+        return self.name in _MINIMUMS
+
+    def is_on(self, path: str) -> bool:
+        """Return whether this limits the figure at `path`, or one of its statistics."""
+        return f"{self.name}.".startswith(f"{path}.")
+
+    @property
+    def statistic(self) -> str:
+        """This is "P50", "P95", "P99" or "mean" for a time, and empty for any other figure."""
+        last = self.name.rpartition(".")[2]
+        return last.upper() if last in _PERCENTILES else last if last == "mean" else ""
+
     def breach(self, report: dict[str, Any]) -> str | None:
         """Describe any breach. A failed attempt is one too, or else a dead server would pass."""
         *path, last = self.name.split(".")
@@ -46,13 +78,14 @@ class Limit:
         for step in path:
             figures = figures.get(step) or {}
             if lost := sum(figures.get(key, 0) for key in ("missed", "refused", "failed")):
-                what = "calls were refused or failed" if step == "load" else "attempts were missed"
+                is_time = step.endswith("_ms")
+                what = "attempts were missed" if is_time else "calls were refused or failed"
                 return f"{self.name}: {lost} of the {what}"
         if (measured := figures.get(last)) is None:
             return f"{self.name} was not measured"
-        if self.name == "capacity" and measured < self.value:
-            return f"capacity is {measured}, under {self.value:g}"
-        if self.name != "capacity" and measured > self.value:
+        if self.is_minimum and measured < self.value:
+            return f"{self.name} is {measured}, under {self.value:g}"
+        if not self.is_minimum and measured > self.value:
             return f"{self.name} is {measured:g}, over {self.value:g}"
         return None
 

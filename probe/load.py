@@ -1,4 +1,8 @@
-"""Holds many calls at once, each spoken to a third of the time, and measures them."""
+"""Holds many calls at once, and measures them.
+
+A muted caller is spoken to a third of the time. A talking caller plays a clip, hears the whole
+answer, waits 1 to 2 s, and starts again.
+"""
 
 import asyncio
 import gc
@@ -11,13 +15,17 @@ from dataclasses import dataclass, field
 from ..media.audio import FRAME_S
 from . import script
 from .base_caller import CallError
-from .caller import RefusedError
+from .caller import QUIET_S, RefusedError
 from .capacity import FIRST_CALLS, LAG_S, Level, next_calls
 from .light_caller import LightCaller
+from .measure import Clip
 
 SENTENCE_S = 5.0  # A sentence takes about this long. Calls start over three times this span.
 REST_S = 1.0  # This lets a server close one level's calls, and set up the next one's.
 DIALLING_AT_ONCE = 4
+BETWEEN_TURNS_S = (1.0, 2.0)
+SECOND_ANSWER_S = 2.0  # The rest of a clip that was talked over may get an answer of its own.
+MAX_LOAD_CLIPS = 300  # Their audio is held in memory.
 
 
 @dataclass
@@ -30,6 +38,8 @@ class Load:
     addresses: Sequence[str] = ()
     key: str = field(default="", repr=False)
     on_level: Callable[[Level], None] = lambda level: None
+    clips: Sequence[Clip] = ()
+    """The callers say these. Without any, they are muted."""
 
     def __post_init__(self) -> None:
         self._random = random.Random()
@@ -46,7 +56,7 @@ class Load:
 
     async def hold(self, calls: int) -> Level:
         """Measure one level. Raises CallError if the first call fails, which load can't cause."""
-        level, callers = Level(calls), list[LightCaller]()
+        level, callers = Level(calls, talking=bool(self.clips)), list[LightCaller]()
         try:
             await self._dial(level, callers)
             for done in range(1, calls, DIALLING_AT_ONCE):
@@ -85,7 +95,8 @@ class Load:
         self._window = math.inf, math.inf  # Only requests made between these times are measured.
         asking: set[LightCaller] = set()
         async with asyncio.TaskGroup() as group:
-            talks = [group.create_task(self._talk(level, caller, asking)) for caller in callers]
+            act = self._talk if self.clips else self._listen
+            talks = [group.create_task(act(level, caller, asking)) for caller in callers]
             await asyncio.sleep(SENTENCE_S)  # Wait for the load to reach a steady state.
             self._window = (began := time.monotonic()), math.inf
             for caller in callers:
@@ -94,7 +105,8 @@ class Load:
 
             def is_over() -> bool:
                 # A short level with few calls goes on until it has something to be judged by.
-                is_due = level.first_audio and time.monotonic() > began + self.seconds
+                has_sample = level.first_audio or level.turns
+                is_due = has_sample and time.monotonic() > began + self.seconds
                 return bool(is_due) or all(talk.done() for talk in talks)
 
             await _watch_probe(level, is_over)
@@ -115,7 +127,7 @@ class Load:
                     level.failed += 1
                     level.errors["The server ended the call."] += 1
 
-    async def _talk(self, level: Level, caller: LightCaller, asking: set[LightCaller]) -> None:
+    async def _listen(self, level: Level, caller: LightCaller, asking: set[LightCaller]) -> None:
         due = time.monotonic() + self._random.uniform(0, 3 * SENTENCE_S)
         try:
             while True:
@@ -138,6 +150,40 @@ class Load:
         except CallError as error:
             level.failed += 1
             level.errors[str(error)] += 1
+
+    async def _talk(self, level: Level, caller: LightCaller, asking: set[LightCaller]) -> None:
+        try:
+            await asyncio.sleep(self._random.uniform(0, 2 * SENTENCE_S))  # A turn takes this long.
+            await caller.wait_reply_end()  # Let a greeting finish.
+            while True:
+                is_measured = self._window[0] <= time.monotonic() < self._window[1]
+                asking.add(caller)
+                try:
+                    wait_s = await caller.voice_to_voice(self._random.choice(self.clips))
+                finally:
+                    asking.discard(caller)
+                is_answered = wait_s is not None and wait_s > 0
+                if is_measured:
+                    _count_turn(level, wait_s)
+                if not is_answered:
+                    await asyncio.sleep(SECOND_ANSWER_S)
+                _, pause = await caller.wait_reply_end()
+                if is_measured and is_answered:
+                    level.longest_pause.append(pause)
+                # Telling that the answer was over has already taken QUIET_S.
+                await asyncio.sleep(self._random.uniform(*BETWEEN_TURNS_S) - QUIET_S)
+        except CallError as error:
+            level.failed += 1
+            level.errors[str(error)] += 1
+
+
+def _count_turn(level: Level, wait_s: float | None) -> None:
+    if wait_s is None:
+        level.unanswered += 1
+    elif wait_s > 0:
+        level.voice_to_voice.append(wait_s)
+    else:
+        level.talked_over += 1
 
 
 async def _watch_probe(level: Level, is_over: Callable[[], bool]) -> None:

@@ -148,3 +148,8 @@ def summarize(seconds: Sequence[float | None]) -> dict[str, Any]:
         for p in (50, 95, 99)
     }
     return {**percentiles, "count": len(measured), "missed": len(seconds) - len(measured)}
+
+
+def share(count: int, of: int) -> dict[str, Any]:
+    """Return a percentage with its two counts. It is None if there was nothing to count."""
+    return {"percent": round(100 * count / of, 2) if of else None, "count": count, "of": of}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .measure import summarize
+from .measure import share, summarize
 from .words import has_phrase, word_errors
 
 
@@ -90,12 +90,12 @@ def clip_figures(outcomes: Sequence[ClipOutcome]) -> dict[str, Any]:
         "count": len(outcomes),
         "failed": sum(bool(one.error) for one in outcomes),
         "voice_to_voice_ms": {**_times(waits), "mean": mean},
-        "talked_over": _share(len(turns) - len(waits), len(turns)),
-        "unanswered": _share(len(waits) - len(answered), len(turns)),
-        "word_errors": _share(sum(errors for errors, _ in compared), sum(n for _, n in compared)),
-        "phrases_heard": _share(phrases - missed, phrases),
-        "cancelled": _share(sum(bool(one.cancelled) for one in interruptions), len(interruptions)),
-        "went_on": _share(len(went_on), len(others)),
+        "talked_over": share(len(turns) - len(waits), len(turns)),
+        "unanswered": share(len(waits) - len(answered), len(turns)),
+        "word_errors": share(sum(errors for errors, _ in compared), sum(n for _, n in compared)),
+        "phrases_heard": share(phrases - missed, phrases),
+        "cancelled": share(sum(bool(one.cancelled) for one in interruptions), len(interruptions)),
+        "went_on": share(len(went_on), len(others)),
         "hole_ms": _times([one.hole_ms for one in went_on]),
         "spoken_hole_ms": _times([one.hole_ms for one in went_on if one.spoken]),
         "noise_hole_ms": _times([one.hole_ms for one in went_on if one.spoken is False]),
@@ -111,7 +111,3 @@ def worst(outcomes: Sequence[ClipOutcome]) -> list[tuple[ClipOutcome, str]]:
 
 def _times(ms: Sequence[float | None]) -> dict[str, Any]:
     return summarize([None if value is None else value / 1000 for value in ms])
-
-
-def _share(count: int, of: int) -> dict[str, Any]:
-    return {"percent": round(100 * count / of, 2) if of else None, "count": count, "of": of}

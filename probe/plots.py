@@ -7,10 +7,12 @@ from html import escape
 import numpy as np
 
 from ..media.audio import FRAME_S, Samples
-from .capacity import MAX_FIRST_AUDIO_MS, Level
+from .capacity import Level
+from .limits import Limit
 from .measure import TurnTiming, label
 
-_MAX_SHOWN_MS = 2 * MAX_FIRST_AUDIO_MS  # An overloaded level would flatten all the others.
+WIDE = 896
+NARROW = 328  # This fills a phone that is 360 pixels wide, with no scaling.
 _BARS = 30
 _STYLE = """
 .plot{--bg:#fff;--grid:#e0e1ea;--soft:#636679;--ink:#191a23;
@@ -89,36 +91,57 @@ class _Plot:
         return " ".join("{:.1f},{:.1f}".format(*self._place(point)) for point in points)
 
 
-def distribution(title: str, seconds: Sequence[float]) -> str:
-    """Draw a histogram. `seconds` must not be empty."""
+def distribution(
+    title: str, seconds: Sequence[float], limits: Sequence[Limit] = (), width: int = 440
+) -> str:
+    """Draw a histogram, with any limits on its figure. `seconds` must not be empty."""
     ms = np.array(seconds) * 1000
-    counts, edges = np.histogram(ms, _BARS, (0, max(1.1 * ms.max(), 1)))
-    plot = _Plot(f"{title} (n={len(ms)})", (440, 210), edges[-1], counts.max())
-    plot.axes("ms", {y: f"{y:g}" for y in _ticks(counts.max(), 4, whole=True)})
+    slowest = max(float(ms.max()), 1)
+    right = 1.1 * max([slowest, *(min(limit.value, 4 * slowest) for limit in limits)])
+    counts, edges = np.histogram(ms, _BARS, (0, right))
+    top = counts.max() * (1 + 0.2 * len(limits))  # The limits' names go above the bars.
+    plot = _Plot(f"{title} (n={len(ms)})", (width, 210), right, top)
+    plot.axes("ms", {y: f"{y:g}" for y in _ticks(top, 4, whole=True)})
     for count, edge in zip(counts, edges, strict=False):
         if count:
             plot.box((edge, edge + 0.9 * edges[1]), (0, count), "c0")
-    for percentile, anchor, style in ((50, "end", "ink"), (95, "start", "c3")):
+    for percentile, anchor in ((50, "end"), (95, "start")):
         at = float(np.percentile(ms, percentile))
-        plot.line([(at, 0), (at, plot.y_max)], f"{style} dashed")
-        plot.text((at, plot.y_max), f"P{percentile}", style, anchor, (percentile / 15 - 5, -5))
+        plot.line([(at, 0), (at, top)], "soft dashed")
+        plot.text((at, top), f"P{percentile}", "ink", anchor, (percentile / 15 - 5, -5))
+    for index, limit in enumerate(limits):
+        if (at := min(limit.value, right)) < right:
+            plot.line([(at, 0), (at, top)], "c3 thick")
+        anchor, shift = ("end", -5) if at > right / 2 else ("start", 5)
+        words = _limit_name(limit) + " →" * (at == right)
+        plot.text((at, top), words, "c3", anchor, (shift, 12 + 14 * index))
     return plot.svg()
 
 
-def against_load(servers: Mapping[str, Sequence[Level]]) -> str:
-    """Draw first audio at each level of load, for up to three servers."""
-    most = max([1, *(level.calls for levels in servers.values() for level in levels)])
+def against_load(
+    servers: Mapping[str, Sequence[Level]], limits: Sequence[Limit] = (), width: int = WIDE
+) -> str:
+    """Draw the latency at each level of load, for up to three servers, with any limits on it."""
+    every = [level for levels in servers.values() for level in levels] or [Level(1)]
     timed = {
-        name: sorted((level for level in levels if level.first_audio), key=lambda one: one.calls)
+        name: sorted((level for level in levels if level.latencies), key=lambda one: one.calls)
         for name, levels in servers.items()
     }
     slowest = max([0, *(_point(level, 95)[1] for levels in timed.values() for level in levels)])
-    top = min(1.1 * max(slowest, MAX_FIRST_AUDIO_MS), _MAX_SHOWN_MS)
-    title = "First audio in ms: P95, and P50 dashed. A hollow point's level did not pass."
-    plot = _Plot(title, (896, 340), 1.04 * most, top)
+    bound = every[0].max_latency_ms
+    highest = max([bound, *(min(limit.value, 4 * bound) for limit in limits)])
+    top = min(1.1 * max(slowest, highest), 2 * highest)  # One bad level would flatten the others.
+    title = f"{label(every[0].figure).capitalize()} in ms: P95, and P50 dashed."
+    title += " A hollow point's level was not carried." * (width >= WIDE)
+    plot = _Plot(title, (width, 340), 1.04 * max(level.calls for level in every), top)
     plot.axes("calls", {y: f"{y:g}" for y in _ticks(top, 8)}, whole=True)
-    plot.line([(0, MAX_FIRST_AUDIO_MS), (plot.x_max, MAX_FIRST_AUDIO_MS)], "c3 dashed")
-    plot.text((0, MAX_FIRST_AUDIO_MS), "limit", "c3", "start", (4, -5))
+    plot.line([(0, bound), (plot.x_max, bound)], "soft dashed")
+    plot.text((0, bound), "overloaded above this P95", "soft", "start", (4, -5))
+    for limit in limits:
+        if limit.value <= top:
+            plot.line([(0, limit.value), (plot.x_max, limit.value)], "c3 thick")
+        words = _limit_name(limit) + " ↑" * (limit.value > top)
+        plot.text((0, limit.value), words, "c3", "start", (4, 15))
     for index, (name, levels) in enumerate(timed.items()):
         colour, from_right = f"c{index}", len(timed) - 1 - index
         if len(timed) > 1:
@@ -136,7 +159,7 @@ def trade_off(curves: Mapping[str, Mapping[str, Point]]) -> str:
     """Draw turns talked over against the mean wait. Each point is (ms, percent), under its name."""
     points = [point for curve in curves.values() for point in curve.values()]
     right, top = (1.12 * max([1, *(point[axis] for point in points)]) for axis in (0, 1))
-    plot = _Plot("Turns talked over. Lower and further left is better.", (896, 380), right, top)
+    plot = _Plot("Turns talked over. Lower and further left is better.", (WIDE, 380), right, top)
     plot.axes("mean wait for the answer, ms", {y: f"{y:g}%" for y in _ticks(top, 8)})
     for index, (name, curve) in enumerate(curves.items()):
         colour, from_right = f"c{index}", len(curves) - 1 - index
@@ -150,16 +173,17 @@ def trade_off(curves: Mapping[str, Mapping[str, Point]]) -> str:
     return plot.svg()
 
 
-def timeline(turn: TurnTiming) -> str:
+def timeline(turn: TurnTiming, width: int = WIDE) -> str:
     """Draw both sides' waveforms, with each figure over the stretch that it measures."""
     end = max(at for at, _ in [*turn.agent, *turn.caller]) + FRAME_S
-    plot = _Plot("A sentence, the caller talking over it, and the answer", (896, 280), end, 4)
+    plot = _Plot("A sentence, talking over it, and the answer", (width, 280), end, 4)
     plot.axes("seconds", {3: "agent", 1: "caller"})
     for index, (name, span) in enumerate(turn.spans.items()):
         plot.box(span, (0, 4), "c2 faint")
         words = f"{label(name)} {1000 * (span[1] - span[0]):.0f} ms"
-        # Labels alternate above and below the edge, because the first two lie close together.
-        plot.text((span[0], 4), words, "c2", "start", (6, 12) if index % 2 else (0, -5))
+        # Each label has a row of its own, because the first two lie close together.
+        anchor, at = ("end", span[1]) if span[0] > end / 2 else ("start", span[0])
+        plot.text((at, (4, 2, 0)[index]), words, "c2", anchor, (0, (-5, 4, -4)[index]))
     for frames, middle, colour in ((turn.agent, 3, "c0"), (turn.caller, 1, "c1")):
         plot.area(_outline(frames, max, middle) + _outline(frames, min, middle)[::-1], colour)
     return plot.svg()
@@ -173,7 +197,11 @@ def _outline(
 
 
 def _point(level: Level, percentile: int) -> Point:
-    return level.calls, 1000 * float(np.percentile(level.first_audio, percentile))
+    return level.calls, 1000 * float(np.percentile(level.latencies, percentile))
+
+
+def _limit_name(limit: Limit) -> str:
+    return f"your {limit.statistic} limit, {limit.value:g}"
 
 
 def _ticks(top: float, most: int, whole: bool = False) -> list[float]:

@@ -25,6 +25,7 @@ from .measure import FIGURES, Clip, TurnTiming, audible_times
 # Each call fixes the phase between the two sides' 20 ms clocks, so several calls are fairer.
 ROUNDS_PER_CALL = 4
 MAX_CLIP_S = 25
+MAX_ATTEMPTS = 4  # A round is repeated if its barge-in falls between two words.
 MAX_BARGE_IN_S = 1.5  # Much later than this, the sentence would simply have ended.
 
 
@@ -51,7 +52,7 @@ class Probe:
 
     def __post_init__(self) -> None:
         self._random = random.Random(self.seed)
-        self._sentences = script.sentences(self._random)
+        self._sentences = itertools.cycle(script.sentences(self._random))
         self.seconds: dict[str, list[float | None]] = {figure: [] for figure in FIGURES}
         self.turn: TurnTiming | None = None
         """The report plots this round, which is the first that gave the most figures."""
@@ -76,6 +77,18 @@ class Probe:
         return {**figures, **counts, "errors": list(dict.fromkeys(errors))}
 
     async def _round(self, caller: Caller, clip: Clip) -> None:
+        """Measure each figure once. An attempt that gave no barge-in is repeated."""
+        for attempts_left in reversed(range(MAX_ATTEMPTS)):
+            before = {figure: len(seconds) for figure, seconds in self.seconds.items()}
+            await self._attempt(caller, clip)
+            if len(self.seconds["barge_in"]) > before["barge_in"] or not attempts_left:
+                return
+            for figure, count in before.items():  # Its times are dropped, but never a miss.
+                self.seconds[figure][count:] = [
+                    s for s in self.seconds[figure][count:] if s is None
+                ]
+
+    async def _attempt(self, caller: Caller, clip: Clip) -> None:
         await asyncio.sleep(self._random.uniform(0, FRAME_S))  # Vary the phase against the packets.
         asked, began = await self._say(caller, next(self._sentences))
         spans = {"first_audio": (asked, began)}

@@ -34,7 +34,7 @@ def tokens(text: str) -> list[str]:
     # The normaliser is kept from digits, since it would read "0787" as 787, and "700 two" as 702.
     parts = re.split(r"(\d+)", text)
     text = " ".join(part if part.isdecimal() else _normalizer()(part) for part in parts)
-    words = _TOKEN.findall(_spell_symbols(text))
+    words: list[str] = _TOKEN.findall(_spell_symbols(text))
     return " ".join(_SAME.get(word, word) for word in words).split()
 
 

@@ -125,5 +125,5 @@ def test_probe_speaks_a_file_and_saves_what_it_heard(server, tmp_path):
 @pytest.mark.models
 def test_probe_needs_no_file_and_prints_a_table(server):
     rows = [line.split() for line in voxline("probe", server.url, "--rounds=1").stdout.splitlines()]
-    [row] = [row for row in rows if row[:3] == ["voice", "to", "voice"]]
-    assert row[-2:] == ["1", "0"]
+    [row] = [row for row in rows if row[:4] == ["voice", "to", "voice", "P50"]]
+    assert row[-2:] == ["(1", "measured)"]

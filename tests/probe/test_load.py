@@ -1,4 +1,3 @@
-import asyncio
 import itertools
 import json
 import time
@@ -6,13 +5,12 @@ from xml.etree import ElementTree
 
 import pytest
 from aiortc.rtp import RtpPacket
-from click.testing import CliRunner
+from contract.released import RELEASED, check_fields
 from openai.types.realtime import RealtimeClientEvent
 from pydantic import TypeAdapter
 
 from support.browser import open_page
 from support.fakes import sound, tone
-from voxline.cli.probe import probe as command
 from voxline.media.audio import SEND_FRAME
 from voxline.media.files import wav_writer
 from voxline.media.opus import Decoder, Encoder
@@ -40,12 +38,6 @@ def brisk(monkeypatch):
     monkeypatch.setattr(load_module, "REST_S", 0.3)
 
 
-@pytest.fixture
-def invoke(monkeypatch):
-    monkeypatch.setattr("signal.signal", lambda *_: None)  # Only the main thread may.
-    return lambda *flags: asyncio.to_thread(CliRunner().invoke, command, list(map(str, flags)))
-
-
 async def test_a_ramp_stops_where_calls_are_refused(start_app):
     app = await start_app(limits=Limits(max_calls=3))
     levels = await Load(app.url, 0.5).ramp(50)
@@ -61,6 +53,29 @@ async def test_a_call_that_is_never_spoken_to_fails_its_level(app, monkeypatch):
     level = await Load(app.url, 60).hold(2)
     assert (level.failed, level.faults()) == (2, ["2 failed"])
     assert "No audio came" in level.summary()["errors"][0]
+
+
+async def test_talking_callers_are_transcribed_and_answered(
+    app, models, invoke, clips, monkeypatch
+):
+    monkeypatch.setattr("voxline.probe.capacity.MAX_VOICE_TO_VOICE_MS", 60_000)
+    folder = clips({"file": "turn.wav"}, {"file": "no.wav", "interrupts": True})
+    limits = [f"--limit={name}=60000" for name in RELEASED["probe"]["talking_limits"]]
+    done = await invoke(app.url, "--clips", folder, "--calls=2", "--seconds=1", "--json", *limits)
+    check_fields(report := json.loads(done.stdout), RELEASED["probe"]["talking"])
+    assert done.exit_code == 0 and "clips" not in report and models.stt.seconds
+    load = report["load"]
+    assert load["talking"] and load["voice_to_voice_ms"]["count"] and load["spoken_percent"]
+    assert not load["first_audio_ms"]["count"] and not load["faults"]
+
+
+async def test_talking_callers_that_get_no_answer_fail_their_level(app, models, monkeypatch):
+    monkeypatch.setattr("voxline.probe.light_caller.RESPONSE_TIMEOUT_S", 0.5)
+    monkeypatch.setattr(load_module, "SECOND_ANSWER_S", 0)
+    models.stt.text = ""
+    level = await Load(app.url, 0.1, clips=[sound(0.3)]).hold(1)
+    assert level.verdict != "passed" and "unanswered" in level.faults()[0]
+    assert level.summary()["voice_to_voice_ms"]["missed"] == level.turns
 
 
 async def test_a_probe_that_stalls_does_not_blame_the_server(app, monkeypatch):
@@ -140,9 +155,9 @@ async def test_a_recording_that_cannot_be_used_is_named(app, invoke, tmp_path, c
 
 
 def test_a_plot_stands_alone_even_with_a_level_that_gave_nothing():
-    svg = plots.against_load({"A & <B>": [Level(4, [0.1]), Level(8, [9.0])], "C": [Level(2)]})
+    svg = plots.against_load({"A & <B>": [Level(4, [0.1]), Level(8, [900.0])], "C": [Level(2)]})
     texts = [text.text for text in ElementTree.fromstring(svg).findall("{*}text")]
-    assert {"● A & <B>", "↑9000"} <= set(texts)
+    assert {"● A & <B>", "↑900000"} <= set(texts)
 
 
 @pytest.mark.parametrize(("limit", "status"), [("capacity=1", 0), ("capacity=2", 3)])
@@ -159,6 +174,8 @@ async def test_limits_set_the_exit_status(start_app, invoke, tmp_path, limit, st
     [
         ("--ramp", "need --calls"),
         ("--rounds 0", "need --calls"),
+        ("--limit clips.went_on.percent=90", "needs --clips"),
+        ("--calls 2 --limit load.voice_to_voice_ms.p50=900", "needs --clips"),
         ("--limit speed=1", "no figure"),
         ("--limit late_percent=nan", "Give a number"),
         ("--limit load.late_percent=1", "needs --calls"),

@@ -29,6 +29,23 @@ async def test_a_server_that_does_not_yield_gets_a_miss(app, models, monkeypatch
     assert (barge_in["count"], barge_in["missed"]) == (0, 1)
 
 
+@pytest.mark.parametrize(("gaps", "attempts", "measured"), [(1, 2, 1), (9, 2, 0)])
+async def test_a_round_whose_barge_in_fell_between_words_is_repeated(
+    app, monkeypatch, gaps, attempts, measured
+):
+    monkeypatch.setattr(probe_module, "MAX_ATTEMPTS", 2)
+    starts = {}
+
+    def stopped_at(audible, start, now):
+        number = starts.setdefault(start, len(starts))
+        return start if number < gaps else start + 0.05
+
+    monkeypatch.setattr(probe_module.measure, "stopped_at", stopped_at)
+    report = await Probe(app.url, [sound(0.4)]).run(1)
+    assert len(starts) == attempts and report["barge_in_ms"]["count"] == measured
+    assert report["first_audio_ms"]["count"] == 1
+
+
 async def test_a_refusal_or_a_wrong_route_is_explained(app):
     with pytest.raises(CallError, match="refused the call: '405"):
         await Probe(f"{app.url}/healthz").run(1)
