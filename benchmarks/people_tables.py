@@ -115,7 +115,10 @@ def plot(runs: Runs) -> str:
         figures = clip_figures(outcomes)
         if (mean := figures["voice_to_voice_ms"]["mean"]) is not None:
             server, _, setting = run.partition(", ")
-            curves.setdefault(server, {})[setting] = mean, figures["talked_over"]["percent"]
+            curves.setdefault(server, {})[setting or server] = (
+                mean,
+                figures["talked_over"]["percent"],
+            )
     return plots.trade_off(curves)
 
 

@@ -34,8 +34,14 @@ CLIPS = {
         "Backchannels and noises after which the reply went on, as it should.",
     ),
     "clips.hole_ms": ("hole", "The longest silence that a clip left in a reply that went on."),
-    "clips.spoken_hole_ms": ("hole, spoken", "The hole left by clips that are labelled as speech."),
-    "clips.noise_hole_ms": ("hole, noise", "The hole left by clips that are labelled as noise."),
+    "clips.spoken_hole_ms": (
+        "hole from speech",
+        "The hole left by clips that are labelled as speech.",
+    ),
+    "clips.noise_hole_ms": (
+        "hole from noise",
+        "The hole left by clips that are labelled as noise.",
+    ),
 }
 LOAD = {
     "capacity": ("capacity", "The most calls at once that the server carried."),

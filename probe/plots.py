@@ -193,7 +193,7 @@ def _outline(
     frames: Sequence[tuple[float, Samples]], side: Callable[[Samples], float], middle: float
 ) -> list[Point]:
     loudest = max([1e-3, *(float(np.abs(pcm).max()) for _, pcm in frames)])
-    return [(at, middle + 0.8 * float(side(pcm)) / loudest) for at, pcm in frames]
+    return [(at, middle + 0.65 * float(side(pcm)) / loudest) for at, pcm in frames]
 
 
 def _point(level: Level, percentile: int) -> Point:

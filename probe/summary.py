@@ -86,7 +86,9 @@ class RunSummary:
         results = self._results
         times = {name: one for name, one in results.rounds.items() if name.endswith("_ms")}
         problems = [
-            f"{label(name)} missed {t['missed']}" for name, t in times.items() if t["missed"]
+            f"{label(name)} was missed in {t['missed']} of the rounds"
+            for name, t in times.items()
+            if t["missed"]
         ]
         if self._faulty:
             problems.append(f"{len(self._faulty)} of {len(results.clips)} clips had a fault")
@@ -106,10 +108,9 @@ class RunSummary:
                 lines.append(f"At {_calls(level)}: {'; '.join(reasons)}")
         if any(level.verdict == "unsure" for level in results.levels):
             lines.append("Give the probe a core or a machine of its own, or run several probes.")
-        if few := [one.name for some in self.sections.values() for one in some if one.too_few]:
-            more = {"--rounds": results.rounds, "clips": results.clips, "--seconds": results.levels}
-            advice = " or ".join(name for name, was_run in more.items() if was_run)
-            lines.append(f"Too few samples of {', '.join(dict.fromkeys(few))}. Use more {advice}.")
+        if few := sum(bool(one.too_few) for some in self.sections.values() for one in some):
+            figures = "1 figure has" if few == 1 else f"{few} figures have"
+            lines.append(f"{figures} too few samples. More rounds, clips or seconds give more.")
         errors = dict.fromkeys([*results.rounds.get("errors", ()), *results.clip_errors])
         lines += [f"The server reported: {error!r}" for error in errors]
         errors = (error for level in report.get("levels", ()) for error in level["errors"])

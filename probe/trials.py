@@ -139,12 +139,14 @@ class ClipProbe:
         into_reply_s = random.Random(outcome.file).uniform(*INTO_REPLY_S)
         await asyncio.sleep(into_reply_s - clip.first * FRAME_S)
         start, end = await caller.speak(clip)
+        if not any(at <= start for at in audible_times(caller.heard, start - INTO_REPLY_S[0] / 2)):
+            raise CallError("The reply had fallen silent before the clip could be played over it.")
         await caller.until(lambda: _is_decided(caller, began, end), GIVEN_UP_S)
         audible = audible_times(caller.heard, began)
         since = max((at for at in audible if at <= start), default=start)
         hole_s = longest_pause([at for at in audible if at >= since])
         if audible[-1] <= end + STOPPED_S and not audible_times(caller.heard, _ago(STOPPED_S)):
-            cancelled = True
+            cancelled = "completed" not in caller.reply_statuses(began)
         elif caller.reports_replies:
             cancelled = caller.has_cancelled(began)
         else:

@@ -91,6 +91,13 @@ async def test_audio_alone_tells_a_reply_that_resumes_from_a_new_answer(
     assert (outcome.cancelled, outcome.heard) == (cancelled, None)
 
 
+async def test_a_reply_that_ended_by_itself_is_not_counted_as_cancelled(app, clips, monkeypatch):
+    monkeypatch.setattr("voxline.probe.script.statement", lambda _: "Short.")
+    folder = clips({"file": "a.wav", "interrupts": True})
+    [outcome] = await ClipProbe(app.url).run(read_clips(folder))
+    assert outcome.cancelled is None and "fallen silent" in outcome.error
+
+
 async def test_a_realtime_route_is_measured(app, models, clips):
     models.llm.script = lambda prompt: [prompt[-1]["content"].rpartition(": ")[2]]
     folder = clips({"file": "a.wav", "after": "Which card?"}, {"file": "b.wav", "interrupts": True})
