@@ -33,7 +33,7 @@ from voxline.runtime.hardware import cores
 from voxline.runtime.models.convert import converted
 from voxline.runtime.models.files import locate
 from voxline.runtime.scheduler import Scheduler
-from voxline.stt.engines.whisper import DEFAULT_STT, MIN_WINDOW_S, Whisper
+from voxline.stt.engines.whisper import ENGLISH_STT, MIN_WINDOW_S, Whisper
 from voxline.tts import Phrase
 from voxline.tts.engines.piper import PiperVoice, find_voice
 from voxline.tts.engines.piper_model import FIRST_WINDOW
@@ -107,8 +107,8 @@ def against_floors(voice: PiperVoice) -> None:
     report("voice: a sentence", median_s(partial(speak, voice, text)), whole / floats)
 
     question = soxr.resample(speak(voice, script.QUESTIONS[0]), voice.rate, HEAR_RATE)
-    whisper = Whisper(DEFAULT_STT, "en", Scheduler("stt"))
-    shape = json.loads((locate(DEFAULT_STT, ["config.json"]) / "config.json").read_text())
+    whisper = Whisper(ENGLISH_STT, "en", Scheduler("stt"))
+    shape = json.loads((locate(ENGLISH_STT, ["config.json"]) / "config.json").read_text())
     width, layers, full = shape["d_model"], shape["encoder_layers"], shape["max_source_positions"]
     encoding = layers * width**2 * (12 * 50 * MIN_WINDOW_S + 2 * full)
     # A token reads the decoder's weights, in int8, and the keys and values of the audio.

@@ -26,7 +26,7 @@ from voxline.probe.caller import Caller
 from voxline.probe.measure import Clip, audible_times, stopped_at, summarize
 from voxline.runtime.process import run
 from voxline.runtime.scheduler import Scheduler
-from voxline.stt.engines.whisper import DEFAULT_STT, Whisper
+from voxline.stt.engines.whisper import ENGLISH_STT, Whisper
 
 CONDITIONS = {
     "clean": "clean",
@@ -115,7 +115,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=16)
     rounds = parser.parse_args().rounds
     texts = list(itertools.islice(script.sentences(random.Random(0)), rounds))
-    clips, whisper = list(map(voices.whole, texts)), Whisper(DEFAULT_STT, "en", Scheduler("stt"))
+    clips, whisper = list(map(voices.whole, texts)), Whisper(ENGLISH_STT, "en", Scheduler("stt"))
     flags = ["--llm-url=http://127.0.0.1:1", "--llm-model=unused", "--turn-model=none"]
     with servers.voxline(*flags):
         os.environ["HF_HUB_OFFLINE"] = "1"  # The models are cached now. The namespace is offline.

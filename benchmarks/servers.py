@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from voxline.stt.engines.whisper import DEFAULT_STT, find_whisper
+from voxline.stt.engines.whisper import ENGLISH_STT, find_whisper
 from voxline.tts.engines.piper import find_voice
 from voxline.tts.load import DEFAULT_VOICES
 
@@ -90,7 +90,7 @@ def instant_llm(*flags: str) -> contextlib.AbstractContextManager[Server]:
 
 def pipecat(llm_url: str, *flags: str) -> contextlib.AbstractContextManager[Server]:
     """Starts Pipecat on the same model files that Voxline loads by default."""
-    models = "--voice", find_voice(DEFAULT_VOICES[0]), "--whisper", find_whisper(DEFAULT_STT)
+    models = "--voice", find_voice(DEFAULT_VOICES[0]), "--whisper", find_whisper(ENGLISH_STT)
     python = _pipecat_environment() / "bin" / "python"
     return _running(python, HERE / "pipecat_server.py", *models, "--llm-url", llm_url, *flags)
 

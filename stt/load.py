@@ -16,6 +16,6 @@ def load_stt(url: str | None, model: str | None, language: str | None, scheduler
         from .engines.remote import RemoteStt
 
         return RemoteStt(url, model or "", api_key("stt"), language)
-    from .engines.whisper import DEFAULT_STT, Whisper
+    from .engines.whisper import Whisper, default_whisper
 
-    return Whisper(model or DEFAULT_STT, language, scheduler)
+    return Whisper(model or default_whisper(language), language, scheduler)

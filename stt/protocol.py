@@ -9,6 +9,7 @@ from typing import Protocol
 from ..media.audio import Samples
 
 MAX_UTTERANCE_S = 120
+MAX_VOCABULARY_CHARS = 500  # About as much as Whisper has room for.
 MIN_WORD_S = 0.1  # Less voice than this is a blip. A spoken digit has 160 ms or more.
 
 
@@ -25,6 +26,10 @@ class SttContext:
     """What is known about an utterance besides its audio. A recogniser may ignore any of it."""
 
     vocabulary: Sequence[str] = ()
+    agent_text: str = ""
+    """The agent's last words, which the caller may be answering."""
+    earlier_text: str = ""
+    """The words of this utterance that came before this audio, and are not to be repeated."""
     language: str | None = None
     """The language that was detected earlier in the call."""
     voice_s: float = math.inf

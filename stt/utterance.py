@@ -1,6 +1,7 @@
 """Adapts a recogniser that takes a whole utterance to the streaming protocol."""
 
 import asyncio
+import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
@@ -10,10 +11,15 @@ import numpy as np
 
 from ..media.audio import FRAME_MS, HEAR_RATE, Samples
 from ..runtime.tasks import Tasks
+from .context import may_repeat, sound_alike
 from .protocol import MAX_UTTERANCE_S, MIN_WORD_S, SttContext, SttError, SttStream, Transcript
 
 # The transcript of this much audio, up to a pause, is kept. Later flushes transcribe only the rest.
-SEGMENT_S = 5
+# A pause inside a number or a spelling is passed over, unless that leaves too much to transcribe.
+SEGMENT_S, LONG_SEGMENT_S = 5, 20
+_IN_DICTATION = re.compile(
+    r"(\d|\b([A-Z]|(?i:zero|oh|one|two|three|four|five|six|seven|eight|nine))|[零幺一二三四五六七八九])\W*$"
+)
 LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this holds for the call.
 
 
@@ -87,16 +93,36 @@ class _BufferedStream:
         new, voice_s = pcm[utterance.kept_samples :], context.voice_s - utterance.kept_voice_s
         if utterance.kept_text and round(voice_s, 3) < MIN_WORD_S:
             return Transcript(utterance.kept_text)
-        if is_segment := len(new) >= SEGMENT_S * HEAR_RATE:
+        if len(new) >= SEGMENT_S * HEAR_RATE:
             self._segment_task = asyncio.current_task()
-        rest = replace(context, voice_s=voice_s, language=context.language or self._language)
-        part = await self._stt.transcribe(new, rest)
-        whole = replace(part, text=f"{utterance.kept_text} {part.text}".strip())
+        language, kept = context.language or self._language, utterance.kept_text
+        rest = replace(context, voice_s=voice_s, language=language, earlier_text=kept)
+        part = await self._transcribe_checked(new, rest)
+        whole = replace(part, text=_joined(kept, part.text))
         if voice_s > LANGUAGE_VOICE_S:
             self._language = part.language
-        if is_segment:
+        enough_s = LONG_SEGMENT_S if _IN_DICTATION.search(part.text) else SEGMENT_S
+        if len(new) >= enough_s * HEAR_RATE:
             utterance.kept_text, utterance.kept_samples = whole.text, len(pcm)
             utterance.kept_voice_s = context.voice_s
             if utterance is self._utterance:
                 self._on_partial(whole)
         return whole
+
+    async def _transcribe_checked(self, pcm: Samples, context: SttContext) -> Transcript:
+        """Transcribe, and keep words from the context only if the like is heard without it."""
+        transcript = await self._stt.transcribe(pcm, context)
+        if not may_repeat(transcript, context):
+            return transcript
+        bare = replace(context, vocabulary=(), agent_text="", earlier_text="")
+        unprompted = await self._stt.transcribe(pcm, bare)
+        return transcript if sound_alike(transcript.text, unprompted.text) else unprompted
+
+
+def _joined(first: str, second: str) -> str:
+    """Join two parts of an utterance, without the marks that only their cut has caused."""
+    second = second.lstrip(".… ")
+    if first and second:
+        first = re.sub(r"(\.\.\.|…|-|—)$" + r"|\.$" * second[0].islower(), "", first)
+    is_chinese = re.search(r"[\u3000-\u9fff，？！]$", first) and not second[:1].isascii()
+    return f"{first}{'' if is_chinese else ' '}{second}".strip()

@@ -8,6 +8,7 @@ import aiohttp
 from ...media.audio import HEAR_RATE, Samples
 from ...media.files import wav_writer
 from ...runtime.endpoint import Endpoint, well_formed
+from ..context import prompt_of
 from ..protocol import SttContext, SttError, Transcript
 from ..utterance import UtteranceStt
 from .whisper_text import without_hallucinations
@@ -18,6 +19,7 @@ TIMEOUT_S = 15.0
 class RemoteStt(UtteranceStt):
     def __init__(self, url: str, model: str, api_key: str | None, language: str | None) -> None:
         self._endpoint = Endpoint("STT", url, "/audio/transcriptions", api_key, SttError)
+        self._language = language
         self._fields = {"model": model} | ({"language": language} if language else {})
 
     async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
@@ -25,8 +27,8 @@ class RemoteStt(UtteranceStt):
             write(pcm)
         wav.seek(0)
         form = aiohttp.FormData(self._fields)
-        if context.vocabulary:
-            form.add_field("prompt", ", ".join(context.vocabulary))
+        if prompt := prompt_of(context):
+            form.add_field("prompt", prompt)
         form.add_field("file", wav, filename="turn.wav", content_type="audio/wav")
         body = await self._endpoint.ask(TIMEOUT_S, data=form)
         try:
@@ -35,7 +37,7 @@ class RemoteStt(UtteranceStt):
             quoted = body.decode(errors="replace")
             raise self._endpoint.failure("sent no transcript:", quoted) from None
         # Most of these endpoints serve Whisper.
-        return Transcript(without_hallucinations(text, context.voice_s))
+        return Transcript(without_hallucinations(text, context.voice_s), 0, self._language)
 
     async def close(self) -> None:
         await self._endpoint.close()

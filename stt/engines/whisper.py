@@ -1,5 +1,6 @@
 """Whisper on CTranslate2, with a window fitted to the utterance."""
 
+import logging
 import math
 import time
 from collections.abc import Iterator
@@ -17,14 +18,20 @@ from ...runtime.hardware import DEVICE, load_at_low_priority, stt_llm_threads
 from ...runtime.models.convert import converted
 from ...runtime.models.files import ModelError, locate
 from ...runtime.scheduler import Scheduler
+from ..context import prompt_of
 from ..protocol import SttContext, Transcript
 from ..utterance import UtteranceStt
 from .whisper_text import repeats_itself, without_hallucinations
 
-DEFAULT_STT = "openai/whisper-base"
+log = logging.getLogger(__name__)
+
+# The English model makes a third fewer errors in English, and is faster.
+ENGLISH_STT, MULTILINGUAL_STT = "openai/whisper-base.en", "openai/whisper-base"
 FULL_WINDOW_S = 30
 MIN_WINDOW_S = 6
 TRAILING_SILENCE_S = 2
+# A paused reply waits for a word's transcript, which this window is enough to tell apart.
+OVER_REPLY_WINDOW_S = 3
 # A single word has no context, and needs this window to be recognised as well as in a full one.
 LONE_WORD_S, LONE_WORD_WINDOW_S = 1.2, 15
 MAX_TOKENS_PER_S = 10  # This is over twice the pace of fast speech, so it cuts only loops short.
@@ -33,12 +40,12 @@ NO_SPEECH = 0.6  # Whisper's own threshold.
 DETECT_S = 1.5
 # As prompts, these make Whisper spell a lone word or hum the expected way.
 OVER_REPLY_PROMPTS = {
-    "en": " Yeah. Okay. Right. I see. Uh-huh. Mm-hmm. Stop. Wait. No.",
+    "en": " Yes. Yeah. Okay. Right. I see. Uh-huh. Mm-hmm. Stop. Wait. No.",
     "zh": "嗯。对。好的。等一下。停。不是。",
 }
 # Without this prompt, Whisper mixes simplified and traditional characters and omits punctuation.
 PROMPTS = {"zh": "以下是普通话的句子，请听。"}
-MAX_PROMPT_TOKENS = 150  # The prompt and the transcript share the decoder's 448 positions.
+MAX_PROMPT_TOKENS = 200  # The prompt and the transcript share the decoder's 448 positions.
 _NO_CONTEXT = SttContext()
 
 
@@ -51,6 +58,18 @@ def find_whisper(model: str) -> Path:
         model = f"openai/whisper-{model.removeprefix('whisper-')}"
     files = ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"]
     return converted(f"{__package__}.whisper_convert", locate(model, files) / files[-1], model)
+
+
+def default_whisper(language: str | None) -> str:
+    """Return the name of the best Whisper for `language` that is here or can be downloaded."""
+    if language != "en":
+        return MULTILINGUAL_STT
+    try:
+        find_whisper(ENGLISH_STT)
+    except ModelError as error:
+        log.warning("Using %s, which makes more errors in English. %s", MULTILINGUAL_STT, error)
+        return MULTILINGUAL_STT
+    return ENGLISH_STT
 
 
 class Whisper(UtteranceStt):
@@ -89,8 +108,8 @@ class Whisper(UtteranceStt):
     def recognize(self, pcm: Samples, context: SttContext = _NO_CONTEXT) -> Transcript:
         """Transcribe at most 30 s of audio, in the shortest window that suits it. Blocks."""
         fitted_s = max(MIN_WINDOW_S, math.ceil(len(pcm) / HEAR_RATE) + TRAILING_SILENCE_S)
-        if not context.over_reply and len(pcm) < LONE_WORD_S * HEAR_RATE:
-            fitted_s = LONE_WORD_WINDOW_S
+        if len(pcm) < LONE_WORD_S * HEAR_RATE:
+            fitted_s = OVER_REPLY_WINDOW_S if context.over_reply else LONE_WORD_WINDOW_S
         transcript = self.recognize_in(min(fitted_s, FULL_WINDOW_S), pcm, context)
         if fitted_s < FULL_WINDOW_S and repeats_itself(transcript.text):
             if not context.over_reply:
@@ -116,10 +135,9 @@ class Whisper(UtteranceStt):
         language = language or str(self._model.detect_language(encoded)[0][0][0]).strip("<|>")
         task = [f"<|{language}|>", "<|transcribe|>"] if self._model.is_multilingual else []
         prompt = ["<|startoftranscript|>", *task, "<|notimestamps|>"]
-        style = (OVER_REPLY_PROMPTS if context.over_reply else PROMPTS).get(language, "")
-        if before := style + "".join(f" {word}." for word in context.vocabulary):
+        if before := _prompt(context, language):
             before_tokens = self._tokenizer.encode(before, add_special_tokens=False).tokens
-            prompt = ["<|startofprev|>", *before_tokens[:MAX_PROMPT_TOKENS], *prompt]
+            prompt = ["<|startofprev|>", *before_tokens[-MAX_PROMPT_TOKENS:], *prompt]
         tokens = len(prompt) + 4 + math.ceil(len(pcm) / HEAR_RATE * MAX_TOKENS_PER_S)
         [result] = self._model.generate(
             encoded,
@@ -140,6 +158,13 @@ class Whisper(UtteranceStt):
         features = np.ascontiguousarray(self._features(padded, padding=0)[None], np.float32)
         encoded = self._model.encode(ctranslate2.StorageView.from_array(features), to_cpu=True)
         return np.array(encoded)
+
+
+def _prompt(context: SttContext, language: str) -> str:
+    if context.over_reply:  # The agent's words would make its own echo sound like speech.
+        given = prompt_of(replace(context, agent_text=""))
+        return f" {given}".rstrip() + OVER_REPLY_PROMPTS.get(language, "")
+    return PROMPTS.get(language, "") + f" {prompt_of(context)}".rstrip()
 
 
 def _within_windows(pcm: Samples) -> Iterator[Samples]:

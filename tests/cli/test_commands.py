@@ -15,7 +15,7 @@ from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio, wav_writer
 from voxline.runtime.hardware import DEVICE
 from voxline.runtime.models.files import ModelError
-from voxline.stt.engines.whisper import DEFAULT_STT, Whisper
+from voxline.stt.engines.whisper import ENGLISH_STT, Whisper
 
 
 def assert_refused(done, cause):
@@ -106,7 +106,7 @@ def test_cuda_without_a_gpu_is_refused_for_the_voice_and_for_whisper():
     assert_refused(voxline("serve", "--port=0", "--device=cuda"), "--device cuda")
     (context := contextvars.copy_context()).run(DEVICE.set, "cuda")
     with pytest.raises(ModelError, match="CUDA"):
-        context.run(Whisper, DEFAULT_STT, "en", None)
+        context.run(Whisper, ENGLISH_STT, "en", None)
 
 
 @pytest.mark.models

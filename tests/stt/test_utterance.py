@@ -27,7 +27,7 @@ class Stopwatch(UtteranceStt):
             raise
         if self.error:
             raise self.error
-        return Transcript(f"{len(pcm) / HEAR_RATE:g}", language="de")
+        return Transcript(f"{len(pcm) / HEAR_RATE:g}s", language="de")
 
 
 @pytest.fixture
@@ -59,12 +59,12 @@ async def settle():
 
 async def test_a_flush_covers_the_utterance_so_far(stream, stt):
     push(stream, 1)
-    assert (await stream.flush(SttContext(vocabulary=["Voxline"]))).text == "1"
+    assert (await stream.flush(SttContext(vocabulary=["Voxline"]))).text == "1s"
     push(stream, 2)
-    assert (await stream.flush(SttContext())).text == "3"
+    assert (await stream.flush(SttContext())).text == "3s"
     stream.reset()
     push(stream, 0.5)
-    assert (await stream.flush(SttContext())).text == "0.5"
+    assert (await stream.flush(SttContext())).text == "0.5s"
     assert stt.contexts[0].vocabulary == ["Voxline"]
 
 
@@ -87,8 +87,8 @@ async def test_a_long_segment_is_kept_though_the_caller_goes_on(stream, stt, par
     push(stream, 2)
     final = stream.flush(SttContext(voice_s=6.5))
     stt.may_answer.set()
-    assert (await final).text == "6 2"
-    assert partials == ["6"] and stt.contexts[-1].voice_s == 1.5
+    assert (await final).text == "6s 2s"
+    assert partials == ["6s"] and stt.contexts[-1].voice_s == 1.5
 
 
 async def test_a_flush_gets_its_result_after_the_next_utterance_began(stream, stt):
@@ -98,7 +98,7 @@ async def test_a_flush_gets_its_result_after_the_next_utterance_began(stream, st
     stream.reset()
     push(stream, 2)
     stt.may_answer.set()
-    assert (await final).text == "1"
+    assert (await final).text == "1s"
 
 
 async def test_a_failure_costs_only_its_own_flush(stream, stt):
@@ -107,7 +107,7 @@ async def test_a_failure_costs_only_its_own_flush(stream, stt):
     with pytest.raises(SttError, match="down"):
         await stream.flush(SttContext())
     stt.error = None
-    assert (await stream.flush(SttContext())).text == "6"
+    assert (await stream.flush(SttContext())).text == "6s"
 
 
 async def test_a_language_detected_in_enough_speech_holds_for_the_call(stream, stt):
@@ -142,3 +142,47 @@ async def test_a_fault_in_a_kept_segment_is_logged(stream, stt, caplog):
     stt.may_answer.set()
     await settle()
     assert "ZeroDivisionError" in caplog.text
+
+
+class Scripted(UtteranceStt):
+    def __init__(self, *texts):
+        self.texts, self.asked = list(texts), []
+
+    async def transcribe(self, pcm, context):
+        self.asked.append((len(pcm) // HEAR_RATE, context))
+        return Transcript(self.texts.pop(0))
+
+
+@pytest.mark.parametrize(
+    ("unprompted", "heard"), [("", ""), ("Okay.", "Okay."), ("Shivon.", "Siobhan.")]
+)
+async def test_words_of_the_context_are_kept_only_if_the_like_is_heard_without_it(
+    unprompted, heard
+):
+    stream = (stt := Scripted("Siobhan.", unprompted)).stream(print)
+    push(stream, 1)
+    assert (await stream.flush(SttContext(vocabulary=["Siobhan"]))).text == heard
+    assert stt.asked[1][1] == SttContext()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "whole"),
+    [
+        ("I would like to pay.", "with my card.", "I would like to pay with my card."),
+        ("I was going to...", "...ask you.", "I was going to ask you."),
+        ("That is all.", "Thank you.", "That is all. Thank you."),
+        ("我想订一张票，", "去上海。", "我想订一张票，去上海。"),
+    ],
+)
+async def test_a_turn_that_is_read_in_parts_is_one_text(first, second, whole):
+    stream = (stt := Scripted(first, second)).stream(print)
+    push(stream, 6), await stream.flush(SttContext(voice_s=5)), push(stream, 2)
+    assert (await stream.flush(SttContext(voice_s=7))).text == whole
+    assert stt.asked[1][1].earlier_text == first
+
+
+async def test_a_number_is_never_read_in_parts():
+    stream = (stt := Scripted("The code is 7-0-0.", "The code is 70023.")).stream(print)
+    push(stream, 6), await stream.flush(SttContext(voice_s=5)), push(stream, 2)
+    assert (await stream.flush(SttContext(voice_s=7))).text == "The code is 70023."
+    assert [seconds for seconds, _ in stt.asked] == [6, 8]

@@ -59,9 +59,9 @@ def clip(text):
 
 @functools.cache
 def whisper(language="en"):
-    from voxline.stt.engines.whisper import DEFAULT_STT, Whisper
+    from voxline.stt.engines.whisper import Whisper, default_whisper
 
-    return Whisper(DEFAULT_STT, language, Scheduler("stt"))
+    return Whisper(default_whisper(language), language, Scheduler("stt"))
 
 
 def words(text):

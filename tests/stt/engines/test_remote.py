@@ -27,7 +27,7 @@ async def test_a_wav_file_goes_out_and_text_comes_back(tmp_path):
         form = await request.post()
         (path := tmp_path / form["file"].filename).write_bytes(form["file"].file.read())
         pitch = pitch_of(read_audio(path, HEAR_RATE, 5), HEAR_RATE)
-        assert form["prompt"] == "A, B"
+        assert form["prompt"] == "A, B."
         key = request.headers["Authorization"]
         return web.json_response({"text": f" {form['model']} {form['language']} {pitch:g} {key}"})
 

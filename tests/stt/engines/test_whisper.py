@@ -10,7 +10,7 @@ from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
 from voxline.probe import script
 from voxline.runtime.models.files import ModelError
-from voxline.stt.engines.whisper import Whisper, find_whisper
+from voxline.stt.engines.whisper import Whisper, default_whisper, find_whisper
 from voxline.stt.protocol import SttContext, Transcript
 
 
@@ -73,3 +73,14 @@ def test_a_vocabulary_decides_how_a_name_is_spelled():
     pcm = np.pad(spoken("Please put me through to Sarah.", HEAR_RATE), 4000)
     for name in ("Sara", "Sarah"):
         assert name.lower() in words(whisper().recognize(pcm, SttContext(vocabulary=[name])).text)
+
+
+def test_english_gets_the_english_model_unless_only_the_other_is_here(monkeypatch, caplog):
+    def offline(model):
+        raise ModelError("No network.")
+
+    monkeypatch.setattr("voxline.stt.engines.whisper.find_whisper", lambda model: None)
+    chosen = [default_whisper(language) for language in ("en", "zh", None)]
+    assert chosen == ["openai/whisper-base.en", "openai/whisper-base", "openai/whisper-base"]
+    monkeypatch.setattr("voxline.stt.engines.whisper.find_whisper", offline)
+    assert default_whisper("en") == "openai/whisper-base" and "No network." in caplog.text

@@ -1,0 +1,46 @@
+"""Turns an utterance's context into a prompt, and finds where a recogniser merely repeated it."""
+
+import re
+from difflib import SequenceMatcher
+
+from .protocol import MAX_VOCABULARY_CHARS, SttContext, Transcript
+
+CONVERSATION_CHARS = 160  # More of the conversation gains nothing, and takes longer.
+REPEATED_WORDS = 5  # A caller seldom repeats this many of the agent's words in a row.
+SURE_WORD = -0.9  # A lone word with more confidence than this was heard, not copied.
+MIN_SIMILARITY = 0.4  # Two spellings of the same sounds share this much of their letters.
+
+
+def prompt_of(context: SttContext) -> str:
+    """Write the context as text that could have come before the utterance."""
+    vocabulary = ", ".join(context.vocabulary)[:MAX_VOCABULARY_CHARS]
+    conversation = f"{_as_sentence(context.agent_text)} {context.earlier_text}".strip()
+    if len(conversation) > CONVERSATION_CHARS:
+        conversation = re.sub(r"^[!-~]* ", "", conversation[-CONVERSATION_CHARS:])
+    return " ".join(f"{_as_sentence(vocabulary)} {conversation}".split())
+
+
+def may_repeat(transcript: Transcript, context: SttContext) -> bool:
+    """Tell whether the transcript could have been copied from the context."""
+    heard, given = _words(transcript.text), _words(prompt_of(context))
+    run = SequenceMatcher(None, heard, given, autojunk=False).find_longest_match().size
+    if len(heard) == 1:
+        return bool(run) and not SURE_WORD < transcript.confidence < 0
+    return run >= REPEATED_WORDS or (bool(heard) and set(heard) <= set(given))
+
+
+def sound_alike(one: str, other: str) -> bool:
+    """Tell whether two transcripts could be of the same speech."""
+    letters = ("".join(_words(text)) for text in (one, other))
+    return SequenceMatcher(None, *letters, autojunk=False).ratio() >= MIN_SIMILARITY
+
+
+def _as_sentence(text: str) -> str:
+    """Add a capital and a full stop. Whisper copies the style of a prompt that lacks them."""
+    text = text.strip()
+    return text[:1].upper() + text[1:] + "." * text[-1:].isalnum()
+
+
+def _words(text: str) -> list[str]:
+    """Split text into words, or into characters where it is Chinese."""
+    return re.findall(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+", text.lower())
