@@ -1,11 +1,12 @@
 """The settings of one call, which its client may change while it runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..llm.protocol import ToolChoice
 from ..tts.speech import SpeechOptions
+from .turns.endpointing import Patience
 
 
 @dataclass(frozen=True)
@@ -30,3 +31,6 @@ class CallConfig:
     """A sound lowers the reply's volume instead of pausing it."""
     auto_answer: bool = True
     push_to_talk: bool = False
+    patience: Patience = field(default_factory=Patience)
+    transcription_prompt: str = ""
+    """Words that this caller may use, besides the server's vocabulary."""

@@ -62,6 +62,7 @@ class Conversation:
             self._agent.prepare_next_turn(config.response.instructions)
         self._machine.interruptible = config.interruptible
         self._machine.auto_answer = config.auto_answer
+        self._machine.endpointer.patience = config.patience
         self._apply(self._machine.set_push_to_talk(config.push_to_talk))
 
     def hear(self, frame: Samples) -> None:
@@ -183,6 +184,8 @@ class Conversation:
 
     def _score_pending(self) -> None:
         if (frame := self._recognition.unscored) is not None:
+            if not self._machine.has_input:
+                self._recognition.level.await_sound(is_callers_turn=not self._machine.busy)
             probability = self._recognition.score(frame, self._machine.needed_from)
             self._apply(self._machine.hear(probability if self._hang_up_in is None else 0))
             self._recognition.stream(self._machine.voiced_turn, self._machine.needed_from)
@@ -197,8 +200,8 @@ class Conversation:
                 case decisions.Hold(yielding) if self._reply:
                     self._reply.hold(yielding, self.config.ducks, recognition.sound_began_at())
                 case decisions.Transcribe():
-                    just_played = self._reply.played_text if self._reply else ""
-                    self._tasks.keep(recognition.transcribe(decision, just_played))
+                    said = self._agent.last_words(self._reply.played_text if self._reply else None)
+                    self._tasks.keep(recognition.transcribe(decision, said, self.config))
                 case decisions.Discard(turn):
                     recognition.discard(turn)
                     self._drop_work_ahead()

@@ -1,6 +1,7 @@
 """The models that all calls share, and the threads that they run on."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
@@ -40,6 +41,7 @@ class Models:
     stt: Stt | None = None
     llm: Llm | None = None
     smart_turn: TurnModel | None = None
+    vocabulary: Sequence[str] = ()
     # Each is a thread of its own, so that a transcription or a token never holds up due audio.
     tts_scheduler: Scheduler = field(default_factory=partial(Scheduler, "tts"))
     stt_llm_scheduler: Scheduler = field(default_factory=partial(_low_priority, "stt-llm"))
@@ -74,6 +76,7 @@ def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
             log.warning("The built-in LLM knows little Mandarin: give --llm-url and --llm-model.")
         shared = models.stt_llm_scheduler
         models.stt = load_stt(settings.stt_url, settings.stt_model, language, shared)
+        models.vocabulary = as_list(settings.vocabulary)
         models.smart_turn = _load_turn_model(settings.turn_model)
         models.llm = load_llm(settings.llm_url, settings.llm_model, agent.instructions, shared)
     return models

@@ -5,7 +5,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -16,16 +16,20 @@ from ..media.echo import EchoGuard
 from ..media.vad import Vad
 from ..runtime.endpoint import for_log
 from ..stt.protocol import SttContext, SttError, Transcript
+from ..tts.text.scripts import base_language, language_of
 from . import events
+from .config import CallConfig
 from .models import Models
-from .turns import meaning
 from .turns.decisions import Transcribe
-from .turns.meaning import Interpretation
+from .turns.endpointing import odds_of_going_on
+from .turns.level import CallerLevel
+from .turns.meaning import Interpretation, Sound, interrupts
 from .turns.thresholds import VOICED, WORD_VOICE
+from .turns.words import lists_of
 
 log = logging.getLogger(__name__)
 
-_ECHO_WORDS = 6  # How many of the words last played an echo could still be repeating.
+SMART_TURN_TIMEOUT_S = 1.0  # After this, the words alone decide when the turn ends.
 
 
 @dataclass
@@ -41,12 +45,13 @@ class Recognition:
         self, models: Models, emit: events.Emit, on_result: Callable[[int, Interpretation], None]
     ) -> None:
         self._models, self._emit, self._on_result = models, emit, on_result
-        self._vad, self.echo = Vad(models.vad), EchoGuard()
+        self._vad, self.echo, self.level = Vad(models.vad), EchoGuard(), CallerLevel()
         self._stream = models.stt.stream(self._on_partial) if models.stt else None
         self._frames: deque[Samples] = deque()
         self.unscored: Samples | None = None
         self._now, self._heard_at = 0, 0.0
-        self._streamed_turn = self._streamed_until = 0
+        self._streamed_turn = self._streamed_until = self._pushed = 0
+        self._is_filtered = False  # Whether the background was known when the utterance began.
         self._drafts: dict[int, _Draft] = {}
 
     def add_frame(self, frame: Samples) -> bool:
@@ -61,20 +66,32 @@ class Recognition:
             probability = 0.0
             if not self.echo.hears_caller:  # Kept out of the transcript, but no word is broken.
                 frame = frame * np.float32(0.1)
+        if probability < VOICED:
+            self.level.hear_silence()
+        elif not self.level.hear_voice(frame):
+            probability = 0.0
         self._frames.append(frame)
         self._now += HEAR_FRAME
         while len(self._frames) * HEAR_FRAME > self._now - needed_from:
             self._frames.popleft()
         return probability
 
-    def stream(self, turn: int, start: int) -> None:
+    def stream(self, turn: int, start: int, to_the_end: bool = False) -> None:
         """Give the recogniser the new audio of the utterance `turn`. 0 means that there is none."""
-        if self._stream and turn != self._streamed_turn:
+        if not self._stream:
+            return
+        level = self.level
+        # An utterance begins again once a background is noticed, so that its words are left out.
+        if turn != self._streamed_turn or (turn and level.has_background and not self._is_filtered):
             self._stream.reset()
-            self._streamed_turn, self._streamed_until = turn, start
-        if self._stream and turn:
-            for frame in self._frames_since(self._streamed_until):
+            self._streamed_turn, self._streamed_until, self._pushed = turn, start, 0
+            self._is_filtered = level.has_background
+        # Over a background, only what comes next shows whether a soft frame is the caller's.
+        if turn and (to_the_end or not level.has_background or level.is_near(self._frames[-1])):
+            new = self._frames_since(self._streamed_until)
+            for frame in level.without_background(new, follow_caller=self._pushed > 0):
                 self._stream.push(frame)
+                self._pushed += 1
             self._streamed_until = self._now
 
     def speech_ended_at(self, voice_end: int) -> float:
@@ -96,15 +113,24 @@ class Recognition:
                 return self._heard_at - (loud - 1) * FRAME_S
         return 0
 
-    def transcribe(self, request: Transcribe, just_played: str) -> asyncio.Task[None]:
+    def transcribe(
+        self, request: Transcribe, agent_text: str, config: CallConfig
+    ) -> asyncio.Task[None]:
         """Start a draft transcript of the utterance, up to the newest frame."""
         frames, final = self._frames_since(request.start), None
-        if self._stream and request.voice >= WORD_VOICE:
-            self.stream(request.turn, request.start)
-            context = SttContext(voice_s=request.voice / HEAR_RATE, over_reply=request.contested)
+        voice_s, prompt = request.voice / HEAR_RATE, config.transcription_prompt
+        self.stream(request.turn, request.start, to_the_end=True)
+        if self._stream and self._pushed and request.voice >= WORD_VOICE:
+            context = SttContext(
+                vocabulary=[*filter(None, [prompt]), *self._models.vocabulary],
+                agent_text=agent_text,
+                voice_s=voice_s,
+                over_reply=request.contested,
+            )
             final = self._stream.flush(context)
-        echo_of = " ".join(just_played.split()[-_ECHO_WORDS:]) if self.echo.may_echo else ""
-        task = asyncio.create_task(self._interpret(request, final, frames, echo_of))
+        sound = Sound(voice_s, agent_text, self.echo.may_echo, self.level.is_faint)
+        spoken = base_language(config.response.speech.runner.voice.language)
+        task = asyncio.create_task(self._interpret(request, final, frames, sound, spoken))
         self._drafts[request.turn] = _Draft(len(frames) * FRAME_S, task, final)
         return task
 
@@ -140,16 +166,23 @@ class Recognition:
         request: Transcribe,
         final: asyncio.Future[Transcript] | None,
         frames: list[Samples],
-        echo_of: str,
+        sound: Sound,
+        agent_language: str,
     ) -> None:
         if not final:
             return self._on_result(request.turn, Interpretation(""))
-        sounds_done = asyncio.create_task(self._sounds_done(frames))
+        # A paused reply waits for the transcript, so Smart Turn must not compete with it.
+        finished = None if request.contested else asyncio.create_task(self._finished(frames))
         try:
             transcript = await final
-            interrupts = meaning.interrupts(transcript, request.voice / HEAR_RATE, echo_of)
-            ending = meaning.ending(transcript.text, await sounds_done)
-            result = Interpretation(transcript.text, interrupts, ending)
+            text = transcript.text
+            guess = "zh" if language_of(text) == "zh" else agent_language
+            lists = lists_of(transcript.language or guess)
+            result = Interpretation(text, interrupts(transcript, sound, lists))
+            if result.interrupts or not request.contested:
+                probability = await (finished or self._finished(frames))
+                odds = odds_of_going_on(text, sound.agent_text, probability, lists)
+                result = replace(result, goes_on=odds)
         except Exception as error:
             if not isinstance(error, SttError):
                 log.exception("Transcription raised")
@@ -158,11 +191,22 @@ class Recognition:
             self._drafts[request.turn].failure = str(error)
             result = Interpretation("", interrupts=True)
         finally:
-            sounds_done.cancel()
+            if finished:
+                finished.cancel()
         self._on_result(request.turn, result)
 
-    async def _sounds_done(self, frames: list[Samples]) -> float | None:
-        if not (model := self._models.smart_turn):
+    async def _finished(self, frames: list[Samples]) -> float | None:
+        """Return Smart Turn's probability that the turn is over, or None if it gives none."""
+        model, frames = self._models.smart_turn, self.level.without_background(frames, False)
+        if not (model and frames):
             return None
-        job = partial(model.finished, np.concatenate(frames))
-        return await self._models.turn_scheduler.run(job, time.monotonic())
+        try:
+            job = partial(model.finished, np.concatenate(frames))
+            async with asyncio.timeout(SMART_TURN_TIMEOUT_S):
+                probability = await self._models.turn_scheduler.run(job, time.monotonic())
+            return probability if 0 <= probability <= 1 else None
+        except TimeoutError:
+            return None
+        except Exception:
+            log.exception("Smart Turn raised")
+            return None

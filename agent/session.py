@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 HISTORY_CHARS = 24_000  # With no language model to set the limit.
 MAX_UNANSWERED = 64
+LAST_WORDS_CHARS = 2000
 
 
 class CallControls(Protocol):
@@ -101,6 +102,13 @@ class AgentSession:
         """Tell whether the answer last begun fits the conversation as it now stands."""
         turn = self._turn
         return bool(turn and (turn.config, turn.history) == (config, self.history.messages()))
+
+    def last_words(self, playing: str | None) -> str:
+        """Return what the caller may be answering. `playing` is what a running reply has said."""
+        # With no reply under way, a turn that got no answer yet is looked past.
+        recent = self.history.messages()[-2 if playing is None else -1 :]
+        said = [message["content"] for message in recent if message["role"] == "assistant"]
+        return " ".join([*said, playing or ""]).strip()[-LAST_WORDS_CHARS:]
 
     def add_message(self, role: Role, text: str) -> Message:
         message = self.history.add(role, text)

@@ -9,6 +9,7 @@ from ..runtime.endpoint import is_http_url
 from ..runtime.hardware import Device
 from ..runtime.keys import api_key
 from ..runtime.ray_serve import RAY
+from ..stt.protocol import MAX_VOCABULARY_CHARS
 from ..tts.profiles import PROFILES, ProfileName
 from ..tts.spec import VoiceSpec
 from ..tts.speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED
@@ -29,6 +30,7 @@ class ModelSettings:
     style: str | None = None
     stt_url: str | None = None
     stt_model: str | None = None
+    vocabulary: str | Sequence[str] = ()
     language: str | None = None
     llm_url: str | None = None
     llm_model: str | None = None
@@ -47,6 +49,11 @@ class ModelSettings:
             raise ValueError(f"--speed is from {MIN_SPEED} to {MAX_SPEED:g}.")
         if len(self.style or "") > MAX_STYLE_CHARS:
             raise ValueError(f"--style may have {MAX_STYLE_CHARS} characters at most.")
+        words = as_list(self.vocabulary)
+        if not all(isinstance(word, str) and word.isprintable() for word in words):
+            raise ValueError("--vocabulary takes words or short phrases, as plain text.")
+        if len(", ".join(words)) > MAX_VOCABULARY_CHARS:
+            raise ValueError(f"--vocabulary may have {MAX_VOCABULARY_CHARS} characters in all.")
         for voice in [*as_list(self.voice), self.fallback_voice]:
             if isinstance(voice, str):
                 VoiceSpec.parse(voice)

@@ -24,7 +24,7 @@ from voxline.probe.outcomes import ClipOutcome
 from voxline.probe.trials import ClipProbe, Trial
 from voxline.runtime.process import run
 
-VOCABULARY = "mocha latte americano cappuccino espresso roast ounce skim soy sweetener"
+VOCABULARY = "mocha latte americano cappuccino espresso roast iced drip triple ounce"
 COFFEE_FLAGS = [f"--vocabulary={word}" for word in VOCABULARY.split()]
 MANDARIN_FLAGS = ["--language=zh", "--voice=en_US-ljspeech-medium"]
 MANDARIN_INTERRUPTS = {"backchannel": False, "wait": True}  # The other kinds are turns.

@@ -88,7 +88,12 @@ _FLAGS = [
     flag(
         "--stt-model",
         help="The endpoint's model; without --stt-url, a Whisper size, hub name or folder.  "
-        "[default: openai/whisper-base]",
+        "[default: base.en for English, else base]",
+    ),
+    list_flag(
+        "--vocabulary",
+        metavar="WORDS",
+        help="A name or term that callers may say, to be recognised and spelled so. Repeatable.",
     ),
     flag(
         "--language",

@@ -28,6 +28,7 @@ from .decisions import (
     StartSpeech,
     Transcribe,
 )
+from .endpointing import Endpointer
 from .meaning import Interpretation
 
 
@@ -39,6 +40,8 @@ class _Sound:
     contested: bool = False
     voice: int = 0
     is_turn: bool = False
+    excused: int = 0
+    """The voice after which the reply went on, because its transcript was late."""
 
 
 @dataclass
@@ -69,10 +72,11 @@ class TurnMachine:
         """Whether a turn is answered without the client asking for it."""
         self.after_cut = 0
         """How long no reply starts after a turn has cancelled one."""
+        self.endpointer = Endpointer()
         self._transcribes = transcribes
         self._sound: _Sound | None = None
         self._sounds = 0
-        self._last_turn_end = 0
+        self._last_turn_end = self._last_voice_end = 0
         self._drafts: dict[int, _Draft] = {}
         self._reply: _Reply | None = None
         self._queue: list[tuple[Any, bool]] = []  # Each waiting reply, and if it is interruptible.
@@ -134,7 +138,8 @@ class TurnMachine:
         self._drafts[turn].result = result
         decisions = self._silence() if self._sound and self._sound.turn == turn else []
         is_next = list(self._drafts) == [turn] and not (self._reply or self._queue)
-        if self._sound and is_next and result.text and result.ending != "unfinished":
+        is_open = self._sound and self._sound.turn == turn and self._sound.is_turn
+        if is_open and is_next and result.text and result.goes_on < limit.UNFINISHED_ODDS:
             decisions.append(Prepare(result.text))
         return decisions + self._advance()
 
@@ -150,7 +155,7 @@ class TurnMachine:
     def reply_played(self, ending: bool = False) -> None:
         """Note that a frame of the reply went out. It is `ending` during its last word."""
         if reply := self._reply:
-            reply.deadline = self.now + limit.REPLY_TIMEOUT
+            reply.deadline, self._last_voice_end = self.now + limit.REPLY_TIMEOUT, 0
             # A "yes" over the last word of a question is its answer, and the word may finish.
             if ending and not (self._queue or reply.held):
                 reply.ending, reply.interruptible = True, False
@@ -226,11 +231,14 @@ class TurnMachine:
         if (reply := self._reply) and reply.interruptible and not reply.held:
             reply.held = True
             decisions.append(Hold(yielding=True))
+        if self._last_voice_end:
+            self.endpointer.note_pause(self.now - HEAR_FRAME - self._last_voice_end)
+        self._last_voice_end = self.now if sound.is_turn else 0
         sound.voice, sound.voice_end = sound.voice + HEAR_FRAME, self.now
         if self._drafts.pop(sound.turn, None):
             decisions.append(Discard(sound.turn))
         over_reply = limit.INTERRUPTING_VOICE if self._transcribes else limit.NO_TRANSCRIPT_VOICE
-        if sound.voice >= (over_reply if sound.contested else limit.WORD_VOICE):
+        if sound.voice - sound.excused >= (over_reply if sound.contested else limit.WORD_VOICE):
             decisions += self._open_turn(sound)
         return decisions
 
@@ -242,26 +250,35 @@ class TurnMachine:
         if not is_word:
             return self._dismiss(sound) if silence >= limit.RESUME_SILENCE else []
         if sound.turn not in self._drafts:
-            return self._transcribe(sound) if silence >= limit.DRAFT_SILENCE else []
+            enough = limit.DRAFT_SILENCE if sound.is_turn else limit.CONTESTED_DRAFT_SILENCE
+            return self._transcribe(sound) if silence >= enough else []
         if not (result := self._drafts[sound.turn].result):
-            if silence < limit.DRAFT_TIMEOUT:
-                return []
-            is_turn = sound.is_turn or sound.voice >= limit.NO_TRANSCRIPT_VOICE
-            return self._close_turn(sound) if is_turn else self._dismiss(sound)
+            return self._await_draft(sound, silence)
         if not sound.is_turn and not result.interrupts:
-            return self._dismiss(sound) if silence >= limit.RESUME_SILENCE else []
-        enough = limit.END_SILENCE[result.ending] if result.text else limit.NO_TRANSCRIPT_SILENCE
-        return self._close_turn(sound) if silence >= enough else self._open_turn(sound)
+            enough = limit.BACKCHANNEL_SILENCE if result.text else limit.RESUME_SILENCE
+            return self._dismiss(sound) if silence >= enough else []
+        wait = self.endpointer.wait(result.goes_on) if result.text else limit.NO_TRANSCRIPT_SILENCE
+        return self._close_turn(sound) if silence >= wait else self._open_turn(sound)
+
+    def _await_draft(self, sound: _Sound, silence: int) -> list[Decision]:
+        if silence < limit.DRAFT_TIMEOUT:
+            return []
+        if sound.is_turn:
+            return self._close_turn(sound) if silence >= self.endpointer.wait(0) else []
+        # Most short sounds mean nothing, so the reply goes on. The transcript can still cancel it.
+        sound.excused = sound.voice
+        return self._dismiss(sound) if silence >= limit.LATE_DRAFT_TIMEOUT else self._resume()
 
     def _dismiss(self, sound: _Sound) -> list[Decision]:
         self._sound = None
-        decisions: list[Decision] = []
-        if self._drafts.pop(sound.turn, None):
-            decisions.append(Discard(sound.turn))
-        if self._reply and self._reply.held:
-            self._reply.held = False
-            decisions.append(Hold(yielding=False))
-        return decisions
+        discard: list[Decision] = [Discard(sound.turn)] if self._drafts.pop(sound.turn, 0) else []
+        return discard + self._resume()
+
+    def _resume(self) -> list[Decision]:
+        if not (self._reply and self._reply.held):
+            return []
+        self._reply.held = False
+        return [Hold(yielding=False)]
 
     def _transcribe(self, sound: _Sound) -> list[Decision]:
         if sound.turn in self._drafts:

@@ -15,15 +15,18 @@ INTERRUPTING_VOICE = 1000 * MS
 # With no transcript to go by, this much does.
 NO_TRANSCRIPT_VOICE = 160 * MS
 
-# Transcription starts at the first hint of a pause, so that it is done when the turn ends.
-DRAFT_SILENCE = 100 * MS
-# Before a reply goes on. Longer than the closure of a "p" or "t", or the gap in "uh huh".
-RESUME_SILENCE = 200 * MS
-# The silence that ends a turn, by how finished it sounds. People pause up to 700 ms in mid-phrase.
-END_SILENCE = {"finished": 240 * MS, "unsure": 860 * MS, "unfinished": 1600 * MS}
+# Transcription starts at the first hint of a pause, so that it is done when the turn ends. A reply
+# that is paused can wait even less.
+DRAFT_SILENCE, CONTESTED_DRAFT_SILENCE = 100 * MS, 40 * MS
+# Before a reply goes on. Longer than the closure of a "p" or "t", or the gap in "uh huh". A
+# backchannel that has been recognised is whole, and needs less.
+RESUME_SILENCE, BACKCHANNEL_SILENCE = 200 * MS, 120 * MS
+# An answer is begun ahead unless the log-odds that the caller goes on are this high.
+UNFINISHED_ODDS = 2.5
 NO_TRANSCRIPT_SILENCE = 500 * MS  # With no recogniser, or no words.
-# A draft that has not come by now no longer holds the decision up.
+# A draft that has not come by now no longer holds a turn open, or a reply paused.
 DRAFT_TIMEOUT = 1600 * MS
+LATE_DRAFT_TIMEOUT = 8000 * MS  # After this, a short sound over a reply is forgotten.
 # A push-to-talk release travels on the data channel, and can overtake the last of the audio.
 COMMIT_DELAY = 100 * MS
 HELD_SILENCE = 1600 * MS  # A button that is down keeps the floor until this much silence.

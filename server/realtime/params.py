@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ...agent.turns.endpointing import Eagerness
 from ...llm.protocol import Role
 from ...media.pcm import WireFormat
 from ...tts.profiles import ProfileName
@@ -47,16 +48,25 @@ class _Output(Params):
 
 
 class _TurnDetection(Params):
-    no_effect = ("eagerness", "threshold", "prefix_padding_ms", "silence_duration_ms")
+    no_effect = ("threshold", "prefix_padding_ms")
 
     type: Literal["semantic_vad", "server_vad"] = "semantic_vad"
+    eagerness: Eagerness | None = None
+    silence_duration_ms: Annotated[float, Field(ge=0)] | None = None
     create_response: bool | None = None
     interrupt_response: bool | None = None
 
 
-class _Input(Params):
-    no_effect = ("noise_reduction", "transcription")
+class _Transcription(BaseModel):
+    """Its other fields choose and tune OpenAI's models, and are ignored silently."""
 
+    prompt: str | None = None
+
+
+class _Input(Params):
+    no_effect = ("noise_reduction",)
+
+    transcription: _Transcription | None = None
     format: FormatParams | None = None
     turn_detection: _TurnDetection | None = None
 

@@ -7,7 +7,9 @@ from ...agent.config import CallConfig, ResponseConfig
 from ...agent.events import RequestError
 from ...agent.models import Models
 from ...agent.prepared import PreparedAgent
+from ...agent.turns.endpointing import MAX_SILENCE_MS, Patience
 from ...media.pcm import RATES, WireFormat
+from ...stt.protocol import MAX_VOCABULARY_CHARS
 from ..http.messages import Json
 from ..http.speech_fields import changed_speech
 from .params import FormatParams, ResponseParams, SessionParams
@@ -43,6 +45,13 @@ class SessionSettings:
             config = replace(config, interruptible=detection.interrupt_response)
         if detection and detection.create_response is not None:
             config = replace(config, auto_answer=detection.create_response)
+        if detection and {"eagerness", "silence_duration_ms"} & detection.model_fields_set:
+            silence_ms = detection.silence_duration_ms
+            silence_ms = None if silence_ms is None else round(min(silence_ms, MAX_SILENCE_MS))
+            config = replace(config, patience=Patience(detection.eagerness or "auto", silence_ms))
+        if "transcription" in heard.model_fields_set:
+            prompt = (heard.transcription and heard.transcription.prompt) or ""
+            config = replace(config, transcription_prompt=prompt[:MAX_VOCABULARY_CHARS].strip())
         return new, config
 
     def response_format(self, params: ResponseParams) -> WireFormat:
@@ -76,15 +85,21 @@ class SessionSettings:
         response = config.response
         speech, choice = response.speech, response.tool_choice
         manner = {"speed": speech.speed, "profile": speech.profile.name, "style": speech.style}
-        detection = {
+        detection: Json = {
             "type": self.detection_type,
             "create_response": config.auto_answer,
             "interrupt_response": config.interruptible,
         }
-        heard = {
+        if self.detection_type == "semantic_vad":
+            detection["eagerness"] = config.patience.eagerness
+        if config.patience.silence_ms is not None:
+            detection["silence_duration_ms"] = config.patience.silence_ms
+        heard: Json = {
             "format": _describe_format(self.input_format),
             "turn_detection": None if config.push_to_talk else detection,
         }
+        if config.transcription_prompt:
+            heard["transcription"] = {"prompt": config.transcription_prompt}
         output = describe_output(response, self.output_format) | manner
         return {
             "id": session_id,

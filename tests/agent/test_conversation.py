@@ -28,7 +28,9 @@ async def test_a_question_gets_a_spoken_answer(conversation, models):
     assert [word.text for word in conversation.of(events.WordPlayed)] == ["An", "answer."]
     assert models.llm.prompts[0][1:] == [{"role": "user", "content": "Why?"}]
     assert models.stt.seconds == [pytest.approx(0.3 + 0.4 + 0.1)]
-    assert conversation.of(events.ReplyAudible)[0].stages_ms["endpoint"] == 240
+    assert conversation.of(events.ReplyAudible)[0].stages_ms["endpoint"] == pytest.approx(
+        240, abs=19
+    )
 
 
 async def test_many_calls_are_scored_together_and_yield_in_the_same_frame(
@@ -166,7 +168,7 @@ async def test_an_answer_made_ahead_is_not_used_once_the_conversation_has_change
 
 async def test_smart_turn_has_a_say_in_when_a_statement_ends(conversation, models):
     models.stt.text, closed = "I need a table.", []
-    for sounds_done in (0.9, 0.1):
+    for sounds_done in (0.98, 0.1):
         models.smart_turn = SimpleNamespace(finished=lambda pcm, p=sounds_done: p)
         conversation.events.clear()
         await conversation.ask(400)
@@ -249,10 +251,10 @@ async def test_a_failed_reply_costs_one_turn(conversation, models, script, code,
 
 @pytest.mark.logs_error("Transcription raised")
 async def test_a_failed_or_empty_transcription_costs_one_turn(conversation, models):
-    for models.stt.text in (RuntimeError(), "", "hello"):
+    for models.stt.text in (RuntimeError(), "", "Hello?"):
         await conversation.ask(1500)
     assert len(conversation.of(events.TranscriptionFailed)) == 1
-    assert [event.text for event in conversation.of(events.Transcribed)] == ["", "hello"]
+    assert [event.text for event in conversation.of(events.Transcribed)] == ["", "Hello?"]
     assert conversation.outcomes() == [("completed", "An answer.")]
 
 

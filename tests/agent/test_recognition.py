@@ -1,6 +1,10 @@
 """What a conversation asks of its recogniser."""
 
 import asyncio
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
 
 from support.conversation import QUIET, VOICE
 from voxline.agent import events
@@ -61,3 +65,54 @@ async def test_a_pause_that_is_already_over_costs_no_transcription(models, open_
         conversation.hear(frame)
     await conversation.run(1000)
     assert len(models.stt.seconds) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "said", "is_turn"),
+    [
+        ("Shall I book it? It leaves at nine and takes about two hours.", "Yes.", True),
+        ("Shall I book it? It leaves at nine and takes about two hours.", "Hmm.", False),
+        ("I can book it. It leaves at nine and takes two hours. Shall I?", "Yes.", False),
+    ],
+)
+async def test_assent_is_a_turn_once_the_reply_has_asked_something(
+    models, open_conversation, text, said, is_turn
+):
+    models.stt.text, conversation = said, open_conversation()
+    conversation.say(text)
+    await conversation.run(1400)
+    await conversation.ask(1000)
+    assert [event.text for event in conversation.of(events.Transcribed)] == [said] * is_turn
+    assert bool(models.llm.prompts) == is_turn
+
+
+async def test_the_recogniser_is_told_the_vocabulary_and_what_the_agent_said(
+    models, open_conversation
+):
+    models.vocabulary, conversation = ["mocha"], open_conversation()
+    conversation.configure(replace(conversation.config, transcription_prompt="Siobhan"))
+    conversation.say("Your order?")
+    await conversation.run(1500)
+    await conversation.ask(300)
+    [context] = models.stt.contexts
+    assert (context.vocabulary, context.agent_text) == (["Siobhan", "mocha"], "Your order?")
+
+
+@pytest.mark.logs_error("Smart Turn raised")
+async def test_a_fault_in_smart_turn_does_not_lose_the_transcript(models, open_conversation):
+    models.smart_turn = SimpleNamespace(finished=lambda pcm: 1 / 0)
+    conversation = open_conversation()
+    await conversation.ask(1500)
+    assert [event.text for event in conversation.of(events.Transcribed)] == ["Why?"]
+    assert conversation.outcomes() == [("completed", "An answer.")]
+
+
+async def test_wait_keeps_the_floor_for_what_follows(models, open_conversation):
+    models.stt.text, conversation = "Wait.", open_conversation()
+    conversation.say("word " * 30)
+    await conversation.run(400)
+    await conversation.ask(1400)
+    assert not conversation.of(events.TurnEnded) and not models.llm.prompts
+    models.stt.text = "Wait, can I go?"
+    await conversation.ask(400)
+    assert [event.text for event in conversation.of(events.Transcribed)] == ["Wait, can I go?"]

@@ -78,9 +78,11 @@ class FakeStt(UtteranceStt):
 
     def __init__(self):
         self.text, self.seconds, self.delay_s = "Why?", [], 0
+        self.contexts = []
 
     async def transcribe(self, pcm, context):
         self.seconds.append(len(pcm) / HEAR_RATE)
+        self.contexts.append(context)
         if self.delay_s:
             await asyncio.sleep(self.delay_s)
         if isinstance(self.text, Exception):

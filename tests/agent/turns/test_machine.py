@@ -20,8 +20,8 @@ from voxline.agent.turns.meaning import Interpretation
 from voxline.agent.turns.thresholds import MS
 
 ANSWER, SPEECH, CUT = StartAnswer(), StartSpeech("text"), Cancel("turn_detected")
-QUESTION = Interpretation("why?", interrupts=True, ending="finished")
-YEAH = Interpretation("yeah", interrupts=False, ending="finished")
+QUESTION = Interpretation("why?", interrupts=True, goes_on=-2)
+YEAH = Interpretation("yeah", interrupts=False, goes_on=-2)
 
 
 def voice(machine, ms, probability=0.9):
@@ -51,22 +51,20 @@ def test_a_question_is_transcribed_and_answered_ahead_and_released_when_the_turn
     assert silence(machine, 20) == [CloseTurn(1, 2000 * MS), Accept(1, "why?"), ANSWER]
 
 
-@pytest.mark.parametrize(
-    ("ending", "ms"), [("finished", 240), ("unsure", 860), ("unfinished", 1600)]
-)
-def test_the_wait_follows_the_meaning(ending, ms):
+@pytest.mark.parametrize(("goes_on", "ms"), [(-2, 240), (0, 700), (2, 1160), (9, 1800)])
+def test_the_wait_follows_the_meaning(goes_on, ms):
     machine = TurnMachine()
     voice(machine, 500), silence(machine, 100)
-    ahead = machine.transcribed(1, Interpretation("words", ending=ending))
-    assert bool(ahead) == (ending != "unfinished")
+    ahead = machine.transcribed(1, Interpretation("words", goes_on=goes_on))
+    assert bool(ahead) == (goes_on < 9)
     assert silence(machine, ms - 120) == [] and silence(machine, 20)[-1] == ANSWER
 
 
 def test_speech_that_goes_on_stays_one_turn_and_its_draft_is_dropped():
     machine = TurnMachine()
-    voice(machine, 500), silence(machine, 700), machine.transcribed(1, Interpretation("I would"))
+    voice(machine, 500), silence(machine, 600), machine.transcribed(1, Interpretation("I would"))
     assert voice(machine, 500) == [Discard(1)]
-    assert silence(machine, 100) == [Transcribe(1, 0, 1800 * MS, 1000 * MS, False)]
+    assert silence(machine, 100) == [Transcribe(1, 0, 1700 * MS, 1000 * MS, False)]
 
 
 def test_the_first_voiced_frame_pauses_and_a_blip_resumes():
@@ -80,7 +78,7 @@ def test_a_backchannel_resumes_and_is_never_a_turn():
     machine = replying()
     assert kinds(voice(machine, 500) + silence(machine, 100)) == [Hold, Transcribe]
     assert machine.transcribed(1, YEAH) == []
-    assert silence(machine, 2000) == [Discard(1), Hold(False)]
+    assert silence(machine, 20) == [Discard(1), Hold(False)] and silence(machine, 2000) == []
 
 
 def test_a_word_that_interrupts_cancels_the_reply_and_the_queue_and_is_the_next_turn():
@@ -94,12 +92,28 @@ def test_a_word_that_interrupts_cancels_the_reply_and_the_queue_and_is_the_next_
     assert silence(machine, 140)[1:] == [Accept(1, "why?"), ANSWER]
 
 
-def test_length_decides_for_a_long_sound_a_late_transcript_or_none():
+def test_length_decides_for_a_long_sound_or_one_with_no_recogniser():
     assert voice(replying(), 1000)[-1] == CUT
     assert voice(replying(transcribes=False), 160)[-1] == CUT
-    for ms, verdict in [(120, Hold(False)), (200, CUT)]:
-        machine = replying()
-        assert verdict in voice(machine, ms) + silence(machine, 1600)
+
+
+@pytest.mark.parametrize(("result", "cancels"), [(YEAH, False), (QUESTION, True)])
+def test_a_reply_goes_on_without_a_late_transcript_which_can_still_cancel_it(result, cancels):
+    machine = replying()
+    for _ in range(4):  # Together these are more voice than any one backchannel has.
+        decisions = voice(machine, 400) + silence(machine, 1600)
+        assert decisions[-1] == Hold(False) and CUT not in decisions
+    assert (CUT in machine.transcribed(1, result)) == cancels
+
+
+def test_the_callers_own_pauses_lengthen_the_wait_but_the_time_before_an_answer_does_not():
+    machine = TurnMachine()
+    usual = machine.endpointer.wait(0)
+    voice(machine, 500), silence(machine, 100), machine.transcribed(1, QUESTION)
+    silence(machine, 500), machine.reply_played(), silence(machine, 500), voice(machine, 1100)
+    assert machine.endpointer.wait(0) == usual
+    silence(machine, 1000), voice(machine, 100)
+    assert machine.endpointer.wait(0) == usual + 250 * MS
 
 
 def test_yeah_is_a_turn_while_listening_and_over_a_replys_last_word():

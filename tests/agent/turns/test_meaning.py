@@ -3,7 +3,13 @@
 import pytest
 
 from voxline.agent.turns import meaning
+from voxline.agent.turns.words import lists_of
 from voxline.stt.protocol import Transcript
+
+
+def interrupts(text, voice_s=0.4, confidence=0, language=None, **sound):
+    lists = lists_of(language or ("en" if text.isascii() else "zh"))
+    return meaning.interrupts(Transcript(text, confidence), meaning.Sound(voice_s, **sound), lists)
 
 
 @pytest.mark.parametrize(
@@ -23,7 +29,7 @@ from voxline.stt.protocol import Transcript
     ],
 )
 def test_backchannels_do_not_interrupt(text):
-    assert not meaning.interrupts(Transcript(text), 0.4)
+    assert not interrupts(text)
 
 
 @pytest.mark.parametrize(
@@ -31,12 +37,12 @@ def test_backchannels_do_not_interrupt(text):
     ["Stop!", "Wait", "No.", "Yeah, but why?", "Seven.", "Yesterday.", "等一下", "不对", "好贵"],
 )
 def test_anything_else_does(text):
-    assert meaning.interrupts(Transcript(text), 0.4)
+    assert interrupts(text)
 
 
 def test_a_doubtful_phrase_interrupts_only_if_it_is_long_a_stop_or_one_word():
     cases = [("I'm hungry", 0.5), ("I'm hungry", 0.9), ("Hold on", 0.5), ("Nine", 0.3)]
-    assert [meaning.interrupts(Transcript(t, -1.2), s) for t, s in cases] == [
+    assert [interrupts(t, s, -1.2) for t, s in cases] == [
         False,
         True,
         True,
@@ -46,30 +52,25 @@ def test_a_doubtful_phrase_interrupts_only_if_it_is_long_a_stop_or_one_word():
 
 def test_the_agents_own_words_do_not_interrupt_but_a_stop_among_them_does():
     played = "the next bus will stop at the bridge."
-    assert not meaning.interrupts(Transcript("At the bridge"), 0.5, played)
-    assert meaning.interrupts(Transcript("Stop."), 0.3, played)
+    assert not interrupts("At the bridge", agent_text=played, may_be_echo=True)
+    assert interrupts("Stop.", agent_text=played, may_be_echo=True)
 
 
 @pytest.mark.parametrize(
-    ("text", "sounds_done", "ending"),
+    ("text", "is_answer"),
     [
-        ("What time is it?", None, "finished"),
-        ("What time is it?", 0.05, "unsure"),
-        ("Yes.", None, "finished"),
-        ("Hmm.", None, "unsure"),
-        ("I need a large.", None, "unsure"),
-        ("I need a taxi.", 0.9, "finished"),
-        ("I need a large.", 0.1, "unsure"),
-        ("Yesterday my neighbour told", 0.9, "unsure"),
-        ("我要订一张票", 0.9, "finished"),
-        ("What is the capital of?", 0.9, "unsure"),
-        ("Do you happen to know?", None, "unsure"),
-        ("I'd like to, um", 0.9, "unfinished"),
-        ("I was thinking about the.", 0.9, "unfinished"),
-        ("My number is...", None, "unfinished"),
-        ("今天会下雨吗", None, "finished"),
-        ("我想要那个", 0.9, "unfinished"),
+        *((text, True) for text in ("Yes.", "Oh, sure.", "Uh-huh.", "Mm-hmm.", "好的")),
+        *((text, False) for text in ("Hmm.", "Wow.", "I see.", "哦")),
     ],
 )
-def test_endings(text, sounds_done, ending):
-    assert meaning.ending(text, sounds_done) == ending
+def test_after_a_question_assent_is_an_answer(text, is_answer):
+    assert interrupts(text, agent_text="Shall I book it? It leaves") == is_answer
+
+
+def test_a_languages_words_count_only_in_that_language():
+    assert interrupts("Nice.", language="fr") and not interrupts("Nice.")
+    assert interrupts("是", language="ja") and not interrupts("Mhm, okay.", language="fr")
+
+
+def test_a_faint_sound_interrupts_only_with_a_stop():
+    assert interrupts("Stop.", is_faint=True) and not interrupts("In the news", is_faint=True)

@@ -74,7 +74,7 @@ class World:
         self.quiet_ms = 0 if voiced else self.quiet_ms + 20
         if voiced and self.replying and self.interruptible and not machine.push_to_talk:
             assert self.held
-        if self.quiet_ms >= 1600:  # No dead air: nothing waits for the caller any more.
+        if self.quiet_ms >= 1800:  # No dead air: nothing waits for the caller any more.
             assert not self.open_turn and not (self.replying and self.held)
             if not self.replying and not self.drafts and not machine.push_to_talk:
                 assert not self.queue and not self.unanswered
@@ -85,8 +85,7 @@ class World:
             for _ in range(n):
                 self.hear(action == "voice")
         elif action == "transcribed" and self.drafts:
-            ending = ("finished", "unsure", "unfinished")[n % 3]
-            reading = Interpretation("words" * (n % 5), bool(n % 2), ending)
+            reading = Interpretation("words" * (n % 5), bool(n % 2), goes_on=4 * (n % 3 - 1))
             self.apply(machine.transcribed(sorted(self.drafts)[n % len(self.drafts)], reading))
         elif action == "say":
             self.queue.append(n % 4 > 0)
@@ -111,12 +110,15 @@ class World:
             } - before
             self.apply(decisions)
         elif action == "button":
-            self.apply(machine.press() if n % 4 == 2 else machine.release() or [])
+            decisions = machine.press() if n % 4 == 2 else machine.release()
+            if n % 4 == 3:  # A turn that the client commits gets no automatic answer.
+                self.no_answer |= {x.turn for x in decisions if isinstance(x, d.CloseTurn)}
+            self.apply(decisions)
 
 
 ACTIONS = ["voice", "silence", "transcribed"] * 3
 ACTIONS += ["say", "ask", "cancel", "played", "finished", "button"]
-FRAMES = st.one_of(st.integers(1, 14), st.integers(1, 60), st.sampled_from([5, 6, 90]))
+FRAMES = st.one_of(st.integers(1, 14), st.integers(1, 60), st.sampled_from([5, 6, 95]))
 
 
 @settings(max_examples=400)
@@ -128,7 +130,7 @@ def test_the_machine(transcribes, steps):
     for step in steps:
         world.step(*step)
     # From here nothing answers any more, and only the deadlines are left.
-    for _ in range(len(world.queue) + 4):
+    for _ in range(len(world.queue) + 5):
         world.step("silence", 100)
         world.machine.now += thresholds.REPLY_TIMEOUT
     world.step("silence", 1)

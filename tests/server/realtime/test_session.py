@@ -6,6 +6,7 @@ from support.calls import event
 from support.fakes import tone
 from support.socket_caller import on_socket
 from voxline.agent import Agent
+from voxline.agent.turns.endpointing import Patience
 from voxline.llm.protocol import ToolCall
 
 WEATHER = {"type": "function", "name": "weather", "parameters": {"type": "object"}}
@@ -46,6 +47,19 @@ async def test_listed_fields_pass_in_silence_and_others_are_named(client):
     assert not client.events_of("error")
     await client.update(audio={"input": {"turn_detection": {"idle_timeout_ms": 5000}}})
     assert "turn_detection.idle_timeout_ms" in (await event(client, "error"))["error"]["message"]
+
+
+async def test_a_client_sets_the_eagerness_the_silence_and_a_transcription_prompt(app, client):
+    detection = {"type": "semantic_vad", "eagerness": "low", "silence_duration_ms": 300}
+    heard = {"turn_detection": detection, "transcription": {"prompt": "Siobhan"}}
+    session = await client.update(audio={"input": heard})
+    assert session["audio"]["input"]["turn_detection"].items() >= detection.items()
+    [call] = app.registry.calls.values()
+    assert call.conversation.config.patience == Patience("low", 300)
+    assert call.conversation.config.transcription_prompt == "Siobhan"
+    assert await client.update(**session) == session and not client.events_of("error")
+    session = await client.update(audio={"input": {"transcription": None}})
+    assert "transcription" not in session["audio"]["input"]
 
 
 async def test_a_response_has_its_own_settings_once(client, models):

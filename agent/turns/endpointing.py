@@ -1,0 +1,144 @@
+"""Sets the silence that ends a turn, from all the evidence.
+
+Each piece of evidence adds to the log-odds that the caller goes on. Long pauses are exponentially
+rare, so the wait that runs the same risk in every case grows in step with those log-odds.
+"""
+
+import math
+import re
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal
+
+from .thresholds import MS
+from .words import WordLists, plain
+
+Eagerness = Literal["low", "medium", "high", "auto"]
+
+# The wait at even odds, and what each unit of log-odds adds to it.
+EVEN_WAIT, WAIT_PER_ODDS = 700 * MS, 230 * MS
+MIN_WAIT, MAX_WAIT = 200 * MS, 1800 * MS
+WAIT_FACTORS: dict[Eagerness, float] = {"low": 1.6, "medium": 1.0, "auto": 1.0, "high": 0.6}
+USUAL_SILENCE_MS = 500  # This is Realtime's default `silence_duration_ms`.
+MAX_SILENCE_MS = 10_000
+# A caller's pauses inside turns count from this length, and this many are remembered.
+MIN_PAUSE, PAUSES = 300 * MS, 6
+
+# What each piece of evidence adds to the log-odds. Smart Turn's own are too sure of themselves.
+SMART_TURN_WEIGHT, SMART_TURN_LIMIT = 0.5, 1.7
+NO_MODEL = 0.7  # Whisper puts a full stop on half a sentence too, so that alone proves little.
+QUESTION, QUESTION_WITH_NO_MODEL, NO_CLOSING_MARK = -1.0, -2.0, 0.8
+WHOLE_REPLY, SHORT_ANSWER = -0.8, -2.0
+SELDOM_LAST, PREFACE, INTRODUCTION = 1.5, 1.5, 2.5
+IN_DICTATION, AFTER_A_GROUP = 1.5, 2.5
+# These overrule the rest.
+NEVER_LAST, ASKS_FOR_FLOOR = 4.0, 5.0
+SHORT_ANSWER_WORDS = 3
+PHONE_DIGITS = 10
+_CHINESE = "[\u4e00-\u9fff]"
+
+
+@dataclass(frozen=True)
+class Patience:
+    """How a client has moved the balance between a quick answer and an uninterrupted turn."""
+
+    eagerness: Eagerness = "auto"
+    silence_ms: int | None = None
+    """No turn ends on less silence than this, and longer waits follow it."""
+
+
+class Endpointer:
+    """Turns log-odds into a wait, for one caller."""
+
+    def __init__(self) -> None:
+        self.patience = Patience()
+        self._pauses = deque[int](maxlen=PAUSES)
+
+    def note_pause(self, samples: int) -> None:
+        """Remember a silence after which the caller went on."""
+        if MIN_PAUSE <= samples <= MAX_WAIT:
+            self._pauses.append(samples)
+
+    def wait(self, goes_on: float) -> int:
+        """Return the silence, in samples, that ends a turn with these log-odds of going on."""
+        wait = EVEN_WAIT + WAIT_PER_ODDS * goes_on
+        # A slow speaker gets more time, as far as it is in doubt whether they have finished.
+        slower_by = max(0, 1.2 * max(self._pauses, default=0) - EVEN_WAIT)
+        wait += slower_by / (1 + math.exp(-goes_on))
+        wait = min(max(wait, MIN_WAIT), MAX_WAIT) * WAIT_FACTORS[self.patience.eagerness]
+        if (silence_ms := self.patience.silence_ms) is None:
+            return round(wait)
+        return round(max(silence_ms * MS, wait * min(max(silence_ms / USUAL_SILENCE_MS, 0.5), 1.5)))
+
+
+def odds_of_going_on(text: str, agent_text: str, finished: float | None, lists: WordLists) -> float:
+    """Return the log-odds that more follows `text`. `finished` is Smart Turn's probability."""
+    words, text = plain(text), text.rstrip(" \"'”")
+    ends_in_letter = bool(re.search(r"(?<![^\s.-])[A-HJ-Z]\W*$", text))  # "Option A", not "I".
+    if lists.asks_for_floor.search(words):
+        return ASKS_FOR_FLOOR
+    if lists.never_last.search(words) and not ends_in_letter:
+        return NEVER_LAST
+    if text.endswith(("...", "…", ",", "，", "、", "-", "—")):
+        return NEVER_LAST
+    asked = _last_question(agent_text, lists)
+    odds = NO_MODEL if finished is None else _by_smart_turn(finished)
+    if in_dictation := _dictation(text, asked, ends_in_letter, lists):
+        return max(odds, 0) + in_dictation
+    is_question = text.endswith(("?", "？")) or lists.question_end.search(words)
+    if lists.seldom_last.search(words) and _word_count(words) > 1:
+        return max(odds, 0) + SELDOM_LAST * (not is_question)
+    if is_question:
+        return QUESTION_WITH_NO_MODEL if finished is None else odds + QUESTION
+    if lists.introduction.search(words) and not lists.name.search(asked):
+        return odds + INTRODUCTION
+    # "Sure" is no answer to "What is your address?".
+    only_agrees = lists.assent.fullmatch(words) and lists.open_question.search(asked)
+    if lists.preface.search(words) or only_agrees:
+        return odds + PREFACE
+    if lists.whole_reply.search(words):  # Many a longer turn begins with these too.
+        return SHORT_ANSWER if finished is None else odds + WHOLE_REPLY
+    if asked and _word_count(words) <= SHORT_ANSWER_WORDS:
+        return min(odds, odds / 3) + SHORT_ANSWER
+    # Whisper seldom leaves a whole sentence without its mark, except in Chinese.
+    return odds + NO_CLOSING_MARK * (" " in words and text[-1].isascii() and text[-1].isalpha())
+
+
+def _by_smart_turn(finished: float) -> float:
+    odds = math.log((1 - finished + 1e-6) / (finished + 1e-6))
+    return min(max(SMART_TURN_WEIGHT * odds, -SMART_TURN_LIMIT), SMART_TURN_LIMIT)
+
+
+def _last_question(agent_text: str, lists: WordLists) -> str:
+    """Return the plain words of a question among the agent's last two sentences, if any."""
+    sentences = re.findall(r"[^.?!。？！]+[?？]?", agent_text.strip())[-2:]
+    for sentence in reversed(sentences):
+        words = plain(sentence)
+        if sentence[-1] in "?？":
+            return words
+        if requests := list(lists.request.finditer(words)):
+            return words[requests[-1].start() :]
+    return ""
+
+
+def _dictation(text: str, asked: str, ends_in_letter: bool, lists: WordLists) -> float:
+    """Return the evidence that a number, an address or a spelling is still being dictated."""
+    words = plain(text)
+    is_asked, is_named = lists.dictation.search(asked), lists.dictation.search(words)
+    # The digits or single letters that the text ends in.
+    group = re.search(rf"(?:(?:{lists.digit.pattern}) ?)+$", words)
+    digits = len(lists.digit.findall(group[0])) if group else 0
+    is_spelled = ends_in_letter and re.search(r"(?<!\S)\w \w$", words)
+    if re.search(r"[$€£:%][\d,.]*\W*$", text) or text.endswith(("?", "？")):
+        return 0  # An amount or a time is whole.
+    if digits >= PHONE_DIGITS and re.search("phone|电话|電話|手机|手機", f"{asked} {words}"):
+        return 0
+    is_string = group and digits >= 3 and not re.fullmatch(r"[1-9]\d{2,3}", group[0])  # Not a year.
+    if is_spelled or is_string or ((digits or ends_in_letter) and (is_asked or is_named)):
+        return AFTER_A_GROUP
+    return IN_DICTATION if is_asked and not lists.whole_reply.search(words) else 0
+
+
+def _word_count(words: str) -> float:
+    """Count words, with two Chinese characters as one."""
+    return len(re.sub(_CHINESE, " ", words).split()) + len(re.findall(_CHINESE, words)) / 2
