@@ -64,6 +64,7 @@ class Conversation:
         self._machine.auto_answer = config.auto_answer
         self._machine.endpointer.patience = config.patience
         self._apply(self._machine.set_push_to_talk(config.push_to_talk))
+        self._recognition.ignore_other_voices(not config.push_to_talk)
 
     def hear(self, frame: Samples) -> None:
         """Take the caller's next 20 ms. Silence must come too, since these frames are the clock."""
@@ -185,7 +186,7 @@ class Conversation:
     def _score_pending(self) -> None:
         if (frame := self._recognition.unscored) is not None:
             if not self._machine.has_input:
-                self._recognition.level.await_sound(is_callers_turn=not self._machine.busy)
+                self._recognition.level.expect_new_sound(is_callers_turn=not self._machine.busy)
             probability = self._recognition.score(frame, self._machine.needed_from)
             self._apply(self._machine.hear(probability if self._hang_up_in is None else 0))
             self._recognition.stream(self._machine.voiced_turn, self._machine.needed_from)

@@ -51,8 +51,13 @@ class Recognition:
         self.unscored: Samples | None = None
         self._now, self._heard_at = 0, 0.0
         self._streamed_turn = self._streamed_until = self._pushed = 0
+        self._ignores_other_voices = True
         self._is_filtered = False  # Whether the background was known when the utterance began.
         self._drafts: dict[int, _Draft] = {}
+
+    def ignore_other_voices(self, on: bool) -> None:
+        if on != self._ignores_other_voices:
+            self._ignores_other_voices, self.level = on, CallerLevel()
 
     def add_frame(self, frame: Samples) -> bool:
         """Take a frame. Return True if `score` should wait, so that the VAD can batch calls."""
@@ -66,9 +71,9 @@ class Recognition:
             probability = 0.0
             if not self.echo.hears_caller:  # Kept out of the transcript, but no word is broken.
                 frame = frame * np.float32(0.1)
-        if probability < VOICED:
-            self.level.hear_silence()
-        elif not self.level.hear_voice(frame):
+        if probability < VOICED or not self._ignores_other_voices:
+            self.level.add_silence()
+        elif not self.level.add_voice(frame):
             probability = 0.0
         self._frames.append(frame)
         self._now += HEAR_FRAME
@@ -172,7 +177,7 @@ class Recognition:
         if not final:
             return self._on_result(request.turn, Interpretation(""))
         # A paused reply waits for the transcript, so Smart Turn must not compete with it.
-        finished = None if request.contested else asyncio.create_task(self._finished(frames))
+        asked = None if request.contested else asyncio.create_task(self._ask_smart_turn(frames))
         try:
             transcript = await final
             text = transcript.text
@@ -180,8 +185,8 @@ class Recognition:
             lists = lists_of(transcript.language or guess)
             result = Interpretation(text, interrupts(transcript, sound, lists))
             if result.interrupts or not request.contested:
-                probability = await (finished or self._finished(frames))
-                odds = odds_of_going_on(text, sound.agent_text, probability, lists)
+                finished = await (asked or self._ask_smart_turn(frames))
+                odds = odds_of_going_on(text, sound.agent_text, finished, lists)
                 result = replace(result, goes_on=odds)
         except Exception as error:
             if not isinstance(error, SttError):
@@ -191,11 +196,11 @@ class Recognition:
             self._drafts[request.turn].failure = str(error)
             result = Interpretation("", interrupts=True)
         finally:
-            if finished:
-                finished.cancel()
+            if asked:
+                asked.cancel()
         self._on_result(request.turn, result)
 
-    async def _finished(self, frames: list[Samples]) -> float | None:
+    async def _ask_smart_turn(self, frames: list[Samples]) -> float | None:
         """Return Smart Turn's probability that the turn is over, or None if it gives none."""
         model, frames = self._models.smart_turn, self.level.without_background(frames, False)
         if not (model and frames):

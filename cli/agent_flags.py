@@ -88,7 +88,7 @@ _FLAGS = [
     flag(
         "--stt-model",
         help="The endpoint's model; without --stt-url, a Whisper size, hub name or folder.  "
-        "[default: base.en for English, else base]",
+        "[default: openai/whisper-base, or base.en for English]",
     ),
     list_flag(
         "--vocabulary",

@@ -3,12 +3,16 @@
 import re
 from difflib import SequenceMatcher
 
+from rapidfuzz.distance import Indel
+
 from .protocol import MAX_VOCABULARY_CHARS, SttContext, Transcript
 
 CONVERSATION_CHARS = 160  # More of the conversation gains nothing, and takes longer.
-REPEATED_WORDS = 5  # A caller seldom repeats this many of the agent's words in a row.
+# A caller seldom repeats this many of the agent's words in a row, or ends on this many.
+REPEATED_WORDS, REPEATED_LAST_WORDS = 5, 3
 SURE_WORD = -0.9  # A lone word with more confidence than this was heard, not copied.
 MIN_SIMILARITY = 0.4  # Two spellings of the same sounds share this much of their letters.
+MAX_ADDED_LETTERS = 5
 
 
 def prompt_of(context: SttContext) -> str:
@@ -26,13 +30,15 @@ def may_repeat(transcript: Transcript, context: SttContext) -> bool:
     run = SequenceMatcher(None, heard, given, autojunk=False).find_longest_match().size
     if len(heard) == 1:
         return bool(run) and not SURE_WORD < transcript.confidence < 0
-    return run >= REPEATED_WORDS or (bool(heard) and set(heard) <= set(given))
+    ends_in_run = f" {' '.join(heard[-REPEATED_LAST_WORDS:])} " in f" {' '.join(given)} "
+    return run >= REPEATED_WORDS or (bool(heard) and (ends_in_run or set(heard) <= set(given)))
 
 
-def sound_alike(one: str, other: str) -> bool:
-    """Tell whether two transcripts could be of the same speech."""
-    letters = ("".join(_words(text)) for text in (one, other))
-    return SequenceMatcher(None, *letters, autojunk=False).ratio() >= MIN_SIMILARITY
+def sound_alike(prompted: str, unprompted: str) -> bool:
+    """Tell whether a prompt has only changed how the same speech is spelled."""
+    one, other = ("".join(_words(text)) for text in (prompted, unprompted))
+    is_longer = len(one) - len(other) > MAX_ADDED_LETTERS
+    return not is_longer and Indel.normalized_similarity(one, other) >= MIN_SIMILARITY
 
 
 def _as_sentence(text: str) -> str:

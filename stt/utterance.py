@@ -17,9 +17,10 @@ from .protocol import MAX_UTTERANCE_S, MIN_WORD_S, SttContext, SttError, SttStre
 # The transcript of this much audio, up to a pause, is kept. Later flushes transcribe only the rest.
 # A pause inside a number or a spelling is passed over, unless that leaves too much to transcribe.
 SEGMENT_S, LONG_SEGMENT_S = 5, 20
-_IN_DICTATION = re.compile(
-    r"(\d|\b([A-Z]|(?i:zero|oh|one|two|three|four|five|six|seven|eight|nine))|[零幺一二三四五六七八九])\W*$"
+_DIGIT = (
+    r"(?:[\d零幺一二三四五六七八九]|\b(?i:zero|oh|one|two|three|four|five|six|seven|eight|nine)\b)"
 )
+_IN_DICTATION = re.compile(rf"(?:{_DIGIT}|\b[A-Z])\W*$")
 LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this holds for the call.
 
 
@@ -121,8 +122,12 @@ class _BufferedStream:
 
 def _joined(first: str, second: str) -> str:
     """Join two parts of an utterance, without the marks that only their cut has caused."""
-    second = second.lstrip(".… ")
-    if first and second:
-        first = re.sub(r"(\.\.\.|…|-|—)$" + r"|\.$" * second[0].islower(), "", first)
+    second = re.sub(r"^(\.\.+|…) ?", "", second)
+    if second:
+        first = re.sub(r"(\.\.\.|…|-|—)$", "", first)
+    if _IN_DICTATION.search(first) and re.match(_DIGIT, second):
+        second = second[0].lower() + second[1:]
+    if second[:1].islower() or (second[:1].isdigit() and _IN_DICTATION.search(first)):
+        first = first.removesuffix(".")
     is_chinese = re.search(r"[\u3000-\u9fff，？！]$", first) and not second[:1].isascii()
     return f"{first}{'' if is_chinese else ' '}{second}".strip()

@@ -20,14 +20,15 @@ EVEN_WAIT, WAIT_PER_ODDS = 700 * MS, 230 * MS
 MIN_WAIT, MAX_WAIT = 200 * MS, 1800 * MS
 WAIT_FACTORS: dict[Eagerness, float] = {"low": 1.6, "medium": 1.0, "auto": 1.0, "high": 0.6}
 USUAL_SILENCE_MS = 500  # This is Realtime's default `silence_duration_ms`.
-MAX_SILENCE_MS = 10_000
+MAX_SILENCE_MS, SILENCE_FACTORS = 10_000, (0.7, 1.5)
+LAST_CHARS = 300  # Only the end of a long turn matters.
 # A caller's pauses inside turns count from this length, and this many are remembered.
 MIN_PAUSE, PAUSES = 300 * MS, 6
 
 # What each piece of evidence adds to the log-odds. Smart Turn's own are too sure of themselves.
 SMART_TURN_WEIGHT, SMART_TURN_LIMIT = 0.5, 1.7
-NO_MODEL = 0.7  # Whisper puts a full stop on half a sentence too, so that alone proves little.
-QUESTION, QUESTION_WITH_NO_MODEL, NO_CLOSING_MARK = -1.0, -2.0, 0.8
+NO_SMART_TURN = 0.7  # Whisper puts a full stop on half a sentence too, so that alone proves little.
+QUESTION, QUESTION_ALONE, NO_CLOSING_MARK = -1.0, -2.0, 0.8
 WHOLE_REPLY, SHORT_ANSWER = -0.8, -2.0
 SELDOM_LAST, PREFACE, INTRODUCTION = 1.5, 1.5, 2.5
 IN_DICTATION, AFTER_A_GROUP = 1.5, 2.5
@@ -44,7 +45,7 @@ class Patience:
 
     eagerness: Eagerness = "auto"
     silence_ms: int | None = None
-    """No turn ends on less silence than this, and longer waits follow it."""
+    """No turn ends on less silence than this. It also scales every wait, within SILENCE_FACTORS."""
 
 
 class Endpointer:
@@ -68,37 +69,40 @@ class Endpointer:
         wait = min(max(wait, MIN_WAIT), MAX_WAIT) * WAIT_FACTORS[self.patience.eagerness]
         if (silence_ms := self.patience.silence_ms) is None:
             return round(wait)
-        return round(max(silence_ms * MS, wait * min(max(silence_ms / USUAL_SILENCE_MS, 0.5), 1.5)))
+        factor = min(max(silence_ms / USUAL_SILENCE_MS, min(SILENCE_FACTORS)), max(SILENCE_FACTORS))
+        return round(max(silence_ms * MS, wait * factor))
 
 
 def odds_of_going_on(text: str, agent_text: str, finished: float | None, lists: WordLists) -> float:
     """Return the log-odds that more follows `text`. `finished` is Smart Turn's probability."""
-    words, text = plain(text), text.rstrip(" \"'”")
+    text = text[-LAST_CHARS:].rstrip(" \"'”")
+    words = plain(text)
     ends_in_letter = bool(re.search(r"(?<![^\s.-])[A-HJ-Z]\W*$", text))  # "Option A", not "I".
     if lists.asks_for_floor.search(words):
         return ASKS_FOR_FLOOR
-    if lists.never_last.search(words) and not ends_in_letter:
+    if lists.never_last.search(words) and not (ends_in_letter or text.endswith(" I?")):
         return NEVER_LAST
     if text.endswith(("...", "…", ",", "，", "、", "-", "—")):
         return NEVER_LAST
     asked = _last_question(agent_text, lists)
-    odds = NO_MODEL if finished is None else _by_smart_turn(finished)
+    odds = NO_SMART_TURN if finished is None else _by_smart_turn(finished)
     if in_dictation := _dictation(text, asked, ends_in_letter, lists):
         return max(odds, 0) + in_dictation
     is_question = text.endswith(("?", "？")) or lists.question_end.search(words)
-    if lists.seldom_last.search(words) and _word_count(words) > 1:
+    is_whole = lists.whole_reply.search(words)
+    if lists.seldom_last.search(words) and _word_count(words) > 1 and not is_whole:
         return max(odds, 0) + SELDOM_LAST * (not is_question)
     if is_question:
-        return QUESTION_WITH_NO_MODEL if finished is None else odds + QUESTION
+        return QUESTION_ALONE if finished is None else odds + QUESTION
     if lists.introduction.search(words) and not lists.name.search(asked):
         return odds + INTRODUCTION
     # "Sure" is no answer to "What is your address?".
     only_agrees = lists.assent.fullmatch(words) and lists.open_question.search(asked)
     if lists.preface.search(words) or only_agrees:
         return odds + PREFACE
-    if lists.whole_reply.search(words):  # Many a longer turn begins with these too.
+    if is_whole:  # Many a longer turn begins with these too.
         return SHORT_ANSWER if finished is None else odds + WHOLE_REPLY
-    if asked and _word_count(words) <= SHORT_ANSWER_WORDS:
+    if asked and not lists.invitation.search(asked) and _word_count(words) <= SHORT_ANSWER_WORDS:
         return min(odds, odds / 3) + SHORT_ANSWER
     # Whisper seldom leaves a whole sentence without its mark, except in Chinese.
     return odds + NO_CLOSING_MARK * (" " in words and text[-1].isascii() and text[-1].isalpha())
@@ -129,14 +133,18 @@ def _dictation(text: str, asked: str, ends_in_letter: bool, lists: WordLists) ->
     group = re.search(rf"(?:(?:{lists.digit.pattern}) ?)+$", words)
     digits = len(lists.digit.findall(group[0])) if group else 0
     is_spelled = ends_in_letter and re.search(r"(?<!\S)\w \w$", words)
-    if re.search(r"[$€£:%][\d,.]*\W*$", text) or text.endswith(("?", "？")):
+    if re.search(r"([$€£:%][\d,.]*|(?<![\d.])\d+(,\d{3}|\.\d\d?))\W*$", text) or text.endswith(
+        ("?", "？")
+    ):
         return 0  # An amount or a time is whole.
     if digits >= PHONE_DIGITS and re.search("phone|电话|電話|手机|手機", f"{asked} {words}"):
         return 0
-    is_string = group and digits >= 3 and not re.fullmatch(r"[1-9]\d{2,3}", group[0])  # Not a year.
+    is_year_or_round = group and re.fullmatch(r"(19|20)\d\d|[1-9]\d*00", group[0])
+    is_string = digits >= 3 and not is_year_or_round
     if is_spelled or is_string or ((digits or ends_in_letter) and (is_asked or is_named)):
         return AFTER_A_GROUP
-    return IN_DICTATION if is_asked and not lists.whole_reply.search(words) else 0
+    is_begun = is_named and lists.digit.search(words)
+    return IN_DICTATION if (is_asked or is_begun) and not lists.whole_reply.search(words) else 0
 
 
 def _word_count(words: str) -> float:

@@ -40,7 +40,7 @@ class _Sound:
     contested: bool = False
     voice: int = 0
     is_turn: bool = False
-    excused: int = 0
+    excused_voice: int = 0
     """The voice after which the reply went on, because its transcript was late."""
 
 
@@ -238,7 +238,9 @@ class TurnMachine:
         if self._drafts.pop(sound.turn, None):
             decisions.append(Discard(sound.turn))
         over_reply = limit.INTERRUPTING_VOICE if self._transcribes else limit.NO_TRANSCRIPT_VOICE
-        if sound.voice - sound.excused >= (over_reply if sound.contested else limit.WORD_VOICE):
+        if sound.voice - sound.excused_voice >= (
+            over_reply if sound.contested else limit.WORD_VOICE
+        ):
             decisions += self._open_turn(sound)
         return decisions
 
@@ -266,7 +268,7 @@ class TurnMachine:
         if sound.is_turn:
             return self._close_turn(sound) if silence >= self.endpointer.wait(0) else []
         # Most short sounds mean nothing, so the reply goes on. The transcript can still cancel it.
-        sound.excused = sound.voice
+        sound.excused_voice = sound.voice
         return self._dismiss(sound) if silence >= limit.LATE_DRAFT_TIMEOUT else self._resume()
 
     def _dismiss(self, sound: _Sound) -> list[Decision]:
@@ -320,9 +322,13 @@ class TurnMachine:
             text = draft.result.text if draft.result else None
             self._answer_owed |= bool(text) and draft.wants_answer
             decisions.append(Accept(turn, text))
+        # A sound that only waits for its late transcript holds nothing up.
+        is_sounding = self._sound and (
+            self._sound.is_turn or not 0 < self._sound.excused_voice == self._sound.voice
+        )
         if (
             self._reply
-            or self._sound
+            or is_sounding
             or self._commit_at
             or self.now < max(self._held_until, self._free_at)
         ):

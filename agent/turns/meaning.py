@@ -10,7 +10,7 @@ from .words import WordLists, plain
 # hum that was forced into words. Real lone words get a low confidence too, and missing a "stop"
 # is the worse mistake, so those need less.
 SHORT_SOUND_S = 0.8
-DOUBTFUL_PHRASE, DOUBTFUL_WORD = -0.75, -1.4
+DOUBTFUL_PHRASE, DOUBTFUL_ASSENT, DOUBTFUL_WORD = -0.75, -0.9, -1.4
 ECHO_WORDS = 6  # How many of the words last played an echo could still be repeating.
 
 
@@ -43,10 +43,13 @@ def interrupts(transcript: Transcript, sound: Sound, lists: WordLists) -> bool:
     just_played = plain(" ".join(sound.agent_text.split()[-ECHO_WORDS:]))
     if sound.may_be_echo and f" {words} " in f" {just_played} " and not is_stop:
         return False
-    if lists.backchannel.search(words):
-        return bool(lists.assent.search(words) and re.search("[?？]", sound.agent_text))
     if sound.is_faint and not (is_stop or lists.asks_for_floor.search(words)):
         return False
+    if lists.backchannel.search(words):
+        is_asked = re.search(r"\?(?!\w)|？", sound.agent_text)
+        # A cough must not say yes for the caller.
+        is_sure = transcript.confidence >= DOUBTFUL_ASSENT
+        return bool(is_asked and is_sure and lists.assent.search(words))
     is_word = lists.objection.search(words) or " " not in words
     doubtful = DOUBTFUL_WORD if is_word else DOUBTFUL_PHRASE
     return sound.voice_s >= SHORT_SOUND_S or transcript.confidence >= doubtful

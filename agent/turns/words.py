@@ -15,7 +15,7 @@ def plain(text: str) -> str:
 
 
 def _any_of(words: str) -> str:
-    """Make a pattern of words, longest first. An underscore stands for a space in a phrase."""
+    """Join patterns of words, longest first. An underscore stands for a space in a phrase."""
     longest_first = sorted(words.split(), key=len, reverse=True)
     return "(?:" + "|".join(word.replace("_", " ") for word in longest_first) + ")"
 
@@ -38,7 +38,7 @@ _OKAY = "ok okay yeah uh_huh u?m+_h+u?m+ m+hm+"
 
 
 class WordLists(NamedTuple):
-    """One language's words. The defaults are those that any language uses."""
+    """One language's words. The defaults are for a language that has no lists."""
 
     backchannel: Pattern[str] = _only(f"{_HUMS} {_OKAY}")
     assent: Pattern[str] = _holds(_OKAY)
@@ -52,13 +52,15 @@ class WordLists(NamedTuple):
     introduction: Pattern[str] = _NOTHING
     """Callers who give their name go on to their business, unless they were asked for a `name`."""
     name: Pattern[str] = _NOTHING
-    never_last: Pattern[str] = _ends_in("u+[hm]+ 呃")
+    never_last: Pattern[str] = _ends_in("u+h+m* 呃")
     seldom_last: Pattern[str] = _NOTHING
     question_end: Pattern[str] = _NOTHING
     request: Pattern[str] = _NOTHING
     """These ask for something, even with no question mark."""
     open_question: Pattern[str] = _NOTHING
     """These ask for more than a yes or a no."""
+    invitation: Pattern[str] = _NOTHING
+    """These ask for the caller's business, which a word or two seldom gives."""
     dictation: Pattern[str] = _NOTHING
     """These name something that is said in groups, such as a phone number."""
     digit: Pattern[str] = re.compile(r"\d")
@@ -72,9 +74,13 @@ ENGLISH = WordLists(
     backchannel=_only(f"{_HUMS} {_ENGLISH_ASSENT} i_see got_it cool nice wow true"),
     assent=_holds(_ENGLISH_ASSENT),
     objection=_holds("stop wait no hold pause sorry what why but wrong excuse actually quiet"),
-    whole_reply=_only(f"{_ENGLISH_ASSENT} no stop thanks thank_you bye goodbye you_too"),
+    whole_reply=_only(
+        f"""{_ENGLISH_ASSENT} no stop thanks thank_you bye goodbye you_too
+        (?:yes|yeah)_(?:i|it|we|they|he|she)_(?:is|are|was|can|will|would|have|has)"""
+    ),
     asks_for_floor=re.compile(
-        rf"^(?:{_any_of(f'{_HUMS} {_WAIT} no okay sorry give_me')} )*{_any_of(_WAIT)}(?: please)?$"
+        f"(?=.*{_holds(_WAIT).pattern})"
+        + _only(f"{_HUMS} {_WAIT} {_OKAY} yes no sorry please just give_me").pattern
     ),
     preface=_only(f"{_HUMS} hi hello hey so well actually sorry i'm_sorry excuse_me okay_so"),
     introduction=re.compile(r"\b(?:my name is|my name's|(?:hi|hello) this is)(?: \w+){1,2}$"),
@@ -90,10 +96,15 @@ ENGLISH = WordLists(
     ),
     request=_holds(
         f"""{_WH} (?:can|could|would|will|do|did|are|is|shall|may)_(?:you|i|we|there)
-        anything_else (?:tell|give)_me please_(?:say|spell|repeat|read)"""
+        anything_else (?:tell|give)_me spell please_(?:say|repeat|read)"""
     ),
-    open_question=_holds(f"{_WH} (?:tell|give)_me repeat spell"),
-    dictation=_holds("numbers? digits code zip postcode pin address e_?mail spell(?:ed|ing|t)?"),
+    open_question=re.compile(
+        _holds(f"{_WH} (?:tell|give)_me repeat spell").pattern + "(?! about| are you)"
+    ),
+    invitation=_holds("(?:can|may)_i_(?:help|assist|do_for)"),
+    dictation=_holds(
+        "numbers?(?!_of) digits code zip postcode pin address you_live e_?mail spell(?:ed|ing|t)?"
+    ),
     digit=re.compile(r"\d|\b(?:zero|oh|one|two|three|four|five|six|seven|eight|nine|double)\b"),
 )
 
@@ -104,10 +115,16 @@ MANDARIN = WordLists(
     assent=_holds(f"{_MANDARIN_ASSENT} 嗯"),
     objection=_holds("停 等 不 别 別 stop wait no"),
     whole_reply=_only(f"{_MANDARIN_ASSENT} 不 不用 不要 停 谢谢 謝謝 再见 再見"),
-    asks_for_floor=re.compile(rf"^(?:[嗯呃啊你先请請] ?)*(?:{_any_of(_MANDARIN_WAIT)}[啊吧]? ?)+$"),
+    asks_for_floor=re.compile(
+        rf"^(?:[嗯呃啊你先请請] ?)*(?:(?>{_any_of(_MANDARIN_WAIT)})[啊吧哈我]? ?)+$"
+    ),
     preface=_only(f"{_HUMS} 请问 請問 不好意思 其实 其實"),
-    never_last=_ends_in("那[个個] 就是 然[后後] 因[为為] 但是 [还還]有 如果 我想 我要 和 把 呃"),
-    seldom_last=_ends_in("在 [给給] 跟 [从從] 被 比 或者 所以 而且 可是 [关關][于於]"),
+    never_last=_ends_in(
+        "那[个個] 就是 然[后後] 因[为為] 但是 [还還]有 如果 我想 我要 (?<![暖温溫总總])和 把 呃"
+    ),
+    seldom_last=_ends_in(
+        "(?<![现現不还還都])在 [给給] 跟 [从從] 被 比 或者 所以 而且 可是 [关關][于於]"
+    ),
     question_end=_ends_in("吗 嗎 呢"),
     request=_holds("吗 嗎 请问 請問 告诉我 告訴我 请说 請說"),
     open_question=_holds("什么 什麼 哪 多少 几 幾 谁 誰 怎么 怎麼 告诉我 告訴我"),

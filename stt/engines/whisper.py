@@ -40,7 +40,7 @@ NO_SPEECH = 0.6  # Whisper's own threshold.
 DETECT_S = 1.5
 # As prompts, these make Whisper spell a lone word or hum the expected way.
 OVER_REPLY_PROMPTS = {
-    "en": " Yes. Yeah. Okay. Right. I see. Uh-huh. Mm-hmm. Stop. Wait. No.",
+    "en": " Yeah. Okay. Right. I see. Uh-huh. Mm-hmm. Stop. Wait. No.",
     "zh": "嗯。对。好的。等一下。停。不是。",
 }
 # Without this prompt, Whisper mixes simplified and traditional characters and omits punctuation.

@@ -170,6 +170,7 @@ async def test_words_of_the_context_are_kept_only_if_the_like_is_heard_without_i
     [
         ("I would like to pay.", "with my card.", "I would like to pay with my card."),
         ("I was going to...", "...ask you.", "I was going to ask you."),
+        ("It rose by", ".5 percent.", "It rose by .5 percent."),
         ("That is all.", "Thank you.", "That is all. Thank you."),
         ("我想订一张票，", "去上海。", "我想订一张票，去上海。"),
     ],
@@ -186,3 +187,18 @@ async def test_a_number_is_never_read_in_parts():
     push(stream, 6), await stream.flush(SttContext(voice_s=5)), push(stream, 2)
     assert (await stream.flush(SttContext(voice_s=7))).text == "The code is 70023."
     assert [seconds for seconds, _ in stt.asked] == [6, 8]
+
+
+async def test_a_number_too_long_to_read_again_is_joined_without_a_stop():
+    stream = Scripted("The code is 7-0-0.", "Two, three.").stream(print)
+    push(stream, 21), await stream.flush(SttContext(voice_s=20)), push(stream, 2)
+    assert (await stream.flush(SttContext(voice_s=22))).text == "The code is 7-0-0 two, three."
+
+
+@pytest.mark.parametrize("copied", ["What size would you like?", "Mocha, espresso, cortado."])
+async def test_context_that_follows_the_callers_own_words_is_dropped(copied):
+    stream = Scripted(f"I want a large latte. {copied}", "I want a large latte.").stream(print)
+    push(stream, 2)
+    words = ["mocha", "espresso", "cortado"]
+    context = SttContext(vocabulary=words, agent_text="What size would you like?")
+    assert (await stream.flush(context)).text == "I want a large latte."

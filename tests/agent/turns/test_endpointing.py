@@ -31,6 +31,13 @@ def wait_ms(text, finished=None, asked="", language="en"):
         ("I was born in 1990.", 0.98),
         ("715-139-0787.", 0.98, PHONE),
         ("My name is Ann Lee.", 0.98, "What is your name?"),
+        ("Yes, it is.", 0.98, "Is that right?"),
+        ("Yes.", 0.98, "How about Monday?"),
+        ("Where am I?", 0.98),
+        ("Transfer 1,000.", 0.98),
+        ("Two.", 0.98, "What number of guests?"),
+        ("就是现在", 0.98, "", "zh"),
+        ("Ich ziehe um.", 0.98, "", "de"),
         ("Wo ist er?", None, "", "de"),
         ("Fang bitte an.", 0.98, "", "de"),
         ("今天会下雨吗", None, "", "zh"),
@@ -53,6 +60,9 @@ def test_a_finished_turn_ends_soon(case):
         ("Do you happen to know?",),
         ("Sure.", 0.9, "What would you like?"),
         ("Okay.", 0.02),
+        ("I lost.", 0.4, "How can I help?"),
+        ("12 Main Street.", 0.98, "Where do you live?"),
+        ("My address is 12 Main Street.", 0.98),
         ("Hi, my name is Ann Lee.", 0.9, "How can I help you?"),
     ],
 )
@@ -73,6 +83,10 @@ def test_a_doubtful_one_is_given_an_ordinary_pause(case):
         ("It's seven zero zero.", 0.99),
         ("My address is 14.", 0.99),
         ("That's M-A.", 0.99),
+        ("J.", 0.99, "Spell it please."),
+        ("My card is 4111.", 0.99),
+        ("Yeah, wait.", 0.99),
+        ("等等我", 0.99, "", "zh"),
         ("我想要那个", 0.9, "", "zh"),
         ("等一下。", 0.99, "", "zh"),
         ("幺三八", 0.99, "请问您的电话号码？", "zh"),
@@ -102,5 +116,13 @@ def test_a_client_moves_the_balance():
     assert waits(eagerness="high") == [120, 420, 1080]
     assert waits() == waits(eagerness="medium") == [200, 700, 1800]
     assert waits(eagerness="low") == [320, 1120, 2880]
-    assert waits(silence_ms=200) == [200, 350, 900]
+    assert waits(silence_ms=200) == [200, 490, 1260]
     assert waits(silence_ms=2000) == [2000, 2000, 2700]
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize(
+    "text", ["等" * 200 + "改", "wait " * 2000 + "x", "1 " * 20_000 + "x"], ids=len
+)
+def test_a_transcript_that_loops_is_judged_without_backtracking_for_ever(text, language):
+    assert 200 <= wait_ms(text, 0.5, text[:2000], language) < 1800

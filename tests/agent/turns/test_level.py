@@ -1,5 +1,7 @@
 """Other voices in the room, in a whole conversation."""
 
+from dataclasses import replace
+
 import pytest
 
 from support.conversation import QUIET
@@ -73,3 +75,32 @@ async def test_a_caller_who_turns_away_is_heard_whole_and_can_say_stop(conversat
     await conversation.run(300, FAR)
     await conversation.run(200)
     assert outcomes(conversation) == ["completed", "turn_detected"]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [[(1500, FAR), (800, NEAR)], [(300, NEAR), (200, QUIET)]],
+    ids=["a laugh", "a cough first"],
+)
+async def test_a_loud_sound_does_not_make_the_caller_a_background(conversation, models, before):
+    for ms, frame in [*before, (3000, FAR), (600, QUIET)]:
+        await conversation.run(ms, frame)
+    assert models.stt.seconds[-1] > 3
+    await conversation.run(1200, FAR)
+    assert outcomes(conversation) == ["turn_detected"]
+
+
+async def test_a_caller_who_was_taken_for_a_background_is_heard_after_a_silence(conversation):
+    for ms, frame in [(1500, NEAR), (3000, FAR), (3500, QUIET), (2000, FAR), (600, QUIET)]:
+        await conversation.run(ms, frame)
+    assert len(conversation.of(events.Transcribed)) == 2
+
+
+async def test_push_to_talk_ignores_nothing(conversation, models):
+    conversation.configure(replace(conversation.config, push_to_talk=True))
+    for frame in (NEAR, FAR):
+        conversation.clear_input()
+        await conversation.run(2000, frame)
+        conversation.commit_input(is_complete=True)
+        await conversation.run(200)
+    assert [seconds >= 2 for seconds in models.stt.seconds] == [True, True]

@@ -193,3 +193,9 @@ def test_under_push_to_talk_only_the_button_makes_a_turn():
     opened, request, _ = silence(machine, 100)
     assert request == Transcribe(opened.turn, 1680 * MS, 5700 * MS, 600 * MS, False)
     assert machine.transcribed(opened.turn, YEAH) == [Accept(opened.turn, "yeah"), ANSWER]
+
+
+def test_a_late_transcript_of_a_short_sound_holds_up_no_queued_text():
+    machine = replying()
+    machine.queue_speech("text"), voice(machine, 300), silence(machine, 1600)
+    assert machine.reply_finished() == [SPEECH]

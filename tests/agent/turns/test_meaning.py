@@ -74,3 +74,9 @@ def test_a_languages_words_count_only_in_that_language():
 
 def test_a_faint_sound_interrupts_only_with_a_stop():
     assert interrupts("Stop.", is_faint=True) and not interrupts("In the news", is_faint=True)
+    assert not interrupts("Yeah.", agent_text="Shall I book it?", is_faint=True)
+
+
+def test_neither_a_cough_nor_a_url_makes_an_answer():
+    assert not interrupts("Yes.", confidence=-1.1, agent_text="Shall I book it?")
+    assert not interrupts("Yes.", agent_text="See example.com/?page=1 for more")
