@@ -1,6 +1,6 @@
 """Reads a folder of labelled recordings, which its `clips.jsonl` lists one on each line."""
 
-import codecs
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -122,7 +122,7 @@ def lacking_labels(figure: str, clips: Sequence[LabelledClip]) -> str | None:
     return None if is_there else needed
 
 
-def _lines(path: Path) -> list[tuple[str, bytes]]:
+def _lines(path: Path) -> list[tuple[str, str]]:
     """Return each line that is not blank, after its place for an error message."""
     try:
         with path.open("rb") as file:
@@ -131,13 +131,15 @@ def _lines(path: Path) -> list[tuple[str, bytes]]:
         raise ClipListError(f"Could not read {path}: {error.strerror}.") from None
     if len(data) > MAX_LIST_BYTES:
         raise ClipListError(f"{path} is larger than {MAX_LIST_BYTES // 1_000_000} MB.")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell writes this.
-        data = data.decode("utf-16", errors="replace").encode()
-    lines = enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1)
+    try:
+        lines = enumerate(data.decode(json.detect_encoding(data)).split("\n"), 1)
+    except UnicodeDecodeError as error:
+        number = data.count(b"\n", 0, error.start) + 1
+        raise ClipListError(f"{path}, line {number}: Invalid JSON: save it as UTF-8.") from None
     return [(f"{path}, line {number}", line) for number, line in lines if line.strip()]
 
 
-def _parse(root: Path, line: bytes, where: str) -> LabelledClip:
+def _parse(root: Path, line: str, where: str) -> LabelledClip:
     try:
         labels = ClipLabels.model_validate_json(line)
     except ValidationError as error:
