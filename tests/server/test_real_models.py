@@ -13,7 +13,7 @@ from aiortc.contrib.media import MediaPlayer, MediaRecorder
 from support.calls import WAIT_S, ask, check_standard, event, say, typed
 from support.fakes import speak_with
 from support.process import serving
-from support.speech import clip, spoken, steady_voice, transcribe
+from support.speech import assert_says, clip, spoken, steady_voice, transcribe
 from voxline.agent import Agent
 from voxline.agent.models import load_models
 from voxline.agent.settings import ModelSettings
@@ -43,7 +43,10 @@ async def test_a_question_gets_a_spoken_answer_and_a_follow_up_does_too(server):
         answers = [await ask(caller, question) for question in questions]
     heard = caller.events_of("conversation.item.input_audio_transcription.completed")
     assert heard[0]["transcript"] == "What is the capital of France?"
-    assert "paris" in transcribe(answers[0]) and "tokyo" in transcribe(answers[1])
+    written = [e["transcript"] for e in caller.events_of("response.output_audio_transcript.done")]
+    for answer, text, capital in zip(answers, written, ("Paris", "Tokyo"), strict=True):
+        assert capital in text
+        assert_says(answer, text)
     check_standard(caller.events)
 
 
