@@ -28,9 +28,9 @@ MIN_PAUSE, PAUSES = 300 * MS, 6
 # What each piece of evidence adds to the log-odds. Smart Turn's own are too sure of themselves.
 SMART_TURN_WEIGHT, SMART_TURN_LIMIT = 0.5, 1.7
 NO_SMART_TURN = 0.7  # Whisper puts a full stop on half a sentence too, so that alone proves little.
-QUESTION, QUESTION_ALONE, NO_CLOSING_MARK = -1.0, -2.0, 0.8
-WHOLE_REPLY, SHORT_ANSWER = -0.8, -2.0
-SELDOM_LAST, PREFACE, INTRODUCTION = 1.5, 1.5, 2.5
+QUESTION, QUESTION_ALONE, NO_CLOSING_MARK = -1.5, -2.0, 1.2
+WHOLE_REPLY, SHORT_ANSWER, SIGN_OFF = -0.3, -2.0, -2.0
+SELDOM_LAST, PREFACE, INTRODUCTION = 1.5, 1.5, 3.5
 IN_DICTATION, AFTER_A_GROUP = 1.5, 2.5
 # These overrule the rest.
 NEVER_LAST, ASKS_FOR_FLOOR = 4.0, 5.0
@@ -94,15 +94,18 @@ def odds_of_going_on(text: str, agent_text: str, finished: float | None, lists: 
         return max(odds, 0) + SELDOM_LAST * (not is_question)
     if is_question:
         return QUESTION_ALONE if finished is None else odds + QUESTION
+    if lists.sign_off.search(words) and _word_count(words) > 1:
+        return odds + SIGN_OFF
     if lists.introduction.search(words) and not lists.name.search(asked):
         return odds + INTRODUCTION
     # "Sure" is no answer to "What is your address?".
-    only_agrees = lists.assent.fullmatch(words) and lists.open_question.search(asked)
-    if lists.preface.search(words) or only_agrees:
+    is_open = lists.open_question.search(asked)
+    if lists.preface.search(words) or (is_open and lists.assent.fullmatch(words)):
         return odds + PREFACE
-    if is_whole:  # Many a longer turn begins with these too.
+    if is_whole and (is_open or not asked):  # Many a longer turn begins with these too.
         return SHORT_ANSWER if finished is None else odds + WHOLE_REPLY
-    if asked and not lists.invitation.search(asked) and _word_count(words) <= SHORT_ANSWER_WORDS:
+    is_short = is_whole or _word_count(words) <= SHORT_ANSWER_WORDS
+    if asked and is_short and not lists.invitation.search(asked):
         return min(odds, odds / 3) + SHORT_ANSWER
     # Whisper seldom leaves a whole sentence without its mark, except in Chinese.
     return odds + NO_CLOSING_MARK * (" " in words and text[-1].isascii() and text[-1].isalpha())

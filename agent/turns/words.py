@@ -46,6 +46,8 @@ class WordLists(NamedTuple):
     objection: Pattern[str] = _NOTHING
     whole_reply: Pattern[str] = _only(_OKAY)
     """A text of these alone is a whole turn."""
+    sign_off: Pattern[str] = _NOTHING
+    """A turn ends on these."""
     asks_for_floor: Pattern[str] = _NOTHING
     preface: Pattern[str] = _NOTHING
     """A text of these alone usually leads up to something."""
@@ -77,6 +79,10 @@ ENGLISH = WordLists(
     whole_reply=_only(
         f"""{_ENGLISH_ASSENT} no stop thanks thank_you bye goodbye you_too
         (?:yes|yeah)_(?:i|it|we|they|he|she)_(?:is|are|was|can|will|would|have|has)"""
+    ),
+    sign_off=_ends_in(
+        r"""thanks thank_you(?:_very_much|_so_much)? bye goodbye you_too have_a_\w+_(?:day|night)
+        that(?:'s|_is|_was|'ll_be|_will_be)_(?:all|it|everything)(?:_for_today|_for_now)?"""
     ),
     asks_for_floor=re.compile(
         f"(?=.*{_holds(_WAIT).pattern})"
@@ -115,6 +121,7 @@ MANDARIN = WordLists(
     assent=_holds(f"{_MANDARIN_ASSENT} 嗯"),
     objection=_holds("停 等 不 别 別 stop wait no"),
     whole_reply=_only(f"{_MANDARIN_ASSENT} 不 不用 不要 停 谢谢 謝謝 再见 再見"),
+    sign_off=_ends_in("谢谢你? 謝謝你? 再见 再見 拜拜 就[这這][些样樣]"),
     asks_for_floor=re.compile(
         rf"^(?:[嗯呃啊你先请請] ?)*(?:(?>{_any_of(_MANDARIN_WAIT)})[啊吧哈我]? ?)+$"
     ),

@@ -32,7 +32,8 @@ MIN_WINDOW_S = 6
 TRAILING_SILENCE_S = 2
 # A paused reply waits for a word's transcript, which this window is enough to tell apart.
 OVER_REPLY_WINDOW_S = 3
-# A single word has no context, and needs this window to be recognised as well as in a full one.
+# A single word has no context, and a multilingual model needs this window to recognise it as well
+# as in a full one. An English model does not.
 LONE_WORD_S, LONE_WORD_WINDOW_S = 1.2, 15
 MAX_TOKENS_PER_S = 10  # This is over twice the pace of fast speech, so it cuts only loops short.
 NO_SPEECH = 0.6  # Whisper's own threshold.
@@ -108,7 +109,8 @@ class Whisper(UtteranceStt):
     def recognize(self, pcm: Samples, context: SttContext = _NO_CONTEXT) -> Transcript:
         """Transcribe at most 30 s of audio, in the shortest window that suits it. Blocks."""
         fitted_s = max(MIN_WINDOW_S, math.ceil(len(pcm) / HEAR_RATE) + TRAILING_SILENCE_S)
-        if len(pcm) < LONE_WORD_S * HEAR_RATE:
+        is_word = len(pcm) < LONE_WORD_S * HEAR_RATE
+        if is_word and (context.over_reply or self._model.is_multilingual):
             fitted_s = OVER_REPLY_WINDOW_S if context.over_reply else LONE_WORD_WINDOW_S
         transcript = self.recognize_in(min(fitted_s, FULL_WINDOW_S), pcm, context)
         if fitted_s < FULL_WINDOW_S and repeats_itself(transcript.text):

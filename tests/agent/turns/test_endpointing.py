@@ -34,6 +34,7 @@ def wait_ms(text, finished=None, asked="", language="en"):
         ("Yes, it is.", 0.98, "Is that right?"),
         ("Yes.", 0.98, "How about Monday?"),
         ("Where am I?", 0.98),
+        ("No, that's all, thank you.", 0.4),
         ("Transfer 1,000.", 0.98),
         ("Two.", 0.98, "What number of guests?"),
         ("就是现在", 0.98, "", "zh"),
@@ -63,7 +64,6 @@ def test_a_finished_turn_ends_soon(case):
         ("I lost.", 0.4, "How can I help?"),
         ("12 Main Street.", 0.98, "Where do you live?"),
         ("My address is 12 Main Street.", 0.98),
-        ("Hi, my name is Ann Lee.", 0.9, "How can I help you?"),
     ],
 )
 def test_a_doubtful_one_is_given_an_ordinary_pause(case):
@@ -76,6 +76,7 @@ def test_a_doubtful_one_is_given_an_ordinary_pause(case):
         ("I'd like to, um", 0.9),
         ("I was thinking about the.", 0.9),
         ("My number is...",),
+        ("Hi, my name is Ann Lee.", 0.9, "How can I help you?"),
         ("Wait.", 0.99),
         ("No, hold on a second.", 0.99, "Shall I book it?"),
         ("715.", 0.99, PHONE),
