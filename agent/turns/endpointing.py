@@ -28,7 +28,7 @@ MIN_PAUSE, PAUSES = 300 * MS, 6
 # What each piece of evidence adds to the log-odds. Smart Turn's own are too sure of themselves.
 SMART_TURN_WEIGHT, SMART_TURN_LIMIT = 0.5, 1.7
 NO_SMART_TURN = 0.7  # Whisper puts a full stop on half a sentence too, so that alone proves little.
-QUESTION, QUESTION_ALONE, NO_CLOSING_MARK = -1.5, -2.0, 1.2
+QUESTION, QUESTION_ALONE, NO_CLOSING_MARK = -1.5, -2.0, 1.6
 WHOLE_REPLY, SHORT_ANSWER, SIGN_OFF = -0.3, -2.0, -2.0
 SELDOM_LAST, PREFACE, INTRODUCTION = 1.5, 1.5, 3.5
 IN_DICTATION, AFTER_A_GROUP = 1.5, 2.5
@@ -98,9 +98,10 @@ def odds_of_going_on(text: str, agent_text: str, finished: float | None, lists: 
         return odds + SIGN_OFF
     if lists.introduction.search(words) and not lists.name.search(asked):
         return odds + INTRODUCTION
-    # "Sure" is no answer to "What is your address?".
+    # "Sure" is no answer to "What is your address?", and an unasked "Okay" begins many a turn.
     is_open = lists.open_question.search(asked)
-    if lists.preface.search(words) or (is_open and lists.assent.fullmatch(words)):
+    leads_in = lists.assent.fullmatch(words) if is_open else not asked and lists.okay.search(words)
+    if lists.preface.search(words) or leads_in:
         return odds + PREFACE
     if is_whole and (is_open or not asked):  # Many a longer turn begins with these too.
         return SHORT_ANSWER if finished is None else odds + WHOLE_REPLY

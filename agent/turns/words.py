@@ -43,6 +43,7 @@ class WordLists(NamedTuple):
     backchannel: Pattern[str] = _only(f"{_HUMS} {_OKAY}")
     assent: Pattern[str] = _holds(_OKAY)
     """These make a backchannel an answer, if the agent has asked something."""
+    okay: Pattern[str] = _only("ok okay")
     objection: Pattern[str] = _NOTHING
     whole_reply: Pattern[str] = _only(_OKAY)
     """A text of these alone is a whole turn."""
@@ -75,6 +76,7 @@ _WH = "what(?:'s)? which where(?:'s)? when who(?:'s)? how why"
 ENGLISH = WordLists(
     backchannel=_only(f"{_HUMS} {_ENGLISH_ASSENT} i_see got_it cool nice wow true"),
     assent=_holds(_ENGLISH_ASSENT),
+    okay=_only("ok okay alright all_right"),
     objection=_holds("stop wait no hold pause sorry what why but wrong excuse actually quiet"),
     whole_reply=_only(
         f"""{_ENGLISH_ASSENT} no stop thanks thank_you bye goodbye you_too
