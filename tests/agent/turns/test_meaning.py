@@ -21,6 +21,7 @@ def interrupts(text, voice_s=0.4, confidence=0, language=None, **sound):
         "Uh-huh.",
         "Mm-hmm.",
         "Aha!",
+        "Okay, thanks.",
         "Oh, I see.",
         "嗯嗯。",
         "对，好的",
