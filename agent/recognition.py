@@ -30,6 +30,7 @@ from .turns.words import lists_of
 log = logging.getLogger(__name__)
 
 SMART_TURN_TIMEOUT_S = 1.0  # After this, the words alone decide when the turn ends.
+PARTIAL_EVERY_FRAMES = 10  # Of voice. In a pause, the final transcript must not wait for a partial.
 
 
 @dataclass
@@ -54,6 +55,7 @@ class Recognition:
         self._ignores_other_voices = True
         self._is_filtered = False  # Whether the background was known when the utterance began.
         self._drafts: dict[int, _Draft] = {}
+        self._shows_partials, self._last_partial, self._voiced_frames = False, (0, ""), 0
 
     def ignore_other_voices(self, on: bool) -> None:
         if on != self._ignores_other_voices:
@@ -98,6 +100,18 @@ class Recognition:
                 self._stream.push(frame)
                 self._pushed += 1
             self._streamed_until = self._now
+
+    def caption(self, has_floor: bool, probability: float) -> None:
+        """Report the words so far while the caller `has_floor`, and so never of a backchannel."""
+        self._shows_partials = has_floor
+        if not has_floor:
+            self._voiced_frames = 0
+        elif self._stream and probability >= VOICED:
+            self._voiced_frames += 1
+            # The first request is passed over, since less than two words would show nothing.
+            count, rest = divmod(self._voiced_frames, PARTIAL_EVERY_FRAMES)
+            if count > 1 and not rest:
+                self._stream.request_partial()
 
     def speech_ended_at(self, voice_end: int) -> float:
         """Return the monotonic time of the speech's end, refining the VAD's by loudness."""
@@ -164,7 +178,10 @@ class Recognition:
         return list(islice(reversed(self._frames), (self._now - start) // HEAR_FRAME))[::-1]
 
     def _on_partial(self, transcript: Transcript) -> None:
-        self._emit(events.PartlyTranscribed(self._streamed_turn, transcript.text))
+        shown = self._streamed_turn, transcript.text
+        if self._shows_partials and shown != self._last_partial:
+            self._last_partial = shown
+            self._emit(events.PartlyTranscribed(*shown))
 
     async def _interpret(
         self,

@@ -47,6 +47,11 @@ class Scheduler:
         return self._queue.qsize()
 
     @property
+    def is_idle(self) -> bool:
+        """Whether no job is running or waiting."""
+        return not self._queue.unfinished_tasks
+
+    @property
     def overdue_s(self) -> float:
         """How far past its deadline the most urgent waiting job is."""
         with self._queue.mutex:
@@ -74,6 +79,7 @@ class Scheduler:
         lower_priority(self._niceness)
         while self._thread is threading.current_thread() and (entry := self._queue.get()[2]):
             _settle(*entry)
+            self._queue.task_done()
             del entry  # An idle worker must not keep the last call's audio alive.
 
 

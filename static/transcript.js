@@ -73,6 +73,7 @@ function latencyBar(metrics) {
 export class Transcript {
   #root;
   #turns = new Map();
+  #captioned = null;
   #reply = null;
   #transcribes = true;
   #following = true;
@@ -122,7 +123,20 @@ export class Transcript {
         this.#transcribes = event.session.model !== "none";
         break;
       case "input_audio_buffer.speech_started":
-        if (this.#transcribes) this.#turns.set(event.item_id, this.#add("you pending", "You"));
+        if (this.#transcribes) this.#openTurn(event.item_id);
+        break;
+      case "turn.partial":
+        this.#openTurn(event.item_id).querySelector("p").textContent = event.text;
+        this.#captioned = event.item_id;
+        break;
+      case "input_audio_buffer.committed":
+        if (event.item_id === this.#captioned) this.#captioned = null;
+        break;
+      case "input_audio_buffer.cleared":
+      case "session.updated":
+        // Words that were never committed get no transcript. If the turn goes on, they come back.
+        this.#turns.get(this.#captioned)?.remove();
+        this.#turns.delete(this.#captioned);
         break;
       case "conversation.item.input_audio_transcription.completed":
       case "conversation.item.input_audio_transcription.failed":
@@ -160,11 +174,23 @@ export class Transcript {
     return message;
   }
 
+  #openTurn(id) {
+    if (!this.#turns.has(id)) {
+      this.#turns.set(id, this.#add("you pending", "You"));
+      this.#turns.get(id).ariaHidden = "true"; // A screen reader would talk over the caller.
+    }
+    return this.#turns.get(id);
+  }
+
   #endTurn(id, text) {
-    const message = this.#turns.get(id);
-    if (!this.#turns.delete(id)) return;
-    if (!text) return message.remove();
+    if (!text) {
+      this.#turns.get(id)?.remove();
+      return this.#turns.delete(id);
+    }
+    const message = this.#openTurn(id);
+    this.#turns.delete(id);
     message.classList.remove("pending");
+    message.ariaHidden = null;
     message.querySelector("p").textContent = text;
   }
 }

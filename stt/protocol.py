@@ -49,6 +49,13 @@ class SttStream(Protocol):
         """Add the next 20 ms of the current utterance, at 16 kHz."""
         ...
 
+    def request_partial(self) -> None:
+        """Note that the caller is in mid-speech, and that the words so far would be shown.
+
+        A recogniser that makes partials by itself, or has no time for one, does nothing.
+        """
+        ...
+
     def flush(self, context: SttContext) -> asyncio.Future[Transcript]:
         """Return the final transcript of the utterance up to here, or an SttError, as a future.
 

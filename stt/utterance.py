@@ -1,7 +1,6 @@
 """Adapts a recogniser that takes a whole utterance to the streaming protocol."""
 
 import asyncio
-import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
@@ -13,14 +12,14 @@ from ..media.audio import FRAME_MS, HEAR_RATE, Samples
 from ..runtime.tasks import Tasks
 from .context import may_repeat, sound_alike
 from .protocol import MAX_UTTERANCE_S, MIN_WORD_S, SttContext, SttError, SttStream, Transcript
+from .segments import ends_in_dictation, joined, quietest_cut, without_last_word
 
 # The transcript of this much audio, up to a pause, is kept. Later flushes transcribe only the rest.
 # A pause inside a number or a spelling is passed over, unless that leaves too much to transcribe.
 SEGMENT_S, LONG_SEGMENT_S = 5, 20
-_DIGIT = (
-    r"(?:[\d零幺一二三四五六七八九]|\b(?i:zero|oh|one|two|three|four|five|six|seven|eight|nine)\b)"
-)
-_IN_DICTATION = re.compile(rf"(?:{_DIGIT}|\b[A-Z])\W*$")
+# Partials are made from at most this much audio, which takes about as long as a pause takes to be
+# noticed. So the final transcript seldom waits for one.
+PARTIAL_S = 5
 LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this holds for the call.
 
 
@@ -30,6 +29,10 @@ class UtteranceStt(ABC):
     @abstractmethod
     async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
         """Return the words in `pcm`, which is at 16 kHz. Raises SttError."""
+
+    async def transcribe_if_idle(self, pcm: Samples, context: SttContext) -> Transcript | None:
+        """Return a rough transcript for a live caption, or None if that would cost too much."""
+        return None
 
     def stream(self, on_partial: Callable[[Transcript], None]) -> SttStream:
         return _BufferedStream(self, on_partial)
@@ -42,6 +45,8 @@ class _Utterance:
     def __init__(self) -> None:
         self.frames = deque[Samples](maxlen=MAX_UTTERANCE_S * 1000 // FRAME_MS)
         self.kept_text, self.kept_samples, self.kept_voice_s = "", 0, 0.0
+        # The same for partials, which need no pause to keep a part, since it is only shown.
+        self.shown_text, self.shown_samples = "", 0
 
 
 class _BufferedStream:
@@ -50,11 +55,17 @@ class _BufferedStream:
         self._utterance, self._tasks = _Utterance(), Tasks()
         self._language: str | None = None
         self._segment_task: asyncio.Task[None] | None = None  # Later flushes need its language.
+        self._partial_task: asyncio.Task[None] | None = None
 
     def push(self, frame: Samples) -> None:
         self._utterance.frames.append(frame)
 
+    def request_partial(self) -> None:
+        if self._utterance.frames and (not self._partial_task or self._partial_task.done()):
+            self._partial_task = self._tasks.spawn(self._make_partial(self._utterance))
+
     def flush(self, context: SttContext) -> asyncio.Future[Transcript]:
+        self._cancel_partial()
         utterance, result = self._utterance, asyncio.Future[Transcript]()
         pcm = np.concatenate(utterance.frames)
 
@@ -81,10 +92,30 @@ class _BufferedStream:
         return result
 
     def reset(self) -> None:
+        self._cancel_partial()
         self._utterance = _Utterance()
 
     async def close(self) -> None:
         await self._tasks.close()
+
+    def _cancel_partial(self) -> None:
+        if self._partial_task:
+            self._partial_task.cancel()
+
+    async def _make_partial(self, utterance: _Utterance) -> None:
+        pcm, most = np.concatenate(utterance.frames), PARTIAL_S * HEAR_RATE
+        if not len(new := pcm[utterance.shown_samples :]):
+            return
+        if is_long := len(new) > most:
+            new = new[: quietest_cut(new, most)]
+        context = SttContext(voice_s=len(new) / HEAR_RATE, language=self._language)
+        if (part := await self._stt.transcribe_if_idle(new, context)) is None:
+            return
+        if is_long:  # This text ends before the last partial did, so it is not shown by itself.
+            utterance.shown_text = joined(utterance.shown_text, part.text)
+            utterance.shown_samples += len(new)
+        elif words := without_last_word(part.text):
+            self._on_partial(replace(part, text=joined(utterance.shown_text, words)))
 
     async def _transcribe(
         self, utterance: _Utterance, pcm: Samples, context: SttContext
@@ -99,15 +130,16 @@ class _BufferedStream:
         language, kept = context.language or self._language, utterance.kept_text
         rest = replace(context, voice_s=voice_s, language=language, earlier_text=kept)
         part = await self._transcribe_checked(new, rest)
-        whole = replace(part, text=_joined(kept, part.text))
+        whole = replace(part, text=joined(kept, part.text))
         if voice_s > LANGUAGE_VOICE_S:
             self._language = part.language
-        enough_s = LONG_SEGMENT_S if _IN_DICTATION.search(part.text) else SEGMENT_S
+        enough_s = LONG_SEGMENT_S if ends_in_dictation(part.text) else SEGMENT_S
         if len(new) >= enough_s * HEAR_RATE:
             utterance.kept_text, utterance.kept_samples = whole.text, len(pcm)
             utterance.kept_voice_s = context.voice_s
-            if utterance is self._utterance:
-                self._on_partial(whole)
+        if utterance is self._utterance and whole.text:
+            utterance.shown_text, utterance.shown_samples = whole.text, len(pcm)
+            self._on_partial(whole)
         return whole
 
     async def _transcribe_checked(self, pcm: Samples, context: SttContext) -> Transcript:
@@ -118,16 +150,3 @@ class _BufferedStream:
         bare = replace(context, vocabulary=(), agent_text="", earlier_text="")
         unprompted = await self._stt.transcribe(pcm, bare)
         return transcript if sound_alike(transcript.text, unprompted.text) else unprompted
-
-
-def _joined(first: str, second: str) -> str:
-    """Join two parts of an utterance, without the marks that only their cut has caused."""
-    second = re.sub(r"^(\.\.+|…) ?", "", second)
-    if second:
-        first = re.sub(r"(\.\.\.|…|-|—)$", "", first)
-    if _IN_DICTATION.search(first) and re.match(_DIGIT, second):
-        second = second[0].lower() + second[1:]
-    if second[:1].islower() or (second[:1].isdigit() and _IN_DICTATION.search(first)):
-        first = first.removesuffix(".")
-    is_chinese = re.search(r"[\u3000-\u9fff，？！]$", first) and not second[:1].isascii()
-    return f"{first}{'' if is_chinese else ' '}{second}".strip()

@@ -111,6 +111,11 @@ class TurnMachine:
         return sound.turn if sound and sound.voice else 0
 
     @property
+    def has_floor(self) -> bool:
+        """Whether the caller is in a turn, or holds the talk button."""
+        return self._sound.is_turn if self._sound else self.now < self._held_until
+
+    @property
     def needed_from(self) -> int:
         """Where the current sound starts. No earlier audio will be asked for."""
         sound = self._sound or self._pressed

@@ -105,9 +105,10 @@ class Rtvi:
             case events.TurnStarted() | events.TurnEnded():
                 self._is_hearing = isinstance(event, events.TurnStarted)
                 self._send(f"user-{'started' if self._is_hearing else 'stopped'}-speaking")
+            case events.PartlyTranscribed(text=text):
+                self._send_transcript(text, final=False)
             case events.Transcribed(text=text) if text:
-                details = {"final": True, "timestamp": datetime.now(UTC).isoformat(), "user_id": ""}
-                self._send("user-transcription", {"text": text, **details})
+                self._send_transcript(text, final=True)
                 self._send("user-llm-text", {"text": text})
             case events.ReplyStarted(config=config):
                 self._text, self._sent, self._said, self._sentences = "", 0, 0, []
@@ -138,6 +139,10 @@ class Rtvi:
                 self._send_error(str(event))
             case CallEnded():
                 self._transmit({"type": "signalling", "message": {"type": "peerLeft"}})
+
+    def _send_transcript(self, text: str, final: bool) -> None:
+        details = {"final": final, "timestamp": datetime.now(UTC).isoformat(), "user_id": ""}
+        self._send("user-transcription", {"text": text, **details})
 
     def _send_error(self, message: str) -> None:
         self._send("error", {"error": message, "message": message, "fatal": False})

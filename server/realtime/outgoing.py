@@ -45,6 +45,8 @@ class Reporter:
                 self.item_created(self._add_user_item(new_id("item"), content, message))
             case events.TurnEnded(turn, at_ms, message):
                 self._turn_ended(self._turn_id(turn), at_ms, message)
+            case events.PartlyTranscribed(turn, text):
+                self._clients.send("turn.partial", item_id=self._turn_id(turn), text=text)
             case events.Transcribed(turn, text, seconds):
                 if item := self._items.find(self._turn_id(turn)):
                     item.fields["content"] = [{"type": "input_audio", "transcript": text}]

@@ -13,13 +13,15 @@ import numpy as np
 from faster_whisper.feature_extractor import FeatureExtractor
 from tokenizers import Tokenizer
 
-from ...media.audio import HEAR_FRAME, HEAR_RATE, Samples
+from ...media.audio import HEAR_RATE, Samples
 from ...runtime.hardware import DEVICE, load_at_low_priority, stt_llm_threads
 from ...runtime.models.convert import converted
 from ...runtime.models.files import ModelError, locate
 from ...runtime.scheduler import Scheduler
+from ...runtime.spare_time import SpareTime
 from ..context import prompt_of
 from ..protocol import SttContext, Transcript
+from ..segments import quietest_cut
 from ..utterance import UtteranceStt
 from .whisper_text import repeats_itself, without_hallucinations
 
@@ -30,13 +32,13 @@ ENGLISH_STT, MULTILINGUAL_STT = "openai/whisper-base.en", "openai/whisper-base"
 FULL_WINDOW_S = 30
 MIN_WINDOW_S = 6
 TRAILING_SILENCE_S = 2
-# A paused reply waits for a word's transcript, which this window is enough to tell apart.
-OVER_REPLY_WINDOW_S = 3
+# This is enough for a live caption, and to tell apart the words that a paused reply waits for.
+QUICK_WINDOW_S = 3
 # A single word has no context, and a multilingual model needs this window to recognise it as well
 # as in a full one. An English model does not.
 LONE_WORD_S, LONE_WORD_WINDOW_S = 1.2, 15
 MAX_TOKENS_PER_S = 10  # This is over twice the pace of fast speech, so it cuts only loops short.
-NO_SPEECH = 0.6  # Whisper's own threshold.
+NO_SPEECH, DOUBTFUL = 0.6, -1  # Whisper's own thresholds.
 # Shorter audio is too little to detect a language, so it takes the call's language if known.
 DETECT_S = 1.5
 # As prompts, these make Whisper spell a lone word or hum the expected way.
@@ -86,7 +88,7 @@ class Whisper(UtteranceStt):
             raise ModelError(f"Could not load {folder}: {error}") from error
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._features = FeatureExtractor(feature_size=self._model.n_mels)
-        self._scheduler = scheduler
+        self._scheduler, self._spare_time = scheduler, SpareTime(scheduler)
         self._language = language if self._model.is_multilingual else "en"
         if language and (
             language != self._language
@@ -106,12 +108,21 @@ class Whisper(UtteranceStt):
         text = " ".join(part.text for part in parts)
         return replace(parts[-1], text=without_hallucinations(text, context.voice_s))
 
+    async def transcribe_if_idle(self, pcm: Samples, context: SttContext) -> Transcript | None:
+        window_s = max(QUICK_WINDOW_S, math.ceil(len(pcm) / HEAR_RATE) + 1)
+        rough = await self._spare_time.run(partial(self.recognize_in, window_s, pcm, context))
+        if rough is None:
+            return None
+        is_sound = rough.confidence > DOUBTFUL and not repeats_itself(rough.text)
+        text = without_hallucinations(rough.text, context.voice_s) if is_sound else ""
+        return replace(rough, text=text)
+
     def recognize(self, pcm: Samples, context: SttContext = _NO_CONTEXT) -> Transcript:
         """Transcribe at most 30 s of audio, in the shortest window that suits it. Blocks."""
         fitted_s = max(MIN_WINDOW_S, math.ceil(len(pcm) / HEAR_RATE) + TRAILING_SILENCE_S)
         is_word = len(pcm) < LONE_WORD_S * HEAR_RATE
         if is_word and (context.over_reply or self._model.is_multilingual):
-            fitted_s = OVER_REPLY_WINDOW_S if context.over_reply else LONE_WORD_WINDOW_S
+            fitted_s = QUICK_WINDOW_S if context.over_reply else LONE_WORD_WINDOW_S
         transcript = self.recognize_in(min(fitted_s, FULL_WINDOW_S), pcm, context)
         if fitted_s < FULL_WINDOW_S and repeats_itself(transcript.text):
             if not context.over_reply:
@@ -150,7 +161,7 @@ class Whisper(UtteranceStt):
             return_scores=True,
         )
         confidence = result.scores[0]
-        if not pcm.any() or (result.no_speech_prob > NO_SPEECH and confidence < -1):
+        if not pcm.any() or (result.no_speech_prob > NO_SPEECH and confidence < DOUBTFUL):
             return Transcript("")
         text = self._tokenizer.decode(result.sequences_ids[0]).strip()
         return Transcript(text, confidence, language)
@@ -171,10 +182,9 @@ def _prompt(context: SttContext, language: str) -> str:
 
 def _within_windows(pcm: Samples) -> Iterator[Samples]:
     """Split `pcm` into parts that fit a window, cutting where it is quietest."""
-    most, step = (FULL_WINDOW_S - TRAILING_SILENCE_S) * HEAR_RATE, 5 * HEAR_FRAME
+    most = (FULL_WINDOW_S - TRAILING_SILENCE_S) * HEAR_RATE
     while len(pcm) > most:
-        energy = (pcm[most // 2 : most].reshape(-1, step) ** 2).sum(axis=1)
-        cut = most // 2 + int(energy.argmin()) * step + step // 2
+        cut = quietest_cut(pcm, most)
         yield pcm[:cut]
         pcm = pcm[cut:]
     yield pcm

@@ -27,6 +27,9 @@ class WordCounter:
             if self.loud_frames % 10 == 0:
                 self._on_partial(Transcript(self._words()))
 
+    def request_partial(self):
+        pass
+
     def flush(self, context):
         (final := asyncio.Future()).set_result(Transcript(f"{self._words()}?"))
         return final
@@ -57,6 +60,37 @@ async def test_a_streaming_recogniser_hears_each_turn_while_it_is_spoken(models,
 
     await conversation.close()
     assert models.stt.is_closed
+
+
+async def test_captions_are_made_only_while_a_turn_is_spoken(models, open_conversation):
+    models.stt.caption, conversation = "Why is it", open_conversation()
+    await conversation.run(1000, VOICE)
+    assert [event.text for event in conversation.of(events.PartlyTranscribed)] == ["Why is"]
+    made = models.stt.captions
+    await conversation.run(1500)
+    kinds = [type(event) for event in conversation.events]
+    assert events.PartlyTranscribed not in kinds[kinds.index(events.TurnEnded) :]
+    assert models.stt.captions == made == 3
+
+
+async def test_a_backchannel_gets_no_caption(models, open_conversation):
+    models.stt.text = models.stt.caption = "Uh huh."
+    (conversation := open_conversation()).say("word " * 30)
+    await conversation.run(400)
+    await conversation.run(800, VOICE)
+    await conversation.run(800)
+    assert models.stt.seconds and not models.stt.captions
+    assert not conversation.of(events.PartlyTranscribed)
+
+
+async def test_under_push_to_talk_captions_need_the_button(models, open_conversation):
+    models.stt.caption, conversation = "Why is it", open_conversation()
+    conversation.configure(replace(conversation.config, push_to_talk=True))
+    await conversation.run(1000, VOICE)
+    assert not models.stt.captions
+    conversation.clear_input()
+    await conversation.run(1000, VOICE)
+    assert [event.text for event in conversation.of(events.PartlyTranscribed)] == ["Why is"]
 
 
 async def test_a_pause_that_is_already_over_costs_no_transcription(models, open_conversation):

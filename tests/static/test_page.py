@@ -1,5 +1,6 @@
 """The page in a real browser."""
 
+import asyncio
 import re
 
 import numpy as np
@@ -83,6 +84,24 @@ async def test_keyboard_mute_meters_voice_and_hang_up(app, models):
         await expect(page.locator("#state")).to_have_text("Call ended")
         await expect(page.locator("#problem")).to_be_hidden()
         await ended
+
+
+@pytest.mark.parametrize("pushes", [False, True])
+async def test_a_caption_shows_while_the_caller_speaks_until_the_transcript(app, models, pushes):
+    models.stt.caption = "<b>Why</b> is it"
+    async with open_page() as page:
+        await page.add_init_script(HARNESS)
+        await place_call(page, app.url)
+        if pushes:
+            await page.get_by_label("Push to talk").check()
+            await page.keyboard.down("Space")
+        speaking = asyncio.create_task(speak(page, tone(3, pitch=200)))
+        await expect(page.locator(".you.pending p")).to_have_text("<b>Why</b> is")
+        await speaking
+        await page.keyboard.up("Space")
+        await expect(page.locator(".agent .played")).to_have_text("An answer.")
+        await expect(page.locator(".you p")).to_have_text(["Why?"])
+        await expect(page.locator(".pending, .you[aria-hidden]")).to_have_count(0)
 
 
 async def test_push_to_talk_with_the_space_bar_and_an_agent_that_hangs_up(start_app, models):

@@ -88,7 +88,7 @@ async def test_a_long_segment_is_kept_though_the_caller_goes_on(stream, stt, par
     final = stream.flush(SttContext(voice_s=6.5))
     stt.may_answer.set()
     assert (await final).text == "6s 2s"
-    assert partials == ["6s"] and stt.contexts[-1].voice_s == 1.5
+    assert partials == ["6s", "6s 2s"] and stt.contexts[-1].voice_s == 1.5
 
 
 async def test_a_flush_gets_its_result_after_the_next_utterance_began(stream, stt):

@@ -6,7 +6,14 @@ from openai.types.realtime import RealtimeServerEvent
 from pydantic import TypeAdapter
 
 WAIT_S = 30  # A bound for a slow machine, not a measure of speed.
-ADDITIONS = {"speech.word", "speech.paused", "speech.resumed", "turn.metrics", "call.ended"}
+ADDITIONS = {
+    "speech.word",
+    "speech.paused",
+    "speech.resumed",
+    "turn.partial",
+    "turn.metrics",
+    "call.ended",
+}
 _STANDARD = TypeAdapter(RealtimeServerEvent)
 
 

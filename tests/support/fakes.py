@@ -79,6 +79,11 @@ class FakeStt(UtteranceStt):
     def __init__(self):
         self.text, self.seconds, self.delay_s = "Why?", [], 0
         self.contexts = []
+        self.caption, self.captions = None, 0
+
+    async def transcribe_if_idle(self, pcm, context):
+        self.captions += 1
+        return self.caption and Transcript(self.caption)
 
     async def transcribe(self, pcm, context):
         self.seconds.append(len(pcm) / HEAR_RATE)

@@ -124,7 +124,20 @@ async def test_output_follows_each_sentence_word_by_word(app, models):
         "user-transcription",
         "bot-started-speaking",
     ]
-    assert [e["type"] for e in caller.events if e["type"] in story] == story
+    settled = [e for e in caller.events if e["data"].get("final", True)]
+    assert [e["type"] for e in settled if e["type"] in story] == story
+
+
+async def test_interim_transcripts_come_before_the_final_one(app, models):
+    models.stt.caption = "Why is it"
+    async with rtvi(app) as caller:
+        await caller.speak(sound(1))
+        await event(caller, "bot-stopped-speaking")
+    heard = [
+        (m["data"]["text"], m["data"]["final"]) for m in caller.events_of("user-transcription")
+    ]
+    assert (heard[0], heard[-1]) == (("Why is", False), ("Why?", True))
+    assert len(caller.events_of("user-llm-text")) == 1
 
 
 async def test_an_older_client_gets_the_older_output(app):

@@ -1,3 +1,4 @@
+import asyncio
 import random
 from itertools import islice
 
@@ -30,6 +31,15 @@ def test_a_real_person_is_understood():
     [path] = recordings("arctic_aew_a0003.wav")
     heard = " ".join(words(whisper().recognize(read_audio(path, HEAR_RATE, 30)).text))
     assert heard.endswith("time that evening the two men shook hands")
+
+
+@pytest.mark.models
+async def test_half_a_sentence_gets_a_caption_and_silence_gets_none(monkeypatch):
+    monkeypatch.setattr(whisper()._spare_time, "run", asyncio.to_thread)
+    [path] = recordings("arctic_aew_a0003.wav")
+    half = read_audio(path, HEAR_RATE, 30)[: 2 * HEAR_RATE]
+    assert "time that" in (await whisper().transcribe_if_idle(half, SttContext())).text
+    assert (await whisper().transcribe_if_idle(0 * half, SttContext())).text == ""
 
 
 @pytest.mark.models

@@ -1,0 +1,98 @@
+"""Partial transcripts from a recogniser of whole utterances."""
+
+import asyncio
+
+import numpy as np
+import pytest
+
+from voxline.media.audio import HEAR_FRAME, HEAR_RATE
+from voxline.stt.protocol import SttContext, Transcript
+from voxline.stt.segments import without_last_word
+from voxline.stt.utterance import UtteranceStt
+
+
+class Paid(UtteranceStt):
+    requests = 0
+
+    async def transcribe(self, pcm, context):
+        self.requests += 1
+        return Transcript(f"Final {len(pcm) / HEAR_RATE:g}s.")
+
+
+class Local(Paid):
+    is_busy, is_slow = False, False
+
+    async def transcribe_if_idle(self, pcm, context):
+        if self.is_slow:
+            await asyncio.Event().wait()
+        return None if self.is_busy else Transcript(f"{len(pcm) / HEAR_RATE:g}s guess.")
+
+
+class Caller:
+    def __init__(self, stt):
+        self.shown = []
+        self.stream = stt.stream(lambda partial: self.shown.append(partial.text))
+
+    async def says(self, seconds, level=0.1):
+        for _ in range(round(seconds * HEAR_RATE / HEAR_FRAME)):
+            self.stream.push(np.full(HEAR_FRAME, level, np.float32))
+        self.stream.request_partial()
+        for _ in range(3):
+            await asyncio.sleep(0)
+
+
+async def test_each_partial_replaces_the_last_and_builds_on_a_draft():
+    caller = Caller(Local())
+    await caller.says(1), await caller.says(1)
+    await caller.stream.flush(SttContext())
+    await caller.says(1)
+    assert caller.shown == ["1s", "2s", "Final 2s.", "Final 2s. 1s"]
+    assert (await caller.stream.flush(SttContext())).text == "Final 3s."
+    caller.stream.reset()
+    await caller.says(0.5)
+    assert caller.shown[-1] == "0.5s"
+
+
+async def test_a_long_speech_is_captioned_in_short_parts_that_are_cut_where_it_is_quiet():
+    caller = Caller(Local())
+    await caller.says(4), await caller.says(0.1, level=0), await caller.says(1.9)
+    await caller.says(1)
+    assert caller.shown == ["4s", "4.1s", "4.05s guess. 2.95s"]
+
+
+async def test_a_busy_recogniser_shows_nothing_and_catches_up():
+    caller = Caller(stt := Local())
+    stt.is_busy = True
+    await caller.says(1)
+    stt.is_busy = False
+    await caller.says(1)
+    assert caller.shown == ["2s"]
+
+
+async def test_a_final_transcript_does_not_wait_for_a_partial():
+    caller = Caller(stt := Local())
+    stt.is_slow = True
+    await caller.says(1)
+    assert (await caller.stream.flush(SttContext())).text == "Final 1s."
+
+
+async def test_a_remote_recogniser_gets_no_request_for_a_partial():
+    caller = Caller(stt := Paid())
+    await caller.says(3)
+    assert (stt.requests, caller.shown) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Make me a liar.", "Make me a"),
+        ("It is $1,200...", "It is"),
+        ("Hi.", ""),
+        ("", ""),
+        ("我想订一张票。", "我想订一张"),
+        ("你好，我", "你好，"),
+        ("我用iPhone", "我用"),
+    ],
+)
+def test_a_word_that_may_be_cut_is_not_shown(text, shown):
+    assert without_last_word(text) == shown
