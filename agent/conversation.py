@@ -190,15 +190,15 @@ class Conversation:
             probability = self._recognition.score(frame, self._machine.needed_from)
             self._apply(self._machine.hear(probability if self._hang_up_in is None else 0))
             self._recognition.stream(self._machine.voiced_turn, self._machine.needed_from)
-            # On a socket, all the audio that a push-to-talk client sends is meant as a turn.
-            is_sent = bool(self._on_audio) and self._machine.push_to_talk
-            self._recognition.caption(self._machine.has_floor or is_sent, probability)
+            self._recognition.caption(self._machine.has_floor, probability)
 
     def _transcribed(self, turn: int, result: Interpretation) -> None:
         self._apply(self._machine.transcribed(turn, result))
 
     def _apply(self, decided: list[decisions.Decision]) -> None:
         recognition = self._recognition
+        if not self._machine.has_floor:
+            recognition.caption(has_floor=False, probability=0)
         for decision in decided:
             match decision:
                 case decisions.Hold(yielding) if self._reply:
@@ -217,7 +217,6 @@ class Conversation:
                     under_reply = self._reply is not None and not is_cut
                     self._emit(events.TurnStarted(turn, start * 1000 // HEAR_RATE, under_reply))
                 case decisions.CloseTurn(turn, voice_end):
-                    recognition.caption(has_floor=False, probability=0)
                     now = time.monotonic()
                     self._times = TurnTimes(recognition.speech_ended_at(voice_end), now, now)
                     message = self._closed_turns[turn] = self._agent.add_message("user", "")

@@ -30,7 +30,7 @@ from .turns.words import lists_of
 log = logging.getLogger(__name__)
 
 SMART_TURN_TIMEOUT_S = 1.0  # After this, the words alone decide when the turn ends.
-PARTIAL_EVERY_FRAMES = 10  # Of voice. In a pause, the final transcript must not wait for a partial.
+PARTIAL_EVERY_FRAMES = 10  # Of voice. In a pause, the CPU is left to the final transcript.
 
 
 @dataclass

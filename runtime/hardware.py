@@ -51,6 +51,21 @@ def load_at_low_priority(load: Callable[[], T], by: int = STT_LLM_NICENESS) -> T
         return thread.submit(load).result()
 
 
+def load_at_idle_priority(load: Callable[[], T]) -> T:
+    """Load a model whose runtime's threads, on Linux, give way at once to every other thread.
+
+    Call it before there are calls: the loading thread could be starved while it holds the GIL.
+    """
+
+    def give_way() -> None:
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+
+    with ThreadPoolExecutor(1, initializer=give_way) as thread:
+        return thread.submit(load).result()
+
+
 def _quotas() -> Iterator[float]:
     """Yield the CPU quotas, in cores, of this process's cgroup (v1 or v2) and its ancestors."""
     with contextlib.suppress(OSError):

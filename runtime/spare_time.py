@@ -5,47 +5,50 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from .hardware import cores
+from .hardware import STT_LLM_NICENESS, cores
 from .scheduler import Scheduler
 
 T = TypeVar("T")
 
-MAX_CPU_SHARE, CPU_WINDOW_S = 0.5, 2.0
-MEAN_DELAY_S = 0.01  # Optional jobs add at most this to the mean wait of the other jobs.
-MAX_REST_S = 30
+MAX_CPU_SHARE, CPU_WINDOW_S = 0.6, 2.0
+REST_SHARE = 0.5  # After a job, none starts for this share of the time that it took.
 
 
 class SpareTime:
-    """Lets an optional job onto a scheduler that is idle, in a process that is not busy.
+    """Runs one optional job at a time on its own thread, so that no other job waits behind it.
 
-    A running job can't be stopped, so it delays one that arrives meanwhile, by half its length on
-    average. The rest after it therefore grows with the square of its length, and a slow model or
-    a crowded machine gets few such jobs.
+    A job is dropped while `needed` has work, or while the process uses most of its cores.
     """
 
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler, self._cores = scheduler, cores()
+    def __init__(self, name: str, needed: Scheduler) -> None:
+        self._own, self._needed, self._cores = Scheduler(name, STT_LLM_NICENESS), needed, cores()
         self._rest_until = self._cpu_share = 0.0
         self._sampled_at, self._cpu_s = time.monotonic(), time.process_time()
 
+    def is_free(self) -> bool:
+        is_idle = not self._is_process_busy() and self._own.is_idle and self._needed.is_idle
+        return is_idle and time.monotonic() >= self._rest_until
+
     async def run(self, job: Callable[[], T]) -> T | None:
         """Return the job's result, or None at once if there is no time for it."""
-        is_rested = time.monotonic() >= self._rest_until
-        if not (is_rested and self._scheduler.is_idle) or self._is_process_busy():
+        if not self.is_free():
             return None
-        return await self._scheduler.run(lambda: self._timed(job), math.inf)
+        return await self._own.run(lambda: self._timed(job), math.inf)
+
+    def close(self) -> None:
+        self._own.close()
 
     def _timed(self, job: Callable[[], T]) -> T:
         start = time.monotonic()
         try:
             return job()
         finally:
-            took_s = time.monotonic() - start
-            self._rest_until = start + min(took_s**2 / (2 * MEAN_DELAY_S), MAX_REST_S)
+            self._rest_until = start + (1 + REST_SHARE) * (time.monotonic() - start)
 
     def _is_process_busy(self) -> bool:
         now, cpu_s = time.monotonic(), time.process_time()
-        if now - self._sampled_at >= CPU_WINDOW_S:
-            self._cpu_share = (cpu_s - self._cpu_s) / (now - self._sampled_at) / self._cores
+        if (span_s := now - self._sampled_at) >= CPU_WINDOW_S:
+            is_recent = span_s < 2 * CPU_WINDOW_S  # A busy server asks more often than this.
+            self._cpu_share = (cpu_s - self._cpu_s) / span_s / self._cores if is_recent else 0
             self._sampled_at, self._cpu_s = now, cpu_s
         return self._cpu_share > MAX_CPU_SHARE

@@ -18,4 +18,6 @@ def load_stt(url: str | None, model: str | None, language: str | None, scheduler
         return RemoteStt(url, model or "", api_key("stt"), language)
     from .engines.whisper import Whisper, default_whisper
 
-    return Whisper(model or default_whisper(language), language, scheduler)
+    whisper = Whisper(model or default_whisper(language), language, scheduler)
+    whisper.load_captions()
+    return whisper

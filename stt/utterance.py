@@ -17,9 +17,7 @@ from .segments import ends_in_dictation, joined, quietest_cut, without_last_word
 # The transcript of this much audio, up to a pause, is kept. Later flushes transcribe only the rest.
 # A pause inside a number or a spelling is passed over, unless that leaves too much to transcribe.
 SEGMENT_S, LONG_SEGMENT_S = 5, 20
-# Partials are made from at most this much audio, which takes about as long as a pause takes to be
-# noticed. So the final transcript seldom waits for one.
-PARTIAL_S = 5
+PARTIAL_S = 5  # A partial is made from at most this much audio, to keep up with the caller.
 LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this holds for the call.
 
 
@@ -30,8 +28,12 @@ class UtteranceStt(ABC):
     async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
         """Return the words in `pcm`, which is at 16 kHz. Raises SttError."""
 
+    def has_spare_time(self) -> bool:
+        """Tell whether a live caption would cost nothing that other work needs."""
+        return False
+
     async def transcribe_if_idle(self, pcm: Samples, context: SttContext) -> Transcript | None:
-        """Return a rough transcript for a live caption, or None if that would cost too much."""
+        """Return a rough transcript for a live caption, or None if there is no spare time."""
         return None
 
     def stream(self, on_partial: Callable[[Transcript], None]) -> SttStream:
@@ -61,7 +63,8 @@ class _BufferedStream:
         self._utterance.frames.append(frame)
 
     def request_partial(self) -> None:
-        if self._utterance.frames and (not self._partial_task or self._partial_task.done()):
+        is_free = not self._partial_task or self._partial_task.done()
+        if is_free and self._utterance.frames and self._stt.has_spare_time():
             self._partial_task = self._tasks.spawn(self._make_partial(self._utterance))
 
     def flush(self, context: SttContext) -> asyncio.Future[Transcript]:
@@ -103,13 +106,14 @@ class _BufferedStream:
             self._partial_task.cancel()
 
     async def _make_partial(self, utterance: _Utterance) -> None:
-        pcm, most = np.concatenate(utterance.frames), PARTIAL_S * HEAR_RATE
-        if not len(new := pcm[utterance.shown_samples :]):
+        start, most = utterance.shown_samples, PARTIAL_S * HEAR_RATE
+        if not len(new := np.concatenate(utterance.frames)[start:]):
             return
         if is_long := len(new) > most:
             new = new[: quietest_cut(new, most)]
         context = SttContext(voice_s=len(new) / HEAR_RATE, language=self._language)
-        if (part := await self._stt.transcribe_if_idle(new, context)) is None:
+        part = await self._stt.transcribe_if_idle(new, context)
+        if part is None or start != utterance.shown_samples:  # A transcript has overtaken it.
             return
         if is_long:  # This text ends before the last partial did, so it is not shown by itself.
             utterance.shown_text = joined(utterance.shown_text, part.text)

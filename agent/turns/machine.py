@@ -83,7 +83,8 @@ class TurnMachine:
         self._answer_owed = False
         self._pressed: _Sound | None = None  # Under push-to-talk, what the next commit will take.
         self._commit_at: int | None = None
-        self._held_until = 0  # While the button is down, no reply starts.
+        self._is_button_down = False
+        self._held_until = 0  # While the button is down and in use, no reply starts.
         self._free_at = 0
 
     @property
@@ -112,8 +113,10 @@ class TurnMachine:
 
     @property
     def has_floor(self) -> bool:
-        """Whether the caller is in a turn, or holds the talk button."""
-        return self._sound.is_turn if self._sound else self.now < self._held_until
+        """Whether the caller is in a turn, or has spoken since they pressed the talk button."""
+        if self._sound:
+            return self._sound.is_turn
+        return self._is_button_down and bool(self.voiced_turn)
 
     @property
     def needed_from(self) -> int:
@@ -184,6 +187,7 @@ class TurnMachine:
         if sound := self._sound:
             decisions += self._close_turn(sound) if sound.is_turn else self._dismiss(sound)
         self._pressed, self._held_until = self._new_sound() if on else None, 0
+        self._is_button_down = False
         return decisions + self._advance()
 
     def press(self, holds_floor: bool = True) -> list[Decision]:
@@ -194,7 +198,7 @@ class TurnMachine:
             return decisions + (self._close_turn(sound) if sound.is_turn else []) + self._advance()
         decisions = self._commit(self._pressed) if self._pressed and self._commit_at else []
         if self._pressed:
-            self._pressed = self._new_sound()
+            self._pressed, self._is_button_down = self._new_sound(), True
             self._held_until = self.now + limit.HELD_SILENCE * holds_floor
         return decisions
 
@@ -226,6 +230,7 @@ class TurnMachine:
         self._drafts[sound.turn].wants_answer = False
         if self._pressed:
             self._pressed, self._commit_at, self._held_until = self._new_sound(), None, 0
+            self._is_button_down = False
         return decisions
 
     def _voice(self) -> list[Decision]:

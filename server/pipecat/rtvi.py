@@ -46,7 +46,7 @@ class _Sentence:
 class Rtvi:
     def __init__(self, call: ActiveCall, transmit: Transmit) -> None:
         self._call, self._transmit = call, transmit
-        self._is_version_1 = self._is_speaking = self._is_hearing = False
+        self._is_version_1 = self._is_speaking = self._is_hearing = self._shows_interim = False
         self._segments = 0
         # Of the reply: its text, and how much of it has been sent as sentences and as spoken words.
         self._text, self._sent, self._said, self._spoken = "", 0, 0, True
@@ -110,6 +110,8 @@ class Rtvi:
             case events.Transcribed(text=text) if text:
                 self._send_transcript(text, final=True)
                 self._send("user-llm-text", {"text": text})
+            case events.Transcribed() | events.TranscriptionFailed() if self._shows_interim:
+                self._send_transcript("", final=True)
             case events.ReplyStarted(config=config):
                 self._text, self._sent, self._said, self._sentences = "", 0, 0, []
                 self._spoken = config.spoken
@@ -141,6 +143,7 @@ class Rtvi:
                 self._transmit({"type": "signalling", "message": {"type": "peerLeft"}})
 
     def _send_transcript(self, text: str, final: bool) -> None:
+        self._shows_interim = not final
         details = {"final": final, "timestamp": datetime.now(UTC).isoformat(), "user_id": ""}
         self._send("user-transcription", {"text": text, **details})
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import ctranslate2
 import numpy as np
+from ctranslate2.models import Whisper as Model
 from faster_whisper.feature_extractor import FeatureExtractor
 from tokenizers import Tokenizer
 
 from ...media.audio import HEAR_RATE, Samples
-from ...runtime.hardware import DEVICE, load_at_low_priority, stt_llm_threads
+from ...runtime.hardware import DEVICE, load_at_idle_priority, load_at_low_priority, stt_llm_threads
 from ...runtime.models.convert import converted
 from ...runtime.models.files import ModelError, locate
 from ...runtime.scheduler import Scheduler
@@ -23,7 +24,7 @@ from ..context import prompt_of
 from ..protocol import SttContext, Transcript
 from ..segments import quietest_cut
 from ..utterance import UtteranceStt
-from .whisper_text import repeats_itself, without_hallucinations
+from .whisper_text import has_credits, repeats_itself, without_hallucinations
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,8 @@ OVER_REPLY_PROMPTS = {
 # Without this prompt, Whisper mixes simplified and traditional characters and omits punctuation.
 PROMPTS = {"zh": "以下是普通话的句子，请听。"}
 MAX_PROMPT_TOKENS = 200  # The prompt and the transcript share the decoder's 448 positions.
+# Captions run on a second copy of the model. Above `base`, that is too slow and too large.
+MAX_CAPTION_MODEL_BYTES = 150e6
 _NO_CONTEXT = SttContext()
 
 
@@ -81,14 +84,15 @@ class Whisper(UtteranceStt):
     def __init__(self, model: str, language: str | None, scheduler: Scheduler) -> None:
         folder = find_whisper(model)
         # float32 takes 1.4 times as long as int8.
-        load = partial(ctranslate2.models.Whisper, str(folder), DEVICE.get(), compute_type="int8")
+        load = partial(Model, str(folder), DEVICE.get(), compute_type="int8")
         try:
             self._model = load_at_low_priority(partial(load, intra_threads=stt_llm_threads()))
         except (RuntimeError, ValueError) as error:
             raise ModelError(f"Could not load {folder}: {error}") from error
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._features = FeatureExtractor(feature_size=self._model.n_mels)
-        self._scheduler, self._spare_time = scheduler, SpareTime(scheduler)
+        self._folder, self._scheduler = folder, scheduler
+        self._captions: tuple[Model, SpareTime] | None = None
         self._language = language if self._model.is_multilingual else "en"
         if language and (
             language != self._language
@@ -96,7 +100,7 @@ class Whisper(UtteranceStt):
             or not self._tokenizer.token_to_id(f"<|{language}|>")
         ):
             raise ModelError(f"{model} knows no language {language!r}. Give a code such as 'en'.")
-        self._silence = self._encode(np.zeros(0, np.float32), FULL_WINDOW_S)
+        self._silence = self._encode(self._model, np.zeros(0, np.float32), FULL_WINDOW_S)
         self.recognize(np.zeros(HEAR_RATE, np.float32))
 
     async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
@@ -108,14 +112,27 @@ class Whisper(UtteranceStt):
         text = " ".join(part.text for part in parts)
         return replace(parts[-1], text=without_hallucinations(text, context.voice_s))
 
+    def load_captions(self) -> None:
+        """Load a second copy for live captions, unless the model is too large. Blocks.
+
+        A run can't be stopped, so on the first copy a caption would hold up a transcript.
+        """
+        if (self._folder / "model.bin").stat().st_size <= MAX_CAPTION_MODEL_BYTES:
+            load = partial(Model, str(self._folder), "cpu", compute_type="int8", intra_threads=1)
+            self._captions = load_at_idle_priority(load), SpareTime("captions", self._scheduler)
+
+    def has_spare_time(self) -> bool:
+        return self._captions is not None and self._captions[1].is_free()
+
     async def transcribe_if_idle(self, pcm: Samples, context: SttContext) -> Transcript | None:
-        window_s = max(QUICK_WINDOW_S, math.ceil(len(pcm) / HEAR_RATE) + 1)
-        rough = await self._spare_time.run(partial(self.recognize_in, window_s, pcm, context))
-        if rough is None:
+        if not self._captions:
             return None
-        is_sound = rough.confidence > DOUBTFUL and not repeats_itself(rough.text)
-        text = without_hallucinations(rough.text, context.voice_s) if is_sound else ""
-        return replace(rough, text=text)
+        model, spare_time = self._captions
+        return await spare_time.run(partial(self._caption, model, pcm, context))
+
+    async def close(self) -> None:
+        if self._captions:
+            self._captions[1].close()
 
     def recognize(self, pcm: Samples, context: SttContext = _NO_CONTEXT) -> Transcript:
         """Transcribe at most 30 s of audio, in the shortest window that suits it. Blocks."""
@@ -141,18 +158,31 @@ class Whisper(UtteranceStt):
         The decoder has only ever seen full windows, and on a short one it repeats itself. So the
         rest is filled with the encoding of silence, which is computed once.
         """
-        heard = self._encode(pcm, window_s)
+        return self._recognize_with(self._model, window_s, pcm, context)
+
+    def _caption(self, model: Model, pcm: Samples, context: SttContext) -> Transcript:
+        """Transcribe a few seconds in one pass, and give no text where it is in doubt."""
+        window_s = max(QUICK_WINDOW_S, math.ceil(len(pcm) / HEAR_RATE) + 1)
+        rough = self._recognize_with(model, window_s, pcm, context)
+        if rough.confidence <= DOUBTFUL or repeats_itself(rough.text) or has_credits(rough.text):
+            return replace(rough, text="")
+        return replace(rough, text=without_hallucinations(rough.text, context.voice_s))
+
+    def _recognize_with(
+        self, model: Model, window_s: int, pcm: Samples, context: SttContext
+    ) -> Transcript:
+        heard = self._encode(model, pcm, window_s)
         filled = np.concatenate([heard, self._silence[:, heard.shape[1] :]], axis=1)
         encoded = ctranslate2.StorageView.from_array(filled)
         language = self._language or (context.language if len(pcm) < DETECT_S * HEAR_RATE else None)
-        language = language or str(self._model.detect_language(encoded)[0][0][0]).strip("<|>")
-        task = [f"<|{language}|>", "<|transcribe|>"] if self._model.is_multilingual else []
+        language = language or str(model.detect_language(encoded)[0][0][0]).strip("<|>")
+        task = [f"<|{language}|>", "<|transcribe|>"] if model.is_multilingual else []
         prompt = ["<|startoftranscript|>", *task, "<|notimestamps|>"]
         if before := _prompt(context, language):
             before_tokens = self._tokenizer.encode(before, add_special_tokens=False).tokens
             prompt = ["<|startofprev|>", *before_tokens[-MAX_PROMPT_TOKENS:], *prompt]
         tokens = len(prompt) + 4 + math.ceil(len(pcm) / HEAR_RATE * MAX_TOKENS_PER_S)
-        [result] = self._model.generate(
+        [result] = model.generate(
             encoded,
             [prompt],
             beam_size=1,
@@ -166,10 +196,10 @@ class Whisper(UtteranceStt):
         text = self._tokenizer.decode(result.sequences_ids[0]).strip()
         return Transcript(text, confidence, language)
 
-    def _encode(self, pcm: Samples, window_s: int) -> np.ndarray:
+    def _encode(self, model: Model, pcm: Samples, window_s: int) -> np.ndarray:
         padded = np.pad(pcm, (0, window_s * HEAR_RATE - len(pcm)))
         features = np.ascontiguousarray(self._features(padded, padding=0)[None], np.float32)
-        encoded = self._model.encode(ctranslate2.StorageView.from_array(features), to_cpu=True)
+        encoded = model.encode(ctranslate2.StorageView.from_array(features), to_cpu=True)
         return np.array(encoded)
 
 

@@ -26,8 +26,12 @@ def without_hallucinations(text: str, voice_s: float) -> str:
     text = " ".join(_DESCRIBED.sub(" ", text).split())
     letters = sum(char.isalnum() for char in text)
     too_many = letters > FIRST_WORD_LETTERS + MAX_LETTERS_PER_S * voice_s
-    is_stock = (voice_s < 0.8 and _CREDITS.search(text)) or (voice_s < 0.25 and _STOCK.match(text))
+    is_stock = (voice_s < 0.8 and has_credits(text)) or (voice_s < 0.25 and _STOCK.match(text))
     return "" if not letters or too_many or is_stock else text
+
+
+def has_credits(text: str) -> bool:
+    return bool(_CREDITS.search(text))
 
 
 def repeats_itself(text: str) -> bool:

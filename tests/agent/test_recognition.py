@@ -83,12 +83,36 @@ async def test_a_backchannel_gets_no_caption(models, open_conversation):
     assert not conversation.of(events.PartlyTranscribed)
 
 
-async def test_under_push_to_talk_captions_need_the_button(models, open_conversation):
+@pytest.mark.parametrize("ends", ["clear", "mode"])
+async def test_a_running_caption_of_discarded_audio_is_not_shown(models, open_conversation, ends):
+    async def slowly(*_):
+        await may_end.wait()
+        return Transcript("Why is it")
+
+    may_end, conversation = asyncio.Event(), open_conversation()
+    models.stt.transcribe_if_idle = slowly
+    conversation.configure(replace(conversation.config, push_to_talk=True))
+    conversation.clear_input()
+    await conversation.run(1000, VOICE)
+    if ends == "clear":
+        conversation.clear_input()
+    else:
+        conversation.configure(replace(conversation.config, push_to_talk=False))
+    may_end.set()
+    await asyncio.sleep(0.01)
+    assert not conversation.of(events.PartlyTranscribed)
+
+
+@pytest.mark.parametrize("is_socket", [False, True])
+async def test_under_push_to_talk_captions_need_the_button(models, open_conversation, is_socket):
     models.stt.caption, conversation = "Why is it", open_conversation()
+    if is_socket:
+        conversation.leave_playout_to_client(lambda frame: None)
     conversation.configure(replace(conversation.config, push_to_talk=True))
     await conversation.run(1000, VOICE)
     assert not models.stt.captions
     conversation.clear_input()
+    await conversation.run(3000)  # The caller thinks first.
     await conversation.run(1000, VOICE)
     assert [event.text for event in conversation.of(events.PartlyTranscribed)] == ["Why is"]
 

@@ -1,6 +1,7 @@
 import os
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -46,6 +47,12 @@ def test_the_threads_that_a_model_starts_give_way_and_no_others_do():
     seen, before = [], niceness()
     hardware.load_at_low_priority(load)
     assert seen == [min(before + hardware.STT_LLM_NICENESS, 19)] and niceness() == before
+
+
+def test_only_an_optional_models_threads_get_idle_priority():
+    with ThreadPoolExecutor(1) as threads:  # It starts its thread at the first job.
+        policy = hardware.load_at_idle_priority(lambda: threads.submit(os.sched_getscheduler, 0))
+    assert policy.result() == os.SCHED_IDLE != os.sched_getscheduler(0)
 
 
 def test_a_gpu_that_is_not_there_is_an_error_and_not_a_silent_slowdown(tmp_path, monkeypatch):

@@ -28,30 +28,37 @@ def scheduler():
 
 @pytest.fixture
 def run(clock, scheduler):
-    spare = spare_time.SpareTime(scheduler)
+    spare = spare_time.SpareTime("spare", scheduler)
 
-    async def run(takes_s=0, once_idle=True):
+    async def run(takes_s=0):
         def job():
             clock.now += takes_s
             return "ran"
 
-        while once_idle and not scheduler.is_idle:
-            await asyncio.sleep(0.001)
-        return await spare.run(job)
+        result = await spare.run(job)
+        await until_idle(spare._own)
+        return result
 
-    return run
+    yield run
+    spare.close()
+
+
+async def until_idle(scheduler):
+    while not scheduler.is_idle:
+        await asyncio.sleep(0.001)
 
 
 async def test_it_is_dropped_while_other_work_runs(run, scheduler):
     may_end = threading.Event()
     scheduler.submit(may_end.wait, math.inf)
-    assert await run(once_idle=False) is None
+    assert await run() is None
     may_end.set()
+    await until_idle(scheduler)
     assert await run() == "ran"
 
 
-@pytest.mark.parametrize(("takes_s", "next_at_s"), [(0.1, 0.5), (0.4, 8), (5, 30)])
-async def test_a_slower_job_runs_far_less_often(run, clock, takes_s, next_at_s):
+@pytest.mark.parametrize(("takes_s", "next_at_s"), [(0.2, 0.3), (4, 6)])
+async def test_a_slower_job_runs_less_often(run, clock, takes_s, next_at_s):
     assert await run(takes_s) == "ran"
     clock.now = next_at_s - 0.01
     assert await run() is None
@@ -59,8 +66,24 @@ async def test_a_slower_job_runs_far_less_often(run, clock, takes_s, next_at_s):
     assert await run() == "ran"
 
 
-async def test_it_is_dropped_while_the_process_uses_over_half_its_cores(run, clock):
-    clock.now, clock.cpu = 2, 2.2
+async def test_it_is_dropped_while_the_process_uses_most_of_its_cores(run, clock):
+    clock.now, clock.cpu = 2, 2.5
     assert await run() is None
     clock.now, clock.cpu = 4, 4
     assert await run() == "ran"
+
+
+async def test_load_from_long_ago_does_not_count(run, clock):
+    clock.now, clock.cpu = 10, 19
+    assert await run() == "ran"
+
+
+async def test_needed_work_does_not_wait_for_it_and_other_optional_work_is_dropped(scheduler):
+    spare, may_end = spare_time.SpareTime("spare", scheduler), threading.Event()
+    running = asyncio.create_task(spare.run(may_end.wait))
+    await asyncio.sleep(0)
+    assert await spare.run(lambda: "ran") is None
+    assert await scheduler.run(lambda: "ran", math.inf) == "ran"
+    may_end.set()
+    assert await running
+    spare.close()

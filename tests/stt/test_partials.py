@@ -22,10 +22,13 @@ class Paid(UtteranceStt):
 class Local(Paid):
     is_busy, is_slow = False, False
 
+    def has_spare_time(self):
+        return not self.is_busy
+
     async def transcribe_if_idle(self, pcm, context):
         if self.is_slow:
             await asyncio.Event().wait()
-        return None if self.is_busy else Transcript(f"{len(pcm) / HEAR_RATE:g}s guess.")
+        return Transcript(f"{len(pcm) / HEAR_RATE:g}s guess.")
 
 
 class Caller:

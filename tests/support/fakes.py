@@ -81,6 +81,9 @@ class FakeStt(UtteranceStt):
         self.contexts = []
         self.caption, self.captions = None, 0
 
+    def has_spare_time(self):
+        return True
+
     async def transcribe_if_idle(self, pcm, context):
         self.captions += 1
         return self.caption and Transcript(self.caption)

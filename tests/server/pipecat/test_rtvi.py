@@ -140,6 +140,15 @@ async def test_interim_transcripts_come_before_the_final_one(app, models):
     assert len(caller.events_of("user-llm-text")) == 1
 
 
+async def test_an_interim_transcript_of_no_words_is_withdrawn(app, models):
+    models.stt.caption, models.stt.text = "Why is it", ""
+    async with rtvi(app) as caller:
+        await caller.speak(sound(1))
+        await caller.until(lambda: len(caller.events_of("user-transcription")) > 1, 5)
+    last = caller.events_of("user-transcription")[-1]["data"]
+    assert (last["text"], last["final"]) == ("", True)
+
+
 async def test_an_older_client_gets_the_older_output(app):
     async with rtvi(app, "1.2.0") as caller:
         send_text(caller, "Hello")

@@ -1,4 +1,3 @@
-import asyncio
 import random
 from itertools import islice
 
@@ -11,7 +10,10 @@ from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
 from voxline.probe import script
 from voxline.runtime.models.files import ModelError
+from voxline.runtime.scheduler import Scheduler
+from voxline.runtime.spare_time import SpareTime
 from voxline.stt.engines.whisper import Whisper, default_whisper, find_whisper
+from voxline.stt.load import load_stt
 from voxline.stt.protocol import SttContext, Transcript
 
 
@@ -35,11 +37,13 @@ def test_a_real_person_is_understood():
 
 @pytest.mark.models
 async def test_half_a_sentence_gets_a_caption_and_silence_gets_none(monkeypatch):
-    monkeypatch.setattr(whisper()._spare_time, "run", asyncio.to_thread)
+    monkeypatch.setattr(SpareTime, "is_free", lambda _: True)
     [path] = recordings("arctic_aew_a0003.wav")
     half = read_audio(path, HEAR_RATE, 30)[: 2 * HEAR_RATE]
-    assert "time that" in (await whisper().transcribe_if_idle(half, SttContext())).text
-    assert (await whisper().transcribe_if_idle(0 * half, SttContext())).text == ""
+    stt = load_stt(None, None, "en", Scheduler("stt"))
+    assert "time that" in (await stt.transcribe_if_idle(half, SttContext())).text
+    assert (await stt.transcribe_if_idle(0 * half, SttContext())).text == ""
+    await stt.close()
 
 
 @pytest.mark.models
@@ -49,7 +53,7 @@ def test_silence_has_no_words():
 
 @pytest.mark.models
 def test_a_loop_is_read_again_in_the_full_window(monkeypatch):
-    texts = {15: Transcript("Stop Stop"), 30: Transcript("Stop.")}
+    texts = {6: Transcript("Stop Stop"), 30: Transcript("Stop.")}
     monkeypatch.setattr(whisper(), "recognize_in", lambda window_s, *_: texts[window_s])
     assert whisper().recognize(np.zeros(HEAR_RATE, np.float32)).text == "Stop."
 
