@@ -143,7 +143,8 @@ async def test_an_answer_is_made_ahead_and_one_that_is_thrown_away_leaves_no_tra
         conversation.config.response.speech.runner.voice.chunks == ["low low."]
         and conversation.pitches() == set()
     )
-    assert [type(event) for event in conversation.events] == [events.TurnStarted]
+    kinds = [type(event) for event in conversation.events]
+    assert kinds == [events.TurnStarted, events.PartlyTranscribed]
     models.stt.text, models.llm.script = "I need a table for two.", ["high."]
     await conversation.ask(2000)
     assert conversation.pitches() == {1500} and len(models.llm.prompts) == 2
