@@ -55,9 +55,8 @@ async def test_the_real_client_holds_a_conversation_and_reconnects(tool_server, 
         await seen(page, "botStoppedSpeaking", 2)
         heard = await heard_by(page, tmp_path)
         assert "upon a time" in heard and "paris" in heard and "mountains" not in heard
-        assert (await seen(page, "userTranscript", 2))[1][
-            "text"
-        ] == "What is the capital of France?"
+        finals = [one["text"] for one in await seen(page, "userTranscript") if one["final"]]
+        assert finals[1:] == ["What is the capital of France?"]
         last = (await seen(page, "botOutput"))[-1]
         assert (last["text"], last["spoken_status"]) == (
             "The capital of France is Paris.",
