@@ -81,6 +81,8 @@ class WorkerProxy:
             except NotDeliveredError:
                 worker.is_ready = False
             except ProcessGoneError:
+                # A dying worker's socket still accepts briefly, so the next request could go there.
+                worker.is_ready = bool(await worker.ask("ready"))
                 # No retry: if this request is what killed it, it would kill the others too.
                 raise HttpError(503, "worker_lost", "The worker ended. Try again.") from None
             except HttpError as error:
