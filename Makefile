@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: check-python run test test-torch quick lint bench bench-turns bench-people bench-floors bench-media bench-speech bench-bridges bench-network soak
+.PHONY: check-python run test test-torch quick lint bench bench-turns bench-people bench-load bench-writer bench-floors bench-media bench-speech bench-bridges bench-network soak
 
 run: $(VENV)/.run
 	$(BIN)/voxline serve $(ARGS)
@@ -32,6 +32,12 @@ bench-turns: $(VENV)/.dev
 
 bench-people: $(VENV)/.dev
 	$(BIN)/python benchmarks/people.py $(ARGS)
+
+bench-load: $(VENV)/.dev
+	$(BIN)/python benchmarks/load.py $(ARGS)
+
+bench-writer: $(VENV)/.dev
+	$(BIN)/python benchmarks/writer.py $(ARGS)
 
 bench-floors: $(VENV)/.dev
 	$(BIN)/python benchmarks/floors.py

@@ -64,6 +64,8 @@ class Agent:
     tools: Sequence[Callable[..., Any]] = ()
     on_call: Callable[[Call], Awaitable[None]] | None = None
     """A coroutine function that starts when a call connects, and is cancelled when it ends."""
+    speculate: bool | None = None
+    """Whether an answer may begin before the turn has ended. By default, only without `respond`."""
 
     def __post_init__(self) -> None:
         forms = self.respond, type(self.respond).__call__  # A function, or an object like one.

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from ..llm.protocol import Message, Role
 from ..media.audio import HEAR_RATE, Samples
+from ..stt.protocol import SttContext
 from . import events
 from .config import CallConfig, ResponseConfig
 from .events import RequestError
@@ -18,6 +19,7 @@ from .prepared import PreparedAgent
 from .recognition import Recognition
 from .reply import MAX_TEXT_CHARS, Reply, TurnTimes
 from .session import AgentSession
+from .speculation import Speculation
 from .turns import decisions, thresholds
 from .turns.machine import TurnMachine
 from .turns.meaning import Interpretation
@@ -36,14 +38,14 @@ class Conversation:
     ) -> None:
         self.config, self._emit = config, emit
         self._machine = TurnMachine(transcribes=models.stt is not None)
-        self._recognition = Recognition(models, emit, self._transcribed)
+        self._recognition = Recognition(models, emit, self)
         self._agent = AgentSession(agent, models.llm, self, emit)
         self.history, self._tasks = self._agent.history, self._agent.tasks
         self._on_audio: Callable[[Samples], None] | None = None
         self._requested: Adjust | None = None  # Set while a requested answer waits to start.
         self._closed_turns: dict[int, Message] = {}
         self._reply: Reply | None = None
-        self._ahead: Reply | None = None
+        self._speculation = Speculation(lambda text: self._begin_answer(self.config.response, text))
         self._appending: tuple[Reply, asyncio.TimerHandle] | None = None
         self._fade_out: Samples | None = None
         self._times = TurnTimes(0, 0, 0)
@@ -177,6 +179,17 @@ class Conversation:
         """End the caller's turn. Unless its audio `is_complete`, some is still on its way."""
         self._apply(self._machine.release(is_complete))
 
+    def stt_context(self) -> SttContext:
+        said = self._agent.last_words(self._reply.played_text if self._reply else None)
+        prompt = self.config.transcription_prompt
+        return SttContext(vocabulary=[prompt] if prompt else [], agent_text=said)
+
+    def on_draft(self, turn: int, result: Interpretation) -> None:
+        self._apply(self._machine.transcribed(turn, result))
+
+    def on_stable_partial(self, turn: int, result: Interpretation) -> None:
+        self._apply(self._machine.partly_transcribed(turn, result))
+
     async def close(self) -> None:
         self._agent.handle.end()
         self._requested = None
@@ -190,29 +203,29 @@ class Conversation:
             probability = self._recognition.score(frame, self._machine.needed_from)
             self._apply(self._machine.hear(probability if self._hang_up_in is None else 0))
             self._recognition.stream(self._machine.voiced_turn, self._machine.needed_from)
-            self._recognition.caption(self._machine.has_floor, probability)
-
-    def _transcribed(self, turn: int, result: Interpretation) -> None:
-        self._apply(self._machine.transcribed(turn, result))
+            self._recognition.follow_speech(self._machine.has_floor, probability)
+            if self._machine.has_floor:
+                self._agent.expect_turn()
 
     def _apply(self, decided: list[decisions.Decision]) -> None:
         recognition = self._recognition
         if not self._machine.has_floor:
-            recognition.caption(has_floor=False, probability=0)
+            recognition.follow_speech(has_floor=False, probability=0)
         for decision in decided:
             match decision:
                 case decisions.Hold(yielding) if self._reply:
                     self._reply.hold(yielding, self.config.ducks, recognition.sound_began_at())
                 case decisions.Transcribe():
-                    said = self._agent.last_words(self._reply.played_text if self._reply else None)
-                    self._tasks.keep(recognition.transcribe(decision, said, self.config))
+                    self._tasks.keep(recognition.transcribe(decision))
                 case decisions.Discard(turn):
                     recognition.discard(turn)
-                    self._drop_work_ahead()
-                case decisions.Prepare(text) if self._agent.works_ahead:
-                    self._drop_work_ahead()
-                    self._ahead = self._begin_answer(self.config.response, text)
+                    self._speculation.discard()
+                case decisions.Prepare(text) if self._agent.speculates:
+                    self._speculation.answer(text)
+                case decisions.Withdraw():
+                    self._speculation.discard()
                 case decisions.OpenTurn(turn, start):
+                    self._speculation.start_turn()
                     is_cut = any(isinstance(other, decisions.Cancel) for other in decided)
                     under_reply = self._reply is not None and not is_cut
                     self._emit(events.TurnStarted(turn, start * 1000 // HEAR_RATE, under_reply))
@@ -228,13 +241,13 @@ class Conversation:
                 case decisions.StartAnswer():
                     self._start_answer()
                 case decisions.StartSpeech(reply):
-                    self._drop_work_ahead()
+                    self._speculation.discard()
                     self._tasks.keep(reply.begin())
                     self._reply = reply
                     reply.announce(self._agent.reply_started(is_answer=False))
                 case decisions.Cancel(reason, dropped):
                     self._end_reply(reason)
-                    self._drop_work_ahead()
+                    self._speculation.discard()
                     for reply in dropped:
                         reply.end(reason)
                 case decisions.Abandon() if self._reply:
@@ -255,20 +268,12 @@ class Conversation:
         self._tasks.keep(reply.begin(self._agent.answer(config, draft)))
         return reply
 
-    def _drop_work_ahead(self) -> None:
-        if self._ahead:
-            self._ahead.end("turn_detected")
-            self._ahead = None
-
     def _start_answer(self) -> None:
         config = self.config.response
         if self._requested:
             config, self._requested = self._requested(config), None
-        if self._ahead and self._agent.is_answer_current(config):
-            self._reply, self._ahead = self._ahead, None
-        else:
-            self._drop_work_ahead()
-            self._reply = self._begin_answer(config)
+        begun = self._speculation.take(self._agent.is_answer_current(config))
+        self._reply = begun or self._begin_answer(config)
         self._reply.announce(self._agent.reply_started(is_answer=True), self._times)
 
     def _end_reply(self, outcome: events.Outcome) -> None:

@@ -10,7 +10,7 @@ from ..llm.load import load_llm
 from ..llm.protocol import Llm
 from ..media.audio import Samples
 from ..media.vad import SileroModel
-from ..runtime.hardware import DEVICE, STT_LLM_NICENESS
+from ..runtime.hardware import DEVICE
 from ..runtime.models.files import ModelError
 from ..runtime.scheduler import Scheduler
 from ..stt.load import load_stt
@@ -24,8 +24,6 @@ from .api import Agent
 from .settings import ModelSettings, as_list
 
 log = logging.getLogger(__name__)
-
-_low_priority = partial(Scheduler, niceness=STT_LLM_NICENESS)
 
 
 class TurnModel(Protocol):
@@ -44,17 +42,21 @@ class Models:
     vocabulary: Sequence[str] = ()
     # Each is a thread of its own, so that a transcription or a token never holds up due audio.
     tts_scheduler: Scheduler = field(default_factory=partial(Scheduler, "tts"))
-    stt_llm_scheduler: Scheduler = field(default_factory=partial(_low_priority, "stt-llm"))
-    turn_scheduler: Scheduler = field(default_factory=partial(_low_priority, "end-of-turn"))
+    stt_scheduler: Scheduler = field(default_factory=partial(Scheduler, "stt"))
+    llm_scheduler: Scheduler = field(default_factory=partial(Scheduler, "llm"))
+    turn_scheduler: Scheduler = field(default_factory=partial(Scheduler, "end-of-turn"))
+
+    @property
+    def schedulers(self) -> list[Scheduler]:
+        return [self.tts_scheduler, self.stt_scheduler, self.llm_scheduler, self.turn_scheduler]
 
     async def close(self) -> None:
         for model in (self.stt, self.llm):
             if model:
                 await model.close()
         await self.voices.close()
-        self.tts_scheduler.close()
-        self.stt_llm_scheduler.close()
-        self.turn_scheduler.close()
+        for scheduler in self.schedulers:
+            scheduler.close()
 
 
 def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
@@ -74,11 +76,12 @@ def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
         language = None if language == "auto" else language
         if language == "zh" and not (settings.llm_model or agent.respond):
             log.warning("The built-in LLM knows little Mandarin: give --llm-url and --llm-model.")
-        shared = models.stt_llm_scheduler
-        models.stt = load_stt(settings.stt_url, settings.stt_model, language, shared)
+        models.stt = load_stt(settings.stt_url, settings.stt_model, language, models.stt_scheduler)
         models.vocabulary = as_list(settings.vocabulary)
         models.smart_turn = _load_turn_model(settings.turn_model)
-        models.llm = load_llm(settings.llm_url, settings.llm_model, agent.instructions, shared)
+        models.llm = load_llm(
+            settings.llm_url, settings.llm_model, agent.instructions, models.llm_scheduler
+        )
     return models
 
 

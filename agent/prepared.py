@@ -19,6 +19,8 @@ class PreparedAgent:
         if agent.instructions == DEFAULT_INSTRUCTIONS and base_language(language or "") == "zh":
             agent = replace(agent, instructions=MANDARIN_INSTRUCTIONS)
         self.agent = agent
+        # An agent's own code may have side effects, so it has to opt in.
+        self.speculates = agent.respond is None if agent.speculate is None else agent.speculate
         self.tools = {tool.name: tool for tool in map(Tool, agent.tools)}
         if len(self.tools) < len(agent.tools):
             raise TypeError("Two tools have the same name.")

@@ -4,10 +4,10 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from typing import Protocol
 
 import numpy as np
 
@@ -25,12 +25,24 @@ from .turns.endpointing import odds_of_going_on
 from .turns.level import CallerLevel
 from .turns.meaning import Interpretation, Sound, interrupts
 from .turns.thresholds import VOICED, WORD_VOICE
-from .turns.words import lists_of
+from .turns.words import WordLists, lists_of
 
 log = logging.getLogger(__name__)
 
 SMART_TURN_TIMEOUT_S = 1.0  # After this, the words alone decide when the turn ends.
-PARTIAL_EVERY_FRAMES = 10  # Of voice. In a pause, the CPU is left to the final transcript.
+PARTIAL_EVERY_FRAMES = 10  # Of voice, and once more as a pause begins.
+
+
+class Listener(Protocol):
+    """The conversation, as recognition sees it."""
+
+    config: CallConfig
+
+    def stt_context(self) -> SttContext: ...
+
+    def on_draft(self, turn: int, result: Interpretation) -> None: ...
+
+    def on_stable_partial(self, turn: int, result: Interpretation) -> None: ...
 
 
 @dataclass
@@ -42,10 +54,8 @@ class _Draft:
 
 
 class Recognition:
-    def __init__(
-        self, models: Models, emit: events.Emit, on_result: Callable[[int, Interpretation], None]
-    ) -> None:
-        self._models, self._emit, self._on_result = models, emit, on_result
+    def __init__(self, models: Models, emit: events.Emit, listener: Listener) -> None:
+        self._models, self._emit, self._listener = models, emit, listener
         self._vad, self.echo, self.level = Vad(models.vad), EchoGuard(), CallerLevel()
         self._stream = models.stt.stream(self._on_partial) if models.stt else None
         self._frames: deque[Samples] = deque()
@@ -56,6 +66,7 @@ class Recognition:
         self._is_filtered = False  # Whether the background was known when the utterance began.
         self._drafts: dict[int, _Draft] = {}
         self._shows_partials, self._last_partial, self._voiced_frames = False, (0, ""), 0
+        self._was_voiced = False
 
     def ignore_other_voices(self, on: bool) -> None:
         if on != self._ignores_other_voices:
@@ -101,17 +112,18 @@ class Recognition:
                 self._pushed += 1
             self._streamed_until = self._now
 
-    def caption(self, has_floor: bool, probability: float) -> None:
-        """Report the words so far while the caller `has_floor`, and so never of a backchannel."""
+    def follow_speech(self, has_floor: bool, probability: float) -> None:
+        """Ask for the words so far while the caller `has_floor`, and so never of a backchannel."""
+        was_voiced, self._was_voiced = self._was_voiced, probability >= VOICED
         self._shows_partials = has_floor
-        if not has_floor:
-            self._voiced_frames = 0
-        elif self._stream and probability >= VOICED:
-            self._voiced_frames += 1
-            # The first request is passed over, since less than two words would show nothing.
-            count, rest = divmod(self._voiced_frames, PARTIAL_EVERY_FRAMES)
-            if count > 1 and not rest:
-                self._stream.request_partial()
+        self._voiced_frames = self._voiced_frames + self._was_voiced if has_floor else 0
+        # Less than two words would show nothing.
+        if not self._stream or self._voiced_frames < 2 * PARTIAL_EVERY_FRAMES:
+            return
+        if was_voiced and not self._was_voiced:
+            self._stream.request_partial(self._context(), in_pause=True)
+        elif self._was_voiced and not self._voiced_frames % PARTIAL_EVERY_FRAMES:
+            self._stream.request_partial(self._context())
 
     def speech_ended_at(self, voice_end: int) -> float:
         """Return the monotonic time of the speech's end, refining the VAD's by loudness."""
@@ -132,24 +144,16 @@ class Recognition:
                 return self._heard_at - (loud - 1) * FRAME_S
         return 0
 
-    def transcribe(
-        self, request: Transcribe, agent_text: str, config: CallConfig
-    ) -> asyncio.Task[None]:
+    def transcribe(self, request: Transcribe) -> asyncio.Task[None]:
         """Start a draft transcript of the utterance, up to the newest frame."""
         frames, final = self._frames_since(request.start), None
-        voice_s, prompt = request.voice / HEAR_RATE, config.transcription_prompt
+        voice_s = request.voice / HEAR_RATE
+        context = replace(self._context(), voice_s=voice_s, over_reply=request.contested)
         self.stream(request.turn, request.start, to_the_end=True)
         if self._stream and self._pushed and request.voice >= WORD_VOICE:
-            context = SttContext(
-                vocabulary=[*filter(None, [prompt]), *self._models.vocabulary],
-                agent_text=agent_text,
-                voice_s=voice_s,
-                over_reply=request.contested,
-            )
             final = self._stream.flush(context)
-        sound = Sound(voice_s, agent_text, self.echo.may_echo, self.level.is_faint)
-        spoken = base_language(config.response.speech.runner.voice.language)
-        task = asyncio.create_task(self._interpret(request, final, frames, sound, spoken))
+        sound = Sound(voice_s, context.agent_text, self.echo.may_echo, self.level.is_faint)
+        task = asyncio.create_task(self._interpret(request, final, frames, sound))
         self._drafts[request.turn] = _Draft(len(frames) * FRAME_S, task, final)
         return task
 
@@ -182,6 +186,19 @@ class Recognition:
         if self._shows_partials and shown != self._last_partial:
             self._last_partial = shown
             self._emit(events.PartlyTranscribed(*shown))
+        if self._shows_partials and transcript.is_stable:
+            said, lists = self._context().agent_text, self._word_lists(transcript)
+            result = Interpretation(shown[1], goes_on=odds_of_going_on(shown[1], said, None, lists))
+            self._listener.on_stable_partial(self._streamed_turn, result)
+
+    def _context(self) -> SttContext:
+        context = self._listener.stt_context()
+        return replace(context, vocabulary=[*context.vocabulary, *self._models.vocabulary])
+
+    def _word_lists(self, transcript: Transcript) -> WordLists:
+        spoken = base_language(self._listener.config.response.speech.runner.voice.language)
+        guess = "zh" if language_of(transcript.text) == "zh" else spoken
+        return lists_of(transcript.language or guess)
 
     async def _interpret(
         self,
@@ -189,17 +206,14 @@ class Recognition:
         final: asyncio.Future[Transcript] | None,
         frames: list[Samples],
         sound: Sound,
-        agent_language: str,
     ) -> None:
         if not final:
-            return self._on_result(request.turn, Interpretation(""))
+            return self._listener.on_draft(request.turn, Interpretation(""))
         # A paused reply waits for the transcript, so Smart Turn must not compete with it.
         asked = None if request.contested else asyncio.create_task(self._ask_smart_turn(frames))
         try:
             transcript = await final
-            text = transcript.text
-            guess = "zh" if language_of(text) == "zh" else agent_language
-            lists = lists_of(transcript.language or guess)
+            text, lists = transcript.text, self._word_lists(transcript)
             result = Interpretation(text, interrupts(transcript, sound, lists))
             if result.interrupts or not request.contested:
                 finished = await (asked or self._ask_smart_turn(frames))
@@ -215,7 +229,7 @@ class Recognition:
         finally:
             if asked:
                 asked.cancel()
-        self._on_result(request.turn, result)
+        self._listener.on_draft(request.turn, result)
 
     async def _ask_smart_turn(self, frames: list[Samples]) -> float | None:
         """Return Smart Turn's probability that the turn is over, or None if it gives none."""

@@ -192,7 +192,8 @@ class Reply:
 
     async def _synthesize(self) -> None:
         try:
-            async with aclosing(self._speech.pieces(lambda: self._playout.ahead_s)) as pieces:
+            pieces = self._speech.pieces(lambda: self._playout.ahead_s, mid_clause=True)
+            async with aclosing(pieces):
                 async for piece in pieces:
                     self._first_audio_at = self._first_audio_at or time.monotonic()
                     self._playout.write(piece.pcm)

@@ -66,8 +66,7 @@ class AgentSession:
         self.handle, self.tasks = CallHandle(output), Tasks()
         self.history = History(llm.history_chars if llm else HISTORY_CHARS)
         self.can_answer = bool(llm or self._agent.respond)
-        # An agent's own code may have side effects, so it runs only for a turn that is certain.
-        self.works_ahead = llm is not None and self._agent.respond is None
+        self.speculates = self.can_answer and prepared.speculates
         self._turn: AgentTurn | None = None
         self._reply = Message(role="assistant", content="")
         self._cut_off = self._is_answer = False
@@ -147,6 +146,11 @@ class AgentSession:
         self.history.trim()
         if self._llm:
             self._prefill = self.tasks.spawn(self._prepare(self._llm, instructions))
+
+    def expect_turn(self) -> None:
+        """Note that the caller is speaking, so that the model will soon be asked."""
+        if self._llm:
+            self._llm.keep_warm()
 
     def _stop_prefill(self) -> None:
         if self._prefill:

@@ -23,7 +23,8 @@ from voxline.media.opus import Decoder, Encoder
 from voxline.probe import script
 from voxline.probe.measure import Clip
 from voxline.runtime.scheduler import Scheduler
-from voxline.stt.engines.whisper import ENGLISH_STT, FULL_WINDOW_S, Whisper
+from voxline.stt.engines.whisper import FULL_WINDOW_S, Whisper
+from voxline.stt.engines.whisper_files import ENGLISH_STT
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
@@ -63,7 +64,7 @@ def main() -> None:
     )
     digits = voices.recordings(recordings, "digits/*.wav")
 
-    whisper = Whisper(ENGLISH_STT, "en", Scheduler("stt-llm"))
+    whisper = Whisper(ENGLISH_STT, "en", Scheduler("stt"))
     transcribers: dict[str, Callable[[Samples], str]] = {
         "fitted": lambda pcm: whisper.recognize(pcm).text,
         "full": lambda pcm: whisper.recognize_in(FULL_WINDOW_S, pcm).text,

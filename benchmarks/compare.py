@@ -154,7 +154,7 @@ def main() -> None:
     flags = read_flags()
     clips = read_clips(flags.wav) if {"latency", "chromium", "alone"} & {*flags.only} else []
     results: dict[str, Figures] = {}
-    with servers.instant_llm() as llm:
+    with servers.stub_llm() as llm:
         starts = {
             VOXLINE: lambda: servers.voxline_like_pipecat(f"{llm.url}/v1"),
             PIPECAT: lambda: servers.pipecat(f"{llm.url}/v1"),

@@ -33,7 +33,8 @@ from voxline.runtime.hardware import cores
 from voxline.runtime.models.convert import converted
 from voxline.runtime.models.files import locate
 from voxline.runtime.scheduler import Scheduler
-from voxline.stt.engines.whisper import ENGLISH_STT, MIN_WINDOW_S, Whisper
+from voxline.stt.engines.whisper import MIN_WINDOW_S, Whisper
+from voxline.stt.engines.whisper_files import ENGLISH_STT
 from voxline.tts import Phrase
 from voxline.tts.engines.piper import PiperVoice, find_voice
 from voxline.tts.engines.piper_model import FIRST_WINDOW

@@ -26,7 +26,8 @@ from voxline.probe.caller import Caller
 from voxline.probe.measure import Clip, audible_times, stopped_at, summarize
 from voxline.runtime.process import run
 from voxline.runtime.scheduler import Scheduler
-from voxline.stt.engines.whisper import ENGLISH_STT, Whisper
+from voxline.stt.engines.whisper import Whisper
+from voxline.stt.engines.whisper_files import ENGLISH_STT
 
 CONDITIONS = {
     "clean": "clean",

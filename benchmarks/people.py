@@ -41,28 +41,28 @@ class Bench:
         self.runs: Runs = {}
 
     def bank(self) -> None:
-        with self._voxline() as url:
+        with self._server() as url:
             self._measure("bank", url, self._clips("bank"))
 
     def coffee(self) -> None:
-        with self._voxline(*COFFEE_FLAGS) as url:
+        with self._server(*COFFEE_FLAGS) as url:
             self._measure("coffee", url, self._clips("coffee"))
 
     def interruptions(self) -> None:
         clips = self._clips("words", "meetings", "sounds")
         clips = [relabelled(c, spoken=not c.labels.file.startswith("sounds/")) for c in clips]
-        with self._voxline() as url:
+        with self._server() as url:
             self._measure("interruptions", url, clips)
 
     def early_answers(self) -> None:
         clips = [relabelled(clip, interrupts=None) for clip in self._clips("words", text="yes")]
-        with self._voxline() as url:
+        with self._server() as url:
             self._measure("early-answers", url, clips, trials.answer_early)
 
     def other_voices(self) -> None:
         # The bank's speakers say none of an order's phrases, so can't supply one by chance.
         trial = trials.OtherVoices(read_clips(self._flags.people / "bank"))
-        with self._voxline(*COFFEE_FLAGS) as url:
+        with self._server(*COFFEE_FLAGS) as url:
             caller = trials.CallerWithBackground
             self._measure("other-voices", url, self._clips("coffee"), trial, new_caller=caller)
 
@@ -71,7 +71,7 @@ class Bench:
             relabelled(clip, interrupts=MANDARIN_INTERRUPTS.get(clip.labels.kind))
             for clip in self._clips("mandarin")
         ]
-        with self._voxline(*MANDARIN_FLAGS) as url:
+        with self._server(*MANDARIN_FLAGS) as url:
             self._measure("mandarin", url, clips)
 
     def eagerness(self) -> None:
@@ -81,7 +81,7 @@ class Bench:
             for silence_ms, outcomes in trials.plain_timers(clips).items():
                 self._keep(f"plain timer, {silence_ms} ms", outcomes)
         if levels := [level for level in tables.EAGERNESS if level in settings]:
-            with self._voxline() as url:
+            with self._server() as url:
                 for level in levels:
                     audio = {
                         "input": {"turn_detection": {"type": "semantic_vad", "eagerness": level}}
@@ -92,7 +92,7 @@ class Bench:
                     }
                     self._measure(f"Voxline, {level}", url, clips, setup=[update])
         if "Pipecat" in settings:
-            with servers.instant_llm("--streamed") as llm, servers.pipecat(f"{llm.url}/v1") as one:
+            with servers.measured("Pipecat", self._flags.llm) as one:
                 self._measure("Pipecat", one.url, clips)
 
     def _clips(self, *folders: str, text: str | None = None) -> list[LabelledClip]:
@@ -108,17 +108,15 @@ class Bench:
         )
 
     @contextlib.contextmanager
-    def _voxline(self, *flags: str) -> Iterator[str]:
+    def _server(self, *flags: str) -> Iterator[str]:
         if self._flags.url:
             yield self._flags.url
             return
-        with (
-            servers.instant_llm("--streamed") as llm,
-            servers.voxline_like_pipecat(
-                f"{llm.url}/v1", *flags, *self._flags.serve_flag, turn_model=self._flags.turn_model
-            ) as server,
-        ):
+        llm = self._flags.llm
+        with servers.measured(self._flags.server, llm, *flags, *self._flags.serve_flag) as server:
             yield server.url
+            if server.llm_url:
+                print(f"The LLM had {server.llm_requests()} requests.", file=sys.stderr)
 
     def _measure(
         self,
@@ -186,7 +184,8 @@ def parse_flags() -> argparse.Namespace:
     add("--match", default="", metavar="REGEX", help="only the clips whose file matches")
     add("--sample", type=int, metavar="N", help="only N clips of each scenario, always the same")
     add("--url", help="measure this running server, with whatever flags it has")
-    add("--turn-model", type=Path, help="Smart Turn's ONNX file; by default, Pipecat's copy")
+    add("--server", choices=("Voxline", "Pipecat"), default="Voxline")
+    add("--llm", choices=servers.LLMS, default="instant")
     add("--serve-flag", action="append", default=[], help="as in --serve-flag=--stt-model=small")
     add("--parallel", type=int, default=1, metavar="N", help="calls at once, which slow each other")
     add("--json", type=Path, help="keep each clip's result here, beside the file's other runs")

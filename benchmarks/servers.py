@@ -1,6 +1,7 @@
 """Starts the servers that a benchmark measures, each in a process of its own on loopback."""
 
 import contextlib
+import json
 import socket
 import subprocess
 import sys
@@ -8,12 +9,12 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
 
-from voxline.stt.engines.whisper import ENGLISH_STT, find_whisper
+from voxline.stt.engines.whisper_files import ENGLISH_STT, ct2_folder
 from voxline.tts.engines.piper import find_voice
 from voxline.tts.load import DEFAULT_VOICES
 
@@ -21,6 +22,7 @@ HERE = Path(__file__).parent
 VOXLINE = [sys.executable, "-P", "-m", "voxline.cli"]
 PIPECAT_VERSION = "1.15.0"
 START_TIMEOUT_S = 900
+LLMS = ("instant", "ordinary", "local")
 
 
 @dataclass
@@ -30,6 +32,7 @@ class Server:
     url: str
     pid: int
     log: Path
+    llm_url: str = ""
 
     def processes(self) -> list[psutil.Process]:
         return [main := psutil.Process(self.pid), *main.children(recursive=True)]
@@ -42,6 +45,11 @@ class Server:
         """Returns the memory of all its processes. On Linux, a shared page counts once."""
         infos = [process.memory_full_info() for process in self.processes()]
         return sum(getattr(info, "pss", info.rss) for info in infos) / 1e6
+
+    def llm_requests(self) -> int:
+        """Returns how many requests its stub LLM has had."""
+        with urllib.request.urlopen(f"{self.llm_url}/readyz", timeout=2) as response:
+            return json.load(response)["requests"]
 
     def peak_mb(self) -> int:
         """Returns the peak resident memory on Linux, and the current resident memory elsewhere."""
@@ -84,31 +92,40 @@ def voxline(*flags: str, address: str = "127.0.0.1") -> contextlib.AbstractConte
     return _running(*VOXLINE, "serve", "--media-address", address, *flags)
 
 
-def instant_llm(*flags: str) -> contextlib.AbstractContextManager[Server]:
-    return _running(sys.executable, HERE / "instant_llm.py", *flags)
+def stub_llm(pace: str = "whole") -> contextlib.AbstractContextManager[Server]:
+    return _running(sys.executable, HERE / "stub_llm.py", f"--pace={pace}")
 
 
 def pipecat(llm_url: str, *flags: str) -> contextlib.AbstractContextManager[Server]:
     """Starts Pipecat on the same model files that Voxline loads by default."""
-    models = "--voice", find_voice(DEFAULT_VOICES[0]), "--whisper", find_whisper(ENGLISH_STT)
+    models = "--voice", find_voice(DEFAULT_VOICES[0]), "--whisper", ct2_folder(ENGLISH_STT)
     python = _pipecat_environment() / "bin" / "python"
     return _running(python, HERE / "pipecat_server.py", *models, "--llm-url", llm_url, *flags)
 
 
-def voxline_like_pipecat(
-    llm_url: str, *flags: str, turn_model: Path | None = None
-) -> contextlib.AbstractContextManager[Server]:
-    """Starts Voxline with Pipecat's LLM endpoint and, by default, its Smart Turn model."""
-    pattern = "lib/*/site-packages/pipecat/**/smart-turn-v3*.onnx"
-    [model] = [turn_model] if turn_model else _pipecat_environment().glob(pattern)
-    return voxline("--llm-url", llm_url, "--llm-model=instant", f"--turn-model={model}", *flags)
+def voxline_like_pipecat(llm_url: str, *flags: str) -> contextlib.AbstractContextManager[Server]:
+    """Starts Voxline with Pipecat's LLM endpoint and its Smart Turn model."""
+    return voxline("--llm-url", llm_url, "--llm-model=stub", _smart_turn_flag(), *flags)
+
+
+@contextlib.contextmanager
+def measured(name: str, llm: str, *flags: str) -> Iterator[Server]:
+    """Starts Voxline or Pipecat with Smart Turn, and with the local LLM or a stub of that pace."""
+    if llm == "local":
+        with voxline(_smart_turn_flag(), *flags) as server:
+            yield server
+        return
+    with stub_llm(llm) as stub:
+        url = f"{stub.url}/v1"
+        with pipecat(url) if name == "Pipecat" else voxline_like_pipecat(url, *flags) as server:
+            yield replace(server, llm_url=stub.url)
 
 
 @contextlib.contextmanager
 def start_all(names: list[str]) -> Iterator[dict[str, str]]:
     """Starts the named servers and yields their URLs. Those not being measured use no CPU."""
     with contextlib.ExitStack() as stack:
-        llm = f"{stack.enter_context(instant_llm()).url}/v1"
+        llm = f"{stack.enter_context(stub_llm()).url}/v1"
         starts = {
             "Voxline": lambda: voxline_like_pipecat(llm),
             "Voxline, no Smart Turn": lambda: voxline_like_pipecat(llm, "--turn-model=none"),
@@ -116,6 +133,11 @@ def start_all(names: list[str]) -> Iterator[dict[str, str]]:
             "Pipecat": lambda: pipecat(llm),
         }
         yield {name: stack.enter_context(starts[name]()).url for name in names}
+
+
+def _smart_turn_flag() -> str:
+    [model] = _pipecat_environment().glob("lib/*/site-packages/pipecat/**/smart-turn-v3*.onnx")
+    return f"--turn-model={model}"
 
 
 def _pipecat_environment() -> Path:

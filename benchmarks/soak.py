@@ -166,7 +166,7 @@ def main() -> None:
     if flags.client:
         return run(talk_until_killed(flags.client, flags.calls))
     with contextlib.ExitStack() as stack:
-        llm = stack.enter_context(servers.instant_llm())
+        llm = stack.enter_context(servers.stub_llm())
         server = stack.enter_context(
             servers.voxline(f"--llm-url={llm.url}/v1", "--llm-model=instant")
         )

@@ -81,7 +81,7 @@ async def profiles(url: str, voice: str, stt_model: str) -> None:
             language = (await response.json())["data"][0]["language"][:2]
         texts = phrases.MANDARIN if language == "zh" else ENGLISH
         results = {name: [await speak(http, text, name) for text in texts] for name in PROFILES}
-    whisper = Whisper(stt_model, language, Scheduler("stt-llm"))
+    whisper = Whisper(stt_model, language, Scheduler("stt"))
     for name, spoken in results.items():
         factor = sum(one.took_s for one in spoken) / sum(len(one.pcm) / SEND_RATE for one in spoken)
         gaps = share([one.gap_s > 0 for one in spoken])

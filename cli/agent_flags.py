@@ -110,6 +110,11 @@ _FLAGS = [
         help="The endpoint's model; without --llm-url, a hub name, a folder or none.  "
         "[default: HuggingFaceTB/SmolLM2-360M-Instruct]",
     ),
+    flag(
+        "--no-speculate",
+        is_flag=True,
+        help="Ask the LLM only once a turn has ended: slower, but no request is wasted.",
+    ),
 ]
 
 
@@ -132,6 +137,8 @@ def make_service(flags: Mapping[str, Any], slot: "WorkerSlot | None" = None) -> 
         chosen = as_agent(None if agent in ("chat", "none") else load_object(agent))
         if greeting is not None:
             chosen = dataclasses.replace(chosen, greeting=greeting)
+        if flags["no_speculate"]:
+            chosen = dataclasses.replace(chosen, speculate=False)
         return Service(
             chosen, ServerConfig.from_flags(flags), transcribes=agent != "none", slot=slot
         )

@@ -2,8 +2,9 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,6 +13,8 @@ from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
 CONNECT_TIMEOUT_S = 3.0
+WARM_S = 4.0  # Many servers close a connection that has been idle for 5 s.
+BODY_END_S = 0.05  # A stream's last bytes follow its last event at once, if at all.
 _MAX_ERROR_BYTES = 4096
 _MAX_ANSWER_BYTES = 65_536
 _JSON = "application/json"
@@ -27,15 +30,29 @@ class Endpoint:
         base = URL(url)
         path = base.path.rstrip("/").removesuffix(route) or "/v1"
         self._url = base.with_path(path + route).with_query(base.query)
+        self._warm_url = base.with_path(f"{path}/models").with_query(base.query)
         self._role, self._api_key, self._error = role, api_key, error
         self._http: aiohttp.ClientSession | None = None
+        self._warming: asyncio.Task[None] | None = None
+        self._warm_until = 0.0
 
     async def send(self, **body: Any) -> aiohttp.ClientResponse:
-        self._http = self._http or aiohttp.ClientSession(
-            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT_S),
-            headers={"Authorization": f"Bearer {self._api_key}"} if self._api_key else None,
-        )
-        return await self._http.post(self._url, **body)
+        self._warm_until = 0  # This request takes the idle connection.
+        return await self._session().post(self._url, **body)
+
+    def keep_warm(self) -> None:
+        """Have an idle connection ready, so that the next request waits for no handshake."""
+        if time.monotonic() > self._warm_until and (not self._warming or self._warming.done()):
+            self._warm_until = time.monotonic() + WARM_S
+            self._warming = asyncio.create_task(self._connect())
+
+    async def keep_connection(self, response: aiohttp.ClientResponse) -> None:
+        """Read the end of a finished stream, without which its connection would be closed."""
+        with suppress(TimeoutError, aiohttp.ClientError, HttpProcessingError):
+            async with asyncio.timeout(BODY_END_S):
+                while await response.content.readany():
+                    pass
+            self._warm_until = time.monotonic() + WARM_S
 
     async def post(self, *expect: str, **body: Any) -> aiohttp.ClientResponse:
         """Send a request, and raise unless it succeeds with one of the content types `expect`."""
@@ -77,8 +94,23 @@ class Endpoint:
         return self._error(f"The {self._role} at {self._url.origin()} {what}{quoted}")
 
     async def close(self) -> None:
+        if self._warming:
+            self._warming.cancel()
         if self._http:
             await self._http.close()
+
+    def _session(self) -> aiohttp.ClientSession:
+        self._http = self._http or aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT_S),
+            headers={"Authorization": f"Bearer {self._api_key}"} if self._api_key else None,
+        )
+        return self._http
+
+    async def _connect(self) -> None:
+        """Send a request that costs nothing. Any status will do, and a real one reports faults."""
+        with suppress(TimeoutError, aiohttp.ClientError, HttpProcessingError):
+            async with asyncio.timeout(CONNECT_TIMEOUT_S), self._session().head(self._warm_url):
+                pass
 
 
 def for_log(message: str) -> str:

@@ -15,9 +15,9 @@ T = TypeVar("T")
 Device = Literal["cpu", "cuda"]
 
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-# Packets take priority over TTS, which has a buffer, and TTS over STT and the LLM. With much more
-# niceness, another program could starve all inference.
-TTS_NICENESS, STT_LLM_NICENESS = 4, 7
+LOAD = Path("/proc/loadavg")
+# Packets take priority over inference. With more niceness, another program could starve it.
+INFERENCE_NICENESS = 2
 
 DEVICE = ContextVar[Device]("device", default="cpu")
 """The device on which models loaded from now on will run."""
@@ -32,37 +32,33 @@ def cores() -> int:
     return max(1, math.floor(min([allowed, *_quotas()])))
 
 
-def stt_llm_threads() -> int:
-    """Return the thread count for STT and the LLM, which have lower priority than TTS."""
+def most_threads() -> int:
+    """Return the most threads that one run of Whisper or the local LLM may use."""
     return min(cores(), 4)
 
 
-def lower_priority(by: int) -> None:
+def idle_cores() -> int:
+    """Return how many of the machine's cores have nothing to run at this instant.
+
+    Only Linux tells. Elsewhere all but the asking thread's are taken to be idle.
+    """
+    running = 1
+    with contextlib.suppress(OSError, ValueError, IndexError):
+        running = int(LOAD.read_text().split()[3].partition("/")[0])
+    return max(0, (os.cpu_count() or 1) - running)
+
+
+def lower_priority() -> None:
     """Lower the priority of this thread and of the threads that it starts."""
     if sys.platform == "linux":  # On other systems a priority applies to the whole process.
         with contextlib.suppress(OSError):
-            niceness = os.getpriority(os.PRIO_PROCESS, os.getpid()) + by
+            niceness = os.getpriority(os.PRIO_PROCESS, os.getpid()) + INFERENCE_NICENESS
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), niceness)
 
 
-def load_at_low_priority(load: Callable[[], T], by: int = STT_LLM_NICENESS) -> T:
+def load_at_low_priority(load: Callable[[], T]) -> T:
     """Load a model on a low-priority thread, so that its runtime's threads inherit that."""
-    with ThreadPoolExecutor(1, initializer=lower_priority, initargs=(by,)) as thread:
-        return thread.submit(load).result()
-
-
-def load_at_idle_priority(load: Callable[[], T]) -> T:
-    """Load a model whose runtime's threads, on Linux, give way at once to every other thread.
-
-    Call it before there are calls: the loading thread could be starved while it holds the GIL.
-    """
-
-    def give_way() -> None:
-        if sys.platform == "linux":
-            with contextlib.suppress(OSError):
-                os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-
-    with ThreadPoolExecutor(1, initializer=give_way) as thread:
+    with ThreadPoolExecutor(1, initializer=lower_priority) as thread:
         return thread.submit(load).result()
 
 

@@ -1,35 +1,55 @@
 """Runs blocking inference off the event loop, earliest deadline first."""
 
 import asyncio
+import heapq
 import itertools
 import math
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
-from queue import PriorityQueue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from .hardware import TTS_NICENESS, lower_priority
+from .hardware import cores, lower_priority
 
 MAX_HUNG_THREADS = 4
+URGENT_S = 0.5  # A job that is due within this time is urgent.
+MAX_BLOCKING_S = 2.0  # A job that has run this long, and may have hung, holds no other back.
+_RECHECK_S = 0.05
 
 T = TypeVar("T")
-_Entry = tuple[float, int, tuple[Callable[[], Any], Future[Any]] | None]
+
+# All schedulers of a process share its cores, and so one lock.
+_lock = threading.Lock()
+_schedulers = weakref.WeakSet["Scheduler"]()
+
+
+class _Entry(NamedTuple):
+    deadline: float
+    arrival: int
+    job: Callable[[], Any]
+    future: Future[Any]
 
 
 class Scheduler:
     """Runs jobs on one worker thread. They never overlap, so their shared state needs no lock.
 
-    A job can't be stopped once it runs, so jobs are small: one window, one token.
+    A job that is not urgent does not start while urgent jobs of other schedulers need the cores.
+    The scheduler can't stop a job that runs, so jobs are small: one window, one token.
     The queue is bounded by its callers, each of which waits for its job.
     """
 
-    def __init__(self, name: str, niceness: int = TTS_NICENESS) -> None:
-        self._niceness = niceness
-        self._queue: PriorityQueue[_Entry] = PriorityQueue()
-        self._arrival = itertools.count()
+    def __init__(self, name: str) -> None:
         self._name, self._hung_threads = name, list[threading.Thread]()
+        self._queue: list[_Entry] = []
+        self._arrival = itertools.count()
+        self._changed = threading.Condition(_lock)
+        self._running: _Entry | None = None
+        self._started_at, self._is_closed = 0.0, False
+        self._cores_for_jobs = max(1, cores() - 1)  # The event loop needs the other.
+        with _lock:
+            _schedulers.add(self)
         self._start_worker()
 
     async def run(self, job: Callable[[], T], deadline: float) -> T:
@@ -38,25 +58,27 @@ class Scheduler:
 
     def submit(self, job: Callable[[], T], deadline: float) -> Future[T]:
         future: Future[T] = Future()
-        self._queue.put((deadline, next(self._arrival), (job, future)))
+        with _lock:
+            heapq.heappush(self._queue, _Entry(deadline, next(self._arrival), job, future))
+            self._changed.notify()
         return future
 
     @property
     def depth(self) -> int:
         """The number of jobs that are waiting."""
-        return self._queue.qsize()
+        return len(self._queue)
 
     @property
     def is_idle(self) -> bool:
         """Whether no job is running or waiting."""
-        return not self._queue.unfinished_tasks
+        with _lock:
+            return not (self._running or self._queue)
 
     @property
     def overdue_s(self) -> float:
-        """How far past its deadline the most urgent waiting job is."""
-        with self._queue.mutex:
-            deadlines = [at for at, _, job in self._queue.queue if job and not job[1].cancelled()]
-        return max(0, time.monotonic() - min(deadlines, default=math.inf))
+        """How far past its deadline the most urgent job is, whether it waits or runs."""
+        with _lock:
+            return max(0, time.monotonic() - self._earliest_deadline())
 
     def abandon_running_job(self) -> None:
         """Start a new worker thread, because the running job has hung and cannot be stopped."""
@@ -67,20 +89,61 @@ class Scheduler:
 
     def close(self) -> None:
         """Stop after the job that is running."""
-        self._queue.put((-math.inf, next(self._arrival), None))
+        with _lock:
+            self._is_closed = True
+            _schedulers.discard(self)
+            self._changed.notify()
         # Native libraries abort if the interpreter exits under a running job.
         self._thread.join(timeout=5)
 
     def _start_worker(self) -> None:
-        self._thread = threading.Thread(target=self._work, name=self._name, daemon=True)
+        with _lock:
+            self._thread = threading.Thread(target=self._work, name=self._name, daemon=True)
+            self._changed.notify_all()
         self._thread.start()
 
     def _work(self) -> None:
-        lower_priority(self._niceness)
-        while self._thread is threading.current_thread() and (entry := self._queue.get()[2]):
-            _settle(*entry)
-            self._queue.task_done()
+        lower_priority()
+        while entry := self._next_entry():
+            _settle(entry.job, entry.future)
             del entry  # An idle worker must not keep the last call's audio alive.
+
+    def _next_entry(self) -> _Entry | None:
+        """Wait for a job that may start. Return None if this thread is to end."""
+        with _lock:
+            while self._thread is threading.current_thread() and not self._is_closed:
+                self._running = None
+                if self._queue and self._may_start(self._queue[0]):
+                    self._running, self._started_at = heapq.heappop(self._queue), time.monotonic()
+                    return self._running
+                self._changed.wait(_RECHECK_S if self._queue else None)
+        return None
+
+    def _may_start(self, entry: _Entry) -> bool:
+        now = time.monotonic()
+        if entry.deadline < now + URGENT_S or entry.future.cancelled():
+            return True
+        return _count_urgent(now) < self._cores_for_jobs
+
+    def _earliest_deadline(self) -> float:
+        entries = filter(None, [self._running, *self._queue])
+        return min((one.deadline for one in entries if not one.future.done()), default=math.inf)
+
+    def _has_urgent_job(self, now: float) -> bool:
+        if self._running and now > self._started_at + MAX_BLOCKING_S:
+            return False
+        entries = filter(None, [self._running, *self._queue[:1]])
+        return any(entry.deadline < now + URGENT_S for entry in entries)
+
+
+def running_jobs() -> int:
+    """Return how many jobs of all schedulers are running now."""
+    with _lock:
+        return sum(scheduler._running is not None for scheduler in _schedulers)
+
+
+def _count_urgent(now: float) -> int:
+    return sum(scheduler._has_urgent_job(now) for scheduler in _schedulers)
 
 
 async def in_thread(job: Callable[[], T], name: str) -> T:

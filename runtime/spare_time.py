@@ -1,11 +1,11 @@
-"""Runs optional inference, such as live captions, only in time that nothing else needs."""
+"""Runs optional inference, such as partial transcripts, only in time that nothing else needs."""
 
 import math
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from .hardware import STT_LLM_NICENESS, cores
+from .hardware import cores
 from .scheduler import Scheduler
 
 T = TypeVar("T")
@@ -17,22 +17,22 @@ REST_SHARE = 0.5  # After a job, none starts for this share of the time that it 
 class SpareTime:
     """Runs one optional job at a time on its own thread, so that no other job waits behind it.
 
-    A job is dropped while `needed` has work, or while the process uses most of its cores.
+    There is no time for one while `needed` has work, or while the process uses most of its cores.
     """
 
     def __init__(self, name: str, needed: Scheduler) -> None:
-        self._own, self._needed, self._cores = Scheduler(name, STT_LLM_NICENESS), needed, cores()
+        self._own, self._needed, self._cores = Scheduler(name), needed, cores()
         self._rest_until = self._cpu_share = 0.0
         self._sampled_at, self._cpu_s = time.monotonic(), time.process_time()
 
-    def is_free(self) -> bool:
-        is_idle = not self._is_process_busy() and self._own.is_idle and self._needed.is_idle
-        return is_idle and time.monotonic() >= self._rest_until
+    def is_free(self, at_once: bool = False) -> bool:
+        """Tell whether there is time for a job. One that is wanted `at_once` may follow another."""
+        has_rested = self._own.is_idle and time.monotonic() >= self._rest_until
+        is_idle = not self._is_process_busy() and self._needed.is_idle
+        return is_idle and (has_rested or (at_once and not self._own.depth))
 
-    async def run(self, job: Callable[[], T]) -> T | None:
-        """Return the job's result, or None at once if there is no time for it."""
-        if not self.is_free():
-            return None
+    async def run(self, job: Callable[[], T]) -> T:
+        """Return the job's result. Call this only when `is_free`."""
         return await self._own.run(lambda: self._timed(job), math.inf)
 
     def close(self) -> None:

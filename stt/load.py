@@ -16,8 +16,7 @@ def load_stt(url: str | None, model: str | None, language: str | None, scheduler
         from .engines.remote import RemoteStt
 
         return RemoteStt(url, model or "", api_key("stt"), language)
-    from .engines.whisper import Whisper, default_whisper
+    from .engines.whisper import Whisper
+    from .engines.whisper_files import default_whisper
 
-    whisper = Whisper(model or default_whisper(language), language, scheduler)
-    whisper.load_captions()
-    return whisper
+    return Whisper(model or default_whisper(language), language, scheduler)

@@ -19,6 +19,8 @@ class Transcript:
     confidence: float = 0.0
     """The mean log-probability of its tokens, where known."""
     language: str | None = None
+    is_stable: bool = False
+    """Of a partial: the caller has paused, and these are likely to be the final words."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +32,8 @@ class SttContext:
     """The agent's last words, which the caller may be answering."""
     earlier_text: str = ""
     """The words of this utterance that came before this audio, and are not to be repeated."""
+    draft: str = ""
+    """An earlier guess at this audio's words. Checking it may be quicker than starting afresh."""
     language: str | None = None
     """The language that was detected earlier in the call."""
     voice_s: float = math.inf
@@ -49,8 +53,8 @@ class SttStream(Protocol):
         """Add the next 20 ms of the current utterance, at 16 kHz."""
         ...
 
-    def request_partial(self) -> None:
-        """Note that the caller is in mid-speech, and that the words so far would be shown.
+    def request_partial(self, context: SttContext, in_pause: bool = False) -> None:
+        """Note that the words so far would be of use. `in_pause`, the voice has just stopped.
 
         A recogniser that makes partials by itself, or has no time for one, does nothing.
         """

@@ -17,7 +17,7 @@ from .segments import ends_in_dictation, joined, quietest_cut, without_last_word
 # The transcript of this much audio, up to a pause, is kept. Later flushes transcribe only the rest.
 # A pause inside a number or a spelling is passed over, unless that leaves too much to transcribe.
 SEGMENT_S, LONG_SEGMENT_S = 5, 20
-PARTIAL_S = 5  # A partial is made from at most this much audio, to keep up with the caller.
+PARTIAL_S = 7  # A partial is made from at most this much audio, to keep up with the caller.
 LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this holds for the call.
 
 
@@ -28,13 +28,13 @@ class UtteranceStt(ABC):
     async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
         """Return the words in `pcm`, which is at 16 kHz. Raises SttError."""
 
-    def has_spare_time(self) -> bool:
-        """Tell whether a live caption would cost nothing that other work needs."""
+    def has_spare_time(self, at_once: bool = False) -> bool:
+        """Tell whether a partial would cost nothing that other work needs."""
         return False
 
-    async def transcribe_if_idle(self, pcm: Samples, context: SttContext) -> Transcript | None:
-        """Return a rough transcript for a live caption, or None if there is no spare time."""
-        return None
+    async def transcribe_partial(self, pcm: Samples, context: SttContext) -> Transcript:
+        """Return the words of speech that may go on. It may be rough, if that is quicker."""
+        return await self.transcribe(pcm, context)
 
     def stream(self, on_partial: Callable[[Transcript], None]) -> SttStream:
         return _BufferedStream(self, on_partial)
@@ -47,8 +47,9 @@ class _Utterance:
     def __init__(self) -> None:
         self.frames = deque[Samples](maxlen=MAX_UTTERANCE_S * 1000 // FRAME_MS)
         self.kept_text, self.kept_samples, self.kept_voice_s = "", 0, 0.0
-        # The same for partials, which need no pause to keep a part, since it is only shown.
-        self.shown_text, self.shown_samples = "", 0
+        # The same for partials, which need no pause to keep a part, since they are only a guess.
+        self.rough_text, self.rough_samples = "", 0
+        self.draft = ""  # The latest guess at the words after `kept_text`.
 
 
 class _BufferedStream:
@@ -62,10 +63,11 @@ class _BufferedStream:
     def push(self, frame: Samples) -> None:
         self._utterance.frames.append(frame)
 
-    def request_partial(self) -> None:
-        is_free = not self._partial_task or self._partial_task.done()
-        if is_free and self._utterance.frames and self._stt.has_spare_time():
-            self._partial_task = self._tasks.spawn(self._make_partial(self._utterance))
+    def request_partial(self, context: SttContext, in_pause: bool = False) -> None:
+        is_free = in_pause or not self._partial_task or self._partial_task.done()
+        if is_free and self._utterance.frames and self._stt.has_spare_time(at_once=in_pause):
+            self._cancel_partial()
+            self._partial_task = self._tasks.spawn(self._make_partial(context, in_pause))
 
     def flush(self, context: SttContext) -> asyncio.Future[Transcript]:
         self._cancel_partial()
@@ -105,21 +107,32 @@ class _BufferedStream:
         if self._partial_task:
             self._partial_task.cancel()
 
-    async def _make_partial(self, utterance: _Utterance) -> None:
-        start, most = utterance.shown_samples, PARTIAL_S * HEAR_RATE
+    async def _make_partial(self, context: SttContext, in_pause: bool) -> None:
+        utterance, most = self._utterance, PARTIAL_S * HEAR_RATE
+        start, before = utterance.rough_samples, utterance.rough_text
         if not len(new := np.concatenate(utterance.frames)[start:]):
             return
         if is_long := len(new) > most:
             new = new[: quietest_cut(new, most)]
-        context = SttContext(voice_s=len(new) / HEAR_RATE, language=self._language)
-        part = await self._stt.transcribe_if_idle(new, context)
-        if part is None or start != utterance.shown_samples:  # A transcript has overtaken it.
+        context = replace(
+            context,
+            earlier_text=joined(utterance.kept_text, before),
+            draft=utterance.draft.removeprefix(before.rstrip(".")).lstrip(". "),
+            voice_s=len(new) / HEAR_RATE,
+            language=self._language,
+        )
+        part = await self._stt.transcribe_partial(new, context)
+        if start != utterance.rough_samples:  # A transcript has overtaken it.
             return
+        text = joined(before, part.text)
         if is_long:  # This text ends before the last partial did, so it is not shown by itself.
-            utterance.shown_text = joined(utterance.shown_text, part.text)
-            utterance.shown_samples += len(new)
-        elif words := without_last_word(part.text):
-            self._on_partial(replace(part, text=joined(utterance.shown_text, words)))
+            utterance.rough_text, utterance.rough_samples = text, start + len(new)
+        elif part.text:
+            is_stable = in_pause and _extends(text, utterance.draft)
+            utterance.draft = text
+            if words := part.text if in_pause else without_last_word(part.text):
+                shown = joined(utterance.kept_text, joined(before, words))
+                self._on_partial(replace(part, text=shown, is_stable=is_stable))
 
     async def _transcribe(
         self, utterance: _Utterance, pcm: Samples, context: SttContext
@@ -133,16 +146,17 @@ class _BufferedStream:
             self._segment_task = asyncio.current_task()
         language, kept = context.language or self._language, utterance.kept_text
         rest = replace(context, voice_s=voice_s, language=language, earlier_text=kept)
-        part = await self._transcribe_checked(new, rest)
+        part = await self._transcribe_checked(new, replace(rest, draft=utterance.draft))
+        utterance.draft = part.text
         whole = replace(part, text=joined(kept, part.text))
         if voice_s > LANGUAGE_VOICE_S:
             self._language = part.language
         enough_s = LONG_SEGMENT_S if ends_in_dictation(part.text) else SEGMENT_S
         if len(new) >= enough_s * HEAR_RATE:
             utterance.kept_text, utterance.kept_samples = whole.text, len(pcm)
-            utterance.kept_voice_s = context.voice_s
+            utterance.kept_voice_s, utterance.rough_samples = context.voice_s, len(pcm)
+            utterance.rough_text = utterance.draft = ""
         if utterance is self._utterance and whole.text:
-            utterance.shown_text, utterance.shown_samples = whole.text, len(pcm)
             self._on_partial(whole)
         return whole
 
@@ -151,6 +165,13 @@ class _BufferedStream:
         transcript = await self._stt.transcribe(pcm, context)
         if not may_repeat(transcript, context):
             return transcript
-        bare = replace(context, vocabulary=(), agent_text="", earlier_text="")
+        bare = replace(
+            context, vocabulary=(), agent_text="", earlier_text="", draft=transcript.text
+        )
         unprompted = await self._stt.transcribe(pcm, bare)
         return transcript if sound_alike(transcript.text, unprompted.text) else unprompted
+
+
+def _extends(text: str, earlier: str) -> bool:
+    """Tell whether `text` keeps all of an earlier partial's words that were whole."""
+    return bool(earlier) and text.startswith(without_last_word(earlier).rstrip(",."))

@@ -110,18 +110,22 @@ class VoiceRunner:
         assert self._stepper
         steps = cast(Generator[Audio, None, None], self.voice.synthesize(phrase))
         elapsed_s, samples = 0.0, 0
+
+        def step() -> tuple[Audio | None, float]:
+            began = time.monotonic()
+            return next(steps, None), time.monotonic() - began
+
         try:
             while True:
-                began = time.monotonic()
                 async with asyncio.timeout(timeout_s + QUEUE_TIMEOUT_S):
-                    audio = await self._stepper.run(lambda: next(steps, None), due())
-                elapsed_s += time.monotonic() - began
+                    audio, step_s = await self._stepper.run(step, due())
+                elapsed_s += step_s
                 if audio is None:
                     break
                 samples += len(audio.pcm)
                 yield audio
         finally:  # Close it on its own thread, where a step may still be running.
-            self._stepper.submit(steps.close, time.monotonic())
+            self._stepper.submit(steps.close, due())
         if samples:
             self.rtf = _moving_average(self.rtf, elapsed_s * self.voice.rate / samples)
 

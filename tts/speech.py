@@ -1,30 +1,31 @@
 """Turns text that is still being written into audio with word times."""
 
-import asyncio
-import contextlib
 import time
+from collections import deque
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from .feed import Buffered, TextFeed
+from .growing import GrowingPhrase, joins_phrases
 from .profiles import DEFAULT_PROFILE, Profile
 from .rendering import PhraseRenderer
 from .runner import VoiceRunner
-from .text.chunker import OVERRUN, Chunk, Chunker, Stall
+from .text.chunker import OVERRUN, Chunk, Chunker, Fits
 from .text.normalizer import Cut, Token
-from .text.scripts import SYLLABLE_S, script_name
+from .text.scripts import SYLLABLE_S, length, script_name
 from .voice import Phrase, PhraseTooLongError, Samples, VoiceError
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
 MAX_STYLE_CHARS = 1000
 # The pause between two chunks depends on the kind of cut.
 PAUSES_S = {Cut.CLAUSE: 0.16, Cut.SENTENCE: 0.3, Cut.PARAGRAPH: 0.5}
-# How long the text may stop arriving before each next level of `Stall`.
-STALLS_S = {Stall.NONE: 0.15, Stall.PAUSED: 0.6, Stall.STALLED: None}
 LOOK_AHEAD_S = 1.0
 MAX_FAILURES = 3  # Each failure can take a timeout, so this many in a row end the speech.
+# A clause is begun early only by a voice that is this fast, and with words that are this short.
+MID_CLAUSE_RTF, MID_CLAUSE_WORD = 0.7, 30
 _DAY_S = 86_400
 
 
@@ -67,8 +68,10 @@ class Problem:
     lost: bool = True
 
 
+_NO_AUDIO: Samples = np.zeros(0, np.float32)
+_CLOSING = Piece(_NO_AUDIO, closes=True)
+
 Pieces = AsyncGenerator[Piece, None]
-Buffered = Callable[[], float]  # Returns how many seconds of audio the listener has left to play.
 OnProblem = Callable[[Problem], None]
 Attempt = tuple[VoiceRunner, list[Token]]
 
@@ -81,7 +84,8 @@ class SpeechStream:
         self._options, self._rate, self._report = options, rate, report
         voice = options.runner.voice
         self._chunker = Chunker(voice.language, options.profile, voice.streams)
-        self._written = asyncio.Event()
+        self._feed = TextFeed(self._chunker)
+        self._last_token: Token | None = None
         self._ahead_s: Buffered = lambda: 0.0
         self._reported: set[Problem] = set()
         self._samples = self._failures = 0
@@ -101,48 +105,53 @@ class SpeechStream:
         return min(LOOK_AHEAD_S + profile.buffer_s + 1.5 * wait_s * (not runner.is_stepwise), 30)
 
     def write(self, text: str) -> None:
-        self._chunker.write(text)
-        self._written.set()
+        self._feed.write(text)
 
     def finish(self) -> None:
-        self._chunker.finish()
-        self._written.set()
+        self._feed.finish()
 
     @property
     def gave_up(self) -> bool:
         return self._failures == MAX_FAILURES and not self._chunker.exhausted
 
-    async def pieces(self, ahead_s: Buffered = lambda: 0.0, after_calls: bool = False) -> Pieces:
-        """Yield the speech. With `after_calls`, its synthesis is scheduled behind every call's."""
+    async def pieces(
+        self, ahead_s: Buffered = lambda: 0.0, after_calls: bool = False, mid_clause: bool = False
+    ) -> Pieces:
+        """Yield the speech. With `after_calls`, its synthesis is scheduled behind every call's.
+
+        With `mid_clause`, a chunk may end inside a sound, so the chunks must play without a gap.
+        """
         self._ahead_s, self._deadline_slack_s = ahead_s, _DAY_S * after_calls
-        while self._failures < MAX_FAILURES and (chunk := await self._next_chunk()):
-            before = self._samples
+        while self._failures < MAX_FAILURES and (chunk := await self._next_chunk(mid_clause)):
+            is_open, opens = False, chunk
             async with aclosing(self._buffered(self._speak(chunk))) as pieces:
-                opens = chunk
                 async for piece in pieces:
-                    yield replace(piece, opens=opens)
-                    opens = None
-            if self._samples > before:
-                yield Piece(np.zeros(0, np.float32), closes=True)
+                    if piece.opens and is_open:
+                        yield _CLOSING
+                    yield replace(piece, opens=_joined(opens, piece.opens))
+                    is_open, opens = True, None
+            if is_open:
+                yield _CLOSING
+            else:  # A long text with nothing to say must not hog the loop.
+                await asyncio.sleep(0)
         if self.gave_up:
             message = f"The voice failed {MAX_FAILURES} times in a row: the rest is left out."
             self._report_once(Problem("tts_failed", message))
         if self.text.strip() and not (self._samples or self._reported):
             self._report_once(Problem("nothing_to_say", "The text has nothing that can be spoken."))
 
-    async def _next_chunk(self) -> Chunk | None:
-        stall = Stall.NONE
-        while not (chunk := self._chunker.take(stall)) and not self._chunker.exhausted:
-            if self._chunker.reading or self._chunker.finished:
-                await asyncio.sleep(0)
-                continue
-            self._written.clear()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(STALLS_S[stall]):
-                    await self._written.wait()
-            stall = Stall.NONE if self._written.is_set() else Stall(stall + 1)
+    async def _next_chunk(self, mid_clause: bool) -> Chunk | None:
+        runner = self._options.runner
+        is_able = joins_phrases(runner.voice) and runner.rtf < MID_CLAUSE_RTF
+        is_wanted = mid_clause and self._options.profile.starts_mid_clause
+        fits: Fits | None = self._fits if is_able and is_wanted else None
+        chunk = await self._feed.next_chunk(self._ahead_s, fits)
         self.first_chunk_at = self.first_chunk_at or time.monotonic()
         return chunk
+
+    def _fits(self, token: Token) -> bool:
+        is_short = 0 < length(token.spoken) <= MID_CLAUSE_WORD
+        return is_short and not self._options.runner.unreadable(token.spoken)
 
     async def _buffered(self, pieces: Pieces) -> Pieces:
         """Hold back a chunk's start until the rest can follow without a gap. With a voice that is
@@ -163,17 +172,19 @@ class SpeechStream:
     async def _speak(self, chunk: Chunk) -> Pieces:
         before, self._quiet_s = self._samples, 0
         runner, tokens = self._readable([token for token in chunk.tokens if token.spoken])
-        attempts = [(runner, tokens)] if tokens else []
+        attempts, following = [(runner, tokens)] if tokens else [], chunk.following
+        self._last_token = chunk.tokens[-1] if chunk.tokens else None
         while attempts:
             attempt, start = attempts.pop(0), self._samples
             try:
-                async with aclosing(self._render(*attempt)) as pieces:
+                async with aclosing(self._render(*attempt, following)) as pieces:
                     async for piece in pieces:
                         yield piece
                 self._failures = 0
             except VoiceError as error:
                 attempts[:0] = self._retries(attempt, error, has_spoken=self._samples > start)
-        last, self._left_s = chunk.tokens[-1] if chunk.tokens else Token(0, 0, ""), 0
+                following = []
+        last, self._left_s = self._last_token or Token(0, 0, ""), 0
         pause_s = last.pause_s
         if pause_s is None and self._samples > before and not self._chunker.exhausted:
             pause_s = PAUSES_S.get(last.cut, 0) / self._options.speed
@@ -207,21 +218,34 @@ class SpeechStream:
         self._report_once(Problem("tts_failed", str(error)))
         return []
 
-    async def _render(self, runner: VoiceRunner, tokens: list[Token]) -> Pieces:
+    async def _render(
+        self, runner: VoiceRunner, tokens: list[Token], following: list[str]
+    ) -> Pieces:
         if runner.fallback and (hang := runner.recent_hang):
             raise hang
-        options, at, untimed = self._options, self._samples / self._rate, iter(tokens)
-        phrase = Phrase([token.spoken for token in tokens], options.speed, options.style)
+        options, at, untimed = self._options, self._samples / self._rate, deque(tokens)
+        settings = [token.spoken for token in tokens], options.speed, options.style
+        phrase = GrowingPhrase(*settings, [*following]) if following else Phrase(*settings)
         renderer = PhraseRenderer(runner, phrase, self._rate)
         async with aclosing(renderer.render(self._due)) as render:
-            async for pcm, spans in render:
+            async for block in render:
+                if not block:
+                    part = await self._feed.next_part(self._ahead_s, self._fits)
+                    renderer.extend([token.spoken for token in part.tokens], part.following)
+                    untimed += part.tokens
+                    self._last_token = part.tokens[-1]
+                    yield Piece(_NO_AUDIO, opens=part)
+                    continue
+                pcm, spans = block
                 self._samples += len(pcm)
                 self._left_s, self._quiet_s = renderer.left_s, renderer.post.quiet_s
                 words = [
-                    Word(self.text[token.start : token.end], token.end, at + start, at + end)
-                    for (start, end), token in zip(spans, untimed, strict=False)
+                    self._word(untimed.popleft(), at + start, at + end) for start, end in spans
                 ]
                 yield Piece(pcm, [word for word in words if word.text])
+
+    def _word(self, token: Token, start_s: float, end_s: float) -> Word:
+        return Word(self.text[token.start : token.end], token.end, start_s, end_s)
 
     def _due(self) -> float:
         return time.monotonic() + self._ahead_s() + self._deadline_slack_s
@@ -237,6 +261,13 @@ def unspeakable(runner: VoiceRunner, scripts: set[str]) -> Problem:
     hint = "Use --language zh, or" if "CJK" in scripts else "Use"
     message = f"The voice {runner.voice.name} can't speak {names} text. {hint} a voice that can."
     return Problem("unsupported_script", message)
+
+
+def _joined(chunk: Chunk | None, part: Chunk | None) -> Chunk | None:
+    """Put a chunk that has made no sound yet together with the part that continues it."""
+    if chunk and part:
+        return Chunk(chunk.source + part.source, chunk.tokens + part.tokens, part.following)
+    return chunk or part
 
 
 def _halves(tokens: list[Token]) -> list[list[Token]]:

@@ -17,6 +17,9 @@ class WordTimer:
         self._exact: list[Span] = []
         self._given, self._given_s = 0, 0.0
 
+    def add_words(self, words: Sequence[str]) -> None:
+        self._lengths += map(length, words)
+
     def set_times(self, times: Sequence[Span], speed: float) -> None:
         if len(times) == len(self._lengths):
             self._exact = [(start / speed, end / speed) for start, end in times]

@@ -40,6 +40,11 @@ class Prepare:
 
 
 @dataclass(frozen=True)
+class Withdraw:
+    """The caller went on after a stable partial, so its answer will not be wanted."""
+
+
+@dataclass(frozen=True)
 class OpenTurn:
     turn: int
     start: int
@@ -85,5 +90,5 @@ class Abandon:
 
 
 _ForInput = Transcribe | Discard | OpenTurn | CloseTurn | Accept
-_ForReply = Hold | Prepare | StartAnswer | StartSpeech | Cancel | Abandon
+_ForReply = Hold | Prepare | Withdraw | StartAnswer | StartSpeech | Cancel | Abandon
 Decision = _ForInput | _ForReply

@@ -27,6 +27,7 @@ from .decisions import (
     StartAnswer,
     StartSpeech,
     Transcribe,
+    Withdraw,
 )
 from .endpointing import Endpointer
 from .meaning import Interpretation
@@ -40,6 +41,7 @@ class _Sound:
     contested: bool = False
     voice: int = 0
     is_turn: bool = False
+    has_stable_partial: bool = False
     excused_voice: int = 0
     """The voice after which the reply went on, because its transcript was late."""
 
@@ -145,11 +147,16 @@ class TurnMachine:
             return []
         self._drafts[turn].result = result
         decisions = self._silence() if self._sound and self._sound.turn == turn else []
-        is_next = list(self._drafts) == [turn] and not (self._reply or self._queue)
-        is_open = self._sound and self._sound.turn == turn and self._sound.is_turn
-        if is_open and is_next and result.text and result.goes_on < limit.UNFINISHED_ODDS:
-            decisions.append(Prepare(result.text))
-        return decisions + self._advance()
+        return decisions + self._prepare(turn, result) + self._advance()
+
+    def partly_transcribed(self, turn: int, result: Interpretation) -> list[Decision]:
+        """Take a stable partial. It can begin an answer, but never ends a turn."""
+        sound, draft = self._sound, self._drafts.get(turn)
+        if not sound or sound.voice_end == self.now or (draft and draft.result):
+            return []
+        decisions = self._prepare(turn, result)
+        sound.has_stable_partial |= bool(decisions)
+        return decisions
 
     def queue_speech(self, reply: Any, interruptible: bool = True) -> list[Decision]:
         """Queue `reply`, which comes back in `StartSpeech` or `Cancel` and is never looked into."""
@@ -247,6 +254,9 @@ class TurnMachine:
         sound.voice, sound.voice_end = sound.voice + HEAR_FRAME, self.now
         if self._drafts.pop(sound.turn, None):
             decisions.append(Discard(sound.turn))
+        elif sound.has_stable_partial:
+            decisions.append(Withdraw())
+        sound.has_stable_partial = False
         over_reply = limit.INTERRUPTING_VOICE if self._transcribes else limit.NO_TRANSCRIPT_VOICE
         if sound.voice - sound.excused_voice >= (
             over_reply if sound.contested else limit.WORD_VOICE
@@ -297,6 +307,12 @@ class TurnMachine:
             return []
         self._drafts[sound.turn] = _Draft(wants_answer=self.auto_answer)
         return [Transcribe(sound.turn, sound.start, self.now, sound.voice, not sound.is_turn)]
+
+    def _prepare(self, turn: int, result: Interpretation) -> list[Decision]:
+        is_next = self._drafts.keys() <= {turn} and not (self._reply or self._queue)
+        is_open = self._sound and self._sound.turn == turn and self._sound.is_turn
+        is_likely = result.text and result.goes_on < limit.UNFINISHED_ODDS
+        return [Prepare(result.text)] if is_open and is_next and is_likely else []
 
     def _open_turn(self, sound: _Sound) -> list[Decision]:
         if sound.is_turn:

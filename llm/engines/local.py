@@ -16,7 +16,7 @@ from onnxruntime import InferenceSession, OrtValue
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
-from ...runtime.hardware import load_at_low_priority, stt_llm_threads
+from ...runtime.hardware import load_at_low_priority, most_threads
 from ...runtime.models.convert import converted
 from ...runtime.models.files import ModelError, locate
 from ...runtime.models.sessions import open_session
@@ -33,6 +33,7 @@ PROMPT_STEP = 32  # Tokens per job. It bounds how long cancelled work keeps runn
 IDLE_STEP = 16  # Prefilling uses smaller jobs, since urgent work may come at any time.
 CACHES = 2  # One per concurrent answer. A full cache of the default model takes 84 MB.
 SPOKEN_TOKEN_S = 0.2  # About how long a token takes to say, hence when the next one is due.
+FIRST_TOKENS = 6  # The voice waits for about this many.
 
 
 class _KvCache:
@@ -90,7 +91,7 @@ class LocalLlm:
         jinja = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
         self._template = jinja.from_string(template, globals=marks)
 
-        load = partial(open_session, folder / "model.onnx", stt_llm_threads())
+        load = partial(open_session, folder / "model.onnx", most_threads())
         session = load_at_low_priority(load)
         self._free = [_KvCache(session) for _ in range(CACHES)]
         self._slots = asyncio.Semaphore(CACHES)
@@ -114,7 +115,7 @@ class LocalLlm:
             try:
                 began, written = time.monotonic(), 0
                 while written < MAX_TOKENS:
-                    due = began + written * SPOKEN_TOKEN_S
+                    due = began + max(0, written - FIRST_TOKENS) * SPOKEN_TOKEN_S
                     token = await self._scheduler.run(partial(cache.advance, tokens), due)
                     if token is None:
                         continue
@@ -140,6 +141,9 @@ class LocalLlm:
     def _advance_if_free(self, cache: _KvCache, tokens: list[int]) -> None:
         if cache in self._free:
             cache.advance(tokens, IDLE_STEP)
+
+    def keep_warm(self) -> None:
+        """Do nothing, since the model is always loaded."""
 
     async def close(self) -> None:
         """Do nothing, since the model's memory is freed with the object."""

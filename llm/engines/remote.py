@@ -70,6 +70,7 @@ class RemoteLlm:
                 while True:
                     async with asyncio.timeout_at(deadline):
                         line = await response.content.readline()
+                    await asyncio.sleep(0)  # Lines that are already here would hog the loop.
                     field, _, data = line.decode(errors="replace").strip().partition(":")
                     if data.strip() == "[DONE]" or (answer.finished and not line):
                         break
@@ -81,11 +82,15 @@ class RemoteLlm:
                             yield text
                         if working:  # Keep-alives and empty deltas don't move the deadline.
                             deadline = clock() + STALL_TIMEOUT_S
+                await self._endpoint.keep_connection(response)
         for call in answer.calls:
             yield call
 
     async def prepare(self, messages: list[Message]) -> None:
         """Do nothing, since an endpoint keeps its own cache."""
+
+    def keep_warm(self) -> None:
+        self._endpoint.keep_warm()
 
     async def close(self) -> None:
         await self._endpoint.close()

@@ -1,9 +1,15 @@
 """Opens ONNX models with settings that suit a server whose cores are shared."""
 
+from functools import partial
 from pathlib import Path
+from typing import cast
 
+import numpy as np
 import onnxruntime
+from onnxruntime import RunOptions  # pyright: ignore[reportAttributeAccessIssue]
 
+from ..hardware import cores, idle_cores, load_at_low_priority, most_threads
+from ..scheduler import running_jobs
 from .files import ModelError
 
 _CUDA = "CUDAExecutionProvider"
@@ -33,3 +39,25 @@ def open_session(
     if device == "cuda" and _CUDA not in session.get_providers():  # onnxruntime only warns.
         raise ModelError("--device cuda: onnxruntime finds no GPU, or lacks CUDA or cuDNN.")
     return session
+
+
+class ElasticSession:
+    """Runs a model on several threads if their cores are free at that moment, and else on one.
+
+    Threads that share a core wait for each other at every step, and are then slower than one.
+    onnxruntime fixes a session's threads, so this holds two sessions.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._cores = cores()
+        self._threads = min(most_threads(), max(2, self._cores - 1))
+        self._narrow = self._wide = open_session(path)
+        if self._threads > 1:
+            self._wide = load_at_low_priority(partial(open_session, path, self._threads))
+
+    def run(
+        self, inputs: dict[str, np.ndarray], options: RunOptions | None = None
+    ) -> list[np.ndarray]:
+        spare = min(self._cores - running_jobs(), idle_cores())
+        session = self._wide if spare >= self._threads - 1 else self._narrow
+        return cast(list[np.ndarray], session.run(None, inputs, options))

@@ -153,7 +153,8 @@ class CallRegistry:
         return self._models.tts_scheduler.depth if self._models else 0
 
     def _stt_llm_jobs(self) -> int:
-        return self._models.stt_llm_scheduler.depth if self._models else 0
+        models = self._models
+        return models.stt_scheduler.depth + models.llm_scheduler.depth if models else 0
 
 
 REGISTRY = web.AppKey("registry", CallRegistry)

@@ -12,7 +12,7 @@ from ...tts.speech import Piece, SpeechStream
 RATE = 24_000  # This is OpenAI's rate, and raw PCM has no header to name another.
 
 
-async def pieces_of(speech: SpeechStream) -> AsyncGenerator[Piece, None]:
+async def pieces_of(speech: SpeechStream, mid_clause: bool = False) -> AsyncGenerator[Piece, None]:
     """Yield audio as fast as it is read. Calls, and streams with less buffered, go first."""
     # The listener is assumed to play the audio as it comes.
     plays_until = 0.0
@@ -20,7 +20,7 @@ async def pieces_of(speech: SpeechStream) -> AsyncGenerator[Piece, None]:
     def ahead_s() -> float:
         return max(0, plays_until - time.monotonic())
 
-    async with aclosing(speech.pieces(ahead_s, after_calls=True)) as pieces:
+    async with aclosing(speech.pieces(ahead_s, after_calls=True, mid_clause=mid_clause)) as pieces:
         async for piece in pieces:
             plays_until = max(plays_until, time.monotonic()) + len(piece.pcm) / RATE
             yield piece

@@ -169,7 +169,8 @@ class SpeechSocket:
 
     async def _speak(self, utterance: _Utterance) -> None:
         sentence, samples = None, 0
-        async with aclosing(pieces_of(utterance.speech)) as pieces:
+        # In the other formats each chunk is a file of its own, and those play with a gap.
+        async with aclosing(pieces_of(utterance.speech, utterance.form == "pcm")) as pieces:
             async for piece in pieces:
                 await self._report(utterance)
                 if piece.opens:

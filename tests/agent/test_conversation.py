@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from support.conversation import VOICE
+from voxline.agent import Agent, events
 from voxline.agent import conversation as conversation_module
-from voxline.agent import events
 from voxline.agent.conversation import MAX_QUEUED_REPLIES
 from voxline.agent.reply import MAX_TEXT_CHARS
+from voxline.agent.speculation import MAX_DISCARDED
 from voxline.agent.turns import thresholds
 from voxline.llm.protocol import LlmError
 
@@ -165,6 +166,56 @@ async def test_an_answer_made_ahead_is_not_used_once_the_conversation_has_change
     models.llm.script = ["high."]
     await conversation.run(1500)
     assert conversation.pitches() == {1500}
+
+
+@pytest.mark.parametrize(("final", "requests"), [("Why is it?", 1), ("Why is that?", 2)])
+async def test_a_stable_partial_begins_the_answer_before_the_transcript(
+    conversation, models, final, requests
+):
+    models.stt.caption, models.stt.text = "Why is it?", final
+    await conversation.run(800, VOICE)
+    assert models.llm.is_warm and not models.llm.prompts
+    await conversation.run(80)
+    assert len(models.llm.prompts) == 1 and not models.stt.seconds
+    await conversation.run(1500)
+    assert len(models.llm.prompts) == requests and models.llm.prompts[-1][-1]["content"] == final
+    assert conversation.outcomes() == [("completed", "An answer.")]
+
+
+@pytest.mark.parametrize("pause_ms", [80, 180])
+async def test_few_answers_are_discarded_however_often_the_caller_pauses(
+    conversation, models, pause_ms
+):
+    models.stt.caption, models.stt.text, models.llm.script = "I see it.", "I see it.", [None]
+    for _ in range(8):
+        await conversation.run(600, VOICE)
+        assert not models.llm.open
+        await conversation.run(pause_ms)
+    assert len(models.llm.prompts) == MAX_DISCARDED
+    models.llm.script = ["An answer."]
+    await conversation.run(2000)
+    assert conversation.outcomes() == [("completed", "An answer.")]
+
+
+@pytest.mark.parametrize(
+    ("is_own", "speculate", "is_early"),
+    [(False, None, True), (False, False, False), (True, None, False), (True, True, True)],
+)
+async def test_speculation_can_be_turned_off_and_an_own_agent_opts_in(
+    models, open_conversation, is_own, speculate, is_early
+):
+    async def respond(turn):
+        async for text in turn.llm():
+            yield text
+
+    models.stt.text = "I need a table."
+    conversation = open_conversation(
+        Agent(respond=respond if is_own else None, speculate=speculate)
+    )
+    await conversation.ask(500)
+    assert len(models.llm.prompts) == is_early and not conversation.of(events.TurnEnded)
+    await conversation.run(1500)
+    assert len(models.llm.prompts) == 1 and conversation.outcomes() == [("completed", "An answer.")]
 
 
 async def test_smart_turn_has_a_say_in_when_a_statement_ends(conversation, models):

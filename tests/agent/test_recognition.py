@@ -27,7 +27,7 @@ class WordCounter:
             if self.loud_frames % 10 == 0:
                 self._on_partial(Transcript(self._words()))
 
-    def request_partial(self):
+    def request_partial(self, context, in_pause=False):
         pass
 
     def flush(self, context):
@@ -70,7 +70,7 @@ async def test_captions_are_made_only_while_a_turn_is_spoken(models, open_conver
     await conversation.run(1500)
     kinds = [type(event) for event in conversation.events]
     assert events.PartlyTranscribed not in kinds[kinds.index(events.TurnEnded) :]
-    assert models.stt.captions == made == 3
+    assert (made, models.stt.captions) == (3, 4)  # The last is made as the pause begins.
 
 
 async def test_a_backchannel_gets_no_caption(models, open_conversation):
@@ -90,7 +90,7 @@ async def test_a_running_caption_of_discarded_audio_is_not_shown(models, open_co
         return Transcript("Why is it")
 
     may_end, conversation = asyncio.Event(), open_conversation()
-    models.stt.transcribe_if_idle = slowly
+    models.stt.transcribe_partial = slowly
     conversation.configure(replace(conversation.config, push_to_talk=True))
     conversation.clear_input()
     await conversation.run(1000, VOICE)

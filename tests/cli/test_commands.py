@@ -15,7 +15,8 @@ from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio, wav_writer
 from voxline.runtime.hardware import DEVICE
 from voxline.runtime.models.files import ModelError
-from voxline.stt.engines.whisper import ENGLISH_STT, Whisper
+from voxline.stt.engines.whisper import Whisper
+from voxline.stt.engines.whisper_files import ENGLISH_STT
 
 
 def assert_refused(done, cause):

@@ -1,11 +1,12 @@
 import os
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from voxline.runtime import hardware
+from voxline.runtime.models import sessions
 from voxline.runtime.models.files import ModelError
 from voxline.runtime.models.sessions import onnxruntime, open_session
 
@@ -46,13 +47,25 @@ def test_the_threads_that_a_model_starts_give_way_and_no_others_do():
 
     seen, before = [], niceness()
     hardware.load_at_low_priority(load)
-    assert seen == [min(before + hardware.STT_LLM_NICENESS, 19)] and niceness() == before
+    assert seen == [min(before + hardware.INFERENCE_NICENESS, 19)] and niceness() == before
 
 
-def test_only_an_optional_models_threads_get_idle_priority():
-    with ThreadPoolExecutor(1) as threads:  # It starts its thread at the first job.
-        policy = hardware.load_at_idle_priority(lambda: threads.submit(os.sched_getscheduler, 0))
-    assert policy.result() == os.SCHED_IDLE != os.sched_getscheduler(0)
+@pytest.mark.parametrize(
+    ("cores", "runnable", "jobs", "threads"),
+    [(2, 1, 1, 2), (2, 2, 1, 1), (2, 1, 2, 1), (8, 3, 2, 4), (8, 7, 1, 1), (1, 1, 1, 1)],
+)
+def test_a_run_takes_more_threads_only_if_their_cores_are_free(
+    cores, runnable, jobs, threads, tmp_path, monkeypatch
+):
+    (load := tmp_path / "loadavg").write_text(f"0.5 0.5 0.5 {runnable}/120 4430\n")
+    monkeypatch.setattr(hardware, "LOAD", load)
+    monkeypatch.setenv("VOXLINE_CORES", str(cores))
+    monkeypatch.setattr(os, "cpu_count", lambda: cores)
+    monkeypatch.setattr(sessions, "running_jobs", lambda: jobs)
+    monkeypatch.setattr(
+        sessions, "open_session", lambda _, threads=1: SimpleNamespace(run=lambda *_: threads)
+    )
+    assert sessions.ElasticSession(tmp_path).run({}) == threads
 
 
 def test_a_gpu_that_is_not_there_is_an_error_and_not_a_silent_slowdown(tmp_path, monkeypatch):

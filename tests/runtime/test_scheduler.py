@@ -1,10 +1,12 @@
 import asyncio
+import math
 import threading
+import time
 from contextlib import closing
 
 import pytest
 
-from voxline.runtime.scheduler import Scheduler
+from voxline.runtime.scheduler import URGENT_S, Scheduler
 
 
 @pytest.fixture
@@ -32,3 +34,47 @@ async def test_jobs_run_off_the_loop_and_an_error_costs_only_its_own(scheduler):
     with pytest.raises(ZeroDivisionError):
         await scheduler.run(lambda: 1 / 0, 0)
     assert await scheduler.run(threading.current_thread, 0) is not threading.current_thread()
+
+
+@pytest.fixture
+def two_cores(monkeypatch):
+    """Two schedulers, of which the first is running an urgent job until `may_end` is set."""
+    monkeypatch.setenv("VOXLINE_CORES", "2")
+    may_end = threading.Event()
+    with closing(Scheduler("busy")) as busy, closing(Scheduler("other")) as other:
+        busy.submit(may_end.wait, time.monotonic())
+        yield other, may_end
+        may_end.set()
+
+
+async def test_work_that_can_wait_leaves_the_core_to_another_schedulers_urgent_job(
+    two_cores, monkeypatch
+):
+    monkeypatch.setattr("voxline.runtime.scheduler.MAX_BLOCKING_S", math.inf)
+    other, may_end = two_cores
+    later = other.submit(may_end.is_set, math.inf)
+    await asyncio.sleep(0.1)
+    assert await other.run(lambda: "ran", time.monotonic()) == "ran" and not later.done()
+    may_end.set()
+    assert await asyncio.wrap_future(later)
+
+
+async def test_work_that_waited_runs_once_it_is_nearly_due(two_cores, monkeypatch):
+    monkeypatch.setattr("voxline.runtime.scheduler.MAX_BLOCKING_S", math.inf)
+    other, _ = two_cores
+    deadline = time.monotonic() + URGENT_S + 0.1
+    assert await other.run(time.monotonic, deadline) >= deadline - URGENT_S
+
+
+async def test_a_job_that_hangs_holds_no_other_back_for_ever(two_cores, monkeypatch):
+    monkeypatch.setattr("voxline.runtime.scheduler.MAX_BLOCKING_S", 0.05)
+    other, may_end = two_cores
+    assert not await other.run(may_end.is_set, math.inf)
+
+
+async def test_a_running_job_counts_as_overdue(scheduler):
+    has_begun, may_end = threading.Event(), threading.Event()
+    scheduler.submit(lambda: has_begun.set() or may_end.wait(), time.monotonic() - 5)
+    has_begun.wait()
+    assert scheduler.overdue_s >= 5 and not scheduler.depth
+    may_end.set()

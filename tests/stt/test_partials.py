@@ -22,10 +22,10 @@ class Paid(UtteranceStt):
 class Local(Paid):
     is_busy, is_slow = False, False
 
-    def has_spare_time(self):
+    def has_spare_time(self, at_once=False):
         return not self.is_busy
 
-    async def transcribe_if_idle(self, pcm, context):
+    async def transcribe_partial(self, pcm, context):
         if self.is_slow:
             await asyncio.Event().wait()
         return Transcript(f"{len(pcm) / HEAR_RATE:g}s guess.")
@@ -33,23 +33,27 @@ class Local(Paid):
 
 class Caller:
     def __init__(self, stt):
-        self.shown = []
-        self.stream = stt.stream(lambda partial: self.shown.append(partial.text))
+        self.partials = []
+        self.stream = stt.stream(self.partials.append)
 
-    async def says(self, seconds, level=0.1):
+    @property
+    def shown(self):
+        return [partial.text for partial in self.partials]
+
+    async def says(self, seconds, level=0.1, in_pause=False):
         for _ in range(round(seconds * HEAR_RATE / HEAR_FRAME)):
             self.stream.push(np.full(HEAR_FRAME, level, np.float32))
-        self.stream.request_partial()
+        self.stream.request_partial(SttContext(), in_pause)
         for _ in range(3):
             await asyncio.sleep(0)
 
 
-async def test_each_partial_replaces_the_last_and_builds_on_a_draft():
+async def test_each_partial_replaces_the_last_and_a_draft_is_shown_too():
     caller = Caller(Local())
     await caller.says(1), await caller.says(1)
     await caller.stream.flush(SttContext())
     await caller.says(1)
-    assert caller.shown == ["1s", "2s", "Final 2s.", "Final 2s. 1s"]
+    assert caller.shown == ["1s", "2s", "Final 2s.", "3s"]
     assert (await caller.stream.flush(SttContext())).text == "Final 3s."
     caller.stream.reset()
     await caller.says(0.5)
@@ -58,9 +62,9 @@ async def test_each_partial_replaces_the_last_and_builds_on_a_draft():
 
 async def test_a_long_speech_is_captioned_in_short_parts_that_are_cut_where_it_is_quiet():
     caller = Caller(Local())
-    await caller.says(4), await caller.says(0.1, level=0), await caller.says(1.9)
+    await caller.says(4), await caller.says(0.1, level=0), await caller.says(3.9)
     await caller.says(1)
-    assert caller.shown == ["4s", "4.1s", "4.05s guess. 2.95s"]
+    assert caller.shown == ["4s", "4.1s", "4.05s guess. 4.95s"]
 
 
 async def test_a_busy_recogniser_shows_nothing_and_catches_up():
@@ -77,6 +81,44 @@ async def test_a_final_transcript_does_not_wait_for_a_partial():
     stt.is_slow = True
     await caller.says(1)
     assert (await caller.stream.flush(SttContext())).text == "Final 1s."
+
+
+class Scripted(Local):
+    def __init__(self, *texts):
+        self.texts, self.drafts = list(texts), []
+
+    async def transcribe(self, pcm, context):
+        self.drafts.append(context.draft)
+        return Transcript(self.texts.pop(0))
+
+    transcribe_partial = transcribe
+
+
+async def test_each_pass_gets_the_last_ones_words_as_its_draft():
+    caller = Caller(stt := Scripted("A large.", "A large lot.", "A large latte.", "Hi."))
+    await caller.says(1), await caller.says(1), await caller.stream.flush(SttContext())
+    caller.stream.reset()
+    await caller.says(1)
+    assert stt.drafts == ["", "A large.", "A large lot.", ""]
+
+
+async def test_words_that_are_kept_are_no_part_of_the_draft():
+    caller = Caller(stt := Scripted("A large.", "A large latte.", "With me.", "With milk."))
+    await caller.says(6), await caller.stream.flush(SttContext(voice_s=6)), await caller.says(1)
+    assert (await caller.stream.flush(SttContext(voice_s=7))).text == "A large latte. With milk."
+    assert stt.drafts == ["", "A large.", "", "With me."]
+    assert caller.shown[2] == "A large latte. With"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "in_pause", "is_stable"),
+    [("A large lot.", True, True), ("A large lot.", False, False), ("A lodge is.", True, False)],
+)
+async def test_a_partial_is_stable_in_a_pause_if_it_keeps_the_last(earlier, in_pause, is_stable):
+    caller = Caller(Scripted(earlier, "A large latte."))
+    await caller.says(1), await caller.says(0.2, in_pause=in_pause)
+    last = caller.partials[-1]
+    assert (last.text, last.is_stable) == ("A large latte." if in_pause else "A large", is_stable)
 
 
 async def test_a_remote_recogniser_gets_no_request_for_a_partial():

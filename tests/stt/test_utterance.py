@@ -162,7 +162,7 @@ async def test_words_of_the_context_are_kept_only_if_the_like_is_heard_without_i
     stream = (stt := Scripted("Siobhan.", unprompted)).stream(print)
     push(stream, 1)
     assert (await stream.flush(SttContext(vocabulary=["Siobhan"]))).text == heard
-    assert stt.asked[1][1] == SttContext()
+    assert stt.asked[1][1] == SttContext(draft="Siobhan.")
 
 
 @pytest.mark.parametrize(

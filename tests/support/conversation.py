@@ -24,11 +24,7 @@ class SteppedConversation(Conversation):
     async def run(self, ms, frame=QUIET):
         for _ in range(ms // 20):
             # The models keep up: each has finished a job before the next frame.
-            for scheduler in (
-                self.models.stt_llm_scheduler,
-                self.models.turn_scheduler,
-                self.models.tts_scheduler,
-            ):
+            for scheduler in reversed(self.models.schedulers):
                 await scheduler.run(int, math.inf)
             self.hear(frame)
             self.frames.append(self.next_frame())

@@ -79,14 +79,14 @@ class FakeStt(UtteranceStt):
     def __init__(self):
         self.text, self.seconds, self.delay_s = "Why?", [], 0
         self.contexts = []
-        self.caption, self.captions = None, 0
+        self.caption, self.captions = "", 0
 
-    def has_spare_time(self):
+    def has_spare_time(self, at_once=False):
         return True
 
-    async def transcribe_if_idle(self, pcm, context):
+    async def transcribe_partial(self, pcm, context):
         self.captions += 1
-        return self.caption and Transcript(self.caption)
+        return Transcript(self.caption)
 
     async def transcribe(self, pcm, context):
         self.seconds.append(len(pcm) / HEAR_RATE)
@@ -123,6 +123,9 @@ class FakeLlm:
 
     async def prepare(self, messages):
         self.prepared = messages
+
+    def keep_warm(self):
+        self.is_warm = True
 
     async def close(self):
         pass

@@ -59,7 +59,8 @@ def clip(text):
 
 @functools.cache
 def whisper(language="en"):
-    from voxline.stt.engines.whisper import Whisper, default_whisper
+    from voxline.stt.engines.whisper import Whisper
+    from voxline.stt.engines.whisper_files import default_whisper
 
     return Whisper(default_whisper(language), language, Scheduler("stt"))
 

@@ -156,9 +156,9 @@ async def test_a_text_with_nothing_to_say_is_reported(begin):
 async def test_a_stalled_writer_is_spoken_up_to_what_may_be_unfinished(begin):
     speech = begin(voice := ToneVoice())
     pieces = speech.pieces()
-    speech.write("It is 2.")
+    speech.write("It is 2")
     await asyncio.wait_for(anext(pieces), 30)
-    speech.write("5 now.")
+    speech.write(".5 now.")
     speech.finish()
     assert [piece async for piece in pieces] and voice.chunks == ["It is", "two point five now."]
 

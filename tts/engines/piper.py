@@ -1,20 +1,24 @@
 """Finds a Piper voice by name or path, and synthesises timed audio with it."""
 
 import functools
+import itertools
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...runtime.hardware import DEVICE, TTS_NICENESS, cores, load_at_low_priority
+from ...runtime.hardware import DEVICE, cores, load_at_low_priority
 from ...runtime.models.files import ModelError, locate
+from ..growing import NEEDS_WORDS, GrowingPhrase
+from ..timing import Span
 from ..voice import Audio, Phrase, PhraseTooLongError, Voice
 from .phonemes import phonemize, word_spans
-from .piper_model import Inputs, load_model
+from .piper_model import Inputs, WindowedModel, load_model
 
 REPOSITORY = "rhasspy/piper-voices"
 # Piper scales each sentence by its peak, which a stream doesn't know yet. Instead, one gain per
@@ -23,6 +27,7 @@ LOUDNESS = 0.09
 # The encoder's time and memory grow with the square of this. Prose of the chunker's greatest
 # length fits; digits and spelled-out letters, at up to ten phonemes each, may not.
 MAX_PHONEMES = 360
+CONTEXT_WORDS = 8  # A growing phrase is encoded again from this many words before the new ones.
 
 _NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
 
@@ -74,31 +79,51 @@ class PiperVoice(Voice):
             self._settings["sid"] = np.array([number])
         settings = self.rate, min(2, cores()), DEVICE.get()
         load = functools.partial(load_model, path.absolute(), *settings)
-        self._model = load_at_low_priority(load, TTS_NICENESS)
+        self._model = load_at_low_priority(load)
+        self._joins_phrases = isinstance(self._model, WindowedModel)
         self._gain = 1.0
         self._warm_up()
 
     def synthesize(self, phrase: Phrase) -> Iterator[Audio]:
-        phonemes = self._phonemize(" ".join(phrase.words))
-        if not any(phoneme.isalpha() for phoneme in phonemes):
-            return
-        if len(phonemes) > MAX_PHONEMES:
-            raise PhraseTooLongError
-        inputs, first_ids = self.inputs(phonemes)
-        inputs["scales"] = inputs["scales"] / np.array([1, phrase.speed, 1], np.float32)
-        rendering = self._model.render(inputs)
-        windows = (np.clip(pcm * np.float32(self._gain), -1, 1) for pcm in rendering.windows)
-        yield Audio(first := next(windows))
-        # Word times come second, so that the first audio does not wait the 3 ms that they take.
-        id_starts = np.concatenate([[0], np.cumsum(rendering.samples_per_id)]) / self.rate
-        starts = id_starts[first_ids].tolist()
-        word_times = []
-        for start, end in word_spans(phrase.words, phonemes, self._phonemize):
-            # The voice begins a word during the space before it.
-            follows_space = phonemes[start - 1 : start] == " " and start < end
-            word_times.append((starts[start - follows_space], starts[end]))
-        yield Audio(first[:0], word_times)
-        yield from (Audio(pcm) for pcm in windows)
+        rendering, word_times = self._model.start(), list[Span]()
+        following = phrase.following if isinstance(phrase, GrowingPhrase) else []
+        is_growing = bool(following)
+        while len(word_times) < len(phrase.words):
+            part = self._next_part(phrase.words, len(word_times), following, is_growing)
+            if not (is_growing or any(map(str.isalpha, part.phonemes))):
+                return
+            inputs, first_ids = self.inputs(part.phonemes)
+            inputs["scales"] = inputs["scales"] / np.array([1, phrase.speed, 1], np.float32)
+            first_id = first_ids[part.spans[part.start][0]] if word_times else 0
+            end_id = first_ids[part.spans[part.end][0]] if part.end < len(part.words) else None
+            starts = (rendering.encode(inputs, first_id)[first_ids] / self.rate).tolist()
+            blocks = (Audio(np.clip(pcm * self._gain, -1, 1)) for pcm in rendering.windows(end_id))
+            # Word times come second, so that the first audio does not wait the 3 ms that they take.
+            yield from itertools.islice(blocks, 1)
+            word_times += [(starts[a], starts[b]) for a, b in part.spans[part.start : part.end]]
+            yield Audio(np.zeros(0, np.float32), [*word_times])
+            yield from blocks
+            if following and len(word_times) == len(phrase.words):
+                yield NEEDS_WORDS
+
+    def _next_part(
+        self, words: Sequence[str], spoken: int, following: list[str], is_growing: bool
+    ) -> "_Part":
+        """Choose the words that the encoder reads next: the unspoken ones, and their context."""
+        if not is_growing:
+            if len((part := _Part(words, 0, len(words), self._phonemize)).phonemes) > MAX_PHONEMES:
+                raise PhraseTooLongError
+            return part
+        known, count, context = [*words, *following], len(words) - spoken, CONTEXT_WORDS
+        # Where the writer has stalled in mid-clause, the voice should not fall as at a full stop.
+        known[-1] += "," * (not following and known[-1][-1].isalnum())
+        while True:
+            start, end = max(0, spoken - context), spoken + count
+            read = known[start : end + max(1, min(context, 2))]
+            part = _Part(read, spoken - start, end - start, self._phonemize)
+            if len(part.phonemes) <= MAX_PHONEMES or (count, context) == (1, 0):
+                return part
+            count, context = max(1, count // 2), context // 2
 
     def inputs(self, phonemes: str) -> tuple[Inputs, list[int]]:
         """Return the network's inputs, and the index of each phoneme's first id and of the end."""
@@ -121,6 +146,28 @@ class PiperVoice(Voice):
         windows = self.synthesize(Phrase(words))
         pcm = np.concatenate([window.pcm for window in windows])
         self._gain = LOUDNESS / max(float(pcm.std()), 1e-3)
+
+
+@dataclass
+class _Part:
+    """The words of one run of the encoder. Those from `start` to `end` are to be spoken."""
+
+    words: Sequence[str]
+    start: int
+    end: int
+    phonemize: Callable[[str], str]
+
+    @functools.cached_property
+    def phonemes(self) -> str:
+        return self.phonemize(" ".join(self.words))
+
+    @functools.cached_property
+    def spans(self) -> list[tuple[int, int]]:
+        """Each word's slice of the phonemes. The voice begins a word during the space before it."""
+        return [
+            (start - (self.phonemes[start - 1 : start] == " " and start < end), end)
+            for start, end in word_spans(self.words, self.phonemes, self.phonemize)
+        ]
 
 
 def _speaker_number(config: dict[str, Any], speaker: str, voice: str) -> int:

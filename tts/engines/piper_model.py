@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 from onnxruntime import InferenceSession
@@ -29,15 +29,10 @@ LIGHT_VOCODER_BYTES = 4_000_000  # The fine stage is 1 MB in a medium voice, 13 
 # A window may take this share of the audio already made, so that a busy core leaves no gap.
 HEADROOM = 0.5
 
+_PRIOR = "prior"
+
 Inputs = dict[str, np.ndarray]
 Opener = Callable[..., InferenceSession]
-
-
-class Rendering(NamedTuple):
-    """One phrase's phoneme durations, and its audio, which is computed as it is read."""
-
-    samples_per_id: np.ndarray
-    windows: Iterator[Samples]
 
 
 class _Stage:
@@ -63,25 +58,33 @@ class _Stage:
 class _StageOutput:
     """A stage's output for one phrase, as far as it has been computed."""
 
-    def __init__(self, stage: _Stage, source: "_StageOutput | np.ndarray", encoded: Inputs) -> None:
-        self._stage, self._source, self._encoded = stage, source, encoded
-        self.total: int = source.total if isinstance(source, _StageOutput) else source.shape[-1]
+    def __init__(self, stage: _Stage, source: "_StageOutput | None") -> None:
+        """Without a `source`, the stage reads the prior."""
+        self._stage, self._source = stage, source
         self._frames, self.output = 0, np.zeros(0, np.float32)
 
-    def extend(self, needed: int, ahead: int) -> Iterator[None]:
+    def extend(self, encoded: Inputs, needed: int, ahead: int) -> Iterator[None]:
         """Compute up to frame `needed`, or `ahead` more frames if further. Yield after each run."""
-        if min(needed, self.total) <= self._frames:
+        stage, up, total = self._stage, self._stage.upsampling, encoded[_PRIOR].shape[-1]
+        if min(needed, total) <= self._frames:
             return
-        stage, source, up = self._stage, self._source, self._stage.upsampling
-        end = min(max(needed, self._frames + min(ahead, stage.ahead)), self.total)
-        if isinstance(source, _StageOutput):
-            yield from source.extend(end + stage.context, ahead)
-            source = source.output
-        new = stage.window(source, self._encoded, self._frames, end)
-        if not self._frames:
-            self.output = np.zeros((*new.shape[:-1], self.total * up), np.float32)
+        end = min(max(needed, self._frames + min(ahead, stage.ahead)), total)
+        if self._source:
+            yield from self._source.extend(encoded, end + stage.context, ahead)
+        source = self._source.output if self._source else encoded[_PRIOR]
+        new = stage.window(source, encoded, self._frames, end)
+        if self.output.shape[-1] != total * up:
+            done, self.output = self.output, np.zeros((*new.shape[:-1], total * up), np.float32)
+            self.output[..., : self._frames * up] = done[..., : self._frames * up]
         self.output[..., self._frames * up : end * up], self._frames = new, end
         yield
+
+    def keep(self, start: int, end: int) -> None:
+        """Forget all but the frames from `start` to `end`, and count from `start`."""
+        up, last = self._stage.upsampling, min(end, self._frames)
+        self.output, self._frames = self.output[..., start * up : last * up], last - start
+        if self._source:
+            self._source.keep(start, end)
 
 
 # It runs in float32 on onnxruntime: int8 saves only 2 to 18%, with errors just 17 to 32 dB down.
@@ -95,38 +98,78 @@ class WindowedModel:
             # A second thread would start a sentence 5 ms sooner, for a quarter more CPU.
             opener = partial(opener, threads=1)
         self._encoder = opener(_fastest_encoder(folder))
-        self._encoded = [output.name for output in self._encoder.get_outputs()]
-        *self._flow, self._coarse, self._fine = (_Stage(folder, n, plan, opener) for n in plan)
-        self._frame_samples = self._coarse.upsampling * self._fine.upsampling
-        self._frame_s = self._frame_samples / rate
-        self._rtf = 0.0  # A moving average of the real-time factor.
+        self._encoded = [_PRIOR, *(output.name for output in self._encoder.get_outputs()[2:])]
+        self.per_frame = {_PRIOR, *(name for stage in plan.values() for name in stage["per_frame"])}
+        *self.flow, self.coarse, self.fine = (_Stage(folder, name, plan, opener) for name in plan)
+        self.frame_samples = self.coarse.upsampling * self.fine.upsampling
+        self.frame_s = self.frame_samples / rate
+        self.rtf = 0.0  # A moving average of the real-time factor.
 
-    def render(self, inputs: Inputs) -> Rendering:
-        outputs = cast(list[np.ndarray], self._encoder.run(None, inputs))
-        durations, prior = outputs[:2]
-        windows = self._windows(prior, dict(zip(self._encoded, outputs, strict=True)))
-        return Rendering(durations.ravel() * self._frame_samples, windows)
+    def encode(self, inputs: Inputs) -> tuple[np.ndarray, Inputs]:
+        """Return each id's duration in frames, and what the later stages read."""
+        durations, *outputs = cast(list[np.ndarray], self._encoder.run(None, inputs))
+        return durations.ravel().astype(int), dict(zip(self._encoded, outputs, strict=True))
 
-    def _windows(self, prior: np.ndarray, encoded: Inputs) -> Iterator[Samples]:
-        total, context, up = prior.shape[-1], self._coarse.context, self._coarse.upsampling
-        source, start = prior, 0
-        for layer in self._flow:
-            source = _StageOutput(layer, source, encoded)
-        coarse = _StageOutput(self._coarse, source, encoded)
-        margin = math.ceil(self._fine.context / up)
-        for size in window_sizes(self._rtf, context):
-            end, has_slack = min(start + size, total), start > WINDOW
-            began = time.perf_counter()
-            for _ in coarse.extend(end + margin, ahead=start * has_slack):
+    def start(self) -> "WindowedRendering":
+        return WindowedRendering(self)
+
+
+class WindowedRendering:
+    """Renders one phrase, whose frames may come from several runs of the encoder.
+
+    All after the encoder is convolution, so frames that are joined come out as one sound.
+    """
+
+    def __init__(self, model: WindowedModel) -> None:
+        self._model, source = model, None
+        for layer in model.flow:
+            source = _StageOutput(layer, source)
+        self._coarse = _StageOutput(model.coarse, source)
+        self._sizes = window_sizes(model.rtf, model.coarse.context)
+        self._margin = math.ceil(model.fine.context / model.coarse.upsampling)
+        self._context = max(stage.context for stage in (*model.flow, model.coarse)) + self._margin
+        self._encoded: Inputs = {}
+        self._frame_of_id = np.zeros(0, int)
+        self._forgotten = self._spoken = self._final = 0  # The last two count from the first.
+
+    def encode(self, inputs: Inputs, first_id: int = 0) -> np.ndarray:
+        """Append the frames from `first_id` on. Return the sample at which each id starts.
+
+        They replace the frames that the last call of `windows` did not reach.
+        """
+        durations, encoded = self._model.encode(inputs)
+        starts = np.concatenate([[0], np.cumsum(durations)])
+        if self._encoded:
+            start, first = max(0, self._spoken - self._context), starts[first_id]
+            for name in self._model.per_frame:
+                parts = self._encoded[name][..., start : self._final], encoded[name][..., first:]
+                encoded[name] = np.concatenate(parts, axis=-1)
+            self._coarse.keep(start, self._final)
+            self._forgotten += start
+            self._spoken, self._final = self._spoken - start, self._final - start
+        self._encoded, self._frame_of_id = encoded, starts - starts[first_id] + self._final
+        return (self._frame_of_id + self._forgotten) * self._model.frame_samples
+
+    def windows(self, end_id: int | None = None) -> Iterator[Samples]:
+        """Yield the audio up to `end_id`, or to the end. The frames after it are only context."""
+        model, encoded, up = self._model, self._encoded, self._model.coarse.upsampling
+        self._final = int(self._frame_of_id[-1 if end_id is None else end_id])
+        # The last samples depend on the next frames, and so wait for the real ones.
+        last = self._final - (0 if end_id is None else self._margin)
+        while (start := self._spoken) < last:
+            end, done = min(start + next(self._sizes), last), self._forgotten + start
+            began, has_slack = time.perf_counter(), done > WINDOW
+            ahead = min(done * has_slack, self._final - start)
+            for _ in self._coarse.extend(encoded, end + self._margin, ahead):
                 if has_slack:  # Yield after each run, so that another call waits for only one.
                     yield np.zeros(0, np.float32)
-            pcm = self._fine.window(coarse.output, encoded, start * up, end * up).ravel()
+            pcm = model.fine.window(self._coarse.output, encoded, start * up, end * up).ravel()
             if not has_slack:
-                rtf = (time.perf_counter() - began) / self._frame_s / (end - start + 2 * context)
-                self._rtf += (rtf - self._rtf) * (0.2 if self._rtf else 1)
+                frames = end - start + 2 * model.coarse.context
+                rtf = (time.perf_counter() - began) / model.frame_s / frames
+                model.rtf += (rtf - model.rtf) * (0.2 if model.rtf else 1)
+            self._spoken = end
             yield pcm
-            if (start := end) == total:
-                return
 
 
 def _fastest_encoder(folder: Path) -> Path:
@@ -160,11 +203,22 @@ class WholeModel:
         self._session = opener(path)
         self._rate = rate
 
-    def render(self, inputs: Inputs) -> Rendering:
-        pcm = cast(Samples, self._session.run(None, inputs)[0]).ravel()
-        ids = inputs["input"].size
-        seconds = (pcm[start : start + self._rate] for start in range(0, len(pcm), self._rate))
-        return Rendering(np.full(ids, len(pcm) / ids), seconds)
+    def start(self) -> "WholeRendering":
+        return WholeRendering(self._session, self._rate)
+
+
+class WholeRendering:
+    def __init__(self, session: InferenceSession, rate: int) -> None:
+        self._session, self._rate = session, rate
+        self._pcm: Samples = np.zeros(0, np.float32)
+
+    def encode(self, inputs: Inputs, first_id: int = 0) -> np.ndarray:
+        self._pcm = cast(Samples, self._session.run(None, inputs)[0]).ravel()
+        return np.linspace(0, len(self._pcm), inputs["input"].size + 1)
+
+    def windows(self, end_id: int | None = None) -> Iterator[Samples]:
+        pcm, rate = self._pcm, self._rate
+        return (pcm[start : start + rate] for start in range(0, len(pcm), rate))
 
 
 @cache  # The speakers of one voice share its model.

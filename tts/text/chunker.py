@@ -1,13 +1,12 @@
 """Cuts text that is still being written into chunks that sound right when spoken alone."""
 
-import enum
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 from ..profiles import DEFAULT_PROFILE, Profile
 from .markup import MarkupStripper
-from .normalizer import Cut, Normalizer, Token
+from .normalizer import Cut, Normalizer, Stall, Token
 from .scripts import join, length
 
 # Lengths are speaking time, in Chinese characters. This is about 290 characters of English:
@@ -17,16 +16,10 @@ MAX_CHUNK = 90
 # over this many times the profile's first chunk is cut at a clause.
 STREAMED_FIRST_CHUNKS = 4
 OVERRUN = 1.25  # A chunk may be this much longer, to end at a mark.
-_STEP_CHARS, _STEPS = 128, 8  # One `take` reads this much at most, so that it is always brief.
+_STEP_CHARS, _STEPS = 128, 2  # One `take` reads this much at most, so that it is always brief.
 _EMPHASIS = "*_`~"
 
-
-class Stall(enum.IntEnum):
-    """How long it has been since more text arrived."""
-
-    NONE = 0
-    PAUSED = 1  # A final punctuation mark counts, although no space has followed it yet.
-    STALLED = 2  # Everything is spoken except a word that may be unfinished.
+Fits = Callable[[Token], bool]  # Tells whether a word can be joined to a phrase under way.
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,8 @@ class Chunk:
 
     source: str
     tokens: list[Token]
+    following: list[str] = field(default_factory=list)
+    """The next words, if the phrase goes on in the next chunk."""
 
     @property
     def spoken(self) -> str:
@@ -67,24 +62,34 @@ class Chunker:
     def exhausted(self) -> bool:
         return self.finished and self._taken == len(self.text) and not self._normalizer.tokens
 
-    def take(self, stall: Stall = Stall.NONE) -> Chunk | None:
-        """Return the next chunk, or None if it is not ready."""
+    def take(self, stall: Stall = Stall.NONE, fits: Fits | None = None) -> Chunk | None:
+        """Return the next chunk, or None if it is not ready. It holds only words that `fits`."""
         tokens = self._normalizer.tokens
         self._read(stall)
         ends = list(itertools.accumulate(length(token.spoken) for token in tokens))
         count = self._choose(ends)
         if not count and (self._all_read or (stall == Stall.STALLED and not self.reading)):
             count = len(tokens)
+        chunk = self._cut(min(count, max(1, self.count_ready(fits))) if fits else count)
+        return chunk if chunk.source or chunk.tokens else None
+
+    def count_ready(self, fits: Fits) -> int:
+        """Count the next words that fit, and that more text can no longer change."""
+        tokens = self._normalizer.tokens
+        return len(list(itertools.takewhile(fits, tokens)))
+
+    def take_part(self, fits: Fits, following: int) -> Chunk:
+        """Return the ready words of an unfinished clause, but leave the last `following`."""
+        return self._cut(max(1, self.count_ready(fits) - following), following)
+
+    def _cut(self, count: int, following: int = 0) -> Chunk:
+        tokens = self._normalizer.tokens
         taken = [self._with_emphasis(tokens.popleft()) for _ in range(count)]
-        if self._all_read and not tokens:
-            end = len(self.text)
-        elif taken:
-            end = max(self._taken, taken[-1].end)
-        else:
-            return None
-        self._spoken += ends[count - 1] if count else 0
+        end = max(self._taken, taken[-1].end) if taken else self._taken
+        end = len(self.text) if self._all_read and not tokens else end
+        self._spoken += sum(length(token.spoken) for token in taken)
         source, self._taken = self.text[self._taken : end], end
-        return Chunk(source, taken) if source or taken else None
+        return Chunk(source, taken, [token.spoken for token in list(tokens)[:following]])
 
     def _read(self, stall: Stall) -> None:
         """Read as far as the next cut needs."""
@@ -98,7 +103,7 @@ class Chunker:
             plain = markup.strip(self.text, self.finished, _STEP_CHARS)
             self.reading = before < markup.at < len(self.text)
             self._all_read = self.finished and markup.at == len(self.text)
-            self._normalizer.read(plain, self._all_read, paused=bool(stall) and not self.reading)
+            self._normalizer.read(plain, self._all_read, Stall.NONE if self.reading else stall)
             if not self.reading:
                 break
 

@@ -12,7 +12,7 @@ from .mandarin import rules as mandarin
 from .rules import CONTEXT_CHARS, Rules, any_of
 from .scripts import CJK_MARKS, HAN, base_language, is_cjk, join
 from .tags import BLOCK, ITEM, PAUSES, pause_s
-from .units import MANDARIN_UNITS
+from .units import ENGLISH_UNITS, MANDARIN_UNITS
 
 
 class Cut(enum.IntEnum):
@@ -24,6 +24,14 @@ class Cut(enum.IntEnum):
     CLAUSE = 3
     SENTENCE = 4
     PARAGRAPH = 5
+
+
+class Stall(enum.IntEnum):
+    """How long it has been since more text arrived."""
+
+    NONE = 0
+    PAUSED = 1  # A final punctuation mark counts, although no space has followed it yet.
+    STALLED = 2  # Everything is spoken except a word that may be unfinished, as "42" may.
 
 
 @dataclass
@@ -66,9 +74,13 @@ _SETTLES = re.compile(
 )
 # Once the writer has paused, a final mark counts without the space that would prove it.
 _LAST_MARK = re.compile(
-    rf"(?:(?<![^ \n])(?P<word>{_LETTER}{{1,40}}(?:'[a-z]{{1,2}})?)\."
+    rf"(?:(?<![^ \n])(?:{_LETTER}{{1,40}}(?:'[a-z]{{1,2}})?)\."
     rf"|(?<![^ \n]){_LETTER}{{1,40}}[,;]"
     rf"|(?<![^ \n])[^\s/]{{1,60}}[!?]|[。！？；]|(?<![!-~])[，：])[{_CLOSERS}]{{0,4}}\Z"
+)
+# Once it has stalled, so does a full stop after a number, though a decimal point looks the same.
+_LAST_NUMBER = re.compile(
+    rf"\d(?:%|st|nd|rd|th| ?[ap]\.m| ?(?:{any_of(ENGLISH_UNITS)}))?\.[{_CLOSERS}]{{0,4}}\Z"
 )
 _RUNS_INTO_HAN = re.compile(
     rf"[^\s!?;{HAN}{CJK_MARKS}{PAUSES}]{{1,60}}(?:(?<![.,;:!?A-Za-z\"')]) )?[“《]?[{HAN}]"
@@ -95,9 +107,10 @@ class Normalizer:
         self._joinable = False  # Whether the next word, if no space precedes it, joins the last.
         self._has_han = self._language == "zh"
         self._latin: deque[str] = deque(maxlen=4)  # The words since the last Chinese one.
-        self._said_early = ""  # A word whose full stop may yet prove to be part of an address.
+        self._last_word = "", ""  # As written, and as spoken.
+        self._said_early = False  # Its full stop may yet prove to be inside an address or a number.
 
-    def read(self, plain: list[tuple[str, int]], finished: bool, paused: bool) -> None:
+    def read(self, plain: list[tuple[str, int]], finished: bool, stall: Stall) -> None:
         """Tokenize more text. `plain` holds its characters, each with its source offset."""
         drop = max(0, self._at - 3 * CONTEXT_CHARS)
         self._text = self._text[drop:] + "".join(char for char, _ in plain)
@@ -106,11 +119,17 @@ class Normalizer:
         settled = len(self._text) if finished else self._settled()
         if self._said_early and settled > self._at:
             self._reopen()
-        last = _LAST_MARK.search(self._text, self._at) if paused and not finished else None
-        if last and not LOOKS_AHEAD.search(self._text[-12:]):
-            settled, self._said_early = len(self._text), last["word"] or ""
+        if not finished and self._ends_after(stall):
+            settled, self._said_early = len(self._text), self._text.endswith(".")
         while self._at < settled and self._next(settled):
             pass
+
+    def _ends_after(self, stall: Stall) -> bool:
+        """Tell whether the text's last mark is taken as final, now that no more has come."""
+        text, at = self._text, self._at
+        if stall == Stall.STALLED and not self._has_han and _LAST_NUMBER.search(text, at):
+            return True
+        return bool(stall and _LAST_MARK.search(text, at) and not LOOKS_AHEAD.search(text[-12:]))
 
     def _settled(self) -> int:
         text, settled = self._text, len(self._text) - _MAX_LOOKAHEAD
@@ -120,9 +139,9 @@ class Normalizer:
         return settled
 
     def _reopen(self) -> None:
-        """Speak the rest of an address, as when "com" arrives after "example." was spoken."""
-        word, self._said_early = self._said_early, ""
-        start = self._at - len(word) - 1
+        """Speak the rest of a word, as when "com" follows "example.", or "5" follows "42."."""
+        (written, word), self._said_early = self._last_word, False
+        start = max(0, self._at - len(written) - 1)
         found = (rules := self._rules(start)) and rules.read(self._text, start)
         if found and found[0] > self._at:
             self._word(found[0], found[1].removeprefix(word).strip())
@@ -194,6 +213,7 @@ class Normalizer:
         return True
 
     def _word(self, end: int, spoken: str) -> None:
+        self._last_word = self._text[self._at : end], spoken
         if self.tokens and _NUMBER_GOES_ON.match(self._text, self._at):
             self.tokens[-1].cut = Cut.BOUND
         last = self.tokens[-1] if self.tokens and self._joinable else None

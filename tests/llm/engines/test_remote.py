@@ -21,7 +21,7 @@ def chunk(**delta):
 @pytest.fixture
 async def endpoint():
     """Answers with `reply`, or streams `parts`, of which None means keep-alives for ever."""
-    endpoint = SimpleNamespace(reply=None, parts=[], left=asyncio.Event())
+    endpoint = SimpleNamespace(reply=None, parts=[], left=asyncio.Event(), requests=[])
 
     async def complete(request):
         endpoint.body, endpoint.headers = await request.json(), request.headers
@@ -43,7 +43,12 @@ async def endpoint():
             endpoint.left.set()
         return response
 
-    app = web.Application()
+    @web.middleware
+    async def note(request, handler):
+        endpoint.requests.append((request.method, request.transport.get_extra_info("peername")))
+        return await handler(request)
+
+    app = web.Application(middlewares=[note])
     app.router.add_post("/v1/chat/completions", complete)
     async with TestServer(app) as server:
         endpoint.url = str(server.make_url(""))
@@ -134,3 +139,25 @@ async def test_an_endpoint_that_is_down_is_named_without_its_password():
     address = f"127.0.0.1:{unused_port()}"
     with pytest.raises(LlmError, match=f"^The LLM at http://{address} can't be reached"):
         await answer(f"http://me:hunter2@{address}/v1", key=None)
+
+
+async def test_one_connection_is_opened_ahead_and_serves_every_answer(endpoint, monkeypatch):
+    monkeypatch.setattr("voxline.runtime.endpoint.BODY_END_S", 5)
+    monkeypatch.setattr("voxline.runtime.endpoint.WARM_S", 60)
+    endpoint.parts, llm = (
+        [chunk(content="Hi"), b"data: [DONE]\n\n"],
+        RemoteLlm(endpoint.url, "", ""),
+    )
+    for _ in range(2):
+        llm.keep_warm(), llm.keep_warm()
+        await llm._endpoint._warming
+        assert [text async for text in llm.answer(MESSAGES)] == ["Hi"]
+    await llm.close()
+    methods, peers = zip(*endpoint.requests, strict=True)
+    assert methods == ("HEAD", "POST", "POST") and len(set(peers)) == 1
+
+
+async def test_warming_an_endpoint_that_is_down_raises_nothing():
+    (llm := RemoteLlm(f"http://127.0.0.1:{unused_port()}", "", "")).keep_warm()
+    assert await llm._endpoint._warming is None
+    await llm.close()

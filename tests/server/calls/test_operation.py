@@ -44,7 +44,7 @@ async def test_over_capacity_a_call_is_refused_and_the_others_go_on(start_app):
     assert (await metrics(app))["calls_refused_total",] == 2
 
 
-@pytest.mark.parametrize("late", ["loop", "tts_scheduler", "stt_llm_scheduler"])
+@pytest.mark.parametrize("late", ["loop", "tts_scheduler", "stt_scheduler", "llm_scheduler"])
 async def test_calls_are_refused_while_work_runs_late_and_taken_again_after(
     app, caller, models, late
 ):

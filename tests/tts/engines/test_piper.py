@@ -16,7 +16,8 @@ from voxline.runtime.models.files import ModelError
 from voxline.tts import Phrase
 from voxline.tts.engines import piper_model
 from voxline.tts.engines.phonemes import phonemize, word_spans
-from voxline.tts.engines.piper import PiperVoice, find_voice
+from voxline.tts.engines.piper import MAX_PHONEMES, PiperVoice, find_voice
+from voxline.tts.growing import NEEDS_WORDS, GrowingPhrase
 from voxline.tts.voice import PhraseTooLongError
 
 VOICES = ["en_US-ljspeech-medium", "en_US-john-medium", "en_US-norman-medium", "en_GB-cori-high"]
@@ -32,16 +33,34 @@ def exported_encoder(path):
     return onnxruntime.InferenceSession(folder / "encoder.onnx")
 
 
+def windows_of(model, inputs):
+    (rendering := model.start()).encode(inputs)
+    return list(rendering.windows())
+
+
+def grown(voice, text, step):
+    """Returns the audio and word times of a phrase that gets `step` more words at a time."""
+    said, pcm, times = text.split(), [], []
+    phrase = GrowingPhrase(said[:2], following=said[2:4])
+    for audio in voice.synthesize(phrase):
+        if audio is NEEDS_WORDS:
+            end = len(phrase.words) + step
+            phrase.extend(said[end - step : end], said[end : end + 2])
+        pcm.append(audio.pcm)
+        times = audio.word_times or times
+    return np.concatenate(pcm), times
+
+
 def assert_windows_equal_whole(voice, path):
     """Noise is off, since two runs would not draw the same."""
     inputs, _ = voice.inputs(phonemize(SENTENCE, "en-us"))
     inputs["scales"] = np.array([0, 1, 0], np.float32)
     model, expected = copy.copy(voice._model), whole(path, inputs)
     # The rebuilt encoder rounds in other places, and the vocoder magnifies that.
-    rebuilt = np.concatenate(list(model.render(inputs).windows))
+    rebuilt = np.concatenate(windows_of(model, inputs))
     assert level_db(expected) - level_db(rebuilt - expected) > 70
     model._encoder = exported_encoder(path)
-    streamed = np.concatenate(windows := list(model.render(inputs).windows))
+    streamed = np.concatenate(windows := windows_of(model, inputs))
     assert len(windows) > 2 and len(streamed) == len(expected)
     assert np.abs(streamed - expected).max() < 1e-4  # Three steps of 16-bit audio.
     assert 10 * np.log10(np.sum(expected**2) / (np.sum((streamed - expected) ** 2) + 1e-20)) > 90
@@ -51,7 +70,7 @@ def assert_windows_equal_whole(voice, path):
 @pytest.mark.parametrize("name", VOICES)
 def test_windowed_synthesis_equals_whole_synthesis(name):
     assert_windows_equal_whole(voice := steady_voice(name), find_voice(name))
-    assert "-encoder-" in voice._model._encoder._model_path and len(voice._model._flow) == 4
+    assert "-encoder-" in voice._model._encoder._model_path and len(voice._model.flow) == 4
 
 
 @pytest.mark.models
@@ -101,6 +120,40 @@ def test_word_times_cut_the_audio_between_the_right_words():
 def test_text_that_swells_when_read_aloud_does_not_reach_the_encoder(word):
     with pytest.raises(PhraseTooLongError):
         next(steady_voice(VOICES[0]).synthesize(Phrase([word] * 29)))
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("name", [VOICES[0], VOICES[3]])
+def test_frames_that_are_joined_leave_no_seam(name):
+    voice = steady_voice(name)
+    inputs, _ = voice.inputs(phonemize(SENTENCE, "en-us"))
+    rendering, joined, first_id = voice._model.start(), [], 0
+    for end_id in (3, 25, 26, 70, None):
+        rendering.encode(inputs, first_id)
+        joined, first_id = [*joined, *rendering.windows(end_id)], end_id
+    expected = np.concatenate(windows_of(voice._model, inputs))
+    np.testing.assert_allclose(np.concatenate(joined), expected, atol=1e-4)
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("step", [1, 4, 50])
+def test_a_phrase_that_grows_is_understood_and_its_word_times_are_true(step):
+    voice = steady_voice(VOICES[0])
+    pcm, times = grown(voice, SENTENCE, step)
+    assert list(itertools.chain(*times)) == sorted(itertools.chain(*times))
+    cut = round(times[SENTENCE.split().index("and")][0] * voice.rate)
+    assert transcribe(pcm[:cut], voice.rate) == "the children walked to school together"
+    assert transcribe(pcm[cut:], voice.rate) == "and then it started to rain"
+
+
+@pytest.mark.models
+def test_a_phrase_that_grows_by_much_is_encoded_in_parts(monkeypatch):
+    voice, sizes = steady_voice(VOICES[0]), []
+    monkeypatch.setattr(
+        voice, "inputs", lambda p: sizes.append(len(p)) or PiperVoice.inputs(voice, p)
+    )
+    _, times = grown(voice, "The code is now " + "98765 " * 8, 50)
+    assert len(times) == 12 and len(sizes) > 2 and max(sizes) <= MAX_PHONEMES
 
 
 def altered(tmp_path, change, **settings):

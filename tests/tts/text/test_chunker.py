@@ -47,7 +47,15 @@ def test_text_that_is_all_there_is_cut_into_sentences(sentences):
         ("请稍等。", Stall.PAUSED, ["请稍等。"]),
         ("Let me look that u", Stall.STALLED, ["Let me look that"]),
         ("The price went up to 1,", Stall.STALLED, ["The price went up to"]),
-        ("The shelf is 2.", Stall.STALLED, ["The shelf is"]),
+        ("Your total is 42.", Stall.PAUSED, []),
+        ("Your total is 42.", Stall.STALLED, ["Your total is 42."]),
+        ("Your total is $42.50.", Stall.STALLED, ["Your total is $42.50."]),
+        ("It rose by 5%.", Stall.STALLED, ["It rose by 5%."]),
+        ("We open at 9:30.", Stall.STALLED, ["We open at 9:30."]),
+        ("Come on May 3rd.", Stall.STALLED, ["Come on May 3rd."]),
+        ("It weighs 5 kg.", Stall.STALLED, ["It weighs 5 kg."]),
+        ("We open at 9 a.m.", Stall.STALLED, ["We open at 9 a.m."]),
+        ("Your total is 42", Stall.STALLED, ["Your total is"]),
         ("It cost $4.5 ", Stall.STALLED, ["It cost"]),
         ("Please ask Dr.", Stall.STALLED, ["Please ask"]),
         ("Please wait <thi", Stall.STALLED, ["Please wait"]),
@@ -55,6 +63,21 @@ def test_text_that_is_all_there_is_cut_into_sentences(sentences):
 )
 def test_what_is_spoken_of_unfinished_text(so_far, stall, ready):
     assert sources(so_far, stall=stall, finish=False) == ready
+
+
+@pytest.mark.parametrize(
+    ("first", "rest", "said"),
+    [
+        ("It is 42.", "5 metres.", ["It is forty two.", "point five metres."]),
+        ("It is $42.", "50 now.", ["It is forty two dollars.", "and fifty cents now."]),
+        ("It is 42.", " Thanks.", ["It is forty two.", "Thanks."]),
+    ],
+)
+def test_a_number_that_goes_on_after_a_stall_loses_nothing(first, rest, said):
+    (chunker := Chunker()).write(first)
+    early = chunker.take(Stall.STALLED)
+    chunker.write(rest), chunker.finish()
+    assert [early.spoken, chunker.take().spoken] == said
 
 
 def test_a_voice_that_streams_waits_for_more_of_a_sentence_on_a_better_profile():

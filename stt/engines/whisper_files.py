@@ -1,0 +1,55 @@
+"""Finds a Whisper model, and loads it on the runtime that suits it."""
+
+import logging
+from pathlib import Path
+
+from ...runtime.hardware import DEVICE
+from ...runtime.models.convert import converted
+from ...runtime.models.files import ModelError, locate
+from .whisper_runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+# The English model makes a third fewer errors in English, and is faster.
+ENGLISH_STT, MULTILINGUAL_STT = "openai/whisper-base.en", "openai/whisper-base"
+_FILES = ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"]
+
+
+def default_whisper(language: str | None) -> str:
+    """Return the name of the best Whisper for `language` that is here or can be downloaded."""
+    if language != "en":
+        return MULTILINGUAL_STT
+    try:
+        locate(ENGLISH_STT, _FILES)
+    except ModelError as error:
+        log.warning("Using %s, which makes more errors in English. %s", MULTILINGUAL_STT, error)
+        return MULTILINGUAL_STT
+    return ENGLISH_STT
+
+
+def load_runtime(model: str) -> tuple[Runtime, Path]:
+    """Load `model`, a size such as `base`, a hub name or a folder. Return its folder too."""
+    if DEVICE.get() == "cuda" or _is_ct2(model):
+        from .whisper_ct2 import Ct2Runtime
+
+        return Ct2Runtime(folder := ct2_folder(model)), folder
+    from .whisper_onnx import OnnxRuntime
+
+    return OnnxRuntime(folder := _converted(model, "whisper_onnx_convert")), folder
+
+
+def ct2_folder(model: str) -> Path:
+    """Return a folder that holds `model` in CTranslate2's format."""
+    if _is_ct2(model):
+        return locate(model, ["config.json", "tokenizer.json"])
+    return _converted(model, "whisper_ct2_convert")
+
+
+def _is_ct2(model: str) -> bool:
+    return (Path(model).expanduser() / "model.bin").is_file()
+
+
+def _converted(model: str, converter: str) -> Path:
+    if "/" not in model and not Path(model).expanduser().is_dir():
+        model = f"openai/whisper-{model.removeprefix('whisper-')}"
+    return converted(f"{__package__}.{converter}", locate(model, _FILES) / _FILES[-1], model)

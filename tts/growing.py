@@ -1,0 +1,28 @@
+"""Defines a phrase that gets more words while it is being spoken."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .voice import Audio, Phrase, Voice
+
+NEEDS_WORDS = Audio(np.zeros(0, np.float32))
+"""A voice yields this once it has spoken a growing phrase's words. It then finds more there."""
+
+
+@dataclass(frozen=True)
+class GrowingPhrase(Phrase):
+    """Its `words` are to be spoken now. It ends once it has no `following` words."""
+
+    words: list[str]
+    following: list[str] = field(default_factory=list)
+
+    def extend(self, words: Sequence[str], following: Sequence[str]) -> None:
+        self.words.extend(words)
+        self.following[:] = following
+
+
+def joins_phrases(voice: Voice) -> bool:
+    """Tell whether the voice takes a `GrowingPhrase`, and times all its words after each part."""
+    return getattr(voice, "_joins_phrases", False)
