@@ -13,11 +13,13 @@ from ..media.vad import SileroModel
 from ..runtime.hardware import DEVICE
 from ..runtime.models.files import ModelError
 from ..runtime.scheduler import Scheduler
+from ..runtime.spare_time import CpuUse
 from ..stt.load import load_stt
 from ..stt.protocol import Stt
 from ..tts.load import load_voices
 from ..tts.profiles import PROFILES
 from ..tts.speech import SpeechOptions
+from ..tts.text.chunker import chunks_of
 from ..tts.text.scripts import base_language
 from ..tts.voice_set import Voices
 from .api import Agent
@@ -45,6 +47,7 @@ class Models:
     stt_scheduler: Scheduler = field(default_factory=partial(Scheduler, "stt"))
     llm_scheduler: Scheduler = field(default_factory=partial(Scheduler, "llm"))
     turn_scheduler: Scheduler = field(default_factory=partial(Scheduler, "end-of-turn"))
+    cpu: CpuUse = field(default_factory=CpuUse)
 
     @property
     def schedulers(self) -> list[Scheduler]:
@@ -67,6 +70,8 @@ def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
     DEVICE.set(settings.device)
     scheduler, named = Scheduler("tts"), as_list(settings.voice)
     voices = load_voices(named, settings.fallback_voice, settings.language, scheduler)
+    # Any call may be sent Chinese, and loading its dictionary would stop the event loop for 0.2 s.
+    list(chunks_of("你好"))
     speech = SpeechOptions(
         voices.default, PROFILES[settings.profile], settings.speed, settings.style
     )

@@ -187,9 +187,12 @@ class Recognition:
             self._last_partial = shown
             self._emit(events.PartlyTranscribed(*shown))
         if self._shows_partials and transcript.is_stable:
-            said, lists = self._context().agent_text, self._word_lists(transcript)
-            result = Interpretation(shown[1], goes_on=odds_of_going_on(shown[1], said, None, lists))
-            self._listener.on_stable_partial(self._streamed_turn, result)
+            self._report_stable(self._streamed_turn, transcript)
+
+    def _report_stable(self, turn: int, transcript: Transcript) -> None:
+        said, lists = self._listener.stt_context().agent_text, self._word_lists(transcript)
+        odds = odds_of_going_on(transcript.text, said, None, lists)
+        self._listener.on_stable_partial(turn, Interpretation(transcript.text, goes_on=odds))
 
     def _context(self) -> SttContext:
         context = self._listener.stt_context()
@@ -209,13 +212,17 @@ class Recognition:
     ) -> None:
         if not final:
             return self._listener.on_draft(request.turn, Interpretation(""))
-        # A paused reply waits for the transcript, so Smart Turn must not compete with it.
-        asked = None if request.contested else asyncio.create_task(self._ask_smart_turn(frames))
+        # Smart Turn follows the transcript where it would slow it: on a busy server, and where a
+        # reply is paused until the transcript comes.
+        is_later = request.contested or self._models.cpu.is_high
+        asked = None if is_later else asyncio.create_task(self._ask_smart_turn(frames))
         try:
             transcript = await final
             text, lists = transcript.text, self._word_lists(transcript)
             result = Interpretation(text, interrupts(transcript, sound, lists))
             if result.interrupts or not request.contested:
+                if text and self._models.smart_turn and not (asked and asked.done()):
+                    self._report_stable(request.turn, transcript)  # The LLM need not wait for it.
                 finished = await (asked or self._ask_smart_turn(frames))
                 odds = odds_of_going_on(text, sound.agent_text, finished, lists)
                 result = replace(result, goes_on=odds)

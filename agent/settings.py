@@ -34,6 +34,7 @@ class ModelSettings:
     language: str | None = None
     llm_url: str | None = None
     llm_model: str | None = None
+    no_speculate: bool = False
     turn_model: str | None = None
     barge_in: BargeIn = "pause"
     device: Device = "cpu"

@@ -156,7 +156,8 @@ def main() -> None:
     results: dict[str, Figures] = {}
     with servers.stub_llm() as llm:
         starts = {
-            VOXLINE: lambda: servers.voxline_like_pipecat(f"{llm.url}/v1"),
+            # Muted callers cost less than the talking ones that the server admits by.
+            VOXLINE: lambda: servers.voxline_like_pipecat(f"{llm.url}/v1", "--max-calls=256"),
             PIPECAT: lambda: servers.pipecat(f"{llm.url}/v1"),
             TUNED: lambda: servers.pipecat(f"{llm.url}/v1", "--tuned"),
         }

@@ -35,6 +35,7 @@ from voxline.runtime.models.files import locate
 from voxline.runtime.scheduler import Scheduler
 from voxline.stt.engines.whisper import MIN_WINDOW_S, Whisper
 from voxline.stt.engines.whisper_files import ENGLISH_STT
+from voxline.stt.engines.whisper_onnx import SILENCE_STRIDE
 from voxline.tts import Phrase
 from voxline.tts.engines.piper import PiperVoice, find_voice
 from voxline.tts.engines.piper_model import FIRST_WINDOW
@@ -111,12 +112,14 @@ def against_floors(voice: PiperVoice) -> None:
     whisper = Whisper(ENGLISH_STT, "en", Scheduler("stt"))
     shape = json.loads((locate(ENGLISH_STT, ["config.json"]) / "config.json").read_text())
     width, layers, full = shape["d_model"], shape["encoder_layers"], shape["max_source_positions"]
-    encoding = layers * width**2 * (12 * 50 * MIN_WINDOW_S + 2 * full)
+    heard = 50 * MIN_WINDOW_S
+    rows = heard + (full - heard) // SILENCE_STRIDE
+    encoding = layers * width**2 * (12 * heard + 2 * rows)
     # A token reads the decoder's weights, in int8, and the keys and values of the audio.
-    token = layers * width * (14 * width + 2 * 4 * full) + shape["vocab_size"] * width
+    token = layers * width * (14 * width + 2 * 4 * rows) + shape["vocab_size"] * width
     tokens = len(whisper._tokenizer.encode(whisper.recognize(question).text).ids)
     floor_s = encoding / ints + tokens * token / bytes_per_s
-    report("Whisper: a question", median_s(partial(whisper.read, question)), floor_s)
+    report("Whisper: a question", median_s(partial(whisper.recognize, question)), floor_s)
 
     cache = LocalLlm(DEFAULT_LLM, Scheduler("llm"), "Be brief.")._free[0]
     weights = locate(DEFAULT_LLM, ["model.safetensors"]) / "model.safetensors"

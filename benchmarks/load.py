@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import contextlib
 import itertools
+import multiprocessing
 import random
 import subprocess
 import sys
@@ -122,19 +123,27 @@ def stalls(flags: argparse.Namespace, _: list[Clip]) -> None:
     }
 
     async def longest_gap_s(url: str, event: dict[str, str]) -> float:
-        async with Caller(url) as listener, aiohttp.ClientSession(url) as http:
-            async with http.ws_connect("/v1/realtime") as socket:
-                await asyncio.sleep(0.5)
-                began = time.monotonic()
-                await socket.send_json(event)
-                await asyncio.sleep(3)
-            times = [packet.at for packet in listener.heard if packet.at > began - 0.1]
-        return max(after - before for before, after in itertools.pairwise(times))
+        # The heavy call has a process of its own, or its events would stall the listener.
+        heavy = multiprocessing.get_context("spawn").Process(target=send_event, args=(url, event))
+        async with Caller(url) as listener:
+            await asyncio.to_thread(heavy.start)
+            await asyncio.to_thread(heavy.join)
+        assert heavy.exitcode == 0
+        return max(after.at - before.at for before, after in itertools.pairwise(listener.heard))
 
     head("The longest gap between packets of another call", "one call gets", "ms, worst of 3")
     with servers.measured("Voxline", "burst", *flags.serve_flag) as server:
         for name, event in events.items():
             row(name, round(1000 * max(run(longest_gap_s(server.url, event)) for _ in range(3))))
+
+
+def send_event(url: str, event: dict[str, str]) -> None:
+    async def call() -> None:
+        async with Caller(url) as caller:
+            caller.send(event)
+            await asyncio.sleep(3)
+
+    run(call())
 
 
 SCENARIOS = {"talking": talking, "beside": beside, "stalls": stalls}

@@ -137,8 +137,6 @@ def make_service(flags: Mapping[str, Any], slot: "WorkerSlot | None" = None) -> 
         chosen = as_agent(None if agent in ("chat", "none") else load_object(agent))
         if greeting is not None:
             chosen = dataclasses.replace(chosen, greeting=greeting)
-        if flags["no_speculate"]:
-            chosen = dataclasses.replace(chosen, speculate=False)
         return Service(
             chosen, ServerConfig.from_flags(flags), transcribes=agent != "none", slot=slot
         )

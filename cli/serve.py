@@ -51,7 +51,12 @@ if TYPE_CHECKING:
     help="Where other replicas reach this one, as in http://10.0.0.5:8080. All need the same "
     "VOXLINE_API_KEY.",
 )
-@flag("--max-calls", default=100, help="For each worker. More are refused with 503.")
+@flag(
+    "--max-calls",
+    type=int,
+    help="For each worker. More are refused with 503.  "
+    "[default: 100, or as many talking callers as its CPU is estimated to carry]",
+)
 @flag("--max-call-minutes", default=240.0, help="A call is hung up after this long.")
 @flag("--idle-minutes", default=15.0, help="Or after this long without a word.")
 @flag("--drain-seconds", default=30.0, help="How long calls may go on after SIGTERM.")

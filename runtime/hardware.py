@@ -17,7 +17,7 @@ Device = Literal["cpu", "cuda"]
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 LOAD = Path("/proc/loadavg")
 # Packets take priority over inference. With more niceness, another program could starve it.
-INFERENCE_NICENESS = 2
+INFERENCE_NICENESS = 4
 
 DEVICE = ContextVar[Device]("device", default="cpu")
 """The device on which models loaded from now on will run."""

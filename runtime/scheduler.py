@@ -7,16 +7,18 @@ import math
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 from .hardware import cores, lower_priority
 
 MAX_HUNG_THREADS = 4
-URGENT_S = 0.5  # A job that is due within this time is urgent.
+URGENT_S = 1.2  # A job that is due within this time is urgent. With less, speech runs dry.
 MAX_BLOCKING_S = 2.0  # A job that has run this long, and may have hung, holds no other back.
-_RECHECK_S = 0.05
+# An urgent job's successor comes by way of the event loop, so other work waits this long for it.
+FOLLOW_UP_S = 0.01
 
 T = TypeVar("T")
 
@@ -43,10 +45,11 @@ class Scheduler:
     def __init__(self, name: str) -> None:
         self._name, self._hung_threads = name, list[threading.Thread]()
         self._queue: list[_Entry] = []
+        self._announced: list[float] = []
         self._arrival = itertools.count()
         self._changed = threading.Condition(_lock)
         self._running: _Entry | None = None
-        self._started_at, self._is_closed = 0.0, False
+        self._started_at, self._free_at, self._is_closed = 0.0, 0.0, False
         self._cores_for_jobs = max(1, cores() - 1)  # The event loop needs the other.
         with _lock:
             _schedulers.add(self)
@@ -63,10 +66,23 @@ class Scheduler:
             self._changed.notify()
         return future
 
+    @contextmanager
+    def expecting_job(self) -> Iterator[None]:
+        """Count a job that is due now as waiting, while it waits for something else first."""
+        self._announced.append(deadline := time.monotonic())
+        try:
+            yield
+        finally:
+            self._announced.remove(deadline)
+
     @property
     def depth(self) -> int:
         """The number of jobs that are waiting."""
-        return len(self._queue)
+        return len(self._queue) + len(self._announced)
+
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None
 
     @property
     def is_idle(self) -> bool:
@@ -74,11 +90,20 @@ class Scheduler:
         with _lock:
             return not (self._running or self._queue)
 
-    @property
-    def overdue_s(self) -> float:
-        """How far past its deadline the most urgent job is, whether it waits or runs."""
+    def overdue_s(self, count_running: bool = True) -> float:
+        """Return how far past its deadline the most urgent job is."""
         with _lock:
-            return max(0, time.monotonic() - self._earliest_deadline())
+            entries = filter(None, [self._running if count_running else None, *self._queue])
+            deadlines = [entry.deadline for entry in entries if not entry.future.done()]
+        return max(0, time.monotonic() - min([*deadlines, *self._announced], default=math.inf))
+
+    def should_give_way(self) -> bool:
+        """Tell whether the running job can wait, or a more urgent one is waiting for it."""
+        with _lock:
+            entry, queue = self._running, self._queue
+            if not entry or not _is_urgent(entry, time.monotonic()):
+                return True
+            return bool(queue) and queue[0].deadline < entry.deadline
 
     def abandon_running_job(self) -> None:
         """Start a new worker thread, because the running job has hung and cannot be stopped."""
@@ -112,38 +137,41 @@ class Scheduler:
         """Wait for a job that may start. Return None if this thread is to end."""
         with _lock:
             while self._thread is threading.current_thread() and not self._is_closed:
+                if self._running and _is_urgent(self._running, now := time.monotonic()):
+                    self._free_at = now + FOLLOW_UP_S
                 self._running = None
                 if self._queue and self._may_start(self._queue[0]):
                     self._running, self._started_at = heapq.heappop(self._queue), time.monotonic()
                     return self._running
-                self._changed.wait(_RECHECK_S if self._queue else None)
+                self._changed.wait(FOLLOW_UP_S if self._queue else None)
         return None
 
     def _may_start(self, entry: _Entry) -> bool:
         now = time.monotonic()
-        if entry.deadline < now + URGENT_S or entry.future.cancelled():
+        if _is_urgent(entry, now) or entry.future.cancelled():
             return True
-        return _count_urgent(now) < self._cores_for_jobs
+        return now >= self._free_at and _count_urgent(now) < self._cores_for_jobs
 
-    def _earliest_deadline(self) -> float:
-        entries = filter(None, [self._running, *self._queue])
-        return min((one.deadline for one in entries if not one.future.done()), default=math.inf)
-
-    def _has_urgent_job(self, now: float) -> bool:
+    def has_urgent_job(self, now: float) -> bool:
+        """Tell whether an urgent job runs or waits. The asker holds the lock."""
         if self._running and now > self._started_at + MAX_BLOCKING_S:
             return False
         entries = filter(None, [self._running, *self._queue[:1]])
-        return any(entry.deadline < now + URGENT_S for entry in entries)
+        return any(_is_urgent(entry, now) for entry in entries)
 
 
 def running_jobs() -> int:
     """Return how many jobs of all schedulers are running now."""
     with _lock:
-        return sum(scheduler._running is not None for scheduler in _schedulers)
+        return sum(scheduler.is_running for scheduler in _schedulers)
+
+
+def _is_urgent(entry: _Entry, now: float) -> bool:
+    return entry.deadline < now + URGENT_S
 
 
 def _count_urgent(now: float) -> int:
-    return sum(scheduler._has_urgent_job(now) for scheduler in _schedulers)
+    return sum(scheduler.has_urgent_job(now) for scheduler in _schedulers)
 
 
 async def in_thread(job: Callable[[], T], name: str) -> T:

@@ -1,29 +1,34 @@
 """Puts a server together from its settings, and holds its models and ports while it runs."""
 
 import asyncio
+import logging
 import os
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
 
 from aiohttp.typedefs import Middleware
 from yarl import URL
 
-from ..agent.api import Agent, Respond
+from ..agent.api import Agent, Respond, as_agent
 from ..agent.models import Models, load_models
 from ..agent.prepared import PreparedAgent
 from ..agent.reply import MAX_TEXT_CHARS
 from ..agent.settings import ModelSettings, as_list
 from ..media.webrtc.network import Network
 from ..runtime.endpoint import is_http_url
+from ..runtime.hardware import cores
 from ..runtime.keys import server_keys
 from ..runtime.memory import manage_memory
 from ..runtime.scheduler import in_thread
 from .app import create_app
 from .auth.client_secrets import ClientSecrets
 from .auth.sealing import Sealer
+from .calls.capacity import capacity, measure_costs
+from .calls.limits import DEFAULT_MAX_CALLS
 from .calls.registry import CallRegistry
 from .cluster.relay import Relay, mark_answer
 from .cluster.replicas import to_other_replicas
@@ -36,6 +41,8 @@ from .http.runner import http_runner
 from .sfu.bridge import Bridge, Room
 from .sfu.config import named_sfus
 from .transports.ice import IceServers
+
+log = logging.getLogger(__name__)
 
 
 class Service:
@@ -92,13 +99,22 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         """Take calls inside this block. Raises ListenError or ModelError."""
         async with media_port(self.network), self.loaded() as models:
+            estimate = await self._estimate_capacity(models)
             watching = asyncio.create_task(self.registry.load.watch(models, self.registry.metrics))
             try:
-                self.registry.set_ready(models)
+                self.registry.set_ready(models, estimate)
                 yield
             finally:
                 watching.cancel()
                 await self.registry.close()
+
+    async def _estimate_capacity(self, models: Models) -> int:
+        if given := self.registry.limits.max_calls:
+            return given
+        costs = await measure_costs(models, self._settings, self.registry.agent.agent.instructions)
+        estimate = min(capacity(costs, cores()), DEFAULT_MAX_CALLS)
+        log.info("This process takes %d calls, by what they cost here. See --max-calls.", estimate)
+        return estimate
 
     @asynccontextmanager
     async def listening(
@@ -147,6 +163,8 @@ async def media_port(network: Network) -> AsyncIterator[None]:
 def _prepare(
     agent: Agent | Respond | None, models: ModelSettings, transcribes: bool
 ) -> PreparedAgent:
+    if models.no_speculate:
+        agent = replace(as_agent(agent), speculate=False)
     prepared = PreparedAgent(agent, models.language)
     if len(prepared.agent.greeting or "") > MAX_TEXT_CHARS:
         raise ValueError(f"A greeting may have {MAX_TEXT_CHARS} characters at most.")

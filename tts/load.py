@@ -10,7 +10,6 @@ from ..runtime.plugins import load_object
 from ..runtime.scheduler import Scheduler
 from .runner import VoiceRunner
 from .spec import OPTIONS, VoiceSpec
-from .text.chunker import chunks_of
 from .text.scripts import base_language, scripts_of_language
 from .voice import Voice
 from .voice_set import Voices
@@ -34,8 +33,6 @@ def load_voices(
         loaded = {"": _load_mandarin(scheduler)}
     else:
         loaded = {voice: _load(voice, language, scheduler) for voice in voices or defaults}
-    if any(base_language(one.voice.language) == "zh" for one in loaded.values()):
-        list(chunks_of("你好"))  # Load the dictionary now, not later on the event loop.
     backup = (loaded.get(fallback) or _load(fallback, language, scheduler)) if fallback else None
     return Voices(list(loaded.values()), backup)
 

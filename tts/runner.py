@@ -11,7 +11,9 @@ from typing import cast
 
 import numpy as np
 
+from ..runtime.cost import Cost, measured
 from ..runtime.scheduler import Scheduler
+from .growing import NEEDS_WORDS
 from .job import AudioBlocks, SynthesisJob
 from .postprocess import speech_level
 from .text.scripts import SYLLABLE_S, base_language, length, scripts_in
@@ -53,13 +55,19 @@ class VoiceRunner:
         """The duration of its speech, relative to an ordinary speaker's."""
         self.level: float | None = None
         """A moving average of the RMS of its speech."""
+        self.warm_up_pcm: Samples = np.zeros(0, np.float32)
+        self.cost_per_s = Cost()
+        """What a second of audio cost at the warm-up."""
         self._thread: Scheduler | None = None
         self._hang_message, self._skip_until = "", -math.inf
 
     @property
     def overdue_s(self) -> float:
         """How overdue the work waiting for its thread is. A remote voice has no thread."""
-        return thread.overdue_s if (thread := self._stepper or self._thread) else 0
+        if self._stepper:
+            return self._stepper.overdue_s()
+        # A job that runs here makes a whole phrase, of which only the start was due.
+        return self._thread.overdue_s(count_running=False) if self._thread else 0
 
     @property
     def recent_hang(self) -> VoiceError | None:
@@ -76,8 +84,12 @@ class VoiceRunner:
         text = _WARM_UP.get(base_language(self.voice.language), "21 35 48.")
         for _ in range(2):
             self.rtf = self.first_audio_s = 0
-            async for _ in self.render(Phrase(text.split()), time.monotonic, WARM_UP_TIMEOUT_S):
-                pass
+            with measured() as cost:
+                blocks = self.render(Phrase(text.split()), time.monotonic, WARM_UP_TIMEOUT_S)
+                parts = [audio.pcm async for audio in blocks]
+            if sum(map(len, parts)):
+                self.warm_up_pcm = np.concatenate(parts)
+                self.cost_per_s = cost * (self.voice.rate / len(self.warm_up_pcm))
 
     async def render(self, phrase: Phrase, due: Deadline, timeout_s: float = 0) -> AudioBlocks:
         """Yield a phrase's audio. A timeout of 0 is derived from its length. Raises VoiceError."""
@@ -107,25 +119,30 @@ class VoiceRunner:
             await closed
 
     async def _run_steps(self, phrase: Phrase, due: Deadline, timeout_s: float) -> AudioBlocks:
-        assert self._stepper
+        stepper = self._stepper
+        assert stepper
         steps = cast(Generator[Audio, None, None], self.voice.synthesize(phrase))
         elapsed_s, samples = 0.0, 0
 
         def step() -> tuple[Audio | None, float]:
+            """Run up to the next result. Steps without one follow at once while they are urgent."""
             began = time.monotonic()
-            return next(steps, None), time.monotonic() - began
+            while (audio := next(steps, None)) and _is_blank(audio):
+                if stepper.should_give_way():
+                    break
+            return audio, time.monotonic() - began
 
         try:
             while True:
                 async with asyncio.timeout(timeout_s + QUEUE_TIMEOUT_S):
-                    audio, step_s = await self._stepper.run(step, due())
+                    audio, step_s = await stepper.run(step, due())
                 elapsed_s += step_s
                 if audio is None:
                     break
                 samples += len(audio.pcm)
                 yield audio
         finally:  # Close it on its own thread, where a step may still be running.
-            self._stepper.submit(steps.close, due())
+            stepper.submit(steps.close, due())
         if samples:
             self.rtf = _moving_average(self.rtf, elapsed_s * self.voice.rate / samples)
 
@@ -147,6 +164,10 @@ class VoiceRunner:
             self.pace = _moving_average(self.pace, pace)
         if level := speech_level(np.concatenate(parts), self.voice.rate):
             self.level = math.sqrt(_moving_average((self.level or 0) ** 2, level**2))
+
+
+def _is_blank(audio: Audio) -> bool:
+    return not (len(audio.pcm) or audio.word_times or audio is NEEDS_WORDS)
 
 
 def _moving_average(average: float, latest: float) -> float:

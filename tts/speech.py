@@ -1,5 +1,6 @@
 """Turns text that is still being written into audio with word times."""
 
+import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable
@@ -22,7 +23,8 @@ MIN_SPEED, MAX_SPEED = 0.25, 4.0
 MAX_STYLE_CHARS = 1000
 # The pause between two chunks depends on the kind of cut.
 PAUSES_S = {Cut.CLAUSE: 0.16, Cut.SENTENCE: 0.3, Cut.PARAGRAPH: 0.5}
-LOOK_AHEAD_S = 1.0
+# A voice that runs in steps works further ahead, since its steps give way to urgent work.
+LOOK_AHEAD_S, STEPWISE_LOOK_AHEAD_S = 1.0, 3.0
 MAX_FAILURES = 3  # Each failure can take a timeout, so this many in a row end the speech.
 # A clause is begun early only by a voice that is this fast, and with words that are this short.
 MID_CLAUSE_RTF, MID_CLAUSE_WORD = 0.7, 30
@@ -100,9 +102,11 @@ class SpeechStream:
     def look_ahead_s(self) -> float:
         """How much audio a listener should hold before asking for more."""
         runner, profile = self._options.runner, self._options.profile
+        if runner.is_stepwise:
+            return STEPWISE_LOOK_AHEAD_S + profile.buffer_s
         whole_s = runner.rtf * OVERRUN * profile.chunk * SYLLABLE_S / self._options.speed
         wait_s = runner.first_audio_s if runner.voice.streams else whole_s
-        return min(LOOK_AHEAD_S + profile.buffer_s + 1.5 * wait_s * (not runner.is_stepwise), 30)
+        return min(LOOK_AHEAD_S + profile.buffer_s + 1.5 * wait_s, 30)
 
     def write(self, text: str) -> None:
         self._feed.write(text)

@@ -29,7 +29,8 @@ class Voices:
         """Warm up each voice. Raises ModelError if one that has no fallback fails."""
         for runner in self.all:
             try:
-                if not runner.is_stepwise:  # Piper warms itself, to find its gain.
+                # Piper warms itself, but the default voice's cost has to be measured.
+                if runner is self.default or not runner.is_stepwise:
                     await runner.warm_up()
             except VoiceError as error:
                 if not runner.fallback:

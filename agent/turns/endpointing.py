@@ -17,7 +17,7 @@ Eagerness = Literal["low", "medium", "high", "auto"]
 
 # The wait at even odds, and what each unit of log-odds adds to it.
 EVEN_WAIT, WAIT_PER_ODDS = 700 * MS, 230 * MS
-MIN_WAIT, MAX_WAIT = 200 * MS, 1800 * MS
+MIN_WAIT, MAX_WAIT = 260 * MS, 1800 * MS
 WAIT_FACTORS: dict[Eagerness, float] = {"low": 1.6, "medium": 1.0, "auto": 1.0, "high": 0.6}
 USUAL_SILENCE_MS = 500  # This is Realtime's default `silence_duration_ms`.
 MAX_SILENCE_MS, SILENCE_FACTORS = 10_000, (0.7, 1.5)
@@ -27,7 +27,6 @@ MIN_PAUSE, PAUSES = 300 * MS, 6
 
 # What each piece of evidence adds to the log-odds. Smart Turn's own are too sure of themselves.
 SMART_TURN_WEIGHT, SMART_TURN_LIMIT = 0.5, 1.7
-NO_SMART_TURN = 0.7  # Whisper puts a full stop on half a sentence too, so that alone proves little.
 QUESTION, QUESTION_ALONE, NO_CLOSING_MARK = -1.5, -2.0, 1.6
 WHOLE_REPLY, SHORT_ANSWER, SIGN_OFF = -0.3, -2.0, -2.0
 SELDOM_LAST, PREFACE, INTRODUCTION = 1.5, 1.5, 3.5
@@ -85,7 +84,8 @@ def odds_of_going_on(text: str, agent_text: str, finished: float | None, lists: 
     if text.endswith(("...", "…", ",", "，", "、", "-", "—")):
         return NEVER_LAST
     asked = _last_question(agent_text, lists)
-    odds = NO_SMART_TURN if finished is None else _by_smart_turn(finished)
+    # Whisper puts a full stop on half a sentence too, so that alone is no evidence.
+    odds = 0 if finished is None else _by_smart_turn(finished)
     if in_dictation := _dictation(text, asked, ends_in_letter, lists):
         return max(odds, 0) + in_dictation
     is_question = text.endswith(("?", "？")) or lists.question_end.search(words)

@@ -5,7 +5,8 @@ import json
 import logging
 import math
 import time
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -108,26 +109,35 @@ class LocalLlm:
     ) -> AsyncGenerator[str, None]:
         tokens = self._fit(messages)
         decoder = DecodeStream(skip_special_tokens=True)
-        async with self._slots:
-            # On a tie, `max` takes the cache that has been free longest.
-            cache = max(self._free, key=lambda cache: cache.shared_with(tokens))
-            self._free.remove(cache)
-            try:
-                began, written = time.monotonic(), 0
-                while written < MAX_TOKENS:
-                    due = began + max(0, written - FIRST_TOKENS) * SPOKEN_TOKEN_S
-                    token = await self._scheduler.run(partial(cache.advance, tokens), due)
-                    if token is None:
-                        continue
-                    if token in self._special:
+        async with self._cache_for(tokens) as cache:
+            began, written = time.monotonic(), 0
+            while written < MAX_TOKENS:
+                due = began + max(0, written - FIRST_TOKENS) * SPOKEN_TOKEN_S
+                if self._slots.locked():  # The next answer will need this one's cache.
+                    due = min(due, time.monotonic() + SPOKEN_TOKEN_S)
+                token = await self._scheduler.run(partial(cache.advance, tokens), due)
+                if token is None:
+                    continue
+                if token in self._special:
+                    return
+                tokens, written = [*tokens, token], written + 1
+                if text := decoder.step(self._tokenizer, token):
+                    yield text
+                    if written >= ENOUGH_TOKENS and self._ends_sentence(tokens):
                         return
-                    tokens, written = [*tokens, token], written + 1
-                    if text := decoder.step(self._tokenizer, token):
-                        yield text
-                        if written >= ENOUGH_TOKENS and self._ends_sentence(tokens):
-                            return
-            finally:
-                self._free.append(cache)
+
+    @asynccontextmanager
+    async def _cache_for(self, tokens: list[int]) -> AsyncIterator[_KvCache]:
+        """Hold the cache that shares most with `tokens`, or on a tie the one free longest."""
+        with self._scheduler.expecting_job():
+            await self._slots.acquire()
+        cache = max(self._free, key=lambda cache: cache.shared_with(tokens))
+        self._free.remove(cache)
+        try:
+            yield cache
+        finally:
+            self._free.append(cache)
+            self._slots.release()
 
     async def prepare(self, messages: list[Message]) -> None:
         """Prefill a cache with the prompt so far, in steps that yield to any other work."""

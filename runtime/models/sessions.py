@@ -1,12 +1,13 @@
 """Opens ONNX models with settings that suit a server whose cores are shared."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Protocol, cast
 
 import numpy as np
 import onnxruntime
-from onnxruntime import RunOptions  # pyright: ignore[reportAttributeAccessIssue]
 
 from ..hardware import cores, idle_cores, load_at_low_priority, most_threads
 from ..scheduler import running_jobs
@@ -39,6 +40,22 @@ def open_session(
     if device == "cuda" and _CUDA not in session.get_providers():  # onnxruntime only warns.
         raise ModelError("--device cuda: onnxruntime finds no GPU, or lacks CUDA or cuDNN.")
     return session
+
+
+class RunOptions(Protocol):
+    terminate: bool
+    """Once this is set, from any thread, a run with these options raises."""
+
+
+@contextmanager
+def stopped_on_exit() -> Iterator[RunOptions]:
+    """Yield options that stop runs on other threads when the block ends, as on a cancellation."""
+    options = onnxruntime.RunOptions()  # pyright: ignore[reportAttributeAccessIssue]
+    options.log_severity_level = 4  # onnxruntime would log the stop as an error.
+    try:
+        yield options
+    finally:
+        options.terminate = True
 
 
 class ElasticSession:

@@ -31,7 +31,7 @@ class LoadMonitor:
     def sample(self, lag_s: float, models: Models) -> None:
         # A voice that is slow to begin even when idle may be waited for that much longer.
         tts_s = max(runner.overdue_s - runner.first_audio_s for runner in models.voices.all)
-        stt_llm_s = max(models.stt_scheduler.overdue_s, models.llm_scheduler.overdue_s)
+        stt_llm_s = max(models.stt_scheduler.overdue_s(), models.llm_scheduler.overdue_s())
         is_late = lag_s > LOOP_LATE_S or tts_s > TTS_LATE_S or stt_llm_s > STT_LLM_LATE_S
         # A stall also counts for the samples that it has kept from being taken.
         self._was_late.extend([is_late] * min(1 + int(lag_s / SAMPLE_EVERY_S), SAMPLES))

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-MAX_CONNECTING = 64
+DEFAULT_MAX_CALLS, MAX_CONNECTING = 100, 64
 # An event costs 1, and 1 more for each 1,000 characters that are not audio.
 EVENTS_PER_S, EVENT_BURST = 500, 5000
 
@@ -12,13 +12,16 @@ EVENTS_PER_S, EVENT_BURST = 500, 5000
 class Limits:
     """The fields are flags of `voxline serve`. Raises ValueError."""
 
-    max_calls: int = 100
+    max_calls: int | None = None
+    """By default, the estimated capacity, up to DEFAULT_MAX_CALLS."""
     max_call_minutes: float = 240
     idle_minutes: float = 15
     drain_seconds: float = 30
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
+            if (name, value) == ("max_calls", None):
+                continue
             if not (value > 0 or (value == 0 and name == "drain_seconds")):
                 raise ValueError(f"--{name.replace('_', '-')} must be more than 0.")
 

@@ -21,7 +21,7 @@ from ..http.errors import HttpError
 from ..http.messages import Json, new_id
 from .admission import LoadMonitor, SpeechSlots
 from .call import ActiveCall
-from .limits import MAX_CONNECTING, Limits
+from .limits import DEFAULT_MAX_CALLS, MAX_CONNECTING, Limits
 from .metrics import Metrics, status_of
 
 log = logging.getLogger(__name__)
@@ -42,6 +42,7 @@ class CallRegistry:
         self.network, self.agent, self._barge_in, self.limits = network, agent, barge_in, limits
         self._models: Models | None = None
         self._is_draining = False
+        self.max_calls = limits.max_calls or DEFAULT_MAX_CALLS
         self.calls: dict[str, ActiveCall] = {}
         self.new_call_id: Callable[[], str] = partial(new_id, "rtc")
         self.settings_parsers: list[Callable[[list[str]], Callable[[ActiveCall], None]]] = []
@@ -51,13 +52,15 @@ class CallRegistry:
         gauge("overloaded", "Processes with no headroom for a call", lambda: self.load.is_too_high)
         gauge("calls", "Calls that hold a slot", lambda: len(self.active))
         gauge("calls_parked", "Calls whose caller may come back", self._count_parked)
-        gauge("calls_limit", "--max-calls", lambda: limits.max_calls)
+        gauge("calls_limit", "--max-calls, or the estimated capacity", lambda: self.max_calls)
         gauge("speech_streams", "Open requests for speech without a call", self.streams.__len__)
         gauge("speaking_queue_depth", "Synthesis jobs that wait", self._tts_jobs)
         gauge("thinking_queue_depth", "Transcription and LLM jobs that wait", self._stt_llm_jobs)
 
-    def set_ready(self, models: Models) -> None:
+    def set_ready(self, models: Models, capacity: int = DEFAULT_MAX_CALLS) -> None:
+        """Take calls from now on, up to the `capacity` unless the operator has set a limit."""
         self._models = models
+        self.max_calls = self.limits.max_calls or min(capacity, DEFAULT_MAX_CALLS)
 
     @property
     def active(self) -> list[ActiveCall]:
@@ -80,7 +83,7 @@ class CallRegistry:
         """Raise a 503 if there is no slot. Only a new caller is also refused for high load."""
         if not (active := self.active):
             self.load.reset()
-        is_full = len(active) >= self.limits.max_calls or (is_new and self.load.is_too_high)
+        is_full = len(active) >= self.max_calls or (is_new and self.load.is_too_high)
         if is_full or sum(not call.has_connected for call in active) >= MAX_CONNECTING:
             self.metrics.refused.inc()
             raise HttpError(503, "too_many_calls", "The server has no room for another call now.")
@@ -127,7 +130,7 @@ class CallRegistry:
         return generate_latest(self.metrics.registry)
 
     async def status(self) -> Json:
-        return status_of(len(self.active), self.limits.max_calls, self.metrics.recent_ms)
+        return status_of(len(self.active), self.max_calls, self.metrics.recent_ms)
 
     async def drain(self) -> None:
         """Refuse new work, and let what is under way finish until the deadline."""

@@ -26,7 +26,7 @@ from .replicas import CALL_REQUEST_TIMEOUT_S
 from .router import CallRouter
 from .supervisor import Supervisor, Worker
 
-_REFUSED = "voxline_calls_refused"
+_REFUSED, _LIMIT = "voxline_calls_refused", "voxline_calls_limit"
 
 
 class WorkerProxy:
@@ -134,5 +134,6 @@ class WorkerProxy:
         for _, times in await self._supervisor.ask_all("times"):
             for name, ms in times.items():
                 recent_ms[name] += ms
-        most = self._limits.max_calls * len(self._supervisor.ready)
+        limits = (one for one in await self._supervisor.snapshot() if one["name"] == _LIMIT)
+        most = round(sum(value for limit in limits for _, _, value in limit["samples"]))
         return status_of(self._calls, most, recent_ms)

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +12,7 @@ from tokenizers import Tokenizer
 
 from ...media.audio import HEAR_RATE, Samples
 from ...runtime.models.files import ModelError
-from ...runtime.models.sessions import RunOptions
+from ...runtime.models.sessions import RunOptions, stopped_on_exit
 from ...runtime.scheduler import URGENT_S, Scheduler
 from ...runtime.spare_time import SpareTime
 from ..context import may_repeat, prompt_of
@@ -73,10 +72,10 @@ class Whisper(UtteranceStt):
         is_long = len(pcm) > LONG_S * HEAR_RATE
         scheduler = self._long_scheduler if is_long else self._scheduler
         parts: list[Transcript] = []
-        with _stopped_on_exit() as run:
+        with stopped_on_exit() as run:
             for part in _within_windows(pcm):
                 job = partial(self.recognize, part, context, run)
-                parts.append(await scheduler.run(job, time.monotonic() + 3 * URGENT_S * is_long))
+                parts.append(await scheduler.run(job, time.monotonic() + 2 * URGENT_S * is_long))
         text = " ".join(part.text for part in parts)
         return replace(parts[-1], text=without_hallucinations(text, context.voice_s))
 
@@ -85,7 +84,7 @@ class Whisper(UtteranceStt):
         return self._runtime.can_stop and self._spare_time.is_free(at_once)
 
     async def transcribe_partial(self, pcm: Samples, context: SttContext) -> Transcript:
-        with _stopped_on_exit() as run:
+        with stopped_on_exit() as run:
             return await self._spare_time.run(partial(self._recognize_roughly, pcm, context, run))
 
     async def close(self) -> None:
@@ -119,7 +118,7 @@ class Whisper(UtteranceStt):
         run: RunOptions | None = None,
     ) -> Transcript:
         """Transcribe with only `window_s` encoded, since the encoder's time follows its window."""
-        runtime, run = self._runtime, run or RunOptions()
+        runtime = self._runtime
         encoded = runtime.encode(self._features(pcm, window_s), run)
         language = self._language or (context.language if len(pcm) < DETECT_S * HEAR_RATE else None)
         language = language or runtime.detect_language(encoded, run)
@@ -157,17 +156,6 @@ class Whisper(UtteranceStt):
 
     def _special_tokens(self, *names: str) -> list[int]:
         return self._tokenizer.encode("".join(names), add_special_tokens=False).ids
-
-
-@contextmanager
-def _stopped_on_exit() -> Iterator[RunOptions]:
-    """Yield options that stop a run on another thread, as soon as nobody waits for it."""
-    run = RunOptions()
-    run.log_severity_level = 4  # onnxruntime would log the stop as an error.
-    try:
-        yield run
-    finally:
-        run.terminate = True
 
 
 def _prompt(context: SttContext, language: str) -> str:

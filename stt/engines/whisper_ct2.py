@@ -30,12 +30,12 @@ class Ct2Runtime:
     def learn_silence(self, features: np.ndarray) -> None:
         self._silence = self._encode(features)
 
-    def encode(self, features: np.ndarray, run: RunOptions) -> StorageView:
+    def encode(self, features: np.ndarray, run: RunOptions | None) -> StorageView:
         heard = self._encode(features)
         filled = np.concatenate([heard, self._silence[:, heard.shape[1] :]], axis=1)
         return StorageView.from_array(filled)
 
-    def detect_language(self, encoded: StorageView, run: RunOptions) -> str:
+    def detect_language(self, encoded: StorageView, run: RunOptions | None) -> str:
         return str(self._model.detect_language(encoded)[0][0][0]).strip("<|>")
 
     def decode(
@@ -44,7 +44,7 @@ class Ct2Runtime:
         prompt: list[int],
         draft: Sequence[int],
         most: int,
-        run: RunOptions,
+        run: RunOptions | None,
     ) -> Decoded:
         [result] = self._model.generate(
             encoded,

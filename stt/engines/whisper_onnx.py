@@ -42,7 +42,7 @@ class OnnxRuntime:
         inputs = {"features": features, "fill": self._silence[:0]}
         self._silence = self._encoder.run(inputs)[0]
 
-    def encode(self, features: np.ndarray, run: RunOptions) -> Tensors:
+    def encode(self, features: np.ndarray, run: RunOptions | None) -> Tensors:
         rows = features.shape[-1] // 2
         fill = self._silence[rows + SILENCE_STRIDE // 2 :: SILENCE_STRIDE].copy()
         _, *outputs = self._encoder.run({"features": features, "fill": fill}, run)
@@ -50,12 +50,17 @@ class OnnxRuntime:
         names = (f"audio_{name}" for name in self._no_past)
         return dict(zip(names, outputs, strict=True), audio_bias=bias)
 
-    def detect_language(self, encoded: Tensors, run: RunOptions) -> str:
+    def detect_language(self, encoded: Tensors, run: RunOptions | None) -> str:
         [logits], _ = self._pass(encoded, self._no_past, [self._start], [0], run)
         return max(self._languages, key=lambda name: logits[self._languages[name]]).strip("<|>")
 
     def decode(
-        self, encoded: Tensors, prompt: list[int], draft: Sequence[int], most: int, run: RunOptions
+        self,
+        encoded: Tensors,
+        prompt: list[int],
+        draft: Sequence[int],
+        most: int,
+        run: RunOptions | None,
     ) -> Decoded:
         """Keep each guess from the draft only if it is the token that would have been chosen."""
         most = min(most, MAX_POSITIONS - len(prompt))
@@ -88,7 +93,12 @@ class OnnxRuntime:
         return int(logits.argmax())
 
     def _pass(
-        self, encoded: Tensors, past: Tensors, tokens: list[int], wanted: list[int], run: RunOptions
+        self,
+        encoded: Tensors,
+        past: Tensors,
+        tokens: list[int],
+        wanted: list[int],
+        run: RunOptions | None,
     ) -> tuple[np.ndarray, Tensors]:
         """Return the logits that follow each `wanted` index of `tokens`, and the new past."""
         start = past["key0"].shape[1]

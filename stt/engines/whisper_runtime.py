@@ -31,17 +31,22 @@ class Runtime(Protocol):
         """Keep the encoding of a full window of silence."""
         ...
 
-    def encode(self, features: np.ndarray, run: RunOptions) -> Any:
+    def encode(self, features: np.ndarray, run: RunOptions | None) -> Any:
         """Encode a window, and fill it up to a full one with the encoding of silence.
 
         The decoder has only ever seen full windows, and on a short one it repeats itself.
         """
         ...
 
-    def detect_language(self, encoded: Any, run: RunOptions) -> str: ...
+    def detect_language(self, encoded: Any, run: RunOptions | None) -> str: ...
 
     def decode(
-        self, encoded: Any, prompt: list[int], draft: Sequence[int], most: int, run: RunOptions
+        self,
+        encoded: Any,
+        prompt: list[int],
+        draft: Sequence[int],
+        most: int,
+        run: RunOptions | None,
     ) -> Decoded:
         """Write at most `most` tokens, greedily. A `draft` of them may save time."""
         ...

@@ -72,7 +72,7 @@ async def test_an_agents_code_runs_only_for_a_turn_that_is_certain(open_conversa
         yield "Noted."
 
     conversation, seen, models.stt.text = open_conversation(note), [], "I need a table."
-    await conversation.ask(700)
+    await conversation.ask(600)
     models.stt.text = "I need a table for two."
     await conversation.ask(1500)
     assert seen == ["I need a table for two."]
@@ -211,7 +211,7 @@ async def test_a_tool_runs_once_and_not_for_work_that_is_thrown_away(open_conver
 
     booked, conversation = [], open_conversation(Agent(tools=[book]))
     models.stt.text, models.llm.script = "Book for two.", uses("book", '{"guests": 2}')
-    await conversation.ask(700)
+    await conversation.ask(600)
     assert len(models.llm.prompts) == 1 and not booked
     models.stt.text, models.llm.script = "Book for two, no, six.", uses("book", '{"guests": "6"}')
     await conversation.ask(1500)

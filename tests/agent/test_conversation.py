@@ -30,7 +30,7 @@ async def test_a_question_gets_a_spoken_answer(conversation, models):
     assert models.llm.prompts[0][1:] == [{"role": "user", "content": "Why?"}]
     assert models.stt.seconds == [pytest.approx(0.3 + 0.4 + 0.1)]
     assert conversation.of(events.ReplyAudible)[0].stages_ms["endpoint"] == pytest.approx(
-        240, abs=19
+        260, abs=19
     )
 
 
@@ -62,7 +62,7 @@ async def test_barge_in_ends_the_llm_the_synthesis_and_the_queue(conversation, m
     await conversation.run(1020, VOICE)
     assert conversation.pitches() == set() and models.llm.open == 0
     windows = voice.windows
-    assert windows <= (0.5 + 2) / 0.2  # What was played, and the look-ahead.
+    assert windows <= (0.5 + 4) / 0.2  # What was played, and the look-ahead.
     await conversation.run(1500)
     assert conversation.pitches() == {1500} and voice.windows == windows + 2
     assert conversation.outcomes() == [
@@ -127,7 +127,7 @@ async def test_a_sound_between_question_and_answer_never_loses_the_answer(
 ):
     models.llm.script = ["A rather longer answer."]
     await conversation.run(400, VOICE)
-    await conversation.run(240)
+    await conversation.run(260)
     models.stt.text = sound
     await conversation.run(ms, VOICE)
     await conversation.run(2000)
@@ -139,7 +139,7 @@ async def test_an_answer_is_made_ahead_and_one_that_is_thrown_away_leaves_no_tra
     conversation, models
 ):
     models.stt.text, models.llm.script = "I need a table.", ["low low."]
-    await conversation.ask(700)
+    await conversation.ask(600)
     assert (
         conversation.config.response.speech.runner.voice.chunks == ["low low."]
         and conversation.pitches() == set()

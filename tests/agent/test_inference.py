@@ -173,6 +173,7 @@ async def test_a_long_phrase_streams_lets_another_begin_and_stops_when_unwanted(
 
     closed = []
     runner = await serve_voice(Long())
+    closed.clear()  # Of the warm-up.
     async with contextlib.aclosing(runner.voice.synthesize(Phrase(["long"]))) as made:
         await anext(made)
         assert pitches(await render(runner, "short")) == [300]

@@ -76,5 +76,24 @@ async def test_a_running_job_counts_as_overdue(scheduler):
     has_begun, may_end = threading.Event(), threading.Event()
     scheduler.submit(lambda: has_begun.set() or may_end.wait(), time.monotonic() - 5)
     has_begun.wait()
-    assert scheduler.overdue_s >= 5 and not scheduler.depth
+    assert scheduler.overdue_s() >= 5 and not scheduler.depth
     may_end.set()
+
+
+async def test_a_job_that_waits_for_something_else_first_counts_as_waiting(scheduler):
+    with scheduler.expecting_job():
+        await asyncio.sleep(0.02)
+        assert scheduler.depth == 1 and scheduler.overdue_s() > 0.01
+    assert scheduler.depth == scheduler.overdue_s() == 0
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "gives_way"), [(-1, 0, False), (0, -1, True), (60, 90, True)]
+)
+async def test_a_job_of_many_steps_knows_when_to_give_way(scheduler, own, other, gives_way):
+    def job():
+        scheduler.submit(int, now + other)
+        return scheduler.should_give_way()
+
+    now = time.monotonic()
+    assert await scheduler.run(job, now + own) == gives_way

@@ -316,3 +316,14 @@ async def test_a_call_goes_before_streams_that_came_first(begin):
     voice.released.set()
     await asyncio.gather(*tasks)
     assert [phrase.text for phrase in voice.phrases] == ["Hang.", "Call.", "Stream."]
+
+
+async def test_a_long_text_that_cannot_be_spoken_lets_the_event_loop_run(begin):
+    async def count_turns():
+        while True:
+            turns.append(await asyncio.sleep(0))
+
+    turns, counting = [], asyncio.create_task(count_turns())
+    await speak(begin(scripts=scripts_of_language("en")), "你好。" * 300)
+    counting.cancel()
+    assert len(turns) > 250

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 FIRST_WINDOW, WINDOW = 11, 24
 MAX_WINDOW = 48  # This is for a voice that would fall behind with smaller windows.
 # The earlier stages are light and their context is wide, so they work up to this far ahead.
-FLOW_AHEAD, COARSE_AHEAD = 144, 48
+FLOW_AHEAD, COARSE_AHEAD = 144, 96
 LIGHT_VOCODER_BYTES = 4_000_000  # The fine stage is 1 MB in a medium voice, 13 MB in a high one.
 # A window may take this share of the audio already made, so that a busy core leaves no gap.
 HEADROOM = 0.5

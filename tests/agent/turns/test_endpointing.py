@@ -115,8 +115,8 @@ def test_a_client_moves_the_balance():
         (endpointer := Endpointer()).patience = Patience(**patience)
         return [endpointer.wait(odds) // MS for odds in (-5, 0, 5)]
 
-    assert waits(eagerness="high") == [120, 420, 1080]
-    assert waits() == waits(eagerness="medium") == [200, 700, 1800]
+    assert waits(eagerness="high") == [156, 420, 1080]
+    assert waits() == waits(eagerness="medium") == [260, 700, 1800]
     assert waits(eagerness="low") == [320, 1120, 2880]
     assert waits(silence_ms=200) == [200, 490, 1260]
     assert waits(silence_ms=2000) == [2000, 2000, 2700]

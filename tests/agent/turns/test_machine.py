@@ -14,6 +14,7 @@ from voxline.agent.turns.decisions import (
     StartAnswer,
     StartSpeech,
     Transcribe,
+    Withdraw,
 )
 from voxline.agent.turns.machine import TurnMachine
 from voxline.agent.turns.meaning import Interpretation
@@ -47,11 +48,11 @@ def test_a_question_is_transcribed_and_answered_ahead_and_released_when_the_turn
     silence(machine, 1000)
     assert voice(machine, 1000) == [OpenTurn(1, 700 * MS)]
     assert silence(machine, 100) == [Transcribe(1, 700 * MS, 2100 * MS, 1000 * MS, False)]
-    assert machine.transcribed(1, QUESTION) + silence(machine, 120) == [Prepare("why?")]
+    assert machine.transcribed(1, QUESTION) + silence(machine, 140) == [Prepare("why?")]
     assert silence(machine, 20) == [CloseTurn(1, 2000 * MS), Accept(1, "why?"), ANSWER]
 
 
-@pytest.mark.parametrize(("goes_on", "ms"), [(-2, 240), (0, 700), (2, 1160), (9, 1800)])
+@pytest.mark.parametrize(("goes_on", "ms"), [(-2, 260), (0, 700), (2, 1160), (9, 1800)])
 def test_the_wait_follows_the_meaning(goes_on, ms):
     machine = TurnMachine()
     voice(machine, 500), silence(machine, 100)
@@ -65,6 +66,17 @@ def test_speech_that_goes_on_stays_one_turn_and_its_draft_is_dropped():
     voice(machine, 500), silence(machine, 600), machine.transcribed(1, Interpretation("I would"))
     assert voice(machine, 500) == [Discard(1)]
     assert silence(machine, 100) == [Transcribe(1, 0, 1700 * MS, 1000 * MS, False)]
+
+
+def test_a_stable_partial_begins_an_answer_only_in_a_pause_and_ends_no_turn():
+    machine = TurnMachine()
+    voice(machine, 500)
+    assert machine.partly_transcribed(1, QUESTION) == []
+    silence(machine, 40)
+    assert machine.partly_transcribed(1, QUESTION) == [Prepare("why?")]
+    assert voice(machine, 100) == [Withdraw()]
+    silence(machine, 40), machine.partly_transcribed(1, QUESTION)
+    assert kinds(silence(machine, 1000)) == [Transcribe]
 
 
 def test_the_first_voiced_frame_pauses_and_a_blip_resumes():
@@ -89,7 +101,7 @@ def test_a_word_that_interrupts_cancels_the_reply_and_the_queue_and_is_the_next_
         Cancel("turn_detected", dropped=("text",)),
         Prepare("why?"),
     ]
-    assert silence(machine, 140)[1:] == [Accept(1, "why?"), ANSWER]
+    assert silence(machine, 160)[1:] == [Accept(1, "why?"), ANSWER]
 
 
 def test_length_decides_for_a_long_sound_or_one_with_no_recogniser():

@@ -87,6 +87,8 @@ class World:
         elif action == "transcribed" and self.drafts:
             reading = Interpretation("words" * (n % 5), bool(n % 2), goes_on=4 * (n % 3 - 1))
             self.apply(machine.transcribed(sorted(self.drafts)[n % len(self.drafts)], reading))
+        elif action == "partial":
+            self.apply(machine.partly_transcribed(machine.voiced_turn, Interpretation("words")))
         elif action == "say":
             self.queue.append(n % 4 > 0)
             self.apply(machine.queue_speech(self.queue[-1], self.queue[-1]))
@@ -117,7 +119,7 @@ class World:
 
 
 ACTIONS = ["voice", "silence", "transcribed"] * 3
-ACTIONS += ["say", "ask", "cancel", "played", "finished", "button"]
+ACTIONS += ["say", "ask", "cancel", "played", "finished", "button", "partial"]
 FRAMES = st.one_of(st.integers(1, 14), st.integers(1, 60), st.sampled_from([5, 6, 95]))
 
 

@@ -161,3 +161,13 @@ async def test_warming_an_endpoint_that_is_down_raises_nothing():
     (llm := RemoteLlm(f"http://127.0.0.1:{unused_port()}", "", "")).keep_warm()
     assert await llm._endpoint._warming is None
     await llm.close()
+
+
+async def test_a_burst_lets_the_event_loop_run_between_its_tokens(endpoint):
+    endpoint.parts = [chunk(content="a") * 500 + b"data: [DONE]\n\n"]
+    llm, turns, seen = RemoteLlm(endpoint.url, "", ""), [], []
+    async for _ in llm.answer(MESSAGES):
+        seen.append(len(turns))
+        asyncio.get_running_loop().call_soon(turns.append, 1)
+    await llm.close()
+    assert seen == list(range(500))

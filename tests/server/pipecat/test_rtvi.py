@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from functools import partial
 
 import pytest
 
@@ -143,7 +144,8 @@ async def test_an_interim_transcript_of_no_words_is_withdrawn(app, models):
     models.stt.caption, models.stt.text = "Why is it", ""
     async with rtvi(app) as caller:
         await caller.speak(sound(1))
-        await caller.until(lambda: len(caller.events_of("user-transcription")) > 1, 5)
+        shown = partial(caller.events_of, "user-transcription")
+        await caller.until(lambda: any(event["data"]["final"] for event in shown()), 5)
     last = caller.events_of("user-transcription")[-1]["data"]
     assert (last["text"], last["final"]) == ("", True)
 
