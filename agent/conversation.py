@@ -210,7 +210,7 @@ class Conversation:
     def _apply(self, decided: list[decisions.Decision]) -> None:
         recognition = self._recognition
         if not self._machine.has_floor:
-            recognition.follow_speech(has_floor=False, probability=0)
+            recognition.hide_partials()
         for decision in decided:
             match decision:
                 case decisions.Hold(yielding) if self._reply:

@@ -30,7 +30,7 @@ from .turns.words import WordLists, lists_of
 log = logging.getLogger(__name__)
 
 SMART_TURN_TIMEOUT_S = 1.0  # After this, the words alone decide when the turn ends.
-PARTIAL_EVERY_FRAMES = 10  # Of voice, and once more as a pause begins.
+PARTIAL_EVERY_FRAMES = 10  # Of voice, and also whenever a pause begins or ends.
 
 
 class Listener(Protocol):
@@ -102,6 +102,7 @@ class Recognition:
         # An utterance begins again once a background is noticed, so that its words are left out.
         if turn != self._streamed_turn or (turn and level.has_background and not self._is_filtered):
             self._stream.reset()
+            self._voiced_frames *= turn == self._streamed_turn
             self._streamed_turn, self._streamed_until, self._pushed = turn, start, 0
             self._is_filtered = level.has_background
         # Over a background, only what comes next shows whether a soft frame is the caller's.
@@ -112,18 +113,20 @@ class Recognition:
                 self._pushed += 1
             self._streamed_until = self._now
 
+    def hide_partials(self) -> None:
+        self._shows_partials = False
+
     def follow_speech(self, has_floor: bool, probability: float) -> None:
         """Ask for the words so far while the caller `has_floor`, and so never of a backchannel."""
         was_voiced, self._was_voiced = self._was_voiced, probability >= VOICED
         self._shows_partials = has_floor
-        self._voiced_frames = self._voiced_frames + self._was_voiced if has_floor else 0
-        # Less than two words would show nothing.
-        if not self._stream or self._voiced_frames < 2 * PARTIAL_EVERY_FRAMES:
-            return
-        if was_voiced and not self._was_voiced:
-            self._stream.request_partial(self._context(), in_pause=True)
-        elif self._was_voiced and not self._voiced_frames % PARTIAL_EVERY_FRAMES:
-            self._stream.request_partial(self._context())
+        self._voiced_frames += self._was_voiced
+        count, rest = divmod(self._voiced_frames, PARTIAL_EVERY_FRAMES)
+        # The first is passed over, since less than two words would show nothing.
+        is_due = self._was_voiced and count > 1 and not rest
+        if self._stream and has_floor and (is_due or was_voiced != self._was_voiced):
+            context = replace(self._context(), voice_s=self._voiced_frames * FRAME_S)
+            self._stream.request_partial(context, in_pause=not self._was_voiced)
 
     def speech_ended_at(self, voice_end: int) -> float:
         """Return the monotonic time of the speech's end, refining the VAD's by loudness."""

@@ -54,7 +54,8 @@ class SttStream(Protocol):
         ...
 
     def request_partial(self, context: SttContext, in_pause: bool = False) -> None:
-        """Note that the words so far would be of use. `in_pause`, the voice has just stopped.
+        """Note that the words so far would be of use. `in_pause`, the voice has just stopped;
+        otherwise it goes on.
 
         A recogniser that makes partials by itself, or has no time for one, does nothing.
         """

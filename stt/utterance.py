@@ -1,6 +1,11 @@
-"""Adapts a recogniser that takes a whole utterance to the streaming protocol."""
+"""Adapts a recogniser that takes a whole utterance to the streaming protocol.
+
+With time to spare, it is run while the caller speaks, and each result is the next run's draft. The
+last such run starts as a pause begins, and is the final transcript if only silence has followed.
+"""
 
 import asyncio
+import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
@@ -8,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..media.audio import FRAME_MS, HEAR_RATE, Samples
+from ..media.audio import FRAME_MS, HEAR_FRAME, HEAR_RATE, SPEECH_RANGE_DB, Samples, level_db
 from ..runtime.tasks import Tasks
 from .context import may_repeat, sound_alike
 from .protocol import MAX_UTTERANCE_S, MIN_WORD_S, SttContext, SttError, SttStream, Transcript
@@ -29,7 +34,7 @@ class UtteranceStt(ABC):
         """Return the words in `pcm`, which is at 16 kHz. Raises SttError."""
 
     def has_spare_time(self, at_once: bool = False) -> bool:
-        """Tell whether a partial would cost nothing that other work needs."""
+        """Tell whether an extra run would cost nothing. One `at_once` replaces any partial."""
         return False
 
     async def transcribe_partial(self, pcm: Samples, context: SttContext) -> Transcript:
@@ -50,6 +55,13 @@ class _Utterance:
         # The same for partials, which need no pause to keep a part, since they are only a guess.
         self.rough_text, self.rough_samples = "", 0
         self.draft = ""  # The latest guess at the words after `kept_text`.
+        # The length of the audio at the start of a pause, and its transcript.
+        self.early: tuple[int, asyncio.Task[Transcript | None]] | None = None
+
+    def drop_early(self) -> None:
+        if self.early:
+            self.early[1].cancel()
+            self.early = None
 
 
 class _BufferedStream:
@@ -64,10 +76,18 @@ class _BufferedStream:
         self._utterance.frames.append(frame)
 
     def request_partial(self, context: SttContext, in_pause: bool = False) -> None:
+        utterance = self._utterance
+        utterance.drop_early()
         is_free = in_pause or not self._partial_task or self._partial_task.done()
-        if is_free and self._utterance.frames and self._stt.has_spare_time(at_once=in_pause):
-            self._cancel_partial()
-            self._partial_task = self._tasks.spawn(self._make_partial(context, in_pause))
+        if not (is_free and utterance.frames and self._stt.has_spare_time(at_once=in_pause)):
+            return
+        self._cancel_partial()
+        if not in_pause:
+            self._partial_task = self._tasks.spawn(self._make_partial(context))
+        elif not self._segment_task or self._segment_task.done():
+            pcm = np.concatenate(utterance.frames)
+            task = asyncio.create_task(self._transcribe_early(utterance, pcm, context))
+            utterance.early = len(pcm), self._tasks.keep(task)
 
     def flush(self, context: SttContext) -> asyncio.Future[Transcript]:
         self._cancel_partial()
@@ -107,7 +127,7 @@ class _BufferedStream:
         if self._partial_task:
             self._partial_task.cancel()
 
-    async def _make_partial(self, context: SttContext, in_pause: bool) -> None:
+    async def _make_partial(self, context: SttContext) -> None:
         utterance, most = self._utterance, PARTIAL_S * HEAR_RATE
         start, before = utterance.rough_samples, utterance.rough_text
         if not len(new := np.concatenate(utterance.frames)[start:]):
@@ -128,27 +148,40 @@ class _BufferedStream:
         if is_long:  # This text ends before the last partial did, so it is not shown by itself.
             utterance.rough_text, utterance.rough_samples = text, start + len(new)
         elif part.text:
-            is_stable = in_pause and _extends(text, utterance.draft)
             utterance.draft = text
-            if words := part.text if in_pause else without_last_word(part.text):
+            if words := without_last_word(part.text):
                 shown = joined(utterance.kept_text, joined(before, words))
-                self._on_partial(replace(part, text=shown, is_stable=is_stable))
+                self._on_partial(replace(part, text=shown))
+
+    async def _transcribe_early(
+        self, utterance: _Utterance, pcm: Samples, context: SttContext
+    ) -> Transcript | None:
+        if not self._has_new_words(utterance, context):
+            return None
+        try:
+            part = await self._transcribe_rest(utterance, pcm, context)
+        except SttError:  # The final transcript will meet it too, and report it.
+            return None
+        if utterance is self._utterance and part.text:
+            text = joined(utterance.kept_text, part.text)
+            self._on_partial(replace(part, text=text, is_stable=True))
+        return part
 
     async def _transcribe(
         self, utterance: _Utterance, pcm: Samples, context: SttContext
     ) -> Transcript:
+        (heard, early), utterance.early = utterance.early or (0, None), None
+        part = await early if early else None
         if self._segment_task:
             await asyncio.wait([self._segment_task])
-        new, voice_s = pcm[utterance.kept_samples :], context.voice_s - utterance.kept_voice_s
-        if utterance.kept_text and round(voice_s, 3) < MIN_WORD_S:
+        if not self._has_new_words(utterance, context):
             return Transcript(utterance.kept_text)
+        new, voice_s = pcm[utterance.kept_samples :], context.voice_s - utterance.kept_voice_s
         if len(new) >= SEGMENT_S * HEAR_RATE:
             self._segment_task = asyncio.current_task()
-        language, kept = context.language or self._language, utterance.kept_text
-        rest = replace(context, voice_s=voice_s, language=language, earlier_text=kept)
-        part = await self._transcribe_checked(new, replace(rest, draft=utterance.draft))
-        utterance.draft = part.text
-        whole = replace(part, text=joined(kept, part.text))
+        if not (part and _ends_quietly(pcm, heard)):
+            part = await self._transcribe_rest(utterance, pcm, context)
+        whole = replace(part, text=joined(utterance.kept_text, part.text))
         if voice_s > LANGUAGE_VOICE_S:
             self._language = part.language
         enough_s = LONG_SEGMENT_S if ends_in_dictation(part.text) else SEGMENT_S
@@ -159,6 +192,25 @@ class _BufferedStream:
         if utterance is self._utterance and whole.text:
             self._on_partial(whole)
         return whole
+
+    def _has_new_words(self, utterance: _Utterance, context: SttContext) -> bool:
+        voice_s = round(context.voice_s - utterance.kept_voice_s, 3)
+        return not utterance.kept_text or voice_s >= MIN_WORD_S
+
+    async def _transcribe_rest(
+        self, utterance: _Utterance, pcm: Samples, context: SttContext
+    ) -> Transcript:
+        """Transcribe what follows the kept text, with the latest guess as a draft."""
+        rest = replace(
+            context,
+            voice_s=context.voice_s - utterance.kept_voice_s,
+            language=context.language or self._language,
+            earlier_text=utterance.kept_text,
+            draft=utterance.draft,
+        )
+        part = await self._transcribe_checked(pcm[utterance.kept_samples :], rest)
+        utterance.draft = part.text
+        return part
 
     async def _transcribe_checked(self, pcm: Samples, context: SttContext) -> Transcript:
         """Transcribe, and keep words from the context only if the like is heard without it."""
@@ -172,6 +224,7 @@ class _BufferedStream:
         return transcript if sound_alike(transcript.text, unprompted.text) else unprompted
 
 
-def _extends(text: str, earlier: str) -> bool:
-    """Tell whether `text` keeps all of an earlier partial's words that were whole."""
-    return bool(earlier) and text.startswith(without_last_word(earlier).rstrip(",."))
+def _ends_quietly(pcm: Samples, start: int) -> bool:
+    """Tell whether `pcm` holds nothing from `start` on that could be a word's soft ending."""
+    levels = [level_db(frame) for frame in pcm.reshape(-1, HEAR_FRAME)]
+    return max(levels[start // HEAR_FRAME :], default=-math.inf) < max(levels) - SPEECH_RANGE_DB

@@ -41,7 +41,7 @@ class TextFeed:
         """Return the next chunk, or None at the end. Words that `fits` may begin a clause."""
         has_settled = False
         while not (chunk := self.chunker.take(self._stall())) and not self.chunker.exhausted:
-            if not fits or self.chunker.count_ready(fits) < START_WORDS:
+            if not fits or len(self.chunker.readable_words(fits)) < START_WORDS:
                 await self._wait()
             elif ahead_s() > LOW_S:
                 await self._wait(ahead_s() - LOW_S)
@@ -55,10 +55,10 @@ class TextFeed:
     async def next_part(self, ahead_s: Buffered, fits: Fits) -> Chunk:
         """Return what continues a chunk that has `following` words."""
         while not (chunk := self.chunker.take(self._stall(), fits)):
-            ready = self.chunker.count_ready(fits)
-            left_s = ahead_s() - (LOW_S if ready > FOLLOWING_WORDS else EMPTY_S)
+            has_enough = len(self.chunker.readable_words(fits)) > FOLLOWING_WORDS
+            left_s = ahead_s() - (LOW_S if has_enough else EMPTY_S)
             if left_s <= 0 and not self.chunker.reading:
-                return self.chunker.take_part(fits, min(FOLLOWING_WORDS, ready - 1))
+                return self.chunker.take_part(fits, FOLLOWING_WORDS)
             await self._wait(left_s)
         return chunk
 

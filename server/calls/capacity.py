@@ -13,7 +13,7 @@ from ...agent.models import Models
 from ...agent.settings import ModelSettings
 from ...llm.prompt import build_prompt
 from ...llm.protocol import Llm, Message
-from ...media.audio import HEAR_RATE, SEND_FRAME, Samples
+from ...media.audio import HEAR_FRAME, HEAR_RATE, SEND_FRAME, Samples
 from ...media.opus import Encoder
 from ...runtime.cost import Cost, measured
 from ...stt.protocol import Stt, SttContext
@@ -39,7 +39,7 @@ async def measure_costs(models: Models, settings: ModelSettings, instructions: s
     runner = models.voices.default
     speech = soxr.resample(runner.warm_up_pcm, runner.voice.rate, HEAR_RATE)
     per_turn = [runner.cost_per_s * ANSWER_S]
-    if models.stt and not settings.stt_url and len(speech):
+    if models.stt and not settings.stt_url and len(speech) >= HEAR_FRAME:
         transcribe = partial(_transcribe, models.stt, speech)
         per_turn.append(await _least_cost(transcribe) * TRANSCRIPTS_PER_TURN)
     if model := models.smart_turn:
@@ -64,7 +64,8 @@ async def _least_cost(work: Callable[[], Awaitable[object]]) -> Cost:
 
 async def _transcribe(stt: Stt, speech: Samples) -> None:
     stream = stt.stream(lambda _: None)
-    stream.push(speech)
+    for frame in speech[: len(speech) // HEAR_FRAME * HEAR_FRAME].reshape(-1, HEAR_FRAME):
+        stream.push(frame)
     await stream.flush(SttContext())
     await stream.close()
 

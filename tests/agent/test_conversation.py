@@ -168,17 +168,22 @@ async def test_an_answer_made_ahead_is_not_used_once_the_conversation_has_change
     assert conversation.pitches() == {1500}
 
 
-@pytest.mark.parametrize(("final", "requests"), [("Why is it?", 1), ("Why is that?", 2)])
-async def test_a_stable_partial_begins_the_answer_before_the_transcript(
-    conversation, models, final, requests
+@pytest.mark.parametrize(
+    ("tail", "final", "transcripts", "requests"),
+    [(0, "Why is it?", 1, 1), (0.04, "Why is it?", 2, 1), (0.04, "Why is Italy?", 2, 2)],
+)
+async def test_a_stable_partial_begins_the_answer_and_is_final_if_silence_follows(
+    conversation, models, tail, final, transcripts, requests
 ):
-    models.stt.caption, models.stt.text = "Why is it?", final
+    models.stt.text, models.stt.starts_early = "Why is it?", True
     await conversation.run(800, VOICE)
     assert models.llm.is_warm and not models.llm.prompts
-    await conversation.run(80)
-    assert len(models.llm.prompts) == 1 and not models.stt.seconds
+    await conversation.run(80, VOICE * (tail / VOICE.max()))  # Too soft for the VAD.
+    assert len(models.llm.prompts) == 1
+    models.stt.text = final
     await conversation.run(1500)
-    assert len(models.llm.prompts) == requests and models.llm.prompts[-1][-1]["content"] == final
+    assert (len(models.stt.seconds), len(models.llm.prompts)) == (transcripts, requests)
+    assert models.llm.prompts[-1][-1]["content"] == final
     assert conversation.outcomes() == [("completed", "An answer.")]
 
 
@@ -186,7 +191,7 @@ async def test_a_stable_partial_begins_the_answer_before_the_transcript(
 async def test_few_answers_are_discarded_however_often_the_caller_pauses(
     conversation, models, pause_ms
 ):
-    models.stt.caption, models.stt.text, models.llm.script = "I see it.", "I see it.", [None]
+    models.stt.starts_early, models.stt.text, models.llm.script = True, "I see it.", [None]
     for _ in range(8):
         await conversation.run(600, VOICE)
         assert not models.llm.open

@@ -64,13 +64,13 @@ async def test_a_streaming_recogniser_hears_each_turn_while_it_is_spoken(models,
 
 async def test_captions_are_made_only_while_a_turn_is_spoken(models, open_conversation):
     models.stt.caption, conversation = "Why is it", open_conversation()
-    await conversation.run(1000, VOICE)
+    await conversation.run(900, VOICE)
     assert [event.text for event in conversation.of(events.PartlyTranscribed)] == ["Why is"]
     made = models.stt.captions
     await conversation.run(1500)
     kinds = [type(event) for event in conversation.events]
     assert events.PartlyTranscribed not in kinds[kinds.index(events.TurnEnded) :]
-    assert (made, models.stt.captions) == (3, 4)  # The last is made as the pause begins.
+    assert models.stt.captions == made == 3
 
 
 async def test_a_backchannel_gets_no_caption(models, open_conversation):

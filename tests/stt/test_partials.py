@@ -110,20 +110,25 @@ async def test_words_that_are_kept_are_no_part_of_the_draft():
     assert caller.shown[2] == "A large latte. With"
 
 
-@pytest.mark.parametrize(
-    ("earlier", "in_pause", "is_stable"),
-    [("A large lot.", True, True), ("A large lot.", False, False), ("A lodge is.", True, False)],
-)
-async def test_a_partial_is_stable_in_a_pause_if_it_keeps_the_last(earlier, in_pause, is_stable):
-    caller = Caller(Scripted(earlier, "A large latte."))
-    await caller.says(1), await caller.says(0.2, in_pause=in_pause)
-    last = caller.partials[-1]
-    assert (last.text, last.is_stable) == ("A large latte." if in_pause else "A large", is_stable)
+@pytest.mark.parametrize(("tail", "final"), [(0, "Two account."), (0.02, "Two accounts.")])
+async def test_the_transcript_from_a_pauses_start_is_final_unless_a_sound_follows(tail, final):
+    caller = Caller(Scripted("Two account.", "Two accounts."))
+    await caller.says(1, in_pause=True)
+    assert caller.partials == [Transcript("Two account.", is_stable=True)]
+    for _ in range(4):
+        caller.stream.push(np.full(HEAR_FRAME, tail, np.float32))
+    assert (await caller.stream.flush(SttContext())).text == final
+
+
+async def test_that_transcript_is_not_used_once_the_voice_has_gone_on_however_softly():
+    caller = Caller(Scripted("A latte.", "A latte play.", "A latte, please."))
+    await caller.says(1, in_pause=True), await caller.says(0.4, level=0.001)
+    assert (await caller.stream.flush(SttContext())).text == "A latte, please."
 
 
 async def test_a_remote_recogniser_gets_no_request_for_a_partial():
     caller = Caller(stt := Paid())
-    await caller.says(3)
+    await caller.says(3), await caller.says(1, in_pause=True)
     assert (stt.requests, caller.shown) == (0, [])
 
 

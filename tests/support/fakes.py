@@ -79,10 +79,10 @@ class FakeStt(UtteranceStt):
     def __init__(self):
         self.text, self.seconds, self.delay_s = "Why?", [], 0
         self.contexts = []
-        self.caption, self.captions = "", 0
+        self.caption, self.captions, self.starts_early = "", 0, False
 
     def has_spare_time(self, at_once=False):
-        return True
+        return self.starts_early or not at_once
 
     async def transcribe_partial(self, pcm, context):
         self.captions += 1

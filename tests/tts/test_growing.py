@@ -77,12 +77,12 @@ def listen(monkeypatch):
 
 
 async def test_four_words_begin_a_phrase_and_the_rest_joins_it(listen):
-    (listener := listen()).speech.write("The ferry leaves at")
+    (listener := listen()).speech.write("The ferry leaves")
     await asyncio.sleep(0.05)
     assert not listener.voice.chunks
-    listener.speech.write(" noon")
+    listener.speech.write(" at")
     await listener.has(["The ferry [leaves at]"])
-    words = await listener.finish(" today. Be early.")
+    words = await listener.finish(" noon today. Be early.")
     assert listener.voice.chunks == [
         ["The ferry [leaves at]", "leaves at noon today."],
         ["Be early."],
@@ -101,15 +101,15 @@ async def test_other_profiles_and_listeners_get_whole_clauses(listen, options):
 
 
 async def test_a_phrase_goes_on_only_as_its_audio_runs_low_and_then_stops_at_a_word(listen):
-    (listener := listen()).speech.write("The ferry leaves at noon")
+    (listener := listen()).speech.write("The ferry leaves at")
     await listener.has(parts := ["The ferry [leaves at]"])
-    listener.speech.write(" on most da")
+    listener.speech.write(" noon on most da")
     await asyncio.sleep(0.1)
     assert listener.voice.chunks == [parts]
     listener.holds_s = 0.2
-    await listener.has(parts := [*parts, "leaves at noon [on most]"])
+    await listener.has(parts := [*parts, "leaves at noon on [most da]"])
     listener.holds_s = 0
-    await listener.has(parts := [*parts, "on [most]", "most"])
+    await listener.has(parts := [*parts, "most"])
     await listener.finish("ys.")
     assert listener.voice.chunks == [parts, ["days."]]
 
@@ -126,16 +126,16 @@ async def test_a_number_is_not_begun_until_the_writer_has_stalled_after_it(liste
 
 
 async def test_words_that_the_voice_cannot_read_end_the_phrase_and_the_rest_is_spoken(listen):
-    (listener := listen()).speech.write("The sign there says it")
+    (listener := listen()).speech.write("The sign there says")
     await listener.has(["The sign [there says]"])
-    await listener.finish(" is Москва today.")
+    await listener.finish(" it is Москва today.")
     assert listener.voice.chunks == [["The sign [there says]", "there says it is"], ["today."]]
     assert [problem.code for problem in listener.problems] == ["unsupported_script"]
 
 
 @pytest.mark.logs_error("raised an exception")
 async def test_a_failure_in_mid_phrase_costs_only_that_part(listen):
-    (listener := listen()).speech.write("The ferry leaves at noon")
+    (listener := listen()).speech.write("The ferry leaves at")
     await listener.has(["The ferry [leaves at]"])
     words = await listener.finish(" boom today. Be early.")
     assert [word.text for word in words] == ["The", "ferry", "Be", "early."]

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..profiles import DEFAULT_PROFILE, Profile
 from .markup import MarkupStripper
@@ -75,21 +75,32 @@ class Chunker:
 
     def count_ready(self, fits: Fits) -> int:
         """Count the next words that fit, and that more text can no longer change."""
-        tokens = self._normalizer.tokens
-        return len(list(itertools.takewhile(fits, tokens)))
+        return len(list(itertools.takewhile(fits, self._normalizer.tokens)))
+
+    def readable_words(self, fits: Fits) -> list[str]:
+        """Return the ready words, and after them one that may be unfinished but can be read."""
+        tokens, last = self._normalizer.tokens, self._normalizer.last_word_so_far
+        return [t.spoken for t in itertools.takewhile(fits, [*tokens, Token(0, 0, last)])]
 
     def take_part(self, fits: Fits, following: int) -> Chunk:
-        """Return the ready words of an unfinished clause, but leave the last `following`."""
-        return self._cut(max(1, self.count_ready(fits) - following), following)
+        """Return the words of an unfinished clause, of which the last `following` are only read.
 
-    def _cut(self, count: int, following: int = 0) -> Chunk:
+        If any follow, one of them is ready, so the phrase can always be ended.
+        """
+        words, ready = self.readable_words(fits), self.count_ready(fits)
+        count = max(1, min(len(words) - following, ready - 1))
+        return replace(
+            self._cut(count), following=words[count:][:following] if count < ready else []
+        )
+
+    def _cut(self, count: int) -> Chunk:
         tokens = self._normalizer.tokens
         taken = [self._with_emphasis(tokens.popleft()) for _ in range(count)]
         end = max(self._taken, taken[-1].end) if taken else self._taken
         end = len(self.text) if self._all_read and not tokens else end
         self._spoken += sum(length(token.spoken) for token in taken)
         source, self._taken = self.text[self._taken : end], end
-        return Chunk(source, taken, [token.spoken for token in list(tokens)[:following]])
+        return Chunk(source, taken)
 
     def _read(self, stall: Stall) -> None:
         """Read as far as the next cut needs."""

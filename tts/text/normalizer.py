@@ -110,6 +110,12 @@ class Normalizer:
         self._last_word = "", ""  # As written, and as spoken.
         self._said_early = False  # Its full stop may yet prove to be inside an address or a number.
 
+    @property
+    def last_word_so_far(self) -> str:
+        """The word of letters that the text ends in, if that alone has not become a token."""
+        rest = self._text[self._at :]
+        return rest[1:] if rest[:1] == " " and _WORD.fullmatch(rest, 1) else ""
+
     def read(self, plain: list[tuple[str, int]], finished: bool, stall: Stall) -> None:
         """Tokenize more text. `plain` holds its characters, each with its source offset."""
         drop = max(0, self._at - 3 * CONTEXT_CHARS)

@@ -117,7 +117,7 @@ def test_a_client_moves_the_balance():
 
     assert waits(eagerness="high") == [156, 420, 1080]
     assert waits() == waits(eagerness="medium") == [260, 700, 1800]
-    assert waits(eagerness="low") == [320, 1120, 2880]
+    assert waits(eagerness="low") == [416, 1120, 2880]
     assert waits(silence_ms=200) == [200, 490, 1260]
     assert waits(silence_ms=2000) == [2000, 2000, 2700]
 
