@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,9 @@ log = logging.getLogger(__name__)
 AGENT_TIMEOUT_S = 30.0  # Between two texts. Longer than an LLM's and a tool's own together.
 MAX_TOOL_ROUNDS = 4
 _END = object()
+
+RESPONDING = ContextVar["AgentTurn | None"]("responding", default=None)
+"""The turn whose `respond` is running, or has started, the present code."""
 
 
 class AgentError(Exception):
@@ -41,6 +45,14 @@ class AgentTurn:
     emit: events.Emit
     confirmed: asyncio.Event = field(default_factory=asyncio.Event)
     """Until it is set, this is work done ahead, which may yet be thrown away."""
+    held: list[Callable[[], None]] = field(default_factory=list)
+    """What `respond` has asked of the call meanwhile."""
+
+    def confirm(self) -> None:
+        self.confirmed.set()
+        for act in self.held:
+            asyncio.get_running_loop().call_soon(act)
+        self.held.clear()
 
     async def llm(self, instructions: str | None = None) -> AsyncGenerator[str, None]:
         if not self.model:
@@ -79,6 +91,7 @@ class AgentTurn:
 
     async def by_agent(self, respond: Respond) -> AsyncGenerator[str, None]:
         """Yield the text of the agent's own `respond`. Raises AgentError if that fails."""
+        RESPONDING.set(self)
         last, timeout = "", asyncio.timeout(None)
         try:
             async with aclosing(respond(self)) as texts:  # pyright: ignore[reportArgumentType]

@@ -204,7 +204,7 @@ class Conversation:
             self._apply(self._machine.hear(probability if self._hang_up_in is None else 0))
             self._recognition.stream(self._machine.voiced_turn, self._machine.needed_from)
             self._recognition.follow_speech(self._machine.has_floor, probability)
-            if self._machine.has_floor:
+            if self._machine.has_floor and probability >= thresholds.VOICED:
                 self._agent.expect_turn()
 
     def _apply(self, decided: list[decisions.Decision]) -> None:

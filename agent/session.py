@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncGenerator, Callable
+from functools import partial
 from typing import Any, Protocol
 
 from ..llm.prompt import build_prompt
@@ -11,7 +12,7 @@ from ..llm.protocol import Llm, LlmError, Message, Role, ToolCall
 from ..runtime.endpoint import well_formed
 from ..runtime.tasks import Tasks
 from . import events
-from .answer import AgentTurn
+from .answer import RESPONDING, AgentTurn
 from .config import ResponseConfig
 from .history import History, tool_use
 from .prepared import PreparedAgent
@@ -52,7 +53,9 @@ class CallHandle:
             on_loop = asyncio.get_running_loop() is self._loop
         except RuntimeError:
             on_loop = False
-        if self._output and on_loop:
+        if on_loop and (turn := RESPONDING.get()) and not turn.confirmed.is_set():
+            turn.held.append(partial(self._on_loop, act))
+        elif self._output and on_loop:
             act(self._output)
         elif self._output:
             self._loop.call_soon_threadsafe(self._on_loop, act)
@@ -130,7 +133,7 @@ class AgentSession:
         self._since_reply = []
         self._reply = self.history.add("assistant", "")
         if is_answer and self._turn:
-            self._turn.confirmed.set()
+            self._turn.confirm()
         return self._reply
 
     def reply_ended(self, played_text: str, cut_off: bool) -> None:

@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     "--max-calls",
     type=int,
     help="For each worker. More are refused with 503.  "
-    "[default: 100, or as many talking callers as its CPU is estimated to carry]",
+    "[default: 100, or fewer if its CPU is estimated to carry fewer talking callers]",
 )
 @flag("--max-call-minutes", default=240.0, help="A call is hung up after this long.")
 @flag("--idle-minutes", default=15.0, help="Or after this long without a word.")

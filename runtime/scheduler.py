@@ -19,6 +19,7 @@ URGENT_S = 1.2  # A job that is due within this time is urgent. With less, speec
 MAX_BLOCKING_S = 2.0  # A job that has run this long, and may have hung, holds no other back.
 # An urgent job's successor comes by way of the event loop, so other work waits this long for it.
 FOLLOW_UP_S = 0.01
+MAX_HELD_S = 0.5  # However busy the others are, a scheduler starts a job this often.
 
 T = TypeVar("T")
 
@@ -50,6 +51,7 @@ class Scheduler:
         self._changed = threading.Condition(_lock)
         self._running: _Entry | None = None
         self._started_at, self._free_at, self._is_closed = 0.0, 0.0, False
+        self._held_since = math.inf
         self._cores_for_jobs = max(1, cores() - 1)  # The event loop needs the other.
         with _lock:
             _schedulers.add(self)
@@ -148,9 +150,11 @@ class Scheduler:
 
     def _may_start(self, entry: _Entry) -> bool:
         now = time.monotonic()
-        if _is_urgent(entry, now) or entry.future.cancelled():
-            return True
-        return now >= self._free_at and _count_urgent(now) < self._cores_for_jobs
+        is_free = now >= self._free_at and _count_urgent(now) < self._cores_for_jobs
+        is_needed = _is_urgent(entry, now) or now > self._held_since + MAX_HELD_S
+        may_start = is_free or is_needed or entry.future.cancelled()
+        self._held_since = math.inf if may_start else min(self._held_since, now)
+        return may_start
 
     def has_urgent_job(self, now: float) -> bool:
         """Tell whether an urgent job runs or waits. The asker holds the lock."""

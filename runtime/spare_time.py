@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from .hardware import cores
 from .scheduler import Scheduler
@@ -15,15 +15,17 @@ REST_SHARE = 0.5  # After a job, none starts for this share of the time that it 
 
 
 class CpuUse:
-    """Follows the share of its cores that this process uses."""
+    """Follows the share of its cores that this process uses, apart from optional jobs."""
+
+    optional_s: ClassVar[float] = 0.0
 
     def __init__(self) -> None:
         self._cores, self._share = cores(), 0.0
-        self._sampled_at, self._cpu_s = time.monotonic(), time.process_time()
+        self._sampled_at, self._cpu_s = time.monotonic(), time.process_time() - self.optional_s
 
     @property
     def is_high(self) -> bool:
-        now, cpu_s = time.monotonic(), time.process_time()
+        now, cpu_s = time.monotonic(), time.process_time() - self.optional_s
         if (span_s := now - self._sampled_at) >= CPU_WINDOW_S:
             is_recent = span_s < 4 * CPU_WINDOW_S  # A busy server asks more often than this.
             self._share = (cpu_s - self._cpu_s) / span_s / self._cores if is_recent else 0
@@ -55,8 +57,9 @@ class SpareTime:
         self._own.close()
 
     def _timed(self, job: Callable[[], T]) -> T:
-        start = time.monotonic()
+        start, cpu_s = time.monotonic(), time.thread_time()
         try:
             return job()
         finally:
+            CpuUse.optional_s += time.thread_time() - cpu_s
             self._rest_until = start + (1 + REST_SHARE) * (time.monotonic() - start)

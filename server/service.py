@@ -111,7 +111,7 @@ class Service:
     async def _estimate_capacity(self, models: Models) -> int:
         if given := self.registry.limits.max_calls:
             return given
-        costs = await measure_costs(models, self._settings, self.registry.agent.agent.instructions)
+        costs = await measure_costs(models, self._settings, self.registry.agent.agent)
         estimate = min(capacity(costs, cores()), DEFAULT_MAX_CALLS)
         log.info("This process takes %d calls, by what they cost here. See --max-calls.", estimate)
         return estimate

@@ -40,6 +40,8 @@ class SttContext:
     """How much of the audio the VAD took for speech."""
     over_reply: bool = False
     """The caller spoke over the agent, so expect a short "yeah" or "wait"."""
+    is_recording: bool = False
+    """The audio was uploaded, so live turns go first."""
 
 
 class SttError(Exception):

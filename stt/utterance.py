@@ -6,6 +6,7 @@ last such run starts as a pause begins, and is the final transcript if only sile
 
 import asyncio
 import math
+import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from .segments import ends_in_dictation, joined, quietest_cut, without_last_word
 # A pause inside a number or a spelling is passed over, unless that leaves too much to transcribe.
 SEGMENT_S, LONG_SEGMENT_S = 5, 20
 PARTIAL_S = 7  # A partial is made from at most this much audio, to keep up with the caller.
+RECORDING_S = 10  # A shorter upload costs no more than a turn, and is treated as one.
 LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this holds for the call.
 
 
@@ -51,12 +53,19 @@ class UtteranceStt(ABC):
 class _Utterance:
     def __init__(self) -> None:
         self.frames = deque[Samples](maxlen=MAX_UTTERANCE_S * 1000 // FRAME_MS)
+        self.began_at = time.monotonic()
         self.kept_text, self.kept_samples, self.kept_voice_s = "", 0, 0.0
         # The same for partials, which need no pause to keep a part, since they are only a guess.
         self.rough_text, self.rough_samples = "", 0
         self.draft = ""  # The latest guess at the words after `kept_text`.
         # The length of the audio at the start of a pause, and its transcript.
         self.early: tuple[int, asyncio.Task[Transcript | None]] | None = None
+
+    @property
+    def is_recording(self) -> bool:
+        """Whether this is long audio that came far faster than it could have been spoken."""
+        audio_s = len(self.frames) * FRAME_MS / 1000
+        return audio_s > RECORDING_S and audio_s > 2 * (time.monotonic() - self.began_at)
 
     def drop_early(self) -> None:
         if self.early:
@@ -73,13 +82,16 @@ class _BufferedStream:
         self._partial_task: asyncio.Task[None] | None = None
 
     def push(self, frame: Samples) -> None:
+        if not self._utterance.frames:
+            self._utterance.began_at = time.monotonic()
         self._utterance.frames.append(frame)
 
     def request_partial(self, context: SttContext, in_pause: bool = False) -> None:
         utterance = self._utterance
         utterance.drop_early()
         is_free = in_pause or not self._partial_task or self._partial_task.done()
-        if not (is_free and utterance.frames and self._stt.has_spare_time(at_once=in_pause)):
+        is_live = utterance.frames and not utterance.is_recording
+        if not (is_free and is_live and self._stt.has_spare_time(at_once=in_pause)):
             return
         self._cancel_partial()
         if not in_pause:
@@ -171,7 +183,6 @@ class _BufferedStream:
         self, utterance: _Utterance, pcm: Samples, context: SttContext
     ) -> Transcript:
         (heard, early), utterance.early = utterance.early or (0, None), None
-        part = await early if early else None
         if self._segment_task:
             await asyncio.wait([self._segment_task])
         if not self._has_new_words(utterance, context):
@@ -179,6 +190,7 @@ class _BufferedStream:
         new, voice_s = pcm[utterance.kept_samples :], context.voice_s - utterance.kept_voice_s
         if len(new) >= SEGMENT_S * HEAR_RATE:
             self._segment_task = asyncio.current_task()
+        part = await early if early else None
         if not (part and _ends_quietly(pcm, heard)):
             part = await self._transcribe_rest(utterance, pcm, context)
         whole = replace(part, text=joined(utterance.kept_text, part.text))
@@ -207,6 +219,7 @@ class _BufferedStream:
             language=context.language or self._language,
             earlier_text=utterance.kept_text,
             draft=utterance.draft,
+            is_recording=utterance.is_recording,
         )
         part = await self._transcribe_checked(pcm[utterance.kept_samples :], rest)
         utterance.draft = part.text

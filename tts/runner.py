@@ -134,8 +134,14 @@ class VoiceRunner:
 
         try:
             while True:
-                async with asyncio.timeout(timeout_s + QUEUE_TIMEOUT_S):
-                    audio, step_s = await stepper.run(step, due())
+                job = stepper.submit(step, due())
+                try:
+                    async with asyncio.timeout(timeout_s + QUEUE_TIMEOUT_S):
+                        audio, step_s = await asyncio.wrap_future(job)
+                except TimeoutError:
+                    if job.cancel():  # It never began, so the voice has not hung.
+                        raise VoiceError(f"The voice {self.voice.name} is too busy.") from None
+                    raise
                 elapsed_s += step_s
                 if audio is None:
                     break

@@ -30,7 +30,7 @@ spec:
             - { name: VOXLINE_REPLICA_URL, value: "http://$(POD_IP):8080" }
             - { name: VOXLINE_WORKERS, value: "2" }
             - { name: VOXLINE_UDP_PORT, value: "7882" }
-            - { name: VOXLINE_MAX_CALLS, value: "30" } # For each worker.
+            - { name: VOXLINE_MAX_CALLS, value: "20" } # For each worker.
             - { name: VOXLINE_DRAIN_SECONDS, value: "600" }
             - { name: VOXLINE_VOICE, value: "ray:http://inference-serve-svc:8000/voice" }
             - { name: VOXLINE_STT_URL, value: "ray:http://inference-serve-svc:8000/stt" }
@@ -85,9 +85,9 @@ spec:
     - type: Pods
       pods:
         metric: { name: voxline_calls }
-        # This is below a pod's limit of 60, to leave room while a new node starts.
-        # It is extrapolated from calls with muted microphones: see Sizing in docs/scaling.md.
-        target: { type: AverageValue, averageValue: "42" }
+        # This is below a pod's limit of 40, to leave room while a new node starts.
+        # It is extrapolated from one machine: see Sizing in docs/scaling.md.
+        target: { type: AverageValue, averageValue: "28" }
     - type: Pods
       pods:
         # Also scale out when pods are overloaded with fewer calls than that.

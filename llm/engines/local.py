@@ -32,7 +32,7 @@ CONTEXT_TOKENS = 1024
 ENOUGH_TOKENS, MAX_TOKENS = 60, 160
 PROMPT_STEP = 32  # Tokens per job. It bounds how long cancelled work keeps running.
 IDLE_STEP = 16  # Prefilling uses smaller jobs, since urgent work may come at any time.
-CACHES = 2  # One per concurrent answer. A full cache of the default model takes 84 MB.
+CACHES = 3  # One per concurrent answer. A full cache of the default model takes 84 MB.
 SPOKEN_TOKEN_S = 0.2  # About how long a token takes to say, hence when the next one is due.
 FIRST_TOKENS = 6  # The voice waits for about this many.
 
@@ -92,7 +92,13 @@ class LocalLlm:
         jinja = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
         self._template = jinja.from_string(template, globals=marks)
 
-        load = partial(open_session, folder / "model.onnx", most_threads())
+        # Threads that spin would take a core from Whisper, and save a lone answer no time.
+        load = partial(
+            open_session,
+            folder / "model.onnx",
+            most_threads(),
+            spins=False,
+        )
         session = load_at_low_priority(load)
         self._free = [_KvCache(session) for _ in range(CACHES)]
         self._slots = asyncio.Semaphore(CACHES)

@@ -3,27 +3,30 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 
 import numpy as np
 import soxr
 
+from ...agent.api import Agent
 from ...agent.models import Models
 from ...agent.settings import ModelSettings
 from ...llm.prompt import build_prompt
-from ...llm.protocol import Llm, Message
+from ...llm.protocol import Llm, LlmError, Message
 from ...media.audio import HEAR_FRAME, HEAR_RATE, SEND_FRAME, Samples
 from ...media.opus import Encoder
 from ...runtime.cost import Cost, measured
 from ...stt.protocol import Stt, SttContext
 
 # A talking caller, as benchmarks/load.py measures one: a turn this often, answered at this length.
-TURN_EVERY_S, ANSWER_S, ANSWER_TOKENS = 11, 5, 20
+TURN_EVERY_S, ANSWER_S = 11, 5
+# With its history and its longer answers, a turn costs the local LLM this many short answers.
+SHORT_ANSWERS_PER_TURN, SHORT_ANSWER_TOKENS = 3, 20
 TRANSCRIPTS_PER_TURN = 1.5  # Callers pause, and each pause starts one.
 # All of a talking call's media takes as long, each second, as encoding this many Opus frames.
 MEDIA_FRAMES = 175
-MAX_BUSY_SHARE = 0.8  # Turns come in bursts, so above this share they queue.
+MAX_BUSY_SHARE = 0.72  # Turns come in bursts, so above this share they queue.
 MIN_CAPACITY = 2
 _QUESTION = Message(role="user", content="Tell me about the sea, the sky and the mountains.")
 
@@ -34,21 +37,25 @@ def capacity(costs: Sequence[Cost], cores: int) -> int:
     return max(MIN_CAPACITY, math.floor(MAX_BUSY_SHARE / max(busiest, 1e-6)))
 
 
-async def measure_costs(models: Models, settings: ModelSettings, instructions: str) -> list[Cost]:
+async def measure_costs(models: Models, settings: ModelSettings, agent: Agent) -> list[Cost]:
     """Run each local model as a turn would. The voices must be warm. No endpoint is called."""
     runner = models.voices.default
+    if runner.fallback and not len(runner.warm_up_pcm):
+        runner = runner.fallback
     speech = soxr.resample(runner.warm_up_pcm, runner.voice.rate, HEAR_RATE)
+    speech = np.pad(speech, (0, -len(speech) % HEAR_FRAME + HEAR_FRAME))
     per_turn = [runner.cost_per_s * ANSWER_S]
-    if models.stt and not settings.stt_url and len(speech) >= HEAR_FRAME:
+    if models.stt and not settings.stt_url:
         transcribe = partial(_transcribe, models.stt, speech)
         per_turn.append(await _least_cost(transcribe) * TRANSCRIPTS_PER_TURN)
     if model := models.smart_turn:
         cost = await _least_cost(lambda: asyncio.to_thread(model.finished, speech))
         per_turn.append(cost * TRANSCRIPTS_PER_TURN)
-    if models.llm and not settings.llm_url:
-        with measured() as cost:
-            await _answer(models.llm, instructions)
-        per_turn.append(cost)
+    # An agent's own `respond` may never ask the model. If it does, lateness refuses calls.
+    if models.llm and not (settings.llm_url or agent.respond):
+        with measured() as cost, suppress(LlmError):  # A call will meet it too, and report it.
+            await _answer(models.llm, agent.instructions)
+        per_turn.append(cost * SHORT_ANSWERS_PER_TURN)
     media = await _least_cost(partial(asyncio.to_thread, _encode_frames))
     return [media, *(cost * (1 / TURN_EVERY_S) for cost in per_turn)]
 
@@ -64,7 +71,7 @@ async def _least_cost(work: Callable[[], Awaitable[object]]) -> Cost:
 
 async def _transcribe(stt: Stt, speech: Samples) -> None:
     stream = stt.stream(lambda _: None)
-    for frame in speech[: len(speech) // HEAR_FRAME * HEAR_FRAME].reshape(-1, HEAR_FRAME):
+    for frame in speech.reshape(-1, HEAR_FRAME):
         stream.push(frame)
     await stream.flush(SttContext())
     await stream.close()
@@ -72,7 +79,7 @@ async def _transcribe(stt: Stt, speech: Samples) -> None:
 
 async def _answer(llm: Llm, instructions: str) -> None:
     async with aclosing(llm.answer(build_prompt(instructions, [_QUESTION]))) as tokens:
-        for _ in range(ANSWER_TOKENS):
+        for _ in range(SHORT_ANSWER_TOKENS):
             await anext(tokens, None)
 
 

@@ -43,8 +43,6 @@ OVER_REPLY_PROMPTS = {
 # Without this prompt, Whisper mixes simplified and traditional characters and omits punctuation.
 PROMPTS = {"zh": "以下是普通话的句子，请听。"}
 MAX_PROMPT_TOKENS = 200  # The prompt and the transcript share the decoder's 448 positions.
-# Audio this long, such as an uploaded recording, has a thread of its own and gives way to turns.
-LONG_S = 12
 _NO_CONTEXT = SttContext()
 
 
@@ -64,18 +62,18 @@ class Whisper(UtteranceStt):
             raise ModelError(f"{model} knows no language {language!r}. Give a code such as 'en'.")
         self._runtime.learn_silence(self._features(np.zeros(0, np.float32), FULL_WINDOW_S))
         self.recognize(np.zeros(HEAR_RATE, np.float32))
-        self._scheduler, self._long_scheduler = scheduler, Scheduler("stt-long")
+        self._scheduler, self._recordings = scheduler, Scheduler("recordings")
         self._spare_time = SpareTime("partials", scheduler)
 
     async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
         # Turns are not batched, because each would wait for all.
-        is_long = len(pcm) > LONG_S * HEAR_RATE
-        scheduler = self._long_scheduler if is_long else self._scheduler
+        scheduler = self._recordings if context.is_recording else self._scheduler
+        slack_s = 2 * URGENT_S * context.is_recording
         parts: list[Transcript] = []
         with stopped_on_exit() as run:
             for part in _within_windows(pcm):
                 job = partial(self.recognize, part, context, run)
-                parts.append(await scheduler.run(job, time.monotonic() + 2 * URGENT_S * is_long))
+                parts.append(await scheduler.run(job, time.monotonic() + slack_s))
         text = " ".join(part.text for part in parts)
         return replace(parts[-1], text=without_hallucinations(text, context.voice_s))
 
@@ -88,7 +86,7 @@ class Whisper(UtteranceStt):
             return await self._spare_time.run(partial(self._recognize_roughly, pcm, context, run))
 
     async def close(self) -> None:
-        self._long_scheduler.close()
+        self._recordings.close()
         self._spare_time.close()
 
     def recognize(

@@ -204,6 +204,24 @@ def test_an_untyped_tool_is_refused():
         Tool(book)
 
 
+async def test_what_a_speculative_agent_asks_of_the_call_waits_for_the_turns_end(
+    open_conversation, models
+):
+    async def order(turn):
+        turn.call.say(f"After {turn.text}")
+        if "two" not in turn.text:
+            turn.call.hang_up()
+        yield "Noted."
+
+    conversation = open_conversation(Agent(respond=order, speculate=True))
+    models.stt.text = "A table."
+    await conversation.ask(600)
+    models.stt.text = "A table for two."
+    await conversation.ask(4000)
+    assert [text for _, text in conversation.outcomes()] == ["Noted.", "After A table for two."]
+    assert not conversation.of(events.HungUp)
+
+
 async def test_a_tool_runs_once_and_not_for_work_that_is_thrown_away(open_conversation, models):
     async def book(guests: int, call: Call):
         call.state.setdefault("booked", booked).append(guests)

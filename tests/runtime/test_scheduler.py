@@ -40,6 +40,8 @@ async def test_jobs_run_off_the_loop_and_an_error_costs_only_its_own(scheduler):
 def two_cores(monkeypatch):
     """Two schedulers, of which the first is running an urgent job until `may_end` is set."""
     monkeypatch.setenv("VOXLINE_CORES", "2")
+    monkeypatch.setattr("voxline.runtime.scheduler.MAX_BLOCKING_S", math.inf)
+    monkeypatch.setattr("voxline.runtime.scheduler.MAX_HELD_S", math.inf)
     may_end = threading.Event()
     with closing(Scheduler("busy")) as busy, closing(Scheduler("other")) as other:
         busy.submit(may_end.wait, time.monotonic())
@@ -47,10 +49,7 @@ def two_cores(monkeypatch):
         may_end.set()
 
 
-async def test_work_that_can_wait_leaves_the_core_to_another_schedulers_urgent_job(
-    two_cores, monkeypatch
-):
-    monkeypatch.setattr("voxline.runtime.scheduler.MAX_BLOCKING_S", math.inf)
+async def test_work_that_can_wait_leaves_the_core_to_another_schedulers_urgent_job(two_cores):
     other, may_end = two_cores
     later = other.submit(may_end.is_set, math.inf)
     await asyncio.sleep(0.1)
@@ -59,15 +58,15 @@ async def test_work_that_can_wait_leaves_the_core_to_another_schedulers_urgent_j
     assert await asyncio.wrap_future(later)
 
 
-async def test_work_that_waited_runs_once_it_is_nearly_due(two_cores, monkeypatch):
-    monkeypatch.setattr("voxline.runtime.scheduler.MAX_BLOCKING_S", math.inf)
+async def test_work_that_waited_runs_once_it_is_nearly_due(two_cores):
     other, _ = two_cores
     deadline = time.monotonic() + URGENT_S + 0.1
     assert await other.run(time.monotonic, deadline) >= deadline - URGENT_S
 
 
-async def test_a_job_that_hangs_holds_no_other_back_for_ever(two_cores, monkeypatch):
-    monkeypatch.setattr("voxline.runtime.scheduler.MAX_BLOCKING_S", 0.05)
+@pytest.mark.parametrize("limit", ["MAX_BLOCKING_S", "MAX_HELD_S"])
+async def test_no_job_is_held_back_for_ever(two_cores, monkeypatch, limit):
+    monkeypatch.setattr(f"voxline.runtime.scheduler.{limit}", 0.05)
     other, may_end = two_cores
     assert not await other.run(may_end.is_set, math.inf)
 

@@ -15,6 +15,7 @@ from voxline.runtime.scheduler import Scheduler
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0, cpu=0)
     fake = SimpleNamespace(monotonic=lambda: clock.now, process_time=lambda: clock.cpu)
+    fake.thread_time = lambda: clock.now
     monkeypatch.setattr(spare_time, "time", fake)
     monkeypatch.setenv("VOXLINE_CORES", "2")
     return clock
@@ -70,6 +71,12 @@ async def test_it_is_dropped_while_the_process_uses_most_of_its_cores(run, clock
     clock.now, clock.cpu = 2, 2.5
     assert await run() is None
     clock.now, clock.cpu = 4, 4
+    assert await run() == "ran"
+
+
+async def test_its_own_work_does_not_count(run, clock):
+    assert await run(2) == "ran"
+    clock.now, clock.cpu = 3, 4
     assert await run() == "ran"
 
 

@@ -126,6 +126,37 @@ async def test_that_transcript_is_not_used_once_the_voice_has_gone_on_however_so
     assert (await caller.stream.flush(SttContext())).text == "A latte, please."
 
 
+async def test_a_long_segment_is_kept_though_the_voice_goes_on_during_its_early_transcript():
+    class Slow(Local):
+        async def transcribe(self, pcm, context):
+            seconds.append(len(pcm) // HEAR_RATE)
+            await may_answer.wait()
+            return Transcript("Words.")
+
+    seconds, may_answer, caller = [], asyncio.Event(), Caller(Slow())
+    await caller.says(6, in_pause=True)
+    draft = caller.stream.flush(SttContext(voice_s=6))
+    await asyncio.sleep(0)
+    draft.cancel()
+    await caller.says(2)
+    may_answer.set()
+    await caller.stream.flush(SttContext(voice_s=8))
+    assert seconds[0] == 6 and set(seconds[1:]) == {2}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "took_s", "is_recording"), [(30, 3, 1), (30, 30, 0), (4, 0, 0)]
+)
+async def test_long_audio_that_came_too_fast_is_a_recording(seconds, took_s, is_recording):
+    class Noting(Paid):
+        async def transcribe(self, pcm, context):
+            return Transcript(str(int(context.is_recording)))
+
+    await (caller := Caller(Noting())).says(seconds)
+    caller.stream._utterance.began_at -= took_s
+    assert (await caller.stream.flush(SttContext())).text == str(is_recording)
+
+
 async def test_a_remote_recogniser_gets_no_request_for_a_partial():
     caller = Caller(stt := Paid())
     await caller.says(3), await caller.says(1, in_pause=True)

@@ -80,7 +80,7 @@ _LAST_MARK = re.compile(
 )
 # Once it has stalled, so does a full stop after a number, though a decimal point looks the same.
 _LAST_NUMBER = re.compile(
-    rf"\d(?:%|st|nd|rd|th| ?[ap]\.m| ?(?:{any_of(ENGLISH_UNITS)}))?\.[{_CLOSERS}]{{0,4}}\Z"
+    rf"\d(?:%|st|nd|rd|th|[A-Z]| ?[ap]\.m| ?(?:{any_of(ENGLISH_UNITS)}))?\.[{_CLOSERS}]{{0,4}}\Z"
 )
 _RUNS_INTO_HAN = re.compile(
     rf"[^\s!?;{HAN}{CJK_MARKS}{PAUSES}]{{1,60}}(?:(?<![.,;:!?A-Za-z\"')]) )?[“《]?[{HAN}]"
@@ -133,8 +133,8 @@ class Normalizer:
     def _ends_after(self, stall: Stall) -> bool:
         """Tell whether the text's last mark is taken as final, now that no more has come."""
         text, at = self._text, self._at
-        if stall == Stall.STALLED and not self._has_han and _LAST_NUMBER.search(text, at):
-            return True
+        if stall == Stall.STALLED and _LAST_NUMBER.search(text, at):
+            return not _HAN_RUN.search(text[-16:])  # Chinese has a full stop of its own.
         return bool(stall and _LAST_MARK.search(text, at) and not LOOKS_AHEAD.search(text[-12:]))
 
     def _settled(self) -> int:

@@ -122,7 +122,7 @@ def test_both_runtimes_hear_the_same_with_the_same_confidence():
 
 
 @pytest.mark.models
-async def test_a_cancelled_transcription_is_stopped_and_a_long_one_holds_up_no_turn(monkeypatch):
+async def test_a_cancelled_transcription_is_stopped_and_a_recording_holds_up_no_turn(monkeypatch):
     stt, has_begun, may_go_on = whisper(), threading.Event(), threading.Event()
     recognize, outcomes = stt.recognize, []
 
@@ -136,13 +136,13 @@ async def test_a_cancelled_transcription_is_stopped_and_a_long_one_holds_up_no_t
 
     monkeypatch.setattr(stt, "recognize", held)
     pcm = np.pad(spoken("Good morning.", HEAR_RATE), 4000)
-    upload = asyncio.create_task(stt.transcribe(np.tile(pcm, 15), SttContext()))
+    upload = asyncio.create_task(stt.transcribe(np.tile(pcm, 15), SttContext(is_recording=True)))
     await asyncio.to_thread(has_begun.wait)
     assert words((await stt.transcribe(pcm, SttContext())).text) == ["good", "morning"]
     upload.cancel()
     await asyncio.wait([upload])
     may_go_on.set()
-    await stt._long_scheduler.run(int, 0)
+    await stt._recordings.run(int, 0)
     assert outcomes == ["stopped"]
 
 

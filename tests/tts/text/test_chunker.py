@@ -55,6 +55,8 @@ def test_text_that_is_all_there_is_cut_into_sentences(sentences):
         ("Come on May 3rd.", Stall.STALLED, ["Come on May 3rd."]),
         ("It weighs 5 kg.", Stall.STALLED, ["It weighs 5 kg."]),
         ("We open at 9 a.m.", Stall.STALLED, ["We open at 9 a.m."]),
+        ("Your gate is 42B.", Stall.STALLED, ["Your gate is 42B."]),
+        ("你好。Your total is 42.", Stall.STALLED, ["你好。", "Your total is 42."]),
         ("Your total is 42", Stall.STALLED, ["Your total is"]),
         ("It cost $4.5 ", Stall.STALLED, ["It cost"]),
         ("Please ask Dr.", Stall.STALLED, ["Please ask"]),
@@ -70,6 +72,7 @@ def test_what_is_spoken_of_unfinished_text(so_far, stall, ready):
     [
         ("It is 42.", "5 metres.", ["It is forty two.", "point five metres."]),
         ("It is $42.", "50 now.", ["It is forty two dollars.", "and fifty cents now."]),
+        ("It is $2.", "5 million.", ["It is two dollars.", "two point five million dollars."]),
         ("It is 42.", " Thanks.", ["It is forty two.", "Thanks."]),
     ],
 )
