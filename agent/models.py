@@ -10,7 +10,7 @@ from ..llm.load import load_llm
 from ..llm.protocol import Llm
 from ..media.audio import Samples
 from ..media.vad import SileroModel
-from ..runtime.hardware import DEVICE
+from ..runtime.hardware import DEVICE, RECOGNITION_NICENESS
 from ..runtime.models.files import ModelError
 from ..runtime.scheduler import Scheduler
 from ..runtime.spare_time import CpuUse
@@ -26,6 +26,8 @@ from .api import Agent
 from .settings import ModelSettings, as_list
 
 log = logging.getLogger(__name__)
+
+_recognition = partial(Scheduler, niceness=RECOGNITION_NICENESS)
 
 
 class TurnModel(Protocol):
@@ -44,9 +46,9 @@ class Models:
     vocabulary: Sequence[str] = ()
     # Each is a thread of its own, so that a transcription or a token never holds up due audio.
     tts_scheduler: Scheduler = field(default_factory=partial(Scheduler, "tts"))
-    stt_scheduler: Scheduler = field(default_factory=partial(Scheduler, "stt"))
+    stt_scheduler: Scheduler = field(default_factory=partial(_recognition, "stt"))
     llm_scheduler: Scheduler = field(default_factory=partial(Scheduler, "llm"))
-    turn_scheduler: Scheduler = field(default_factory=partial(Scheduler, "end-of-turn"))
+    turn_scheduler: Scheduler = field(default_factory=partial(_recognition, "end-of-turn"))
     cpu: CpuUse = field(default_factory=CpuUse)
 
     @property

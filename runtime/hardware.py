@@ -16,8 +16,9 @@ Device = Literal["cpu", "cuda"]
 
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 LOAD = Path("/proc/loadavg")
-# Packets take priority over inference. With more niceness, another program could starve it.
-INFERENCE_NICENESS = 4
+# Packets take priority over recognition, which a caller waits for, and that over other inference,
+# which has a buffer. With much more niceness, another program could starve it.
+RECOGNITION_NICENESS, INFERENCE_NICENESS = 1, 5
 
 DEVICE = ContextVar[Device]("device", default="cpu")
 """The device on which models loaded from now on will run."""
@@ -48,11 +49,11 @@ def idle_cores() -> int:
     return max(0, (os.cpu_count() or 1) - running)
 
 
-def lower_priority() -> None:
+def lower_priority(by: int = INFERENCE_NICENESS) -> None:
     """Lower the priority of this thread and of the threads that it starts."""
     if sys.platform == "linux":  # On other systems a priority applies to the whole process.
         with contextlib.suppress(OSError):
-            niceness = os.getpriority(os.PRIO_PROCESS, os.getpid()) + INFERENCE_NICENESS
+            niceness = os.getpriority(os.PRIO_PROCESS, os.getpid()) + by
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), niceness)
 
 

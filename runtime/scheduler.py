@@ -12,7 +12,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
-from .hardware import cores, lower_priority
+from .hardware import INFERENCE_NICENESS, cores, lower_priority
 
 MAX_HUNG_THREADS = 4
 URGENT_S = 1.2  # A job that is due within this time is urgent. With less, speech runs dry.
@@ -43,7 +43,8 @@ class Scheduler:
     The queue is bounded by its callers, each of which waits for its job.
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, niceness: int = INFERENCE_NICENESS) -> None:
+        self._niceness = niceness
         self._name, self._hung_threads = name, list[threading.Thread]()
         self._queue: list[_Entry] = []
         self._announced: list[float] = []
@@ -130,7 +131,7 @@ class Scheduler:
         self._thread.start()
 
     def _work(self) -> None:
-        lower_priority()
+        lower_priority(self._niceness)
         while entry := self._next_entry():
             _settle(entry.job, entry.future)
             del entry  # An idle worker must not keep the last call's audio alive.
