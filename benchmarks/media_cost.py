@@ -37,7 +37,7 @@ async def measure(server: servers.Server, calls: int) -> None:
 
 
 if __name__ == "__main__":
-    with servers.voxline("--agent=none") as running:
+    with servers.voxline("--agent=none", "--max-calls=100") as running:
         head("Media", "calls", "of a core, for each", "CPU steal")
         for count in CALLS:
             run(measure(running, count))

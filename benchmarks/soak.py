@@ -167,9 +167,9 @@ def main() -> None:
         return run(talk_until_killed(flags.client, flags.calls))
     with contextlib.ExitStack() as stack:
         llm = stack.enter_context(servers.stub_llm())
-        server = stack.enter_context(
-            servers.voxline(f"--llm-url={llm.url}/v1", "--llm-model=instant")
-        )
+        endpoint = f"--llm-url={llm.url}/v1", "--llm-model=instant"
+        # Calls that end badly hold their slots for a while.
+        server = stack.enter_context(servers.voxline(*endpoint, "--max-calls=100"))
         if flags.calls:
             run(bad_calls(server, flags.calls))
         if flags.minutes:
