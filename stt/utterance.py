@@ -26,6 +26,9 @@ SEGMENT_S, LONG_SEGMENT_S = 5, 20
 PARTIAL_S = 7  # A partial is made from at most this much audio, to keep up with the caller.
 RECORDING_S = 10  # A shorter upload costs no more than a turn, and is treated as one.
 LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this holds for the call.
+# Audio that stops with the voice can lose its last word, as when "my" is heard as "Bye". An early
+# transcript with less confidence than this is made again, with the silence that has followed.
+DOUBTFUL_EARLY = -0.45
 
 
 class UtteranceStt(ABC):
@@ -191,7 +194,7 @@ class _BufferedStream:
         if len(new) >= SEGMENT_S * HEAR_RATE:
             self._segment_task = asyncio.current_task()
         part = await early if early else None
-        if not (part and _ends_quietly(pcm, heard)):
+        if not (part and part.confidence >= DOUBTFUL_EARLY and _ends_quietly(pcm, heard)):
             part = await self._transcribe_rest(utterance, pcm, context)
         whole = replace(part, text=joined(utterance.kept_text, part.text))
         if voice_s > LANGUAGE_VOICE_S:

@@ -16,7 +16,7 @@ from .words import WordLists, plain
 Eagerness = Literal["low", "medium", "high", "auto"]
 
 # The wait at even odds, and what each unit of log-odds adds to it.
-EVEN_WAIT, WAIT_PER_ODDS = 700 * MS, 230 * MS
+EVEN_WAIT, WAIT_PER_ODDS = 750 * MS, 260 * MS
 MIN_WAIT, MAX_WAIT = 260 * MS, 1800 * MS
 WAIT_FACTORS: dict[Eagerness, float] = {"low": 1.6, "medium": 1.0, "auto": 1.0, "high": 0.6}
 USUAL_SILENCE_MS = 500  # This is Realtime's default `silence_duration_ms`.
@@ -27,9 +27,10 @@ MIN_PAUSE, PAUSES = 300 * MS, 6
 
 # What each piece of evidence adds to the log-odds. Smart Turn's own are too sure of themselves.
 SMART_TURN_WEIGHT, SMART_TURN_LIMIT = 0.5, 1.7
+NO_SMART_TURN = -0.2  # Whisper puts a full stop on half a sentence too, so that proves little.
 QUESTION, QUESTION_ALONE, NO_CLOSING_MARK = -1.5, -2.0, 1.6
 WHOLE_REPLY, SHORT_ANSWER, SIGN_OFF = -0.3, -2.0, -2.0
-SELDOM_LAST, PREFACE, INTRODUCTION = 1.5, 1.5, 3.5
+SELDOM_LAST, PREFACE, INTRODUCTION = 1.5, 1.5, 4.0
 IN_DICTATION, AFTER_A_GROUP = 1.5, 2.5
 # These overrule the rest.
 NEVER_LAST, ASKS_FOR_FLOOR = 4.0, 5.0
@@ -84,8 +85,7 @@ def odds_of_going_on(text: str, agent_text: str, finished: float | None, lists: 
     if text.endswith(("...", "…", ",", "，", "、", "-", "—")):
         return NEVER_LAST
     asked = _last_question(agent_text, lists)
-    # Whisper puts a full stop on half a sentence too, so that alone is no evidence.
-    odds = 0 if finished is None else _by_smart_turn(finished)
+    odds = NO_SMART_TURN if finished is None else _by_smart_turn(finished)
     if in_dictation := _dictation(text, asked, ends_in_letter, lists):
         return max(odds, 0) + in_dictation
     is_question = text.endswith(("?", "？")) or lists.question_end.search(words)
@@ -97,7 +97,7 @@ def odds_of_going_on(text: str, agent_text: str, finished: float | None, lists: 
     if lists.sign_off.search(words) and _word_count(words) > 1:
         return odds + SIGN_OFF
     if lists.introduction.search(words) and not lists.name.search(asked):
-        return odds + INTRODUCTION
+        return max(odds, 0) + INTRODUCTION
     # "Sure" is no answer to "What is your address?", and an unasked "Okay" begins many a turn.
     is_open = lists.open_question.search(asked)
     leads_in = lists.assent.fullmatch(words) if is_open else not asked and lists.okay.search(words)
@@ -107,7 +107,8 @@ def odds_of_going_on(text: str, agent_text: str, finished: float | None, lists: 
         return SHORT_ANSWER if finished is None else odds + WHOLE_REPLY
     is_short = is_whole or _word_count(words) <= SHORT_ANSWER_WORDS
     if asked and is_short and not lists.invitation.search(asked):
-        return min(odds, odds / 3) + SHORT_ANSWER
+        # Smart Turn doubts many a lone word wrongly, but a yes or a no often does lead on.
+        return min(odds, odds / (2 if is_whole else 3)) + SHORT_ANSWER
     # Whisper seldom leaves a whole sentence without its mark, except in Chinese.
     return odds + NO_CLOSING_MARK * (" " in words and text[-1].isascii() and text[-1].isalpha())
 

@@ -126,6 +126,16 @@ async def test_that_transcript_is_not_used_once_the_voice_has_gone_on_however_so
     assert (await caller.stream.flush(SttContext())).text == "A latte, please."
 
 
+async def test_that_transcript_is_made_again_if_it_is_in_doubt():
+    class Doubting(Local):
+        async def transcribe(self, pcm, context):
+            return Transcript("My", -0.2) if len(pcm) > HEAR_RATE else Transcript("Bye.", -0.5)
+
+    await (caller := Caller(Doubting())).says(1, in_pause=True)
+    caller.stream.push(np.zeros(HEAR_FRAME, np.float32))
+    assert (await caller.stream.flush(SttContext())).text == "My"
+
+
 async def test_a_long_segment_is_kept_though_the_voice_goes_on_during_its_early_transcript():
     class Slow(Local):
         async def transcribe(self, pcm, context):

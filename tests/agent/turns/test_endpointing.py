@@ -51,6 +51,10 @@ def test_a_finished_turn_ends_soon(case):
     assert wait_ms(*case) <= 350
 
 
+def test_a_no_that_sounds_unfinished_is_given_time_for_its_reason():
+    assert wait_ms("No.", 0.04, "Is there anything else?") >= 420
+
+
 @pytest.mark.parametrize(
     "case",
     [
@@ -68,7 +72,7 @@ def test_a_finished_turn_ends_soon(case):
     ],
 )
 def test_a_doubtful_one_is_given_an_ordinary_pause(case):
-    assert 700 <= wait_ms(*case) <= 1250
+    assert 690 <= wait_ms(*case) <= 1250
 
 
 @pytest.mark.parametrize(
@@ -78,6 +82,7 @@ def test_a_doubtful_one_is_given_an_ordinary_pause(case):
         ("I was thinking about the.", 0.9),
         ("My number is...",),
         ("Hi, my name is Ann Lee.", 0.9, "How can I help you?"),
+        ("Hi, my name is Ann Lee.", 0.999, "How can I help you?"),
         ("Wait.", 0.99),
         ("No, hold on a second.", 0.99, "Shall I book it?"),
         ("715.", 0.99, PHONE),
@@ -115,10 +120,10 @@ def test_a_client_moves_the_balance():
         (endpointer := Endpointer()).patience = Patience(**patience)
         return [endpointer.wait(odds) // MS for odds in (-5, 0, 5)]
 
-    assert waits(eagerness="high") == [156, 420, 1080]
-    assert waits() == waits(eagerness="medium") == [260, 700, 1800]
-    assert waits(eagerness="low") == [416, 1120, 2880]
-    assert waits(silence_ms=200) == [200, 490, 1260]
+    assert waits(eagerness="high") == [156, 450, 1080]
+    assert waits() == waits(eagerness="medium") == [260, 750, 1800]
+    assert waits(eagerness="low") == [416, 1200, 2880]
+    assert waits(silence_ms=200) == [200, 525, 1260]
     assert waits(silence_ms=2000) == [2000, 2000, 2700]
 
 

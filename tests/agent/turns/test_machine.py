@@ -52,7 +52,7 @@ def test_a_question_is_transcribed_and_answered_ahead_and_released_when_the_turn
     assert silence(machine, 20) == [CloseTurn(1, 2000 * MS), Accept(1, "why?"), ANSWER]
 
 
-@pytest.mark.parametrize(("goes_on", "ms"), [(-2, 260), (0, 700), (2, 1160), (9, 1800)])
+@pytest.mark.parametrize(("goes_on", "ms"), [(-2, 260), (0, 760), (2, 1280), (9, 1800)])
 def test_the_wait_follows_the_meaning(goes_on, ms):
     machine = TurnMachine()
     voice(machine, 500), silence(machine, 100)
@@ -125,7 +125,7 @@ def test_the_callers_own_pauses_lengthen_the_wait_but_the_time_before_an_answer_
     silence(machine, 500), machine.reply_played(), silence(machine, 500), voice(machine, 1100)
     assert machine.endpointer.wait(0) == usual
     silence(machine, 1000), voice(machine, 100)
-    assert machine.endpointer.wait(0) == usual + 250 * MS
+    assert machine.endpointer.wait(0) == usual + 225 * MS
 
 
 def test_yeah_is_a_turn_while_listening_and_over_a_replys_last_word():
