@@ -10,7 +10,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from .segments import ends_in_dictation, joined, quietest_cut, without_last_word
 # The transcript of this much audio, up to a pause, is kept. Later flushes transcribe only the rest.
 # A pause inside a number or a spelling is passed over, unless that leaves too much to transcribe.
 SEGMENT_S, LONG_SEGMENT_S = 5, 20
+# Less audio than this after a segment, as in "check|book", is misheard alone, so it is joined on.
+SHORT_REST_S, JOINED_SEGMENT_S = 1, 10
 PARTIAL_S = 7  # A partial is made from at most this much audio, to keep up with the caller.
 RECORDING_S = 10  # A shorter upload costs no more than a turn, and is treated as one.
 LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this holds for the call.
@@ -53,14 +55,24 @@ class UtteranceStt(ABC):
         """Release any connection."""
 
 
+@dataclass(frozen=True)
+class _Kept:
+    """The start of an utterance, whose transcript is not made again."""
+
+    text: str = ""
+    samples: int = 0
+    voice_s: float = 0
+
+
 class _Utterance:
     def __init__(self) -> None:
         self.frames = deque[Samples](maxlen=MAX_UTTERANCE_S * 1000 // FRAME_MS)
         self.began_at = time.monotonic()
-        self.kept_text, self.kept_samples, self.kept_voice_s = "", 0, 0.0
+        self.kept = _Kept()
+        self._last_segment: tuple[_Kept, str] | None = None  # What came before it, and its words.
         # The same for partials, which need no pause to keep a part, since they are only a guess.
         self.rough_text, self.rough_samples = "", 0
-        self.draft = ""  # The latest guess at the words after `kept_text`.
+        self.draft = ""  # The latest guess at the words after `kept.text`.
         # The length of the audio at the start of a pause, and its transcript.
         self.early: tuple[int, asyncio.Task[Transcript | None]] | None = None
 
@@ -69,6 +81,22 @@ class _Utterance:
         """Whether this is long audio that came far faster than it could have been spoken."""
         audio_s = len(self.frames) * FRAME_MS / 1000
         return audio_s > RECORDING_S and audio_s > 2 * (time.monotonic() - self.began_at)
+
+    def keep(self, text: str, samples: int, voice_s: float) -> None:
+        """Keep `text` as the transcript of the segment that ends at `samples`."""
+        self._last_segment = self.kept, text
+        self._go_on_from(_Kept(joined(self.kept.text, text), samples, voice_s), draft="")
+
+    def join_short_rest(self, samples: int) -> None:
+        """Give up the last segment if too little follows it, up to `samples`, to be heard alone."""
+        if self._last_segment and samples - self.kept.samples < SHORT_REST_S * HEAR_RATE:
+            (before, text), self._last_segment = self._last_segment, None
+            if samples - before.samples < JOINED_SEGMENT_S * HEAR_RATE:
+                self._go_on_from(before, draft=text)
+
+    def _go_on_from(self, kept: _Kept, draft: str) -> None:
+        self.kept, self.draft = kept, draft
+        self.rough_text, self.rough_samples = "", kept.samples
 
     def drop_early(self) -> None:
         if self.early:
@@ -151,7 +179,7 @@ class _BufferedStream:
             new = new[: quietest_cut(new, most)]
         context = replace(
             context,
-            earlier_text=joined(utterance.kept_text, before),
+            earlier_text=joined(utterance.kept.text, before),
             draft=utterance.draft.removeprefix(before.rstrip(".")).lstrip(". "),
             voice_s=len(new) / HEAR_RATE,
             language=self._language,
@@ -165,7 +193,7 @@ class _BufferedStream:
         elif part.text:
             utterance.draft = text
             if words := without_last_word(part.text):
-                shown = joined(utterance.kept_text, joined(before, words))
+                shown = joined(utterance.kept.text, joined(before, words))
                 self._on_partial(replace(part, text=shown))
 
     async def _transcribe_early(
@@ -173,12 +201,13 @@ class _BufferedStream:
     ) -> Transcript | None:
         if not self._has_new_words(utterance, context):
             return None
+        utterance.join_short_rest(len(pcm))
         try:
             part = await self._transcribe_rest(utterance, pcm, context)
         except SttError:  # The final transcript will meet it too, and report it.
             return None
         if utterance is self._utterance and part.text:
-            text = joined(utterance.kept_text, part.text)
+            text = joined(utterance.kept.text, part.text)
             self._on_partial(replace(part, text=text, is_stable=True))
         return part
 
@@ -189,28 +218,27 @@ class _BufferedStream:
         if self._segment_task:
             await asyncio.wait([self._segment_task])
         if not self._has_new_words(utterance, context):
-            return Transcript(utterance.kept_text)
-        new, voice_s = pcm[utterance.kept_samples :], context.voice_s - utterance.kept_voice_s
+            return Transcript(utterance.kept.text)
+        utterance.join_short_rest(len(pcm))
+        new, voice_s = pcm[utterance.kept.samples :], context.voice_s - utterance.kept.voice_s
         if len(new) >= SEGMENT_S * HEAR_RATE:
             self._segment_task = asyncio.current_task()
         part = await early if early else None
         if not (part and part.confidence >= DOUBTFUL_EARLY and _ends_quietly(pcm, heard)):
             part = await self._transcribe_rest(utterance, pcm, context)
-        whole = replace(part, text=joined(utterance.kept_text, part.text))
+        whole = replace(part, text=joined(utterance.kept.text, part.text))
         if voice_s > LANGUAGE_VOICE_S:
             self._language = part.language
         enough_s = LONG_SEGMENT_S if ends_in_dictation(part.text) else SEGMENT_S
         if len(new) >= enough_s * HEAR_RATE:
-            utterance.kept_text, utterance.kept_samples = whole.text, len(pcm)
-            utterance.kept_voice_s, utterance.rough_samples = context.voice_s, len(pcm)
-            utterance.rough_text = utterance.draft = ""
+            utterance.keep(part.text, len(pcm), context.voice_s)
         if utterance is self._utterance and whole.text:
             self._on_partial(whole)
         return whole
 
     def _has_new_words(self, utterance: _Utterance, context: SttContext) -> bool:
-        voice_s = round(context.voice_s - utterance.kept_voice_s, 3)
-        return not utterance.kept_text or voice_s >= MIN_WORD_S
+        voice_s = round(context.voice_s - utterance.kept.voice_s, 3)
+        return not utterance.kept.text or voice_s >= MIN_WORD_S
 
     async def _transcribe_rest(
         self, utterance: _Utterance, pcm: Samples, context: SttContext
@@ -218,13 +246,13 @@ class _BufferedStream:
         """Transcribe what follows the kept text, with the latest guess as a draft."""
         rest = replace(
             context,
-            voice_s=context.voice_s - utterance.kept_voice_s,
+            voice_s=context.voice_s - utterance.kept.voice_s,
             language=context.language or self._language,
-            earlier_text=utterance.kept_text,
+            earlier_text=utterance.kept.text,
             draft=utterance.draft,
             is_recording=utterance.is_recording,
         )
-        part = await self._transcribe_checked(pcm[utterance.kept_samples :], rest)
+        part = await self._transcribe_checked(pcm[utterance.kept.samples :], rest)
         utterance.draft = part.text
         return part
 

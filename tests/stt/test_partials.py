@@ -136,6 +136,17 @@ async def test_that_transcript_is_made_again_if_it_is_in_doubt():
     assert (await caller.stream.flush(SttContext())).text == "My"
 
 
+async def test_an_early_transcript_joins_a_short_rest_to_its_segment_too():
+    caller = Caller(stt := Scripted("A new.", "A new check.", "A new checkbook."))
+    await caller.says(6), await caller.stream.flush(SttContext(voice_s=6))
+    for _ in range(15):
+        caller.stream.push(np.full(HEAR_FRAME, 0.1, np.float32))
+    caller.stream.request_partial(SttContext(voice_s=6.3), in_pause=True)
+    await asyncio.sleep(0)
+    assert (await caller.stream.flush(SttContext(voice_s=6.3))).text == "A new checkbook."
+    assert stt.drafts[-1] == "A new check."
+
+
 async def test_a_long_segment_is_kept_though_the_voice_goes_on_during_its_early_transcript():
     class Slow(Local):
         async def transcribe(self, pcm, context):

@@ -91,6 +91,18 @@ async def test_a_long_segment_is_kept_though_the_caller_goes_on(stream, stt, par
     assert partials == ["6s", "6s 2s"] and stt.contexts[-1].voice_s == 1.5
 
 
+@pytest.mark.parametrize(
+    ("first_s", "rest_s", "text"), [(6, 0.4, "6.4s"), (6, 1, "6s 1s"), (12, 0.4, "12s 0.4s")]
+)
+async def test_a_rest_that_is_too_short_to_hear_joins_its_segment(stream, first_s, rest_s, text):
+    push(stream, first_s)
+    await stream.flush(SttContext(voice_s=5))
+    push(stream, rest_s)
+    assert (await stream.flush(SttContext(voice_s=5.3))).text == text
+    push(stream, 2)
+    assert (await stream.flush(SttContext(voice_s=7))).text.startswith(text.split()[0])
+
+
 async def test_a_flush_gets_its_result_after_the_next_utterance_began(stream, stt):
     stt.may_answer.clear()
     push(stream, 1)
