@@ -55,7 +55,7 @@ class AudioEncoder:
             options = {**options, "flush_packets": "1"}
             output = av.open(self._file or self._sink, "w", container, container_options=options)
             self._stream = cast(AudioStream, output.add_stream(codec, rate, layout="mono"))
-            self._stream.bit_rate, self._output = bit_rate, output
+            self._stream.codec_context.bit_rate, self._output = bit_rate, output
 
     @property
     def is_slow(self) -> bool:

@@ -13,7 +13,7 @@ from voxline.media.files import AudioFileError, read_audio, wav_writer
 def test_wav_files_of_any_kind_give_the_same_sound(tmp_path, codec, rate, layout):
     with av.open(path := tmp_path / "a b.wav", "w") as file:
         stream = file.add_stream(codec, rate=rate, layout=layout)
-        planes = np.stack([tone(1, rate)] * stream.layout.nb_channels)
+        planes = np.stack([tone(1, rate)] * stream.codec_context.layout.nb_channels)
         frame = av.AudioFrame.from_ndarray(planes, format="fltp", layout=layout)
         frame.rate = rate
         file.mux([*stream.encode(frame), *stream.encode()])
