@@ -1,5 +1,6 @@
 // A call's WebRTC transport. If the connection breaks, it reconnects to the same conversation.
 
+import { preferRedundancy } from "./codecs.js";
 import { CallError, request } from "./request.js";
 
 const CONNECT_MS = 6_000;
@@ -55,6 +56,7 @@ export class RtcLink {
     const peer = (this.#peer = new RTCPeerConnection(settings));
     if (microphone) peer.addTrack(microphone.getAudioTracks()[0], microphone);
     else peer.addTransceiver("audio", { direction: "recvonly" });
+    preferRedundancy(peer);
     peer.ontrack = ({ track }) => this.#owner.onSound(new MediaStream([track]));
     const channel = (this.#channel = peer.createDataChannel("oai-events"));
     channel.onmessage = ({ data }) => this.#owner.onEvent(JSON.parse(data));

@@ -1,6 +1,9 @@
 // Chinese translations of the page's text, keyed by the English.
 
+import { SPEAK_AND_STATUS } from "./translations-speak.js";
+
 const CHINESE = {
+  ...SPEAK_AND_STATUS,
   Voice: "声音",
   Call: "通话",
   Speak: "朗读",
@@ -8,15 +11,6 @@ const CHINESE = {
   "Reconnecting": "正在重连",
   "The network changed. The conversation is kept.": "网络发生了变化，对话会保留。",
   "WebRTC is blocked here, so the call uses a WebSocket, with a little more delay.": "当前网络不通 WebRTC，通话改用 WebSocket，延迟会稍高。",
-  "Milliseconds, as the server sees them, over the last 1,000 of each.": "单位为毫秒，由服务器测得，各取最近 1000 次。",
-  "Count": "次数",
-  "Calls: {}": "通话数：{}",
-  "The status needs the server's own key.": "查看状态需要服务器自己的密钥。",
-  "First audio": "首段音频",
-  "Voice to voice": "应答间隔",
-  "Barge-in": "打断",
-  "Synthesis": "语音合成",
-  "Event-loop lag": "事件循环延迟",
   "Hang up": "挂断",
   Mute: "静音",
   "Hold to talk": "按住说话",
@@ -57,22 +51,6 @@ const CHINESE = {
   "Language model": "语言模型",
   Speech: "语音合成",
   Playout: "播放",
-  Text: "文本",
-  "Type or paste a text. Ctrl+Enter speaks it.": "输入或粘贴文本，按 Ctrl+Enter 朗读。",
-  Speed: "语速",
-  Profile: "模式",
-  Default: "默认",
-  Fast: "快速",
-  Balanced: "均衡",
-  Quality: "高质量",
-  Style: "风格",
-  "For example: calm and warm": "例如：平静、温和",
-  Stop: "停止",
-  Download: "下载",
-  Captions: "字幕",
-  "Each word lights up here as it is spoken.": "朗读时，每个词会在这里依次亮起。",
-  "First audio in {} ms": "首段音频用时 {} 毫秒",
-  "A text may have {} characters at most.": "文本最多 {} 个字符。",
   "The server can't be reached. Is it running?": "无法连接服务器。它在运行吗？",
   "The browser blocked sound. Click again.": "浏览器阻止了声音播放，请再点一次。",
 };
