@@ -4,7 +4,7 @@ import { setWarming, showProblem } from "./call.js";
 import { key } from "./key.js";
 import * as speak from "./speak.js";
 import { watch } from "./status.js";
-import { isChinese, translate } from "./translations.js";
+import { collectText, isChinese, setLanguage } from "./translations.js";
 
 const RETRY_MS = 1500;
 const NEEDS_KEY = "This server needs a key. Open it by a link that ends in #key= and a valid one.";
@@ -40,7 +40,8 @@ async function loadVoices() {
   offerStyle();
 }
 
-translate(document.body);
+collectText(document.body);
+setLanguage(isChinese);
 if (isChinese) Object.assign($("language"), { search: "lang=en", lang: "en", text: "English" });
 $("language").onclick = () => void ($("language").hash = location.hash);
 for (const [index, tab] of tabs.entries()) {

@@ -1,4 +1,4 @@
-// Sends HTTP requests to the server, and turns every failure into a CallError.
+// Sends HTTP requests and opens WebSockets with the key, and turns failures into CallErrors.
 
 const TIMEOUT_MS = 10_000;
 
@@ -10,11 +10,14 @@ export class CallError extends Error {
   }
 }
 
-export async function request({ server, key }, path, { headers, ...options } = {}) {
+export async function request({ server, key }, path, options = {}) {
+  const { headers, timeoutMs = TIMEOUT_MS, ...rest } = options;
+  // A header holds bytes, and the server reads them as UTF-8.
+  const token = key && String.fromCharCode(...new TextEncoder().encode(key));
   const response = await fetch(server + path, {
-    ...options,
-    headers: { ...headers, ...(key && { Authorization: `Bearer ${key}` }) },
-    signal: AbortSignal.timeout(TIMEOUT_MS),
+    ...rest,
+    headers: { ...headers, ...(token && { Authorization: `Bearer ${token}` }) },
+    signal: AbortSignal.timeout(timeoutMs),
   }).catch(() => {
     throw new CallError("server_unreachable", "The server can't be reached. Is it running?");
   });
@@ -23,4 +26,12 @@ export async function request({ server, key }, path, { headers, ...options } = {
   const message = error?.message ?? `The server refused the call (HTTP ${response.status}).`;
   const refusal = new CallError(error?.code ?? "call_refused", message);
   throw Object.assign(refusal, { status: response.status });
+}
+
+/** Opens a WebSocket. The key goes in a subprotocol, whose few allowed characters need escapes. */
+export function openSocket({ server, key }, path) {
+  const url = new URL(server + path, location).href.replace(/^http/, "ws");
+  if (!key) return new WebSocket(url);
+  const escaped = encodeURIComponent(key).replaceAll("(", "%28").replaceAll(")", "%29");
+  return new WebSocket(url, ["realtime", `voxline-key.${escaped}`]);
 }

@@ -1,6 +1,6 @@
 // A call's WebSocket transport, for networks that block WebRTC. The page schedules playback itself.
 
-import { CallError } from "./request.js";
+import { CallError, openSocket } from "./request.js";
 
 const RATE = 24_000;
 const CONNECT_MS = 10_000;
@@ -36,12 +36,11 @@ export class SocketLink {
 
   /** Moves a call from WebRTC to this socket. Resolves to whether the socket opened. */
   async open(callId) {
-    const { server, key, microphone, signal } = this.#owner;
+    const { microphone, signal } = this.#owner;
     if (microphone) await this.#capture(microphone);
     signal.throwIfAborted();
-    const protocols = key ? ["realtime", `openai-insecure-api-key.${key}`] : [];
-    const url = new URL(`${server}v1/realtime?audio=true&call_id=${callId}`, location);
-    const socket = (this.#socket = new WebSocket(url.href.replace(/^http/, "ws"), protocols));
+    const path = `v1/realtime?audio=true&call_id=${callId}`;
+    const socket = (this.#socket = openSocket(this.#owner, path));
     socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
     await new Promise((done) => {
       socket.onopen = socket.onclose = done;

@@ -1,5 +1,6 @@
-// Chinese translations of the page's text, keyed by the English.
+// The page's language, and the Chinese for its text, keyed by the English.
 
+import { PROBLEMS } from "./problems.js";
 import { SPEAK_AND_STATUS } from "./translations-speak.js";
 
 const CHINESE = {
@@ -51,63 +52,56 @@ const CHINESE = {
   "Language model": "语言模型",
   Speech: "语音合成",
   Playout: "播放",
+  "Something went wrong ({}). Try again.": "出错了（{}），请重试。",
   "The server can't be reached. Is it running?": "无法连接服务器。它在运行吗？",
   "The browser blocked sound. Click again.": "浏览器阻止了声音播放，请再点一次。",
 };
 
-// Full translations of error messages, keyed by error code.
-const PROBLEMS = {
-  idle: "很久没有人说话，通话已结束。",
-  too_long: "通话已达到服务器允许的最长时间。",
-  shutdown: "服务器正在重启，请稍后再拨。",
-  needs_key: "此服务器需要密钥。请用以 #key= 加有效密钥结尾的链接打开本页。",
-  microphone_denied: "麦克风被禁用。请在地址栏中允许本站使用麦克风，然后重新通话。",
-  no_microphone: "没有找到麦克风。请连接麦克风后重新通话。",
-  needs_https: "浏览器只允许在 HTTPS 或 localhost 下使用麦克风。请用 https:// 地址或 http://localhost 打开本页。",
-  server_unreachable: CHINESE["The server can't be reached. Is it running?"],
-  sound_blocked: CHINESE["The browser blocked sound. Click again."],
-  connection_lost: "与服务器的连接已断开。",
-  connection_failed: "WebRTC 和 WebSocket 都无法连通：请检查防火墙或代理。",
-  not_ready: "服务器正在加载模型，请稍后再试。",
-  nothing_to_say: "文本中没有可以朗读的内容。",
-};
-// Headings for errors whose English message follows them, since it names the cause.
-const HEADINGS = {
-  microphone_failed: "无法打开麦克风",
-  unsupported_script: "这个声音无法朗读部分文字",
-  text_too_long: "文本太长",
-  too_many_calls: "服务器繁忙",
-  llm_failed: "语言模型出错",
-  agent_failed: "助手出错",
-  stt_failed: "语音识别出错",
-  tts_failed: "语音合成出错",
-  tts_fallback: "已改用备用声音",
-};
+const ATTRIBUTES = ["aria-label", "placeholder", "data-empty"];
 
 const asked = new URLSearchParams(location.search).get("lang") ?? navigator.language;
-export const isChinese = asked.toLowerCase().startsWith("zh");
+export let isChinese = asked.toLowerCase().startsWith("zh");
+
+const fromHtml = []; // Each text node and attribute of the HTML, with its English.
+const writers = new WeakMap();
 
 export function t(english, value) {
-  return ((isChinese && CHINESE[english]) || english).replace("{}", value);
+  return ((isChinese && CHINESE[english]) || english).replace("{}", () => value);
 }
 
-export function explain({ code, message }) {
-  if (!isChinese) return message;
-  return PROBLEMS[code] ?? `${HEADINGS[code] ?? "出错了"}：${message}`;
+/** Returns a message for users about an error, which is chosen by its code. */
+export function explain({ code }) {
+  return PROBLEMS[code]?.[Number(isChinese)] ?? t("Something went wrong ({}). Try again.", code);
 }
 
-/** Translates the text and labels of the HTML under `root`. */
-export function translate(root) {
-  if (!isChinese) return;
-  document.documentElement.lang = "zh-Hans";
+/** Sets an element's text to what `write` returns, now and whenever the language changes. */
+export function setText(element, write) {
+  writers.set(element, write);
+  const text = write();
+  if (element.textContent !== text) element.textContent = text; // A screen reader would repeat it.
+  return element;
+}
+
+/** Notes the English text and labels of the HTML. Call it before any user's text is shown. */
+export function collectText(root) {
   const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
-  while (texts.nextNode()) {
-    const { currentNode: node } = texts;
-    node.data = node.data.replace(node.data.trim(), t(node.data.trim()));
-  }
-  for (const name of ["aria-label", "placeholder", "data-empty"]) {
+  while (texts.nextNode()) fromHtml.push([texts.currentNode, texts.currentNode.nodeValue]);
+  for (const name of ATTRIBUTES) {
     for (const element of root.querySelectorAll(`[${name}]`)) {
-      element.setAttribute(name, t(element.getAttribute(name)));
+      fromHtml.push([element.getAttributeNode(name), element.getAttribute(name)]);
     }
   }
+}
+
+/** Translates the page in place, so that a call and any typed text are kept. */
+export function setLanguage(chinese) {
+  isChinese = chinese;
+  document.documentElement.lang = chinese ? "zh-Hans" : "en";
+  for (const [node, english] of fromHtml) {
+    node.nodeValue = english.replace(english.trim(), t(english.trim()));
+  }
+  for (const element of document.querySelectorAll("body *")) {
+    if (writers.has(element)) element.textContent = writers.get(element)();
+  }
+  dispatchEvent(new Event("translated"));
 }

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from aiohttp import web
 
 from ..http.errors import HttpError
 from .client_secrets import PREFIX, ClientSecrets, digest_of
 
-_KEY_PROTOCOL = "openai-insecure-api-key."  # A browser's WebSocket can't set a header.
+# A browser's WebSocket can't set a header, so it offers its key as a subprotocol. That can't hold
+# characters such as "/" and "=", which the second form has percent-encoded.
+_KEY_PROTOCOL, _ESCAPED_KEY_PROTOCOL = "openai-insecure-api-key.", "voxline-key."
 
 
 @dataclass(frozen=True)
@@ -51,5 +54,13 @@ def token_of(request: web.Request) -> str:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return token.strip()
-    offered = map(str.strip, request.headers.get("Sec-WebSocket-Protocol", "").split(","))
-    return next((p.removeprefix(_KEY_PROTOCOL) for p in offered if p.startswith(_KEY_PROTOCOL)), "")
+    for protocol in subprotocols_of(request):
+        if protocol.startswith(_KEY_PROTOCOL):
+            return protocol.removeprefix(_KEY_PROTOCOL)
+        if protocol.startswith(_ESCAPED_KEY_PROTOCOL):
+            return unquote(protocol.removeprefix(_ESCAPED_KEY_PROTOCOL))
+    return ""
+
+
+def subprotocols_of(request: web.Request) -> list[str]:
+    return [name.strip() for name in request.headers.get("Sec-WebSocket-Protocol", "").split(",")]
