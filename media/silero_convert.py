@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
+
+from ..runtime.models.checks import outputs_of, require_same
 
 
 def convert(weights: Path, folder: Path) -> None:
@@ -15,3 +18,15 @@ def convert(weights: Path, folder: Path) -> None:
         state.type.tensor_type.shape.dim[1].dim_param = "streams"
     del graph.value_info[:]
     onnx.save(model, folder / "model.onnx")
+    _check(weights, folder / "model.onnx")
+
+
+def _check(original: Path, batched: Path) -> None:
+    """The layers are found by their order, so check that each stream gets its own result."""
+    random = np.random.default_rng(0)
+    windows = random.normal(0, 0.1, (3, 576)).astype(np.float32)
+    h, c = random.normal(0, 0.1, (2, 1, 3, 128)).astype(np.float32)
+    scores, *states = outputs_of(batched, {"input": windows, "h": h, "c": c})
+    for one in ([0], [2]):
+        alone = outputs_of(original, {"input": windows[one], "h": h[:, one], "c": c[:, one]})
+        require_same([scores[one], *(state[:, one] for state in states)], alone, within=1e-4)

@@ -18,9 +18,10 @@ class SmartTurn:
     """Constructing it loads and warms up the model. Raises ModelError."""
 
     def __init__(self, path: str | None) -> None:
-        self._session = open_session(Path(path) if path else locate(REPOSITORY, [FILE]) / FILE)
+        file = Path(path) if path else locate(REPOSITORY, [FILE]) / FILE
+        self._session = open_session(file)
         if [spec.name for spec in self._session.get_inputs()] != ["input_features"]:
-            raise ModelError(f"{path} is not a Smart Turn v3 model.")
+            raise ModelError(f"{file} is not a Smart Turn v3 model.")
         self._features = FeatureExtractor()
         self.finished(np.zeros(HEAR_RATE, np.float32))
 

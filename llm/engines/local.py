@@ -19,7 +19,7 @@ from tokenizers.decoders import DecodeStream
 
 from ...runtime.hardware import load_at_low_priority, most_threads
 from ...runtime.models.convert import converted
-from ...runtime.models.files import ModelError, locate
+from ...runtime.models.files import ModelError, locate, reading
 from ...runtime.models.sessions import open_session
 from ...runtime.scheduler import Scheduler
 from ..protocol import LlmError, Message, ToolChoice
@@ -79,12 +79,13 @@ class LocalLlm:
     def __init__(self, model: str, scheduler: Scheduler, instructions: str) -> None:
         files = ["config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors"]
         source = locate(model, files)
-        folder = converted(f"{__package__}.llama_convert", source / files[-1], model)
+        folder = converted(f"{__package__}.llama_convert", source / files[-1], model, files[:1])
         self.name = Path(model).name
         self._scheduler = scheduler
-        self._tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
+        with reading(source):
+            self._tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
+            settings = json.loads((source / "tokenizer_config.json").read_bytes())
         self._special = self._tokenizer.get_added_tokens_decoder()
-        settings = json.loads((source / "tokenizer_config.json").read_bytes())
         template = settings.get("chat_template")
         if not isinstance(template, str):
             raise ModelError(f"{model} has no chat template: choose an instruction-tuned model.")
@@ -93,12 +94,7 @@ class LocalLlm:
         self._template = jinja.from_string(template, globals=marks)
 
         # Threads that spin would take a core from Whisper, and save a lone answer no time.
-        load = partial(
-            open_session,
-            folder / "model.onnx",
-            most_threads(),
-            spins=False,
-        )
+        load = partial(open_session, folder / "model.onnx", most_threads(), spins=False)
         session = load_at_low_priority(load)
         self._free = [_KvCache(session) for _ in range(CACHES)]
         self._slots = asyncio.Semaphore(CACHES)

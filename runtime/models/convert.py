@@ -1,48 +1,70 @@
-"""Converts a model once, in a child process, into a cache folder that appears atomically."""
+"""Converts a model once, in a child process, into an entry of the cache."""
 
+import ast
+import functools
 import hashlib
 import importlib
+import importlib.metadata
 import importlib.util
 import logging
-import os
-import shutil
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from filelock import FileLock
-
+from . import cache
+from .checksums import sha256
 from .files import ModelError
 
 log = logging.getLogger(__name__)
 
 TIMEOUT_S = 1800  # The default models take seconds; this allows for a large one on a slow disk.
+# These write the converted files, in formats that change with their versions.
+_WRITERS = {"onnx", "ctranslate2"}
 
 
-def cache_folder() -> Path:
-    """Return the folder for converted models. Any folder in it may be deleted."""
-    if chosen := os.environ.get("VOXLINE_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "voxline"
-
-
-def converted(converter: str, weights: Path, label: str) -> Path:
+def converted(converter: str, weights: Path, label: str, beside: Sequence[str] = ()) -> Path:
     """Return the folder that the module `converter` fills through `convert(weights, folder)`.
 
-    A child process does the work, because it takes several times the memory that the result
-    needs, and Python would not give that back. The folder's name covers the weights and the
-    converter's source, so a change to either converts again.
+    `beside` names the other files that it reads, in the folder of the weights. The entry's name
+    covers the content of all these and the converter's code, but no path.
     """
-    spec = importlib.util.find_spec(converter)
-    assert spec and spec.origin
-    stat = weights.stat()
-    identity = f"{weights.resolve()}:{stat.st_size}:{stat.st_mtime_ns}".encode()
-    digest = hashlib.sha256(identity + Path(spec.origin).read_bytes()).hexdigest()[:12]
-    folder = cache_folder() / f"{Path(label).name}-{digest}"
-    if folder.is_dir():
-        return folder
-    log.info("Preparing %s (once)", label)
-    command = [sys.executable, "-P", "-m", __name__, converter, str(weights), str(folder)]
+    try:
+        sources = [sha256(path) for path in (weights, *map(weights.with_name, beside))]
+    except OSError as error:
+        raise ModelError(f"Could not read {label}: {error}") from error
+    model_digest = _digest([converter, *sources])
+    entry = cache.entry_folder(Path(label).name, model_digest, _code_digest(converter))
+    if not cache.hold(entry):
+        _require_writable(entry, label)
+        if entry.exists():
+            log.warning("%s is damaged, so %s is prepared again", entry, label)
+        else:
+            log.info("Preparing %s (once)", label)
+        _convert_in_child(converter, weights, entry, label)
+        if not cache.hold(entry):
+            raise ModelError(f"{entry} can't be read back. Check the disk, or set VOXLINE_CACHE.")
+    cache.remove_stale(entry)
+    return entry
+
+
+def _require_writable(entry: Path, label: str) -> None:
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=entry.parent).close()
+    except OSError as error:
+        lack = "a damaged or unreadable copy" if entry.exists() else "no copy for this version"
+        raise ModelError(
+            f"Could not prepare {label}: the cache {entry.parent} has {lack}, and can't be "
+            f"written ({error.strerror}). Run `voxline doctor` with these flags where it can be, "
+            "or name another folder in VOXLINE_CACHE."
+        ) from None
+
+
+def _convert_in_child(converter: str, weights: Path, entry: Path, label: str) -> None:
+    """Converting takes several times the result's memory, which Python would not give back."""
+    command = [sys.executable, "-P", "-m", __name__, converter, str(weights), str(entry)]
     try:
         child = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S)
     except subprocess.TimeoutExpired:
@@ -50,24 +72,42 @@ def converted(converter: str, weights: Path, label: str) -> Path:
     if child.returncode:
         log.debug("%s", child.stderr)
         cause = child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
-        raise ModelError(f"Could not prepare {label}: {cause}")
-    return folder
+        raise ModelError(f"Could not prepare {label} from {weights}: {cause}")
 
 
-def _convert(converter: str, weights: Path, folder: Path) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock", timeout=TIMEOUT_S):
-        if folder.is_dir():  # Another server got there first.
-            return
-        partial = Path(f"{folder}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        try:
-            importlib.import_module(converter).convert(weights, partial)
-            partial.rename(folder)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
+@functools.cache
+def _code_digest(converter: str) -> str:
+    """Hash a module, the modules of ours that it imports, and the versions of its writers."""
+    spec = importlib.util.find_spec(converter)
+    assert spec and spec.origin
+    texts, writers, waiting = dict[Path, str](), set[str](), [Path(spec.origin)]
+    while waiting:
+        if (path := waiting.pop()) in texts:
+            continue
+        texts[path] = path.read_text(encoding="utf-8")
+        for level, name in _imports(texts[path]):
+            if level:
+                module = path.parents[level - 1].joinpath(*name.split("."))
+                waiting += filter(Path.is_file, [module.with_suffix(".py"), module / "__init__.py"])
+            else:
+                writers |= _WRITERS & {name.partition(".")[0]}
+    return _digest([*sorted(texts.values()), *map(importlib.metadata.version, sorted(writers))])
+
+
+def _imports(source: str) -> Iterator[tuple[int, str]]:
+    """Yield each name that may be an imported module, after the number of its leading dots."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from ((0, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.level, (module := node.module or "")
+            yield from ((node.level, f"{module}.{alias.name}") for alias in node.names)
+
+
+def _digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
 if __name__ == "__main__":
-    _convert(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+    _convert = functools.partial(importlib.import_module(sys.argv[1]).convert, Path(sys.argv[2]))
+    cache.build(Path(sys.argv[3]), _convert, TIMEOUT_S)

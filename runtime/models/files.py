@@ -1,8 +1,11 @@
 """Finds a model's files: in a folder, in the download cache, or on the Hugging Face hub."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+
+from .checksums import is_damaged_download
 
 log = logging.getLogger(__name__)
 
@@ -14,7 +17,7 @@ class ModelError(Exception):
 def locate(model: str, files: Sequence[str]) -> Path:
     """Return the folder that holds `files` of `model`, which is a folder or a hub repository.
 
-    The hub is asked only when a file is missing here, so a second start works offline.
+    The hub is asked only when a file is missing or damaged, so a second start works offline.
     """
     if not (folder := _local_folder(model)):
         return _from_hub(model, files)
@@ -34,9 +37,24 @@ def locate_whole(model: str, patterns: list[str] | None = None) -> Path:
     if folder := _local_folder(model):
         return folder
     try:
-        return Path(snapshot_download(model, allow_patterns=patterns))
+        folder = Path(snapshot_download(model, allow_patterns=patterns))
     except Exception as error:
         raise _hub_failure("the files", model, error) from error
+    paths = filter(Path.is_file, folder.rglob("*"))
+    _repair(model, folder, [path.relative_to(folder).as_posix() for path in paths])
+    return folder
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """Raise a failure to parse a model's files as a ModelError."""
+    try:
+        yield
+    except Exception as error:  # `tokenizers` raises plain Exceptions.
+        problem = f"{type(error).__name__}: {error}"
+        raise ModelError(
+            f"A file in {folder} is damaged or of another kind ({problem}). Get the model again."
+        ) from error
 
 
 def _local_folder(model: str) -> Path | None:
@@ -69,4 +87,19 @@ def _from_hub(repository: str, files: Sequence[str]) -> Path:
                 paths[index] = hf_hub_download(repository, name)
     except Exception as error:  # The hub client passes on its HTTP library's own errors.
         raise _hub_failure(name, repository, error) from error
-    return Path(str(paths[0])).parents[files[0].count("/")]
+    folder = Path(str(paths[0])).parents[files[0].count("/")]
+    _repair(repository, folder, files)
+    return folder
+
+
+def _repair(repository: str, snapshot: Path, files: Sequence[str]) -> None:
+    """Download again each file that no longer has the hub's checksum."""
+    from huggingface_hub import hf_hub_download
+
+    for name in files:
+        try:
+            if is_damaged_download(snapshot / name):
+                log.warning("%s is damaged, so it is downloaded again", snapshot / name)
+                hf_hub_download(repository, name, revision=snapshot.name, force_download=True)
+        except Exception as error:
+            raise _hub_failure(f"a new copy of {snapshot / name}", repository, error) from error

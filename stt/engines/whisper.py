@@ -11,7 +11,7 @@ from faster_whisper.feature_extractor import FeatureExtractor
 from tokenizers import Tokenizer
 
 from ...media.audio import HEAR_RATE, Samples
-from ...runtime.models.files import ModelError
+from ...runtime.models.files import ModelError, reading
 from ...runtime.models.sessions import RunOptions, stopped_on_exit
 from ...runtime.scheduler import URGENT_S, Scheduler
 from ...runtime.spare_time import SpareTime
@@ -51,7 +51,8 @@ class Whisper(UtteranceStt):
 
     def __init__(self, model: str, language: str | None, scheduler: Scheduler) -> None:
         self._runtime, folder = load_runtime(model)
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        with reading(folder):
+            self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._extractor = FeatureExtractor(feature_size=self._runtime.n_mels)
         self._language = language if self._runtime.is_multilingual else "en"
         if language and (

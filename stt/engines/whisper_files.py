@@ -52,4 +52,5 @@ def _is_ct2(model: str) -> bool:
 def _converted(model: str, converter: str) -> Path:
     if "/" not in model and not Path(model).expanduser().is_dir():
         model = f"openai/whisper-{model.removeprefix('whisper-')}"
-    return converted(f"{__package__}.{converter}", locate(model, _FILES) / _FILES[-1], model)
+    weights = locate(model, _FILES) / _FILES[-1]
+    return converted(f"{__package__}.{converter}", weights, model, _FILES[:-1])

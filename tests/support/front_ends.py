@@ -10,7 +10,7 @@ from pathlib import Path
 
 from support.browser import HARNESS, PAGE_ORIGIN, RECORDER, open_page
 from support.process import missing
-from voxline.runtime.models.convert import cache_folder
+from voxline.runtime.models.cache import cache_folder
 
 PACKAGES = [
     "@openai/agents-realtime@0.20.0",

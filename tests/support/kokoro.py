@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from support.process import missing
-from voxline.runtime.models.convert import cache_folder
+from voxline.runtime.models.cache import cache_folder
 from voxline.runtime.models.files import ModelError, locate
 from voxline.tts.engines.kokoro import REPOSITORY
 

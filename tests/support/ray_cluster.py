@@ -29,7 +29,7 @@ def ray_cluster(config, log):
     """Set up as the image for Ray's nodes is. Gives the process that all others descend from."""
     from huggingface_hub.constants import HF_HOME
 
-    from voxline.runtime.models.convert import cache_folder
+    from voxline.runtime.models.cache import cache_folder
 
     with tempfile.TemporaryDirectory() as folder:  # Short, for the sake of Ray's socket paths.
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")

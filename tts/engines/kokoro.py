@@ -12,7 +12,7 @@ import numpy as np
 
 from ...runtime.hardware import DEVICE, cores
 from ...runtime.models.convert import converted
-from ...runtime.models.files import ModelError, locate
+from ...runtime.models.files import ModelError, locate, reading
 from ...runtime.models.sessions import open_session
 from ..voice import Audio, Phrase, PhraseTooLongError, Samples, Voice
 from . import kokoro_phonemes
@@ -83,7 +83,8 @@ class _Model:
     def __init__(self, model: str) -> None:
         source = locate(model, ["tokenizer.json", "onnx/model.onnx"])
         folder = converted(f"{__package__}.kokoro_split", source / "onnx/model.onnx", "Kokoro")
-        vocabulary = json.loads((source / "tokenizer.json").read_bytes())["model"]["vocab"]
+        with reading(source):
+            vocabulary = json.loads((source / "tokenizer.json").read_bytes())["model"]["vocab"]
         self.ids: dict[str, int] = {phoneme: one for phoneme, one in vocabulary.items() if one}
         self._encoder = open_session(folder / "encoder.onnx", min(4, cores()), DEVICE.get())
         self._vocoder = open_session(folder / "vocoder.onnx", min(4, cores()), DEVICE.get())

@@ -13,8 +13,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from ...runtime.models.checks import outputs_of, require_same
 from ...runtime.models.graphs import MICROSOFT, Builder, save_part, upstream
-from ...runtime.models.sessions import open_session
 
 _POINTS = np.array([0, 1, -1, 2, -0.5])  # These give `_Graph.three_taps` the least rounding error.
 
@@ -116,8 +116,7 @@ def convert(weights: Path, folder: Path) -> None:
     rebuilt = folder / "encoder.onnx"
     try:
         _rebuild(onnx.load(weights), rebuilt)
-        for expected, got in zip(_sample_outputs(weights), _sample_outputs(rebuilt), strict=True):
-            np.testing.assert_allclose(got, expected, atol=1e-4)
+        require_same(_sample_outputs(rebuilt), _sample_outputs(weights), within=1e-4)
     except Exception as error:  # A graph can differ in any way, and its export still works.
         rebuilt.unlink(missing_ok=True)
         (folder / "kept.txt").write_text(repr(error), encoding="utf-8")
@@ -148,8 +147,5 @@ def _rebuild(model: onnx.ModelProto, path: Path) -> None:
 
 
 def _sample_outputs(path: Path) -> list[np.ndarray]:
-    session, ids = open_session(path), np.arange(30)[None]
-    inputs = {"input": ids, "input_lengths": [ids.size], "sid": [0]}
-    inputs["scales"] = np.array([0, 1, 0], np.float32)  # This turns the noise off.
-    given = {one.name: np.asarray(inputs[one.name]) for one in session.get_inputs()}
-    return [np.asarray(output) for output in session.run(None, given)]
+    inputs = {"input": np.arange(30)[None], "input_lengths": [30], "sid": [0]}
+    return outputs_of(path, inputs | {"scales": np.array([0, 1, 0], np.float32)})  # No noise.

@@ -13,7 +13,6 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from ...runtime.models.convert import converted
-from ...runtime.models.files import ModelError
 from ...runtime.models.sessions import open_session
 from ..voice import Samples
 
@@ -32,13 +31,14 @@ HEADROOM = 0.5
 _PRIOR = "prior"
 
 Inputs = dict[str, np.ndarray]
+Plan = dict[str, Any]
 Opener = Callable[..., InferenceSession]
 
 
 class _Stage:
     """A part of the network after the encoder, which can compute any window of its output."""
 
-    def __init__(self, folder: Path, name: str, plan: dict[str, Any], opener: Opener) -> None:
+    def __init__(self, folder: Path, name: str, plan: Plan, opener: Opener) -> None:
         self._session = opener(folder / f"{name}.onnx")
         self._plan = plan[name]
         self.context: int = self._plan["context"]
@@ -93,11 +93,11 @@ class _StageOutput:
 class WindowedModel:
     """Runs the encoder once for a phrase, then the later stages one window at a time."""
 
-    def __init__(self, folder: Path, plan: dict[str, Any], rate: int, opener: Opener) -> None:
+    def __init__(self, encoder: Path, folder: Path, plan: Plan, rate: int, opener: Opener) -> None:
         if (folder / "fine.onnx").stat().st_size < LIGHT_VOCODER_BYTES:
             # A second thread would start a sentence 5 ms sooner, for a quarter more CPU.
             opener = partial(opener, threads=1)
-        self._encoder = opener(_fastest_encoder(folder))
+        self._encoder = opener(encoder)
         self._encoded = [_PRIOR, *(output.name for output in self._encoder.get_outputs()[2:])]
         self.per_frame = {_PRIOR, *(name for stage in plan.values() for name in stage["per_frame"])}
         *self.flow, self.coarse, self.fine = (_Stage(folder, name, plan, opener) for name in plan)
@@ -172,9 +172,9 @@ class WindowedRendering:
             yield pcm
 
 
-def _fastest_encoder(folder: Path) -> Path:
+def _fastest_encoder(folder: Path, voice: str) -> Path:
     export = folder / "encoder.onnx"
-    rebuilt = converted(f"{__package__}.piper_encoder", export, f"{folder.name}-encoder")
+    rebuilt = converted(f"{__package__}.piper_encoder", export, f"{voice}-encoder")
     if (rebuilt / export.name).exists():
         return rebuilt / export.name
     log.info("The voice's encoder runs as it was exported: %s says why", rebuilt / "kept.txt")
@@ -225,11 +225,8 @@ class WholeRendering:
 def load_model(path: Path, rate: int, threads: int, device: str) -> WindowedModel | WholeModel:
     opener = partial(open_session, threads=threads, device=device, spins=False)
     folder = converted(f"{__package__}.piper_split", path, path.stem)
-    try:
-        plan = json.loads((folder / "plan.json").read_text())
-    except (OSError, ValueError) as error:
-        raise ModelError(f"{folder} is damaged: delete it and start again.") from error
+    plan = json.loads((folder / "plan.json").read_text())
     if reason := plan.get("unsplittable"):
         log.warning("%s can't be streamed (%s): synthesising whole sentences", path.stem, reason)
         return WholeModel(path, rate, opener)
-    return WindowedModel(folder, plan, rate, opener)
+    return WindowedModel(_fastest_encoder(folder, path.stem), folder, plan, rate, opener)

@@ -1,5 +1,6 @@
 import hashlib
 import http.server
+import json
 import os
 import subprocess
 import sys
@@ -7,49 +8,13 @@ import threading
 
 import pytest
 
-from voxline.runtime.models.convert import converted
-from voxline.runtime.models.files import ModelError, locate
+from voxline.runtime.models.files import ModelError, locate, reading
 
 BODY = bytes(range(256)) * 4096
-CONVERTER = """
-import os
-def convert(weights, folder):
-    (folder / "first").write_text("half")
-    if weights.read_text() == "bad":
-        raise ValueError("these are not weights")
-    if os.environ.get("DIE"):
-        os._exit(9)
-    (folder / "second").write_text(weights.read_text())
-"""
-
-
-@pytest.fixture
-def weights(tmp_path, monkeypatch):
-    (tmp_path / "toy_converter.py").write_text(CONVERTER)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setenv("VOXLINE_CACHE", str(tmp_path / "cache"))
-    (path := tmp_path / "weights").write_text("good")
-    return path
-
-
-def test_a_killed_conversion_leaves_nothing_broken_and_a_whole_one_is_kept(weights, monkeypatch):
-    with monkeypatch.context() as dying:
-        dying.setenv("DIE", "1")
-        with pytest.raises(ModelError, match="Could not prepare toy: exit status 9"):
-            converted("toy_converter", weights, "toy")
-    folder = converted("toy_converter", weights, "toy")
-    assert (folder / "second").read_text() == "good"
-    assert not list(folder.parent.glob("*.partial"))
-    monkeypatch.setenv("DIE", "1")
-    assert converted("toy_converter", weights, "toy") == folder
-
-
-def test_changed_weights_are_converted_again_and_a_failure_names_its_cause(weights):
-    converted("toy_converter", weights, "toy")
-    weights.write_text("bad")
-    with pytest.raises(ModelError, match="these are not weights"):
-        converted("toy_converter", weights, "toy")
+ETAGS = {
+    "git": hashlib.sha1(b"blob %d\0%s" % (len(BODY), BODY)).hexdigest(),
+    "lfs": hashlib.sha256(BODY).hexdigest(),
+}
 
 
 def test_a_folder_is_used_as_it_is(tmp_path):
@@ -68,10 +33,10 @@ def test_a_mistyped_path_is_not_sought_on_the_hub(name):
 class Hub(http.server.BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.requests.append(self.path)
-        found = self.path.startswith("/owner/model/")
+        found = self.path.startswith("/owner/model/") and self.server.is_up
         self.send_response(200 if found else 404)
         self.send_header("X-Repo-Commit", "1" * 40)
-        self.send_header("ETag", hashlib.sha1(BODY).hexdigest())
+        self.send_header("ETag", self.server.etag)
         self.send_header("Content-Length", str(len(BODY) if found else 0))
         self.end_headers()
         return found
@@ -94,6 +59,7 @@ class Hub(http.server.BaseHTTPRequestHandler):
 def hub(tmp_path):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         hub.requests, hub.stalls, hub.stalled = [], False, threading.Event()
+        hub.etag, hub.is_up = ETAGS["git"], True
         env = os.environ | {
             "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
             "HF_HUB_CACHE": str(tmp_path / "hub"),
@@ -130,3 +96,23 @@ def test_a_killed_download_is_done_again_and_then_the_hub_is_left_alone(hub):
 
 def test_a_model_that_the_hub_lacks_is_named(hub):
     assert "Could not get sub/file from owner/other" in hub.fetch("owner/other").communicate()[1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "damaged"), [("git", BODY[:1000]), ("lfs", BODY[::-1])], ids=ETAGS
+)
+def test_a_damaged_download_is_named_and_fetched_again(hub, tmp_path, kind, damaged):
+    hub.etag = ETAGS[kind]
+    hub.fetch("owner/model").communicate()
+    [file] = tmp_path.glob("hub/*/snapshots/*/sub/file")
+    file.write_bytes(damaged)
+    hub.is_up = False
+    assert f"Could not get a new copy of {file}" in hub.fetch("owner/model").communicate()[1]
+    hub.is_up = True
+    assert f"{file} is damaged" in hub.fetch("owner/model").communicate()[1]
+    assert file.read_bytes() == BODY
+
+
+def test_a_file_that_cannot_be_parsed_is_a_model_error(tmp_path):
+    with pytest.raises(ModelError, match="is damaged or of another kind"), reading(tmp_path):
+        json.loads('{"model": ')

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import numpy as np
 import onnxruntime
@@ -8,7 +9,7 @@ from support.kokoro import voice_folder
 from support.speech import transcribe, transcribe_mandarin
 from voxline.media.audio import level_db
 from voxline.runtime.models.files import ModelError, locate
-from voxline.tts.engines import kokoro
+from voxline.tts.engines import kokoro, kokoro_split
 from voxline.tts.load import load_voices
 from voxline.tts.speech import SpeechOptions, SpeechStream
 
@@ -75,3 +76,12 @@ def test_leaving_the_silence_out_changes_the_speech_little():
 def test_an_unknown_voice_is_named():
     with pytest.raises(ModelError, match="Unknown Kokoro voice 'jf_alpha'"):
         kokoro.KokoroVoice("jf_alpha")
+
+
+def test_an_export_whose_names_mean_something_else_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(kokoro_split, "FEATURES", "/encoder/Round_output_0")
+    weights = locate(kokoro.REPOSITORY, ["onnx/model.onnx"]) / "onnx/model.onnx"
+    with pytest.raises(ValueError, match="not onnx-community's export") as refusal:
+        kokoro_split.convert(weights, tmp_path)
+    shutil.rmtree(tmp_path)
+    assert "other names" not in str(refusal.value)
