@@ -25,11 +25,10 @@ class RemoteStt(UtteranceStt):
     async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
         with wav_writer(wav := io.BytesIO(), HEAR_RATE) as write:
             write(pcm)
-        wav.seek(0)
         form = aiohttp.FormData(self._fields)
         if prompt := prompt_of(context):
             form.add_field("prompt", prompt)
-        form.add_field("file", wav, filename="turn.wav", content_type="audio/wav")
+        form.add_field("file", wav.getvalue(), filename="turn.wav", content_type="audio/wav")
         body = await self._endpoint.ask(TIMEOUT_S, data=form)
         try:
             text = well_formed(json.loads(body)["text"])

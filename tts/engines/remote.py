@@ -1,17 +1,20 @@
 """Uses any OpenAI-compatible speech endpoint as a voice."""
 
 import struct
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
 
 import aiohttp
 import numpy as np
 import soxr
 
 from ...runtime.endpoint import Endpoint, is_http_url
+from ...runtime.endpoint_errors import RefusalError
 from ...runtime.keys import api_key
 from ...runtime.models.files import ModelError
 from ..voice import Audio, Phrase, Samples, Voice, VoiceError
 
+_WAV_TYPES = "audio/wav", "audio/x-wav", "audio/wave", "application/octet-stream"
 _MAX_HEADER_BYTES = 65_536
 _READ_BYTES = 65_536
 # By format tag and bits: the samples' type, and their full scale.
@@ -31,19 +34,33 @@ class RemoteVoice(Voice):
             raise ModelError("--voice: Give a URL such as http://127.0.0.1:8000/v1.")
         self.name, self.language = voice or "remote", language
         self._endpoint = Endpoint("TTS", url, "/audio/speech", api_key("tts"), VoiceError)
-        self._fields = {key: value for key, value in [("voice", voice), ("model", model)] if value}
+        named = {key: value for key, value in [("voice", voice), ("model", model)] if value}
+        self._fields = named | {"response_format": "wav", "stream_format": "audio"}
 
     async def synthesize(self, phrase: Phrase) -> AsyncIterator[Audio]:
-        body = {"input": phrase.text, "response_format": "wav", "stream_format": "audio"}
-        body |= self._fields | ({"instructions": phrase.style} if phrase.style else {})
-        with self._endpoint.translating_errors():
-            types = "audio/wav", "audio/x-wav", "audio/wave", "application/octet-stream"
-            async with await self._endpoint.post(*types, json=body) as response:
+        body = {"input": phrase.text} | ({"instructions": phrase.style} if phrase.style else {})
+        asked_to_stream = False
+
+        async def attempt() -> AsyncGenerator[Audio, None]:
+            nonlocal asked_to_stream
+            asked_to_stream = "stream_format" in self._fields
+            async with await self._endpoint.send(*_WAV_TYPES, json=self._fields | body) as response:
                 try:
                     async for pcm in _read_wav(response.content, self.rate):
                         yield Audio(pcm)
                 except (ValueError, EOFError, struct.error):
                     raise self._endpoint.failure("sent no 16- or 32-bit WAV audio.") from None
+
+        def adapt(refusal: RefusalError) -> bool:
+            """Drop `stream_format`, which vLLM-Omni needs in order to stream and Groq refuses."""
+            if is_refused := asked_to_stream and "stream_format" in refusal.text:
+                self._fields.pop("stream_format", None)
+            return is_refused
+
+        with self._endpoint.translating_errors():
+            async with aclosing(self._endpoint.retrying(attempt, adapt)) as blocks:
+                async for audio in blocks:
+                    yield audio
 
     async def close(self) -> None:
         await self._endpoint.close()
