@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..llm.prompt import build_prompt
-from ..llm.protocol import Llm, LlmError, Message, ToolCall
+from ..llm.protocol import Llm, LlmError, Message, ToolCall, Usage
 from ..runtime.endpoint import well_formed
 from ..runtime.tasks import is_being_cancelled
 from . import events
@@ -43,6 +43,9 @@ class AgentTurn:
     tool_schemas: list[dict[str, Any]]
     run_tools: Callable[[list[ToolCall]], Awaitable[list[Message]]]
     emit: events.Emit
+    call_goes_on: Callable[[], bool]
+    """Tells whether the call has speech or a hang-up waiting, as a tool may have asked for."""
+    usage: Usage = field(default_factory=Usage)
     confirmed: asyncio.Event = field(default_factory=asyncio.Event)
     """Until it is set, this is work done ahead, which may yet be thrown away."""
     held: list[Callable[[], None]] = field(default_factory=list)
@@ -62,6 +65,7 @@ class AgentTurn:
         messages = build_prompt(instructions, self.history)
         schemas = [*self.tool_schemas, *config.tools]
         client_tools = {schema["function"]["name"] for schema in config.tools}
+        has_spoken = False
         for _ in range(MAX_TOOL_ROUNDS + 1):
             calls: list[ToolCall] = []
             text = ""
@@ -69,11 +73,14 @@ class AgentTurn:
                 async for part in parts:
                     if isinstance(part, ToolCall):
                         calls.append(part)
+                    elif isinstance(part, Usage):
+                        self.usage += part
                     else:
                         text += part
                         yield part
+            has_spoken |= bool(text.strip())
             if not calls:
-                if not text.strip() and messages[-1]["role"] != "tool":
+                if not (has_spoken or (messages[-1]["role"] == "tool" and self.call_goes_on())):
                     raise LlmError("The LLM gave an empty answer.")
                 return
             if text:

@@ -61,6 +61,8 @@ class Agent:
     """An async generator that yields what to say. Without one, the language model answers."""
     instructions: str = DEFAULT_INSTRUCTIONS
     greeting: str | None = None
+    apology: str | None = None
+    """Said when a turn can't be answered. None is the built-in one, and "" is none at all."""
     tools: Sequence[Callable[..., Any]] = ()
     on_call: Callable[[Call], Awaitable[None]] | None = None
     """A coroutine function that starts when a call connects, and is cancelled when it ends."""
@@ -75,6 +77,8 @@ class Agent:
                 f"{self.respond!r:.80} is not an Agent or an async generator function: "
                 "write `async def respond(turn):` and `yield` the text."
             )
+        if not isinstance(self.apology, str | None):
+            raise TypeError('apology is the text to say, or "" for none.')
         if self.on_call is not None and not inspect.iscoroutinefunction(self.on_call):
             raise TypeError("on_call must be an `async def` function that takes the call.")
 

@@ -12,6 +12,7 @@ from ..llm.protocol import Message, Role
 from ..media.audio import HEAR_RATE, Samples
 from ..stt.protocol import SttContext
 from . import events
+from .apology import Apologies
 from .config import CallConfig, ResponseConfig
 from .events import RequestError
 from .models import Models
@@ -40,6 +41,7 @@ class Conversation:
         self._machine = TurnMachine(transcribes=models.stt is not None)
         self._recognition = Recognition(models, emit, self)
         self._agent = AgentSession(agent, models.llm, self, emit)
+        self._apologies = Apologies(agent.agent.apology, models.voices, emit)
         self.history, self._tasks = self._agent.history, self._agent.tasks
         self._on_audio: Callable[[Samples], None] | None = None
         self._requested: Adjust | None = None  # Set while a requested answer waits to start.
@@ -113,6 +115,11 @@ class Conversation:
     def has_input(self) -> bool:
         return self._machine.has_input
 
+    @property
+    def has_more_to_do(self) -> bool:
+        """Whether speech or a hang-up waits for the present reply to end."""
+        return bool(self._machine.queue_length) or self._hang_up_in is not None
+
     def say(self, text: str, interruptible: bool = True) -> None:
         """Speak `text` as it stands, after what is queued."""
         self._queue_reply(text, interruptible).finish_text()
@@ -150,15 +157,14 @@ class Conversation:
         if now - self._times.transcribed > JUST_NOW_S:  # Else it is for a push-to-talk turn.
             self._times = TurnTimes(now, now, now)
         self._requested = adjust
-        self._apply(self._machine.request_answer())
+        self._apply(self._machine.request_answer(self._agent.has_new_words))
 
     def cancel(self) -> bool:
         """Stop speaking and drop what is queued. Return False if there was nothing to stop."""
-        was_busy, dropped, self._requested = self._machine.busy, self._requested, None
+        was_busy = self._machine.busy
         self._apply(self._machine.cancel())
         self.flush()
-        if dropped:
-            self._emit(events.AnswerDropped(dropped(self.config.response)))
+        self._drop_request()
         return was_busy
 
     def stop_reply(self) -> None:
@@ -226,6 +232,7 @@ class Conversation:
                     self._speculation.discard()
                 case decisions.OpenTurn(turn, start):
                     self._speculation.start_turn()
+                    self._apologies.turn_opened(start + thresholds.PRE_ROLL, self._reply)
                     is_cut = any(isinstance(other, decisions.Cancel) for other in decided)
                     under_reply = self._reply is not None and not is_cut
                     self._emit(events.TurnStarted(turn, start * 1000 // HEAR_RATE, under_reply))
@@ -237,14 +244,19 @@ class Conversation:
                 case decisions.Accept(turn, text):
                     self._times = replace(self._times, transcribed=time.monotonic())
                     self._agent.transcribed(self._closed_turns.pop(turn), text)
+                    self._apologies.heard(text or "")
                     recognition.accept(turn, text)
+                case decisions.Apologize():
+                    self._speculation.discard()
+                    self._drop_request()
+                    self._apologize(self._apologies.for_lost_turn(self.config.response))
                 case decisions.StartAnswer():
                     self._start_answer()
                 case decisions.StartSpeech(reply):
                     self._speculation.discard()
                     self._tasks.keep(reply.begin())
                     self._reply = reply
-                    reply.announce(self._agent.reply_started(is_answer=False))
+                    reply.announce(self._agent.reply_started(reply))
                 case decisions.Cancel(reason, dropped):
                     self._end_reply(reason)
                     self._speculation.discard()
@@ -274,15 +286,25 @@ class Conversation:
             config, self._requested = self._requested(config), None
         begun = self._speculation.take(self._agent.is_answer_current(config))
         self._reply = begun or self._begin_answer(config)
-        self._reply.announce(self._agent.reply_started(is_answer=True), self._times)
+        self._reply.announce(self._agent.reply_started(self._reply), self._times)
 
     def _end_reply(self, outcome: events.Outcome) -> None:
         if reply := self._reply:
             self._reply = None
-            fade_out = reply.end(outcome)
+            fade_out = reply.end(outcome, self._agent.usage if reply.is_answer else None)
             if outcome != "completed" and fade_out is not None:
                 self._fade_out = fade_out
-            self._agent.reply_ended(reply.played_text, cut_off=outcome == "turn_detected")
+            self._agent.reply_ended(reply, cut_off=outcome == "turn_detected")
+            self._apologize(self._apologies.after(reply, self._machine.now))
+
+    def _apologize(self, apology: Reply | None) -> None:
+        if apology and self._hang_up_in is None:
+            self._apply(self._machine.queue_speech(apology))
+
+    def _drop_request(self) -> None:
+        if dropped := self._requested:
+            self._requested = None
+            self._emit(events.AnswerDropped(dropped(self.config.response)))
 
 
 def _check_length(chars: int) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from ..llm.protocol import Message, ToolCall
+from ..llm.protocol import Message, ToolCall, Usage
 from .config import ResponseConfig
 from .turns.decisions import CancelReason
 
@@ -58,6 +58,8 @@ class ReplyStarted:
     message: Message
     is_answer: bool
     config: ResponseConfig
+    apology_for: str | None = None
+    """If the reply is an apology, the code of its error. Its message is in no history."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ class ReplyEnded:
     played_text: str
     played_ms: int
     starved_ms: int = 0
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)

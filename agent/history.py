@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from typing import Any
 
 from ..llm.protocol import Message, Role, ToolCall
 
@@ -93,20 +94,26 @@ class History:
         return joined
 
     def _chars(self) -> int:
-        return sum(
-            len(message["content"]) + len(str(message.get("tool_calls", ""))) + _MESSAGE_CHARS
-            for message in self._messages
-        )
+        calls = (call for message in self._messages for call in message.get("tool_calls", ()))
+        texts = (len(message["content"]) + _MESSAGE_CHARS for message in self._messages)
+        return sum(texts) + sum(len(str(call.get("function"))) + _MESSAGE_CHARS for call in calls)
 
 
 def tool_use(calls: list[ToolCall]) -> list[Message]:
     """Return the message that makes these calls, then an unfilled one for each result."""
-    declared = [
-        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": _valid_json(c)}}
-        for c in calls
-    ]
+    declared: list[dict[str, Any]] = []
+    for call in calls:
+        function = {"name": call.name, "arguments": _valid_json(call)}
+        declared.append({"id": call.id, "type": "function", "function": function})
+        if call.extra_content and (
+            call is calls[0] or call.extra_content != calls[0].extra_content
+        ):
+            declared[-1]["extra_content"] = call.extra_content
+    asking = Message(role="assistant", content="", tool_calls=declared)
+    if calls[0].reasoning:
+        asking["reasoning_content"] = calls[0].reasoning
     results = [Message(role="tool", content=NO_RESULT_YET, tool_call_id=c.id) for c in calls]
-    return [Message(role="assistant", content="", tool_calls=declared), *results]
+    return [asking, *results]
 
 
 def _valid_json(call: ToolCall) -> str:

@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
+from ..llm.engines.chat_request import parse_options
 from ..llm.load import load_llm
-from ..llm.protocol import Llm
+from ..llm.prompt import prompt_prefix
+from ..llm.protocol import Llm, LlmError
 from ..media.audio import Samples
 from ..media.vad import SileroModel
 from ..runtime.hardware import DEVICE, RECOGNITION_NICENESS
@@ -55,6 +58,13 @@ class Models:
     def schedulers(self) -> list[Scheduler]:
         return [self.tts_scheduler, self.stt_scheduler, self.llm_scheduler, self.turn_scheduler]
 
+    async def warm_up(self, instructions: str) -> None:
+        """Wait until the voices and the LLM can answer at once. Raises ModelError."""
+        await self.voices.warm_up()
+        if self.llm:
+            with suppress(LlmError):  # A call will meet it too, and report it.
+                await self.llm.prepare(prompt_prefix(instructions, []))
+
     async def close(self) -> None:
         for model in (self.stt, self.llm):
             if model:
@@ -87,7 +97,11 @@ def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
         models.vocabulary = as_list(settings.vocabulary)
         models.smart_turn = _load_turn_model(settings.turn_model)
         models.llm = load_llm(
-            settings.llm_url, settings.llm_model, agent.instructions, models.llm_scheduler
+            settings.llm_url,
+            settings.llm_model,
+            agent.instructions,
+            models.llm_scheduler,
+            parse_options(as_list(settings.llm_option)),
         )
     return models
 

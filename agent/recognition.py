@@ -14,7 +14,7 @@ import numpy as np
 from ..media.audio import FRAME_S, HEAR_FRAME, HEAR_RATE, SPEECH_RANGE_DB, Samples, level_db
 from ..media.echo import EchoGuard
 from ..media.vad import Vad
-from ..runtime.endpoint import for_log
+from ..runtime.endpoint_errors import for_caller, for_log
 from ..stt.protocol import SttContext, SttError, Transcript
 from ..tts.text.scripts import base_language, language_of
 from . import events
@@ -170,10 +170,10 @@ class Recognition:
         """Report a closed turn's transcript. Until now it was a draft, which leaves no trace."""
         draft = self._drafts[turn]
         self.discard(turn)
-        if text is None or draft.failure:
+        if text is None:
             message = draft.failure or "Transcription took too long: the server is overloaded."
             log.warning("A turn was lost: %s", for_log(message))
-            self._emit(events.TranscriptionFailed(turn, message))
+            self._emit(events.TranscriptionFailed(turn, for_caller(message)))
         elif self._stream:
             self._emit(events.Transcribed(turn, text, draft.seconds))
 
@@ -235,7 +235,7 @@ class Recognition:
                 error = f"Transcription failed ({type(error).__name__})."
             # Whatever the caller said, they should not be talked over, and should hear of this.
             self._drafts[request.turn].failure = str(error)
-            result = Interpretation("", interrupts=True)
+            result = Interpretation("", interrupts=True, has_failed=True)
         finally:
             if asked:
                 asked.cancel()

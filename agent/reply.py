@@ -7,12 +7,12 @@ import time
 from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
-from ..llm.protocol import LlmError, Message
+from ..llm.protocol import LlmError, Message, Usage
 from ..media.audio import FRAME_MS, SEND_RATE, Samples
 from ..media.playout import Playout
-from ..runtime.endpoint import for_log
+from ..runtime.endpoint_errors import for_caller, for_log
 from ..tts.speech import Problem, SpeechStream, Word
 from . import events
 from .answer import AgentError
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 MAX_TEXT_CHARS = 10_000  # Over ten minutes of speech, and still within one data channel message.
 ENDING_S = 0.4  # The last word, and the quiet after it.
+_CUTS_OFF = "llm_failed", "agent_failed", "reply_timeout"
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,14 @@ class TurnTimes:
 class Reply:
     """A reply can be written and synthesised ahead. It emits no event until it is announced."""
 
-    def __init__(self, config: ResponseConfig, emit: events.Emit) -> None:
-        self._config, self._spoken, self._emit = config, config.spoken, emit
+    def __init__(
+        self, config: ResponseConfig, emit: events.Emit, apology_for: str | None = None
+    ) -> None:
+        self.config, self._spoken, self._emit = config, config.spoken, emit
+        self.apology_for = apology_for
+        """If this is an apology, the code of the error that it is for."""
         self._speech = SpeechStream(config.speech, SEND_RATE, self._on_problem)
-        self._chars_read = 0
+        self._chars_read = self._chars_played = 0
         self._playout = Playout()
         self._has_room = asyncio.Event()
         self._words: deque[Word] = deque()
@@ -49,7 +54,8 @@ class Reply:
         self._first_audio_at = self._yielding_since = 0.0
         self._task: asyncio.Task[None] | None = None
         self._failures: list[events.ReplyFailed] = []
-        self._is_answer = self._announced = self._audible = self._ended = False
+        self._is_failed = self._announced = self._audible = False
+        self.is_answer = self.has_ended = False
 
     @property
     def text(self) -> str:
@@ -74,8 +80,15 @@ class Reply:
             return self.text
         return self.text[: self._word.text_end].strip() if self._word else ""
 
+    @property
+    def lost_to(self) -> str | None:
+        """The code of the failure, if any, that cut the reply off or left most of it unspoken."""
+        is_mostly_lost = 2 * self._chars_played <= len("".join(self.text.split()))
+        lost = (failure.code for failure in self._failures if failure.lost and self._is_failed)
+        return next((code for code in lost if is_mostly_lost or code in _CUTS_OFF), None)
+
     def write(self, text: str) -> None:
-        if self._ended:
+        if self.has_ended:
             return
         self._speech.write(text)
         if self._announced:
@@ -86,14 +99,14 @@ class Reply:
 
     def begin(self, writer: AsyncGenerator[str, None] | None = None) -> asyncio.Task[None]:
         """Synthesise what was and will be written, by `writer` if there is one."""
-        self._is_answer = writer is not None
+        self.is_answer = writer is not None
         self._task = asyncio.create_task(self._run(writer))
         return self._task
 
     def announce(self, message: Message, times: TurnTimes | None = None) -> None:
         """Start emitting events. An answer's latency is counted from the `times` of its turn."""
         self._announced, self._times = True, times or self._times
-        self._emit(events.ReplyStarted(message, self._is_answer, self._config))
+        self._emit(events.ReplyStarted(message, self.is_answer, self.config, self.apology_for))
         if self.text:
             self._emit(events.ReplyText(self.text))
         for failure in self._failures:
@@ -141,9 +154,9 @@ class Reply:
         if self._announced:
             self._report(failure)
 
-    def end(self, outcome: events.Outcome) -> Samples | None:
+    def end(self, outcome: events.Outcome, usage: Usage | None = None) -> Samples | None:
         """Stop all of its work. Return the frame that fades out, if sound is being cut."""
-        self._ended = True
+        self.has_ended = True
         if self._task:
             self._task.cancel()
         if not self._announced:
@@ -152,9 +165,10 @@ class Reply:
         if outcome == "completed":
             self._play_words(until_s=float("inf"))
             outcome = "failed" if any(failure.lost for failure in self._failures) else outcome
+        self._is_failed = outcome == "failed"
         played_ms = self._playout.played * 1000 // SEND_RATE
         starved_ms = self._playout.starved_frames * FRAME_MS
-        self._emit(events.ReplyEnded(outcome, self.played_text, played_ms, starved_ms))
+        self._emit(events.ReplyEnded(outcome, self.played_text, played_ms, starved_ms, usage))
         return self._playout.clear()
 
     def _on_problem(self, problem: Problem) -> None:
@@ -163,7 +177,7 @@ class Reply:
 
     def _report(self, failure: events.ReplyFailed) -> None:
         log.warning("%s%s", "A reply failed: " if failure.lost else "", for_log(failure.message))
-        self._emit(failure)
+        self._emit(replace(failure, message=for_caller(failure.message)))
 
     async def _run(self, writer: AsyncGenerator[str, None] | None) -> None:
         async with asyncio.TaskGroup() as group:
@@ -178,7 +192,7 @@ class Reply:
             async with aclosing(writer):
                 async for text in writer:
                     self.write(text[: MAX_TEXT_CHARS - len(self.text)])
-                    if self._ended or len(self.text) == MAX_TEXT_CHARS:
+                    if self.has_ended or len(self.text) == MAX_TEXT_CHARS:
                         break
         except LlmError as error:
             self.fail("llm_failed", str(error))
@@ -209,6 +223,7 @@ class Reply:
     def _play_words(self, until_s: float) -> None:
         while self._words and self._words[0].start_s < until_s:
             word = self._word = self._words.popleft()
+            self._chars_played += len(word.text)
             times = round(word.start_s * 1000), round(word.end_s * 1000)
             self._emit(events.WordPlayed(word.text, *times, word.text_end))
 

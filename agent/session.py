@@ -7,8 +7,8 @@ from collections.abc import AsyncGenerator, Callable
 from functools import partial
 from typing import Any, Protocol
 
-from ..llm.prompt import build_prompt
-from ..llm.protocol import Llm, LlmError, Message, Role, ToolCall
+from ..llm.prompt import prompt_prefix
+from ..llm.protocol import Llm, LlmError, Message, Role, ToolCall, Usage
 from ..runtime.endpoint import well_formed
 from ..runtime.tasks import Tasks
 from . import events
@@ -16,6 +16,7 @@ from .answer import RESPONDING, AgentTurn
 from .config import ResponseConfig
 from .history import History, tool_use
 from .prepared import PreparedAgent
+from .reply import Reply
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,9 @@ LAST_WORDS_CHARS = 2000
 
 
 class CallControls(Protocol):
+    @property
+    def has_more_to_do(self) -> bool: ...
+
     def say(self, text: str, interruptible: bool = True) -> None: ...
 
     def hang_up(self) -> None: ...
@@ -66,13 +70,13 @@ class AgentSession:
         self, prepared: PreparedAgent, llm: Llm | None, output: CallControls, emit: events.Emit
     ) -> None:
         self._agent, self._tools, self._llm, self._emit = prepared.agent, prepared.tools, llm, emit
-        self.handle, self.tasks = CallHandle(output), Tasks()
+        self._output, self.handle, self.tasks = output, CallHandle(output), Tasks()
         self.history = History(llm.history_chars if llm else HISTORY_CHARS)
         self.can_answer = bool(llm or self._agent.respond)
         self.speculates = self.can_answer and prepared.speculates
         self._turn: AgentTurn | None = None
         self._reply = Message(role="assistant", content="")
-        self._cut_off = self._is_answer = False
+        self._cut_off = False
         # What the caller has said: since this reply began, unanswered before it, and last answered.
         self._since_reply: list[Message] = []
         self._unanswered: list[Message] = []
@@ -96,9 +100,28 @@ class AgentSession:
         text = f"{pending} {draft}".strip() or _text(self._last_answered)
         schemas = [tool.schema for tool in self._tools.values()]
         turn = self._turn = AgentTurn(
-            text, history, self.handle, config, self._llm, schemas, self._run_tools, self._emit
+            text,
+            history,
+            self.handle,
+            config,
+            self._llm,
+            schemas,
+            self._run_tools,
+            self._emit,
+            lambda: self._output.has_more_to_do,
         )
         return turn.by_agent(self._agent.respond) if self._agent.respond else turn.llm()
+
+    @property
+    def usage(self) -> Usage | None:
+        """The tokens of the answer last begun."""
+        return self._turn.usage if self._turn else None
+
+    @property
+    def has_new_words(self) -> bool:
+        """Whether the caller, a tool or the client has added anything since the last reply."""
+        roles = [message["role"] for message in self.history.messages()[-1:]]
+        return bool(self._since_reply) or roles in (["tool"], ["system"])
 
     def is_answer_current(self, config: ResponseConfig) -> bool:
         """Tell whether the answer last begun fits the conversation as it now stands."""
@@ -127,21 +150,24 @@ class AgentSession:
         else:
             self.history.delete([message])
 
-    def reply_started(self, is_answer: bool) -> Message:
-        self._is_answer = is_answer
+    def reply_started(self, reply: Reply) -> Message:
+        if reply.apology_for:  # A model that read its own apologies would go on making them.
+            return Message(role="assistant", content="")
         self._unanswered = (self._unanswered + self._since_reply)[-MAX_UNANSWERED:]
         self._since_reply = []
         self._reply = self.history.add("assistant", "")
-        if is_answer and self._turn:
+        if reply.is_answer and self._turn:
             self._turn.confirm()
         return self._reply
 
-    def reply_ended(self, played_text: str, cut_off: bool) -> None:
-        if self._is_answer and not (cut_off and not played_text):
+    def reply_ended(self, reply: Reply, cut_off: bool) -> None:
+        if reply.apology_for:
+            return
+        if reply.is_answer and not (cut_off and not reply.played_text):
             # Even if it failed or was silent, these words are dealt with, and no part of the next.
             self._last_answered, self._unanswered = self._unanswered, []
         self._cut_off = cut_off
-        self.history.set_text(self._reply, played_text)
+        self.history.set_text(self._reply, reply.played_text)
 
     def prepare_next_turn(self, instructions: str) -> None:
         """Use a time when nobody waits to trim the history and to prefill the model's cache."""
@@ -161,7 +187,7 @@ class AgentSession:
 
     async def _prepare(self, llm: Llm, instructions: str) -> None:
         with contextlib.suppress(LlmError):  # The next answer will meet it too, and report it.
-            await llm.prepare(build_prompt(instructions, self.history.messages()))
+            await llm.prepare(prompt_prefix(instructions, self.history.messages()))
 
     async def _run_tools(self, calls: list[ToolCall]) -> list[Message]:
         _, *results = messages = tool_use(calls)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar, cast, get_args
 from urllib.parse import urlsplit
 
+from ..llm.engines.chat_request import parse_options
 from ..runtime.endpoint import is_http_url
 from ..runtime.hardware import Device
 from ..runtime.keys import api_key
@@ -34,6 +35,7 @@ class ModelSettings:
     language: str | None = None
     llm_url: str | None = None
     llm_model: str | None = None
+    llm_option: str | Sequence[str] = ()
     no_speculate: bool = False
     turn_model: str | None = None
     barge_in: BargeIn = "pause"
@@ -58,6 +60,8 @@ class ModelSettings:
         for voice in [*as_list(self.voice), self.fallback_voice]:
             if isinstance(voice, str):
                 VoiceSpec.parse(voice)
+        if parse_options(as_list(self.llm_option)) and not self.llm_url:
+            raise ValueError("--llm-option needs --llm-url: the local LLM takes no options.")
         endpoints = ("llm", self.llm_url, self.llm_model), ("stt", self.stt_url, self.stt_model)
         for role, url, model in endpoints:
             if role == "stt" and url and url.startswith(RAY):

@@ -20,6 +20,12 @@ class _Listed(click.types.StringParamType):
     envvar_list_splitter = ","
 
 
+class _Options(click.types.StringParamType):
+    def split_envvar_value(self, rv: str) -> list[str]:
+        """Split only at a comma that a name follows, since JSON has commas of its own."""
+        return re.split(r",\s*(?=\w+=)", rv)
+
+
 def flag(name: str, **settings: Any) -> Callable[[Any], Any]:
     variable = "VOXLINE_" + name.removeprefix("--").replace("-", "_").upper()
     return click.option(name, envvar=variable, **settings)
@@ -81,6 +87,11 @@ _FLAGS = [
     flag("--style", help="How to speak, for voices that take instructions."),
     flag("--greeting", help="Said when a call connects. Without it the caller speaks first."),
     flag(
+        "--apology",
+        metavar="TEXT|none",
+        help="Said when a turn can't be answered.  [default: a short one in the call's language]",
+    ),
+    flag(
         "--stt-url",
         help="An OpenAI-compatible transcription endpoint, whose key is read from "
         "VOXLINE_STT_API_KEY; or ray:URL.",
@@ -111,6 +122,14 @@ _FLAGS = [
         "[default: HuggingFaceTB/SmolLM2-360M-Instruct]",
     ),
     flag(
+        "--llm-option",
+        multiple=True,
+        type=_Options(),
+        metavar="NAME=VALUE",
+        help="A field for every request to --llm-url, such as reasoning_effort=none. "
+        "The value may be JSON. Repeatable.",
+    ),
+    flag(
         "--no-speculate",
         is_flag=True,
         help="Ask the LLM only once a turn has ended: slower, but no request is wasted.",
@@ -137,6 +156,8 @@ def make_service(flags: Mapping[str, Any], slot: "WorkerSlot | None" = None) -> 
         chosen = as_agent(None if agent in ("chat", "none") else load_object(agent))
         if greeting is not None:
             chosen = dataclasses.replace(chosen, greeting=greeting)
+        if (apology := flags["apology"]) is not None:
+            chosen = dataclasses.replace(chosen, apology="" if apology == "none" else apology)
         return Service(
             chosen, ServerConfig.from_flags(flags), transcribes=agent != "none", slot=slot
         )

@@ -1,18 +1,93 @@
-"""Turns instructions and a history into the messages that chat templates accept."""
+"""Turns instructions and a history into messages that every chat template accepts.
 
-from .protocol import Message
+Between them, the templates of Gemma, Mistral and Qwen, and the APIs of Gemini and Claude, demand:
+one system message, first; then a user's; roles that alternate; a result for every tool call; no
+user's message straight after a tool's; and no assistant's message last. A call's history keeps
+none of these rules, so short notes fill the gaps. They are never stored.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .protocol import Message, Role
+
+
+@dataclass(frozen=True)
+class _Notes:
+    call_begins: str
+    go_on: str
+    interrupted: str
+
+
+_ENGLISH = _Notes(
+    "(The call begins.)",
+    "(Go on: answer the caller if you have not yet, and do not repeat yourself.)",
+    "(Interrupted before answering.)",
+)
+# A note in English would make a model that is instructed in Chinese answer in English.
+_CHINESE = _Notes(
+    "（通话开始。）", "（请继续：如果还没有回答对方就先回答，不要重复。）", "（回答前被打断。）"
+)
 
 
 def build_prompt(instructions: str, history: list[Message]) -> list[Message]:
-    """Return the messages with a single system message, at the start, as many templates need."""
+    """Return the messages that ask for the next thing to say."""
+    notes = _CHINESE if re.search("[\u4e00-\u9fff]", instructions) else _ENGLISH
     if history and history[0]["role"] == "system":
         instructions, history = f"{instructions} {history[0]['content']}", history[1:]
     messages = [Message(role="system", content=instructions)]
-    for message in history:
+    for message in _complete(history):
         if message["role"] == "system":
             message = Message(role="user", content=f"(System: {message['content']})")
-        if message["role"] == messages[-1]["role"] == "user":
-            joined = f"{messages.pop()['content']} {message['content']}"
-            message = Message(role="user", content=joined)
+        match messages[-1]["role"], message["role"]:
+            case "system", "assistant":
+                _append(messages, "user", notes.call_begins)
+            case "tool", "user":
+                _append(messages, "assistant", notes.interrupted)
+            case before, role if before == role != "tool":
+                message = message.copy()
+                message["content"] = f"{messages.pop()['content']} {message['content']}".strip()
         messages.append(message)
+    if (last := messages[-1]["role"]) in ("system", "assistant"):
+        _append(messages, "user", notes.go_on if last == "assistant" else notes.call_begins)
     return messages
+
+
+def prompt_prefix(instructions: str, history: list[Message]) -> list[Message]:
+    """Return the messages that will come before the caller's next turn."""
+    return build_prompt(instructions, [*history, Message(role="user", content="?")])[:-1]
+
+
+def with_tool_use_as_text(prompt: list[Message]) -> list[Message]:
+    """Rewrite each tool call and its result as a system note, which any template can take."""
+    system, *turns = prompt
+    called: dict[str | None, str] = {}
+    history: list[Message] = []
+    for message in turns:
+        for call in message.get("tool_calls", ()):
+            called[call["id"]] = f"{call['function']['name']}({call['function']['arguments']})"
+        role, text = message["role"], message["content"]
+        if role == "tool":
+            role, text = "system", f"you called {called[message.get('tool_call_id')]}: {text}"
+        history.append(Message(role=role, content=text))
+    return build_prompt(system["content"], history)
+
+
+def _append(messages: list[Message], role: Role, note: str) -> None:
+    messages.append(Message(role=role, content=note))
+
+
+def _complete(history: list[Message]) -> Iterator[Message]:
+    """Leave out blank messages, tool calls without a result, and results without a call."""
+    for at, message in enumerate(history):
+        if message["role"] == "tool":
+            continue
+        following = itertools.takewhile(lambda one: one["role"] == "tool", history[at + 1 :])
+        results = {result.get("tool_call_id"): result for result in following}
+        if calls := [call for call in message.get("tool_calls") or () if call["id"] in results]:
+            yield {**message, "tool_calls": calls}
+            yield from (results[call["id"]] for call in calls)
+        elif message["content"].strip():
+            yield Message(role=message["role"], content=message["content"])

@@ -1,5 +1,6 @@
 """The protocol that a language model implements."""
 
+import secrets
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NotRequired, Protocol, TypedDict
@@ -15,6 +16,7 @@ class Message(TypedDict):
     content: str
     tool_calls: NotRequired[list[dict[str, Any]]]
     tool_call_id: NotRequired[str]
+    reasoning_content: NotRequired[str]
 
 
 @dataclass
@@ -22,6 +24,31 @@ class ToolCall:
     id: str
     name: str = ""
     arguments: str = ""
+    reasoning: str = ""
+    """What the model thought before the call. DeepSeek wants it back."""
+    extra_content: dict[str, Any] | None = None
+    """Gemini's signature of those thoughts, which it wants back."""
+
+
+def new_call_id() -> str:
+    """Return an id of nine letters and digits, which is the only kind that Mistral takes."""
+    return secrets.token_hex(5)[:9]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The tokens of a request, as the model counts them."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
+        )
+
+
+Part = str | ToolCall | Usage
 
 
 class LlmError(Exception):
@@ -41,8 +68,8 @@ class Llm(Protocol):
         messages: list[Message],
         tools: Sequence[dict[str, Any]] = (),
         tool_choice: ToolChoice = "auto",
-    ) -> AsyncGenerator[str | ToolCall, None]:
-        """Yield the answer as it is written, then any tool calls. Closing it stops the model."""
+    ) -> AsyncGenerator[Part, None]:
+        """Yield text as it is written, then tool calls and usage. Closing it stops the model."""
         ...
 
     async def prepare(self, messages: list[Message]) -> None:

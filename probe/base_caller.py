@@ -1,6 +1,7 @@
 """Sends and receives a caller's audio on any connection, and records each packet's time."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -32,6 +33,7 @@ class BaseCaller:
         self._sequence = 0
         self.heard: list[ReceivedPacket] = []
         self.frames = FrameCounter()
+        self.apologized_at = -math.inf
 
     def has_ended(self) -> bool:
         return False
@@ -58,6 +60,11 @@ class BaseCaller:
     async def first_audible(self, after: float, timeout_s: float) -> float | None:
         times = await self.until(lambda: audible_times(self.heard, after), timeout_s)
         return times[0] if times else None
+
+    async def answer_began(self, after: float, timeout_s: float) -> float | None:
+        """Return when the answer became audible. An apology in its place counts as no answer."""
+        began = await self.first_audible(after, timeout_s)
+        return None if began is None or after <= self.apologized_at <= began else began
 
     async def wait_quiet(self, quiet_s: float, timeout_s: float) -> bool:
         return await self.until(lambda: self.is_quiet(quiet_s), timeout_s)

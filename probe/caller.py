@@ -151,4 +151,13 @@ class Caller(BaseCaller):
     def _on_message(self, message: str | bytes) -> None:
         with contextlib.suppress(ValueError):  # Other servers send pings that are not JSON.
             if isinstance(event := json.loads(message), dict):
+                if _starts_apology(event):
+                    self.apologized_at = time.monotonic()
                 self.on_event(event)
+
+
+def _starts_apology(event: Event) -> bool:
+    match event:
+        case {"type": "response.created", "response": {"metadata": {"apology": str()}}}:
+            return True
+    return False

@@ -46,11 +46,11 @@ class LightCaller(Caller):
         """
         self._has_begun.clear()
         self._longest_pause = 0.0
-        _, end = await self.speak(clip)
+        start, end = await self.speak(clip)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(RESPONSE_TIMEOUT_S):
                 await self._has_begun.wait()
-            return self._began - end
+            return None if start <= self.apologized_at <= self._began else self._began - end
         return None
 
     async def wait_reply_end(self) -> tuple[float, float]:

@@ -117,7 +117,7 @@ class Probe:
 
     async def _hear_answer(self, caller: Caller, after: float, speech_end: float) -> float | None:
         """Wait for the whole answer, and return the time at which it began."""
-        began = await caller.first_audible(after, RESPONSE_TIMEOUT_S)
+        began = await caller.answer_began(after, RESPONSE_TIMEOUT_S)
         if began is None or began < speech_end:  # An answer that talks over the caller is a miss.
             self.seconds["voice_to_voice"].append(None)
             return None

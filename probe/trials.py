@@ -116,7 +116,7 @@ class ClipProbe:
 
     async def _take_turn(self, caller: ClipCaller, clip: Clip, outcome: ClipOutcome) -> None:
         start, end = await caller.speak(clip)
-        began = await caller.first_audible(start, RESPONSE_TIMEOUT_S)
+        began = await caller.answer_began(start, RESPONSE_TIMEOUT_S)
         if began is not None and began <= end:
             outcome.talked_over_at_ms = round(clip.first * FRAME_MS + 1000 * (began - start))
             # The rest of the clip may become another turn, whose words count too.

@@ -58,10 +58,15 @@ class CloseTurn:
 
 @dataclass(frozen=True)
 class Accept:
-    """This is what the closed turn said. None if its transcript came too late."""
+    """This is what the closed turn said. None if its transcript failed or came too late."""
 
     turn: int
     text: str | None
+
+
+@dataclass(frozen=True)
+class Apologize:
+    """A turn's words were lost, and no answer will follow, not even one that was requested."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,6 @@ class Abandon:
     """End the reply, which has stalled."""
 
 
-_ForInput = Transcribe | Discard | OpenTurn | CloseTurn | Accept
+_ForInput = Transcribe | Discard | OpenTurn | CloseTurn | Accept | Apologize
 _ForReply = Hold | Prepare | Withdraw | StartAnswer | StartSpeech | Cancel | Abandon
 Decision = _ForInput | _ForReply

@@ -17,6 +17,7 @@ from . import thresholds as limit
 from .decisions import (
     Abandon,
     Accept,
+    Apologize,
     Cancel,
     CloseTurn,
     Decision,
@@ -83,6 +84,8 @@ class TurnMachine:
         self._reply: _Reply | None = None
         self._queue: list[tuple[Any, bool]] = []  # Each waiting reply, and if it is interruptible.
         self._answer_owed = False
+        self._restart_owed = False
+        """An answer with no new words to go on. It is dropped if a turn's words are lost."""
         self._pressed: _Sound | None = None  # Under push-to-talk, what the next commit will take.
         self._commit_at: int | None = None
         self._is_button_down = False
@@ -93,7 +96,7 @@ class TurnMachine:
     def busy(self) -> bool:
         """Whether a reply is under way or waiting."""
         coming = any(draft.wants_answer for draft in self._closed_turns())
-        return bool(self._reply or self._queue or self._answer_owed or coming)
+        return bool(self._reply or self._queue or self._answer_owed or self._restart_owed or coming)
 
     @property
     def push_to_talk(self) -> bool:
@@ -163,8 +166,9 @@ class TurnMachine:
         self._queue.append((reply, interruptible))
         return self._advance()
 
-    def request_answer(self) -> list[Decision]:
-        self._answer_owed = True
+    def request_answer(self, has_new_words: bool = True) -> list[Decision]:
+        self._answer_owed |= has_new_words
+        self._restart_owed |= not has_new_words
         return self._advance()
 
     def reply_played(self, ending: bool = False) -> None:
@@ -182,7 +186,8 @@ class TurnMachine:
     def cancel(self) -> list[Decision]:
         """Drop the reply, the queue and every answer that is owed."""
         dropped = tuple(queued for queued, _ in self._queue)
-        self._reply, self._queue, self._answer_owed = None, [], False
+        self._reply, self._queue = None, []
+        self._answer_owed = self._restart_owed = False
         for draft in self._closed_turns():
             draft.wants_answer = False
         return [Cancel("client_cancelled", dropped)]
@@ -321,7 +326,7 @@ class TurnMachine:
         decisions: list[Decision] = [OpenTurn(sound.turn, sound.start)]
         if (reply := self._reply) and reply.interruptible:
             # If this turn proves to be a cough, the question must still get its answer.
-            self._answer_owed |= reply.answer and self.auto_answer and not self._pressed
+            self._restart_owed |= reply.answer and self.auto_answer and not self._pressed
             dropped = tuple(queued for queued, interruptible in self._queue if interruptible)
             self._reply, self._queue = None, [entry for entry in self._queue if not entry[1]]
             self._free_at = self.now + self.after_cut
@@ -338,16 +343,24 @@ class TurnMachine:
     def _closed_turns(self) -> list[_Draft]:
         return [draft for draft in self._drafts.values() if draft.deadline]
 
-    def _advance(self) -> list[Decision]:
-        """Accept the transcripts that are ready, in order, then start whatever may start."""
+    def _accept(self) -> list[Decision]:
+        """Accept the transcripts that are ready, in order."""
         decisions: list[Decision] = []
+        is_lost = False
         for turn, draft in list(self._drafts.items()):
             if draft.deadline is None or (not draft.result and self.now < draft.deadline):
                 break
             del self._drafts[turn]
-            text = draft.result.text if draft.result else None
+            text = draft.result.text if draft.result and not draft.result.has_failed else None
             self._answer_owed |= bool(text) and draft.wants_answer
+            if text is None:  # It may have been "stop".
+                is_lost, self._restart_owed = True, False
             decisions.append(Accept(turn, text))
+        return [*decisions, Apologize()] if is_lost and not self._answer_owed else decisions
+
+    def _advance(self) -> list[Decision]:
+        """Take in what has been transcribed, then start whatever may start."""
+        decisions = self._accept()
         # A sound that only waits for its late transcript holds nothing up.
         is_sounding = self._sound and (
             self._sound.is_turn or not 0 < self._sound.excused_voice == self._sound.voice
@@ -362,9 +375,9 @@ class TurnMachine:
         if self._queue:
             queued, interruptible = self._queue.pop(0)
             answer, start = False, StartSpeech(queued)
-        elif self._answer_owed and not self._drafts:
+        elif (self._answer_owed or self._restart_owed) and not self._drafts:
             answer, start, interruptible = True, StartAnswer(), True
-            self._answer_owed = False
+            self._answer_owed = self._restart_owed = False
         else:
             return decisions
         deadline = self.now + limit.REPLY_TIMEOUT

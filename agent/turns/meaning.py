@@ -21,6 +21,8 @@ class Interpretation:
     """Whether it should cancel a reply that it was spoken over."""
     goes_on: float = 0.0
     """The log-odds that the caller has more to say."""
+    has_failed: bool = False
+    """The recogniser gave no transcript."""
 
 
 @dataclass(frozen=True)

@@ -1,104 +1,126 @@
 """The client of any OpenAI-compatible chat endpoint, such as Ollama, llama.cpp or vLLM."""
 
 import asyncio
-import json
-from collections.abc import AsyncGenerator, Sequence
+import logging
+import math
+import time
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 import aiohttp
 
-from ...runtime.endpoint import Endpoint, well_formed
-from ..protocol import LlmError, Message, ToolCall, ToolChoice
+from ...runtime.endpoint import Endpoint
+from ...runtime.endpoint_errors import RefusalError
+from ..prompt import build_prompt
+from ..protocol import LlmError, Message, Part, ToolChoice
+from .chat_request import ChatRequest, Dialect
+from .chat_stream import ChatStream
 
-# For the first word and between words. Ollama needs some of it to load a model on first use.
-STALL_TIMEOUT_S = 15.0
-MAX_TOOL_CALLS, MAX_ARGUMENT_CHARS = 16, 20_000
+log = logging.getLogger(__name__)
 
-
-class _Answer:
-    """Collects one answer's tool calls from its chunks, and notes when it has finished."""
-
-    def __init__(self) -> None:
-        self.finished = False
-        self.calls: list[ToolCall] = []
-        self._latest: dict[int | None, ToolCall] = {}
-
-    def read(self, event: Any) -> tuple[str, bool]:
-        """Return a chunk's text, and whether the model wrote anything, reasoning included."""
-        choice = event["choices"][0] if event["choices"] else {}
-        delta = choice.get("delta") or {}
-        self.finished |= bool(choice.get("finish_reason"))
-        for part in delta.get("tool_calls") or ():
-            index, function = part.get("index"), part.get("function") or {}
-            # Some servers give every call the same index, or none: a new id is a new call.
-            call = self._latest.get(index)
-            if not call or part.get("id") not in (None, "", call.id):
-                call = self._latest[index] = ToolCall(part.get("id") or f"call_{len(self.calls)}")
-                self.calls.append(call)
-            call.name += function.get("name") or ""
-            call.arguments += function.get("arguments") or ""
-            if len(self.calls) > MAX_TOOL_CALLS or len(call.arguments) > MAX_ARGUMENT_CHARS:
-                raise ValueError
-        written = ("content", "reasoning_content", "reasoning", "tool_calls")
-        return well_formed(delta.get("content") or ""), any(map(delta.get, written))
+STALL_TIMEOUT_S = 15.0  # For the first word, and between words.
+LOAD_TIMEOUT_S, LOAD_POLL_S = 180.0, 0.5
+LOADED_FOR_S = 240.0  # Ollama unloads a model that has been idle for five minutes.
+_EVENTS = "text/event-stream"
 
 
 class RemoteLlm:
     calls_tools, history_chars = True, 24_000
 
-    def __init__(self, url: str, model: str, api_key: str | None) -> None:
+    def __init__(
+        self, url: str, model: str, api_key: str | None, options: Mapping[str, Any] | None = None
+    ) -> None:
+        """`options` are further fields for every request."""
         self._endpoint = Endpoint("LLM", url, "/chat/completions", api_key, LlmError)
         self.name = model
+        self._request = partial(ChatRequest, {"model": model, **(options or {})}, Dialect())
+        self._loading: asyncio.Task[None] | None = None
+        self._used_at = -math.inf
 
     async def answer(
         self,
         messages: list[Message],
         tools: Sequence[dict[str, Any]] = (),
         tool_choice: ToolChoice = "auto",
-    ) -> AsyncGenerator[str | ToolCall, None]:
-        body = {"model": self.name, "messages": messages, "stream": True}
-        if tools:
-            body["tools"] = list(tools)
-            body |= {} if tool_choice == "auto" else {"tool_choice": tool_choice}
-        clock, answer = asyncio.get_running_loop().time, _Answer()
+    ) -> AsyncGenerator[Part, None]:
+        request = self._request(messages, tools, tool_choice)
+        attempts = self._endpoint.retrying(partial(self._stream, request), request.adapt)
         with self._endpoint.translating_errors(STALL_TIMEOUT_S):
-            deadline = clock() + STALL_TIMEOUT_S
-            async with asyncio.timeout_at(deadline):
-                response = await self._endpoint.post("text/event-stream", json=body)
-            # Leaving early drops the connection, which is how these servers learn to stop.
-            async with response:
-                while True:
-                    async with asyncio.timeout_at(deadline):
-                        line = await response.content.readline()
-                    await asyncio.sleep(0)  # Lines that are already here would hog the loop.
-                    field, _, data = line.decode(errors="replace").strip().partition(":")
-                    if data.strip() == "[DONE]" or (answer.finished and not line):
-                        break
-                    if not line:
-                        raise aiohttp.ServerDisconnectedError
-                    if field == "data" and data:
-                        text, working = self._read(data, answer)
-                        if text:
-                            yield text
-                        if working:  # Keep-alives and empty deltas don't move the deadline.
-                            deadline = clock() + STALL_TIMEOUT_S
-                await self._endpoint.keep_connection(response)
-        for call in answer.calls:
-            yield call
+            async with aclosing(attempts):
+                async for part in attempts:
+                    yield part
 
     async def prepare(self, messages: list[Message]) -> None:
-        """Do nothing, since an endpoint keeps its own cache."""
+        """Have the endpoint load its model, unless it has been used lately, and wait for that.
+
+        The request outlives its caller, because Ollama stops loading when the client leaves.
+        """
+        is_loading = self._loading and not self._loading.done()
+        if not is_loading and time.monotonic() > self._used_at + LOADED_FOR_S:
+            request = self._request(build_prompt(messages[0]["content"], []))
+            self._loading = asyncio.create_task(self._load(request))
+        if self._loading:
+            await asyncio.wait([self._loading])
 
     def keep_warm(self) -> None:
         self._endpoint.keep_warm()
 
     async def close(self) -> None:
+        if self._loading:
+            self._loading.cancel()
         await self._endpoint.close()
 
-    def _read(self, data: str, answer: _Answer) -> tuple[str, bool]:
+    async def _stream(self, request: ChatRequest) -> AsyncGenerator[Part, None]:
+        clock, stream = asyncio.get_running_loop().time, ChatStream()
+        deadline = clock() + STALL_TIMEOUT_S
         try:
-            if (event := json.loads(data)).get("error"):
-                raise self._endpoint.failure("failed:", data)
-            return answer.read(event)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise self._endpoint.failure("sent no chat chunk that can be used:", data) from None
+            async with asyncio.timeout_at(deadline):
+                response = await self._endpoint.send(_EVENTS, json=request.body())
+        except TimeoutError:
+            self._used_at = -math.inf  # It may have been loading its model again.
+            raise
+        self._used_at = time.monotonic()
+        # Leaving early drops the connection, which is how these servers learn to stop.
+        async with response:
+            while True:
+                async with asyncio.timeout_at(deadline):
+                    line = await response.content.readline()
+                await asyncio.sleep(0)  # Lines that are already here would hog the loop.
+                field, _, data = line.decode(errors="replace").strip().partition(":")
+                if data.strip() == "[DONE]" or (stream.finished and not line):
+                    break
+                if not line:
+                    raise aiohttp.ServerDisconnectedError
+                if field == "data" and data:
+                    text, is_working = stream.read(data)
+                    if text:
+                        yield text
+                    if is_working:  # Keep-alives and empty deltas don't move the deadline.
+                        deadline = clock() + STALL_TIMEOUT_S
+            await self._endpoint.keep_connection(response)
+        for part in stream.rest():
+            yield part
+
+    async def _load(self, request: ChatRequest) -> None:
+        """Wait for an answer to begin. A refusal can quote no caller, so it is logged whole."""
+        try:
+            with self._endpoint.translating_errors(LOAD_TIMEOUT_S):
+                async with asyncio.timeout(LOAD_TIMEOUT_S):
+                    while not await self._begins_answer(request):
+                        await asyncio.sleep(LOAD_POLL_S)
+        except LlmError as error:
+            log.warning("%s Until it works, turns will fail.", error)
+        self._used_at = time.monotonic()
+
+    async def _begins_answer(self, request: ChatRequest) -> bool:
+        try:
+            async with await self._endpoint.send(_EVENTS, json=request.body()) as response:
+                await response.content.readline()
+        except RefusalError as refusal:
+            # Ollama keeps a request waiting while it loads, but llama.cpp turns it away.
+            if refusal.status == 503 and "loading" in refusal.text.lower():
+                return False
+            raise
+        return True

@@ -6,7 +6,7 @@ from ...agent.conversation import Conversation
 from ...agent.events import RequestError
 from ...agent.history import NO_RESULT_YET, tool_use
 from ...agent.reply import MAX_TEXT_CHARS
-from ...llm.protocol import Message, ToolCall
+from ...llm.protocol import Message, ToolCall, new_call_id
 from ..http.messages import Json, new_id
 from .params import CallItem, MessageItem, OutputItem
 
@@ -32,8 +32,12 @@ class Item:
         return {**head, "status": self.status, **self.fields}
 
 
-def call_item(call: ToolCall, item_id: str | None = None) -> Item:
-    fields = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+def call_item(call: ToolCall, call_id: str | None = None, item_id: str | None = None) -> Item:
+    """Return a function's call. The client and the model each know it by an id of their own.
+
+    Endpoints repeat their ids, which OpenAI's clients refuse, and Mistral refuses a client's.
+    """
+    fields = {"call_id": call_id or new_id("call"), "name": call.name, "arguments": call.arguments}
     return Item(item_id or new_id("item"), "function_call", fields, messages=tool_use([call]))
 
 
@@ -72,9 +76,8 @@ class Items:
         if isinstance(new, MessageItem):
             item = self._message(item_id, new)
         elif isinstance(new, CallItem):
-            item = call_item(
-                ToolCall(new.call_id or new_id("call"), new.name, new.arguments), item_id
-            )
+            call = ToolCall(new_call_id(), new.name, new.arguments)
+            item = call_item(call, new.call_id, item_id)
         else:
             item = self._output(item_id, new)
         self.append(item)
@@ -127,7 +130,8 @@ class Items:
     def _move(self, item: Item, previous: Item | None) -> None:
         self._items.remove(item)
         at = self._items.index(previous) + 1 if previous in self._items and previous else 0
-        earlier = (one.messages[-1] for one in reversed(self._items[:at]) if one.messages)
+        last = (one.messages[-1] for one in reversed(self._items[:at]) if one.messages)
+        earlier = filter(self._history.holds, last)
         if item.type != "function_call_output":
             self._history.place(item.messages, after=next(earlier, None))
         self._items.insert(at, item)

@@ -57,8 +57,9 @@ class Reporter:
             case events.TranscriptionFailed(turn, message):
                 error = {"type": "server_error", "code": "stt_failed", "message": message}
                 self._transcription(turn, "failed", error=error)
-            case events.ReplyStarted(is_answer=is_answer, config=config):
-                self.response = self._new_response(is_answer, config)
+            case events.ReplyStarted(_, is_answer, config, apology_for):
+                metadata = {"apology": apology_for} if apology_for else None
+                self.response = self._new_response(is_answer, config, metadata)
                 self.response.report(event)
             case events.AnswerDropped(config):
                 # OpenAI's clients ask for nothing more until their last request has had a response.
@@ -78,8 +79,10 @@ class Reporter:
         for stage in ("added", "done"):
             self._clients.send_item(stage, item.json, self._items.before(item))
 
-    def _new_response(self, is_answer: bool, config: ResponseConfig) -> RealtimeResponse:
-        form, metadata = self.settings.output_format, None
+    def _new_response(
+        self, is_answer: bool, config: ResponseConfig, metadata: Json | None = None
+    ) -> RealtimeResponse:
+        form = self.settings.output_format
         if is_answer and self.requested:
             form, metadata = self.settings.response_format(self.requested), self.requested.metadata
             self.requested = None

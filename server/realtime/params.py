@@ -13,6 +13,7 @@ from ..http.speech_fields import Speed, Style, VoiceName
 
 MAX_INSTRUCTION_CHARS = 32_000
 MAX_TOOLS = 128
+_ECHOED = "id", "object", "call_id"  # A client may send back the session that it was given.
 
 Id = Annotated[str, Field(max_length=512)]
 ToolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
@@ -103,7 +104,7 @@ class _SharedParams(Params):
 
 
 class SessionParams(_SharedParams):
-    no_effect = (*_SharedParams.no_effect, "model", "tracing", "truncation", "id", "object")
+    no_effect = (*_SharedParams.no_effect, "model", "tracing", "truncation", *_ECHOED)
 
     type: Literal["realtime"] = "realtime"
     audio: _SessionAudio = _SessionAudio()

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...agent import events
 from ...agent.config import ResponseConfig
-from ...llm.protocol import ToolCall
+from ...llm.protocol import ToolCall, Usage
 from ...media.audio import FRAME_MS, Samples
 from ...media.pcm import WireEncoder, WireFormat
 from ..calls.call import CallEvent
@@ -61,7 +61,7 @@ class RealtimeResponse:
                 self._send("speech.paused" if paused else "speech.resumed")
             case events.ReplyFailed(code, message, lost):
                 if lost:
-                    self._failure = {"type": "server_error", "code": code}
+                    self._failure = {"type": "server_error", "code": code, "message": message}
                 self._clients.server_error(code, message)
             case events.ReplyEnded():
                 self._ended(event)
@@ -85,8 +85,7 @@ class RealtimeResponse:
 
     def _tool_called(self, call: ToolCall) -> None:
         item = call_item(call)
-        # Endpoints repeat their ids, and OpenAI's clients refuse one that they have seen.
-        call_id = item.fields["call_id"] = new_id("call")
+        call_id = item.fields["call_id"]
         self._add(item)
         ids = {"item_id": item.id, "output_index": self._output.index(item), "call_id": call_id}
         kind = "response.function_call_arguments"
@@ -103,7 +102,9 @@ class RealtimeResponse:
             self._send("output_audio_buffer.cleared")
         if self._message in self._output:
             self._end_message(ended, status)
-        self._clients.send("response.done", response=self._describe(status, details))
+        usage = _describe_usage(ended.usage or Usage())
+        done = self._describe(status, details) | {"usage": usage}
+        self._clients.send("response.done", response=done)
         if status != "cancelled" and ended.played_ms:
             self._send("output_audio_buffer.stopped")
 
@@ -158,3 +159,15 @@ class RealtimeResponse:
             "audio": self._audio,
             "metadata": self._metadata,
         }
+
+
+def _describe_usage(usage: Usage) -> Json:
+    """Return Realtime's usage object. The model reads and writes only text."""
+    read, written = usage.input_tokens, usage.output_tokens
+    return {
+        "total_tokens": read + written,
+        "input_tokens": read,
+        "output_tokens": written,
+        "input_token_details": {"text_tokens": read, "audio_tokens": 0, "cached_tokens": 0},
+        "output_token_details": {"text_tokens": written, "audio_tokens": 0},
+    }

@@ -21,6 +21,13 @@ from .settings import SessionSettings
 
 log = logging.getLogger(__name__)
 
+_BETA_FIELDS = (
+    "modalities",
+    "input_audio_format",
+    "output_audio_format",
+    "input_audio_transcription",
+)
+
 
 class RealtimeSession:
     """Every call has one, so that a sideband can join a call of any protocol."""
@@ -125,7 +132,7 @@ class RealtimeSession:
 
     def _describe(self, kind: str, only: Transmit | None = None) -> None:
         session = self.settings.describe(self._conversation.config, self._id)
-        self.clients.send(kind, only, session=session)
+        self.clients.send(kind, only, session=session | {"call_id": self.call.id})
 
     def _update(self, update: SessionParams) -> None:
         self._reporter.settings, config = self.settings.updated(self._conversation.config, update)
@@ -197,4 +204,6 @@ class RealtimeSession:
 
 def _no_effect(what: str, names: list[str]) -> RequestError:
     note = f"{what} was applied, but these have no effect: {'; '.join(names):.1000}."
+    if any(name.rpartition(".")[2] in _BETA_FIELDS for name in names):
+        note += " They belong to Realtime's beta, and Voxline speaks only the GA version."
     return RequestError("unsupported_parameter", note)

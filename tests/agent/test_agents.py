@@ -128,12 +128,16 @@ async def test_a_faulty_agent_costs_one_turn_and_is_logged(
         yield "Fine."
 
     monkeypatch.setattr(answer, "AGENT_TIMEOUT_S", 0.05)
-    conversation = open_conversation(respond)
+    conversation = open_conversation(Agent(respond=respond, apology="Oops."))
     for _ in range(2):
         await conversation.ask(400)
         await asyncio.sleep(0.1)
         await conversation.run(500)
-    assert conversation.outcomes() == [("failed", ""), ("completed", "Fine.")]
+    assert conversation.outcomes() == [
+        ("failed", ""),
+        ("completed", "Oops."),
+        ("completed", "Fine."),
+    ]
     [failure] = conversation.of(events.ReplyFailed)
     assert failure.code == "agent_failed" and "secret" not in failure.message
     assert "The agent failed" in caplog.text

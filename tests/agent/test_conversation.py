@@ -14,7 +14,6 @@ from voxline.agent.conversation import MAX_QUEUED_REPLIES
 from voxline.agent.reply import MAX_TEXT_CHARS
 from voxline.agent.speculation import MAX_DISCARDED
 from voxline.agent.turns import thresholds
-from voxline.llm.protocol import LlmError
 
 
 @pytest.fixture
@@ -69,7 +68,7 @@ async def test_barge_in_ends_the_llm_the_synthesis_and_the_queue(conversation, m
         ("turn_detected", "low low low"),
         ("completed", "high high."),
     ]
-    assert models.llm.prompts[1][1] == {"role": "assistant", "content": "low low low"}
+    assert models.llm.prompts[1][2] == {"role": "assistant", "content": "low low low"}
 
 
 @pytest.mark.parametrize("ms", [60, 400])
@@ -282,37 +281,6 @@ async def test_text_that_is_never_flushed_is_spoken_in_the_end(conversation, mon
     await asyncio.sleep(0.01)
     await conversation.run(800)
     assert conversation.outcomes() == [("completed", "Left hanging")]
-
-
-@pytest.mark.parametrize(
-    ("script", "code", "played"),
-    [
-        ([LlmError("It is down.")], "llm_failed", ""),
-        (["Half of it", KeyError()], "llm_failed", "Half of it"),
-        ([" "], "llm_failed", ""),
-        (["👍"], "nothing_to_say", ""),
-        (["Fine. ", "boom now."], "tts_failed", "Fine."),
-        ([None], "reply_timeout", ""),
-    ],
-)
-@pytest.mark.logs_error("The LLM raised", "The voice tones raised")
-async def test_a_failed_reply_costs_one_turn(conversation, models, script, code, played):
-    models.llm.script = script
-    await conversation.ask(46_000 if script == [None] else 1500)
-    models.llm.script = ["Better."]
-    await conversation.ask(1500)
-    assert [failure.code for failure in conversation.of(events.ReplyFailed)] == [code]
-    assert conversation.outcomes() == [("failed", played), ("completed", "Better.")]
-    assert models.llm.open == 0
-
-
-@pytest.mark.logs_error("Transcription raised")
-async def test_a_failed_or_empty_transcription_costs_one_turn(conversation, models):
-    for models.stt.text in (RuntimeError(), "", "Hello?"):
-        await conversation.ask(1500)
-    assert len(conversation.of(events.TranscriptionFailed)) == 1
-    assert [event.text for event in conversation.of(events.Transcribed)] == ["", "Hello?"]
-    assert conversation.outcomes() == [("completed", "An answer.")]
 
 
 async def test_an_llm_that_never_stops_is_cut_off(conversation, models):

@@ -5,6 +5,7 @@ import pytest
 from voxline.agent.turns.decisions import (
     Abandon,
     Accept,
+    Apologize,
     Cancel,
     CloseTurn,
     Discard,
@@ -174,7 +175,7 @@ def test_an_endless_speech_is_cut_with_nothing_lost_and_keeps_the_floor():
 def test_a_transcript_or_a_reply_that_never_comes_is_given_up():
     machine = TurnMachine()
     voice(machine, 300), silence(machine, 1600)
-    assert silence(machine, 30_000) == [Accept(1, None)]
+    assert silence(machine, 30_000) == [Accept(1, None), Apologize()]
     assert silence(replying(), 45_000) == [Abandon()]
 
 

@@ -66,6 +66,8 @@ class World:
                 case d.Accept(turn, text):
                     self.drafts.remove(turn)
                     self.unanswered |= bool(text) and turn not in self.no_answer
+                case d.Apologize():
+                    assert not self.unanswered
 
     def hear(self, voiced):
         machine = self.machine
@@ -86,6 +88,7 @@ class World:
                 self.hear(action == "voice")
         elif action == "transcribed" and self.drafts:
             reading = Interpretation("words" * (n % 5), bool(n % 2), goes_on=4 * (n % 3 - 1))
+            reading = Interpretation("", True, has_failed=True) if n % 7 == 6 else reading
             self.apply(machine.transcribed(sorted(self.drafts)[n % len(self.drafts)], reading))
         elif action == "partial":
             self.apply(machine.partly_transcribed(machine.voiced_turn, Interpretation("words")))

@@ -110,7 +110,7 @@ async def test_closing_the_answer_ends_the_request(endpoint):
     [
         ({"status": 401, "text": "bad key sk-secret"}, "refused the key"),
         ({"status": 404, "text": "no model tiny for sk-secret"}, "HTTP 404: “no model tiny"),
-        ({"text": "<html>Welcome"}, "not text/event-stream: “<html>Welcome"),
+        ({"text": "<html>Welcome"}, r"not text/event-stream\.$"),
         ([b'data: {"error": {"message": "out of memory"}}\n\n'], "out of memory"),
         ([b"data: [1]\n\n"], "no chat chunk"),
         ([chunk(content="Hi"), "drop"], "broke off"),
