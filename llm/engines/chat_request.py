@@ -1,7 +1,6 @@
 """Builds the request for a chat completion, in the form that its endpoint has shown it wants."""
 
 import json
-import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,13 +10,12 @@ from ...runtime.endpoint_errors import RefusalError
 from ..prompt import with_tool_use_as_text
 from ..protocol import Message, ToolChoice
 
-log = logging.getLogger(__name__)
-
 OWN_FIELDS = "model", "messages", "stream", "tools"
 _INVALID = 400, 422, 500  # llama.cpp reports a template's objection as a fault of its own.
 _ASKS_FOR_REASONING = re.compile(
     r"(?i)missing.{0,9}reasoning_content|reasoning_content.*passed back"
 )
+_ABOUT_SYSTEM_ROLE = re.compile(r"(?i)system role|must alternate")
 _ABOUT_HISTORY = re.compile(r"(?i)tool|function|role|template|signature|reasoning")
 
 
@@ -29,6 +27,8 @@ class Dialect:
     """Recent OpenAI models take tools only with `reasoning_effort: "none"`."""
     assistant_fields: dict[str, Any] = field(default_factory=dict)
     """DeepSeek wants `reasoning_content` in every assistant's message, even if it is empty."""
+    has_system_role: bool = True
+    """Gemma 2 and the first Mistral models take instructions only in the user's message."""
 
 
 @dataclass
@@ -56,10 +56,12 @@ class ChatRequest:
             self.dialect.tool_fields["reasoning_effort"] = "none"
         if _ASKS_FOR_REASONING.search(refusal.text):
             self.dialect.assistant_fields["reasoning_content"] = ""
-        is_unchanged = self._build() == self._sent
-        if is_unchanged and self._has_tool_use and _ABOUT_HISTORY.search(refusal.text):
-            log.info("The LLM refused the tool calls in a history, so they are sent as text")
+        if self._build() != self._sent:
+            return True
+        if self._has_tool_use and _ABOUT_HISTORY.search(refusal.text):
             self.messages = with_tool_use_as_text(self.messages)
+        elif _ABOUT_SYSTEM_ROLE.search(refusal.text):
+            self.dialect.has_system_role = False
         return self._build() != self._sent
 
     @property
@@ -67,12 +69,15 @@ class ChatRequest:
         return any(message["role"] == "tool" for message in self.messages)
 
     def _build(self) -> dict[str, Any]:
-        messages = [
-            self.dialect.assistant_fields | message if message["role"] == "assistant" else message
-            for message in self.messages
-            if message["content"].strip() or message["role"] != "system"
-        ]
-        body = {**self.fields, "messages": messages, "stream": True}
+        first, *rest = messages = self.messages
+        if first["role"] == "system" and not first["content"].strip():
+            messages = rest
+        elif first["role"] == "system" and not self.dialect.has_system_role:
+            joined = f"{first['content']}\n\n{rest[0]['content']}"
+            messages = [Message(role="user", content=joined), *rest[1:]]
+        added = self.dialect.assistant_fields
+        sent = [added | {**one} if one["role"] == "assistant" else one for one in messages]
+        body = {**self.fields, "messages": sent, "stream": True}
         if self.tools:
             body = self.dialect.tool_fields | body | {"tools": list(self.tools)}
             body |= {} if self.tool_choice == "auto" else {"tool_choice": self.tool_choice}

@@ -120,7 +120,8 @@ class RemoteLlm:
                 await response.content.readline()
         except RefusalError as refusal:
             # Ollama keeps a request waiting while it loads, but llama.cpp turns it away.
-            if refusal.status == 503 and "loading" in refusal.text.lower():
+            is_loading = refusal.status == 503 and "loading" in refusal.text.lower()
+            if is_loading or request.adapt(refusal):
                 return False
             raise
         return True

@@ -65,6 +65,14 @@ def test_every_history_makes_a_request_that_every_endpoint_takes(steps, max_char
 
 
 @given(STEPS)
+def test_a_template_without_a_system_role_gets_the_instructions_from_the_user(steps):
+    prompt, dialect = build_prompt("Be brief.", history_of(steps, 10_000)), Dialect()
+    assert refusals_until_accepted(ChatRequest({}, dialect, prompt, TOOLS), rules.gemma_2) <= 2
+    body = ChatRequest({}, dialect, prompt).body()
+    assert not rules.gemma_2(body) and body["messages"][0]["content"].startswith("Be brief.")
+
+
+@given(STEPS)
 def test_what_is_prefilled_is_how_the_next_prompt_starts(steps):
     history = history_of(steps, 10_000)
     prompt = build_prompt("Be brief.", [*history, {"role": "user", "content": "Why?"}])

@@ -33,6 +33,12 @@ def gemma_3(body):
         return "Conversation roles must alternate."
 
 
+def gemma_2(body):
+    if body["messages"][0]["role"] == "system":
+        return "System role not supported."
+    return gemma_3(body)
+
+
 def mistral(body):
     turns = _turns(body)
     roles = [message["role"] for message in turns]
