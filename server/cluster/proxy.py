@@ -27,6 +27,7 @@ from .router import CallRouter
 from .supervisor import Supervisor, Worker
 
 _REFUSED, _LIMIT = "voxline_calls_refused", "voxline_calls_limit"
+_STREAMS = "voxline_speech_streams"
 
 
 class WorkerProxy:
@@ -134,6 +135,11 @@ class WorkerProxy:
         for _, times in await self._supervisor.ask_all("times"):
             for name, ms in times.items():
                 recent_ms[name] += ms
-        limits = (one for one in await self._supervisor.snapshot() if one["name"] == _LIMIT)
-        most = round(sum(value for limit in limits for _, _, value in limit["samples"]))
-        return status_of(self._calls, most, recent_ms)
+        snapshot = await self._supervisor.snapshot()
+
+        def total(name: str) -> int:
+            families = (one for one in snapshot if one["name"] == name)
+            return round(sum(value for one in families for _, _, value in one["samples"]))
+
+        status = status_of(self._calls, total(_LIMIT), recent_ms)
+        return status | {"speech_streams": total(_STREAMS)}

@@ -29,7 +29,7 @@ MAX_RELAYED = 4096
 CONNECT_S, CLOSE_S = 3.0, 2.0
 SILENCE_S = SEND_TIMEOUT_S + 30  # Longer than the other process's own waits, so that those decide.
 _POLL_CLIENT_S = 0.1
-_REQUEST_HEADERS = ("Content-Type", "If-Match")
+_REQUEST_HEADERS = ("Content-Type", "If-Match", "OpenAI-Beta", "Sec-WebSocket-Protocol")
 _RESPONSE_HEADERS = (
     *("Content-Type", "Content-Length", "Cache-Control", "X-Accel-Buffering"),
     *("Location", "Link", "ETag", "Accept-Patch"),
@@ -62,6 +62,8 @@ class Relay:
                 raise ProcessGoneError
             if on_answer:
                 on_answer(answered)
+            if "Location" in answered:  # For an upgrade. Other answers are copied whole.
+                socket.headers["Location"] = answered["Location"]
 
         body, headers = await bytes_of(request), _headers_for(request)
         if self._open >= MAX_RELAYED:

@@ -1,12 +1,14 @@
 """Realtime's routes, and `/offer`, which places the same kind of call."""
 
+import logging
 from functools import partial
 from typing import Annotated, Literal
 
 from aiohttp import web
-from pydantic import BaseModel, Field
+from pydantic import ConfigDict, Field
 
-from ..auth.access import ACCESS
+from ...agent.events import RequestError
+from ..auth.access import ACCESS, subprotocols_of
 from ..auth.client_secrets import DEFAULT_LIFETIME_S
 from ..calls.call import ActiveCall
 from ..calls.lookup import call_id_from, find_call, id_in_query
@@ -17,10 +19,12 @@ from ..http.messages import new_id
 from ..transports.ice import ICE_SERVERS
 from ..transports.signaling import reconnect, take_candidates, take_over, transport_of
 from ..transports.webrtc import WebRtcTransport
-from .params import SessionParams
+from .params import Params, SessionParams
 from .session import RealtimeSession
 from .settings import SessionSettings
 from .socket import EventSocket, SocketAudio
+
+log = logging.getLogger(__name__)
 
 MAX_SIDEBANDS = 4
 SESSIONS = web.AppKey("realtime_sessions", dict[str, RealtimeSession])
@@ -28,12 +32,14 @@ SESSIONS = web.AppKey("realtime_sessions", dict[str, RealtimeSession])
 routes = web.RouteTableDef()
 
 
-class _Expiry(BaseModel):
+class _Expiry(Params):
+    model_config = ConfigDict(strict=False)
+
     anchor: Literal["created_at"] = "created_at"
     seconds: Annotated[int, Field(ge=10, le=7200)] = DEFAULT_LIFETIME_S
 
 
-class _SecretRequest(BaseModel):
+class _SecretRequest(Params):
     expires_after: _Expiry = _Expiry()
     session: SessionParams = SessionParams()
 
@@ -114,6 +120,12 @@ async def client_secret(request: web.Request) -> web.Response:
     value, expires_at = request.app[ACCESS].secrets.mint(session_json, asked.expires_after.seconds)
     session = settings.describe(config, new_id("sess"))
     body = {"value": value, "expires_at": expires_at, "session": session}
+    ignored = list(asked.unsupported())
+    if asked.session.tools and not settings.calls_tools:
+        ignored.append("session.tools")
+    if ignored:
+        body["ignored_fields"] = ignored
+        log.warning("A client secret was issued, but these fields have no effect: %.1000r", ignored)
     return web.json_response(body, headers={"Cache-Control": "no-store"})
 
 
@@ -132,7 +144,7 @@ async def socket(request: web.Request) -> web.StreamResponse:
         raise HttpError(409, "too_many_sidebands", f"A call takes {MAX_SIDEBANDS} at most.")
     session.sidebands += 1
     try:
-        return await EventSocket(session).serve(request)
+        return await EventSocket(session).serve(request, warning=_beta_warning(request))
     finally:
         session.sidebands -= 1
 
@@ -141,7 +153,8 @@ async def _carry(request: web.Request, call: ActiveCall) -> web.StreamResponse:
     try:
         session = request.app[SESSIONS][call.id]
         call.run_transport((audio := SocketAudio(session)).run())
-        return await EventSocket(session).serve(request, audio.hear)
+        socket = EventSocket(session, _location(request, call))
+        return await socket.serve(request, audio.hear, _beta_warning(request))
     finally:
         call.end("its WebSocket closed")
 
@@ -153,7 +166,26 @@ async def _place(request: web.Request, sdp: str, session: str = "") -> tuple[str
         transport = WebRtcTransport(call, registry.network)
         realtime = request.app[SESSIONS][call.id]
         realtime.attach(transport.channel.send)
+        if warning := _beta_warning(request):
+            realtime.clients.refuse(warning, transport.channel.send)
         transport.channel.on_message = partial(realtime.receive, transport.channel.send)
         answer = await transport.answer(sdp)
+    return answer, _location(request, call)
+
+
+def _location(request: web.Request, call: ActiveCall) -> dict[str, str]:
     # From the route, which knows the prefix that the app may be mounted under.
-    return answer, {"Location": f"{request.app.router['calls'].url_for()}/{call.id}"}
+    return {"Location": f"{request.app.router['calls'].url_for()}/{call.id}"}
+
+
+def _beta_warning(request: web.Request) -> RequestError | None:
+    """Return the error for a client that asks for Realtime's beta, whose events never come."""
+    in_header = any("realtime=v1" in value for value in request.headers.getall("OpenAI-Beta", ()))
+    if not in_header and "openai-beta.realtime-v1" not in subprotocols_of(request):
+        return None
+    return RequestError(
+        "unsupported_parameter",
+        "This client asks for Realtime's beta, and Voxline speaks only the GA version, in which "
+        "audio comes as response.output_audio.delta. Use a GA client, which sends neither "
+        "OpenAI-Beta nor the subprotocol openai-beta.realtime-v1.",
+    )

@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 
 import numpy as np
 from aiohttp import WSMsgType, web
 
+from ...agent.events import RequestError
 from ...media.audio import FRAME_S, HEAR_FRAME
 from ...media.clock import run_clock
 from ...media.pcm import WireDecoder
@@ -31,7 +32,8 @@ _SILENCE = np.zeros(HEAR_FRAME, np.float32)
 
 
 class EventSocket:
-    def __init__(self, session: RealtimeSession) -> None:
+    def __init__(self, session: RealtimeSession, headers: Mapping[str, str] | None = None) -> None:
+        """`headers` are added to the answer to the upgrade."""
         self._session, self._call = session, session.call
         self._socket = web.WebSocketResponse(
             protocols=SUBPROTOCOLS,
@@ -39,17 +41,26 @@ class EventSocket:
             max_msg_size=MAX_SOCKET_MESSAGE_BYTES,  # A little too much audio gets an error event.
             compress=False,
         )
+        self._socket.headers.update(headers or {})
         self._unsent: deque[str] = deque()
         self._unsent_bytes = 0
         self._has_unsent, self._overrun = asyncio.Event(), asyncio.Event()
 
     async def serve(
-        self, request: web.Request, hear: Callable[[bytes], Awaitable[None]] | None = None
+        self,
+        request: web.Request,
+        hear: Callable[[bytes], Awaitable[None]] | None = None,
+        warning: RequestError | None = None,
     ) -> web.WebSocketResponse:
-        """Serve until the client leaves or the call ends. `hear` gets the caller's audio."""
+        """Serve until the client leaves or the call ends.
+
+        `hear` gets the caller's audio. The client is sent `warning` right after its session.
+        """
         await self._socket.prepare(request)
         transport = request.transport
         self._session.attach(self._transmit, plays=hear is not None)
+        if warning:
+            self._session.clients.refuse(warning, self._transmit)
         try:
             with contextlib.suppress(ConnectionError):
                 await first_of(self._read(hear), self._write(), self._cut_short())

@@ -43,7 +43,7 @@ async def proxy_to(*handlers):
         router = CallRouter(Sealer(["key"]), CallLocation(""))
         proxy = WorkerProxy(supervisor, router, Relay(), Limits(), local_routes=())
         app = web.Application(middlewares=[json_errors, proxy.route])
-        app.router.add_post("/work", answer)
+        app.router.add_route("*", "/work", answer)
         yield await stack.enter_async_context(TestClient(TestServer(app))), supervisor
 
 
@@ -61,3 +61,16 @@ async def test_a_worker_that_drops_one_request_and_lives_stays_in_use():
     async with proxy_to(drop_work, answer) as (http, supervisor):
         assert (await http.post("/work")).status == 503
         assert len(supervisor.ready) == 2
+
+
+async def test_a_relayed_websocket_keeps_its_location_and_what_its_client_asked_for():
+    async def upgrade(request):
+        (socket := web.WebSocketResponse(protocols=["realtime"])).headers["Location"] = "/calls/1"
+        await socket.prepare(request)
+        await socket.send_json([request.headers[name] for name in asked])
+        return socket
+
+    asked = {"OpenAI-Beta": "realtime=v1", "Sec-WebSocket-Protocol": "realtime, b"}
+    async with proxy_to(upgrade) as (http, _), http.ws_connect("/work", headers=asked) as socket:
+        assert await socket.receive_json() == list(asked.values())
+        assert socket._response.headers["Location"] == "/calls/1"
