@@ -1,92 +1,147 @@
 // The Call tab: connects the page's controls to a Call.
 
-import { key } from "./key.js";
+import { availability } from "./availability.js";
+import { callStatus, idleStatus } from "./call-status.js";
+import { $ } from "./dom.js";
+import { access } from "./key.js";
 import { watchLevels } from "./levels.js";
+import { Outbox } from "./outbox.js";
+import { watchTalkButton } from "./talk-button.js";
 import { Transcript } from "./transcript.js";
+import { explain, setText, t } from "./translations.js";
+import { chosenVoice, showVoiceInUse } from "./voices.js";
 import { Call } from "./voxline.js";
-import { explain, t } from "./translations.js";
 
-const STATES = {
-  connecting: ["Connecting", "Allow the microphone if the browser asks."],
-  listening: ["Listening", "Go ahead and speak."],
-  thinking: ["Thinking", "Working on an answer."],
-  speaking: ["Speaking", "Just talk to interrupt."],
-  reconnecting: ["Reconnecting", "The network changed. The conversation is kept."],
-  ended: ["Call ended", "Click Call to start again."],
-};
-
-const $ = (id) => document.getElementById(id);
 const transcript = new Transcript($("transcript"));
+const outbox = new Outbox(transcript);
 let call = null;
-let connected = null;
+let wantsMicrophone = false;
 let pressed = false;
+let pushToTalk; // Undefined until the user chooses, so that a client secret's setting holds.
+let problems = [];
 
 const inCall = () => call !== null && call.state !== "ended";
-const isConnected = () => inCall() && call.session !== null && call.state !== "reconnecting";
+const isConnected = () => inCall() && !["connecting", "reconnecting"].includes(call.state);
 
-export function showProblem(error) {
-  $("problem").textContent = error ? explain(error) : "";
-  $("problem").hidden = !error;
+function showProblems(...errors) {
+  problems = errors.filter(Boolean);
+  setText($("problem"), () => problems.map(explain).join("\n"));
+  $("problem").hidden = !problems.length;
+}
+
+/** Removes the messages that a new turn makes stale. A lost microphone is still lost. */
+function clearProblems() {
+  showProblems(call.microphoneError);
 }
 
 function showState() {
-  let [name, hint] = STATES[call.state];
-  if (call.state === "listening" && !call.microphone) {
-    [name, hint] = ["Text only", "Type a message. To talk, hang up and click Call."];
-  } else if (call.state === "listening" && call.muted) {
-    [name, hint] = ["Muted", "The agent can't hear you."];
-  }
   const canMute = inCall() && call.microphone !== null;
-  const pushing = canMute && call.session !== null && $("push-to-talk").checked;
-  if (pushing && !call.muted && call.state !== "thinking") {
-    hint = pressed ? "Let go when you have finished." : "Hold the button or the space bar to talk.";
-  }
-  $("route").hidden = !inCall() || call.transport !== "websocket";
-  $("talk-button").hidden = !pushing || call.state === "reconnecting";
+  const canTalk = isConnected() && !call.muted && !call.microphoneError;
+  const pushing = $("push-to-talk").checked;
+  $("talk-button").hidden = !(pushing && canTalk);
   $("talk-button").ariaPressed = String(pressed);
-  document.body.dataset.state = call.state;
-  $("state").textContent = t(name);
-  $("hint").textContent = t(hint);
-  $("call").textContent = t(inCall() ? "Hang up" : "Call");
+  const [name, hint] = inCall()
+    ? callStatus(call, { wantsMicrophone, pushing, pressed })
+    : idleStatus(call !== null, availability.problem);
+  setText($("state"), () => t(name));
+  setText($("hint"), () => t(hint));
+  setText($("call"), () => t(inCall() ? "Hang up" : "Call"));
+  document.body.dataset.state = call?.state ?? "new";
+  $("route").hidden = !inCall() || call.transport !== "websocket";
   $("mute").disabled = !canMute;
   $("mute").ariaPressed = String(canMute && call.muted);
+  const recites = call?.session?.model === "none";
+  $("text").placeholder = t(recites ? "Type something for the agent to say" : "Or type a message");
 }
 
-/** Starts a call. Resolves to whether it connected. */
-async function start(options) {
+async function start(microphone) {
   const mine = (call = new Call());
-  let was = mine.state;
-  mine.addEventListener("state", () => {
+  wantsMicrophone = microphone;
+  mine.addEventListener("state", onState);
+  mine.addEventListener("event", ({ detail }) => mine === call && onEvent(detail));
+  mine.addEventListener("microphone", () => {
+    clearProblems();
     showState();
-    if (mine.state === "reconnecting") transcript.cut();
-    if (was === "reconnecting" && isConnected()) {
-      setMode(); // The user may have changed the mode or voice while reconnecting.
-      mine.setVoice($("voice").value || undefined);
-    }
-    was = mine.state;
-    if (mine.state !== "ended") return;
-    transcript.end();
-    if (mine.error) showProblem(mine.error);
   });
-  mine.addEventListener("event", ({ detail: event }) => {
-    if (event.error) showProblem(event.error);
-    if (event.type === "input_audio_buffer.speech_started") showProblem(null);
-    transcript.show(event);
+  mine.addEventListener("replaced", () => {
+    transcript.cut("failed");
+    returnMessages(({ isSent }) => isSent);
   });
-  showProblem(null);
+  clearProblems();
+  availability.pause();
   try {
-    const voice = $("voice").value || undefined;
-    await mine.connect({ ...options, voice, key, pushToTalk: $("push-to-talk").checked });
+    await mine.connect({ microphone, voice: chosenVoice(), key: access.key, pushToTalk });
   } catch {
-    return false; // The state listener has already shown the error.
+    return; // `onState` has already shown the error.
   }
   transcript.clear();
-  if (mine.session.model === "none") {
-    $("text").placeholder = t("Type something for the agent to say");
-  }
-  $("talk-button").focus(); // This has no effect while the button is hidden.
+  if (!$("text").value) $("talk-button").focus(); // This has no effect while it is hidden.
   watchLevels(mine, document.body);
-  return true;
+}
+
+function onState() {
+  if (isConnected()) sendMessages();
+  if (!inCall()) {
+    const needsKey = call.error?.status === 401; // The form for a key explains that.
+    showProblems(needsKey ? null : call.error);
+    transcript.end(call.error ? "failed" : "cancelled");
+    returnMessages();
+    showVoiceInUse("");
+    availability.watch().then(() => needsKey && $("key").focus());
+  }
+  showState();
+}
+
+function onEvent(event) {
+  if (event.error) {
+    console.warn(`${event.error.code}: ${event.error.message}`);
+    showProblems(event.error, call.microphoneError);
+  }
+  if (event.type === "input_audio_buffer.speech_started") clearProblems();
+  if (event.session && inCall()) {
+    const { input, output } = event.session.audio;
+    showVoiceInUse(output.voice);
+    $("push-to-talk").checked = pushToTalk ?? input.turn_detection === null;
+    showState();
+  }
+  outbox.confirm(call, event);
+  transcript.show(event);
+}
+
+function submitText(submit) {
+  submit.preventDefault();
+  const text = $("text").value.trim();
+  if (!text) return;
+  try {
+    outbox.add(text);
+  } catch (error) {
+    return showProblems(error);
+  }
+  $("text").value = "";
+  if (!inCall()) return start(false);
+  clearProblems();
+  if (isConnected()) sendMessages();
+  showState();
+}
+
+function sendMessages() {
+  try {
+    outbox.send(call);
+  } catch (error) {
+    putInBox(outbox.takeBack(({ isSent }) => !isSent));
+    showProblems(error);
+  }
+}
+
+/** Gives messages back to the user. They are not sent again unasked, as they may have arrived. */
+function returnMessages(test) {
+  const texts = outbox.takeBack(test);
+  putInBox(texts);
+  if (texts.length) showProblems(...problems, { code: "message_unsent" });
+}
+
+function putInBox(texts) {
+  if (texts.length) $("text").value = [...texts, $("text").value].join(" ").trim();
 }
 
 function toggleMute() {
@@ -95,68 +150,45 @@ function toggleMute() {
   showState();
 }
 
-function setPressed(down) {
-  if (down === pressed) return;
-  pressed = down && !$("talk-button").hidden;
-  if ($("talk-button").hidden) return;
-  if (down) call.press();
-  else call.release();
-  showState();
-}
-
-function setMode() {
-  if (!isConnected()) return;
-  call.setPushToTalk($("push-to-talk").checked);
-  showState();
-  $("talk-button").focus();
-}
-
-/** Makes the space bar act as the talk button, unless another control has the focus. */
-function onSpace(event) {
-  const isFree = event.target.matches("#talk-button, #transcript, body");
-  const isRelease = pressed && event.type === "keyup";
-  if (event.key !== " " || $("talk-button").hidden || !(isFree || isRelease)) return;
-  event.preventDefault();
-  setPressed(event.type === "keydown");
-}
-
-async function sendText(submit) {
-  submit.preventDefault();
-  if (!$("text").value.trim()) return;
-  if (!inCall()) connected = start({ microphone: false });
-  if (!(await connected)) return;
-  const text = $("text").value.trim();
-  if (!text) return; // An earlier Enter, pressed while connecting, already sent the text.
+/** Runs a request of the call. The connection may have closed before the call has noticed. */
+function attempt(request) {
   try {
-    showProblem(null);
-    if (call.session.model === "none") call.say(text);
-    else call.ask(text);
-    $("text").value = "";
+    if (inCall()) request();
   } catch (error) {
-    showProblem(error);
+    showProblems(error);
   }
+  showState();
 }
 
-export function setWarming(warming) {
-  if (call) return;
-  const hint = warming ? "The server is loading its models." : "Click Call and ask something.";
-  $("state").textContent = t(warming ? "Warming up" : "Ready");
-  $("hint").textContent = t(hint);
-}
-
-$("call").onclick = () => (inCall() ? call.hangUp() : (connected = start()));
+watchTalkButton((down) => {
+  pressed = down;
+  if (down) clearProblems();
+  attempt(() => (down ? call.press() : call.release()));
+});
+$("call").onclick = ({ detail: clicks }) => {
+  if (clicks > 1) return; // The second click of a double click would undo the first.
+  if (inCall()) call.hangUp();
+  else start(true);
+};
+$("call").onkeydown = (event) => void (event.repeat && event.key === "Enter" && event.preventDefault());
 $("mute").onclick = toggleMute;
-$("compose").onsubmit = sendText;
-$("voice").onchange = () => isConnected() && call.setVoice($("voice").value);
-$("push-to-talk").onchange = setMode;
-$("talk-button").onpointerdown = () => setPressed(true);
-for (const end of ["pointerup", "pointercancel", "blur"]) {
-  addEventListener(end, () => setPressed(false));
+$("compose").onsubmit = submitText;
+$("voice").addEventListener("change", () => attempt(() => call.setVoice(chosenVoice())));
+$("push-to-talk").onchange = () => {
+  pushToTalk = $("push-to-talk").checked;
+  attempt(() => call.setPushToTalk(pushToTalk));
+  $("talk-button").focus();
+};
+availability.addEventListener("change", () => {
+  // The last call's refusal, such as "not ready", is stale once the server is back.
+  if (!availability.problem) showProblems(...problems.filter(({ status }) => status !== 503));
+  showState();
+});
+for (const change of ["focusin", "focusout", "input", "online", "offline", "translated"]) {
+  addEventListener(change, showState);
 }
-addEventListener("keydown", onSpace);
-addEventListener("keyup", onSpace);
 addEventListener("pagehide", () => call?.hangUp());
-addEventListener("keydown", ({ key, target, ctrlKey, metaKey, altKey }) => {
-  const typing = target.matches("#text, select, #speak-panel *");
-  if (key.toLowerCase() === "m" && !(typing || ctrlKey || metaKey || altKey)) toggleMute();
+addEventListener("keydown", ({ key, target, ctrlKey, metaKey, altKey, repeat }) => {
+  const typing = target.matches("#text, #key, select, #speak-panel *");
+  if (key?.toLowerCase() === "m" && !(typing || ctrlKey || metaKey || altKey || repeat)) toggleMute();
 });

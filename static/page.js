@@ -1,15 +1,13 @@
-// Sets up the page's language, tabs and voice list.
+// Sets up the page's language, its tabs, and the form that asks for a key.
 
-import { setWarming, showProblem } from "./call.js";
-import { key } from "./key.js";
+import { availability } from "./availability.js";
+import "./call.js";
+import { $ } from "./dom.js";
+import { setKey } from "./key.js";
 import * as speak from "./speak.js";
 import { watch } from "./status.js";
-import { collectText, isChinese, setLanguage } from "./translations.js";
+import { collectText, explain, isChinese, setLanguage, setText } from "./translations.js";
 
-const RETRY_MS = 1500;
-const NEEDS_KEY = "This server needs a key. Open it by a link that ends in #key= and a valid one.";
-
-const $ = (id) => document.getElementById(id);
 const tabs = [...document.querySelectorAll("[role=tab]")];
 
 /** Shows one tab. A call continues while another tab is shown. */
@@ -26,24 +24,33 @@ function show(chosen) {
   history.replaceState(null, "", location.href.split("#")[0] + hash);
 }
 
-async function loadVoices() {
-  const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const response = await fetch("v1/audio/voices", { headers }).catch(() => null);
-  if (response?.status === 401) return showProblem({ code: "needs_key", message: NEEDS_KEY });
-  setWarming(response?.status === 503);
-  if (!response?.ok) return setTimeout(loadVoices, RETRY_MS);
-  const { data } = await response.json();
-  const offerStyle = () => ($("style-field").hidden = !data[$("voice").selectedIndex].takes_style);
-  $("voice").replaceChildren(...data.map(({ id }) => new Option(id, id)));
-  $("voice").disabled = false;
-  $("voice").addEventListener("change", offerStyle);
-  offerStyle();
+function showLanguage(chinese) {
+  setLanguage(chinese);
+  const other = chinese ? ["en", "English"] : ["zh-Hans", "中文"];
+  Object.assign($("language"), { search: `lang=${other[0]}`, lang: other[0], text: other[1] });
+}
+
+function switchLanguage(click) {
+  click.preventDefault(); // Loading the page again would end the call, and lose what was typed.
+  history.replaceState(null, "", $("language").search + location.hash);
+  showLanguage(!isChinese);
+}
+
+function showKeyForm() {
+  const { problem } = availability;
+  $("key-form").hidden = problem?.status !== 401;
+  setText($("key-problem"), () => ($("key-form").hidden ? "" : explain(problem)));
 }
 
 collectText(document.body);
-setLanguage(isChinese);
-if (isChinese) Object.assign($("language"), { search: "lang=en", lang: "en", text: "English" });
-$("language").onclick = () => void ($("language").hash = location.hash);
+showLanguage(isChinese);
+$("language").onclick = switchLanguage;
+$("key-form").onsubmit = (submit) => {
+  submit.preventDefault();
+  if ($("key").value.trim()) setKey($("key").value);
+  $("key").value = "";
+};
+availability.addEventListener("change", showKeyForm);
 for (const [index, tab] of tabs.entries()) {
   tab.onclick = () => show(tab);
   tab.onkeydown = ({ key }) => {
@@ -56,4 +63,4 @@ for (const [index, tab] of tabs.entries()) {
 }
 const linked = tabs.find(({ id }) => `#${id}` === `${location.hash}-tab`);
 if (linked) show(linked);
-loadVoices();
+availability.watch();

@@ -1,6 +1,7 @@
 // Sends HTTP requests and opens WebSockets with the key, and turns failures into CallErrors.
 
 const TIMEOUT_MS = 10_000;
+export const RECONNECT_FOR_MS = 30_000; // The server's RECONNECT_GRACE_S.
 
 /** An error whose `message` can be shown to users, and whose `code` is for programs. */
 export class CallError extends Error {
@@ -8,6 +9,14 @@ export class CallError extends Error {
     super(message);
     this.code = code;
   }
+}
+
+export function connectionLost() {
+  return new CallError("connection_lost", "The connection to the server was lost.");
+}
+
+export function sleep(ms) {
+  return new Promise((done) => setTimeout(done, ms));
 }
 
 export async function request({ server, key }, path, options = {}) {

@@ -1,12 +1,14 @@
 // A call's WebRTC transport. If the connection breaks, it reconnects to the same conversation.
 
 import { preferRedundancy } from "./codecs.js";
-import { CallError, request } from "./request.js";
+import { RECONNECT_FOR_MS, connectionLost, request, sleep } from "./request.js";
 
 const CONNECT_MS = 6_000;
 const RECOVER_MS = 1_000; // A connection that is "disconnected" often recovers by itself.
-const RECONNECT_FOR_MS = 30_000; // The server's RECONNECT_GRACE_S.
 const REPORT_MS = 5_000;
+// The server sends a packet every 20 ms, even in silence. ICE would take 7 s to miss them.
+const POLL_MS = 400;
+const SILENT_POLLS = 5;
 
 export class RtcLink {
   #owner;
@@ -15,6 +17,7 @@ export class RtcLink {
   #path; // The call's URL path on the server.
   #recovery;
   #reporter;
+  #watchdog;
   #reconnecting = false;
   #replaced = [];
 
@@ -36,20 +39,29 @@ export class RtcLink {
     this.#channel.send(message);
   }
 
-  /** Places the call. Resolves to false if WebRTC did not connect. `iceServers` is a promise. */
+  useMicrophone() {
+    const track = this.#owner.microphone.stream.getAudioTracks()[0];
+    // This fails only if the connection has been closed meanwhile.
+    this.#peer?.getSenders()[0].replaceTrack(track).catch(() => {});
+  }
+
+  /**
+   * Places the call, and resolves to false if WebRTC did not connect. `session` is a function
+   * that returns the settings, and `iceServers` is a promise.
+   */
   async open(session, iceServers) {
     const body = (sdp) => {
       const form = new FormData();
       form.set("sdp", sdp);
-      form.set("session", JSON.stringify(session));
+      form.set("session", JSON.stringify(session()));
       return form;
     };
     return this.#connect("v1/realtime/calls", body, iceServers);
   }
 
   async #connect(path, body, iceServers) {
-    const { microphone, signal } = this.#owner;
     const settings = await iceServers;
+    const [microphone, signal] = [this.#owner.microphone.stream, this.#owner.signal];
     signal.throwIfAborted();
     // Keep the old connection open for now: the server would treat closing it as a hang-up.
     if (this.#peer) this.#replaced.push(this.#peer);
@@ -69,6 +81,7 @@ export class RtcLink {
     const post = { method: "POST", body: body(peer.localDescription.sdp) };
     const response = await this.#request(path, post);
     this.#closeReplaced();
+    if (this.#path) this.#owner.onReplaced();
     this.#path ??= `v1/realtime/calls/${response.headers.get("Location").split("/").pop()}`;
     if (signal.aborted) this.#leave(); // Hanging up needs the call id, which has just arrived.
     await peer.setRemoteDescription({ type: "answer", sdp: await response.text() });
@@ -82,6 +95,7 @@ export class RtcLink {
     if (!this.isOpen) return false;
     channel.onclose = () => peer === this.#peer && this.#reconnect();
     peer.onconnectionstatechange = () => peer === this.#peer && this.#watch(peer.connectionState);
+    this.#watchPackets(peer);
     this.#reportStalls(peer);
     return true;
   }
@@ -100,6 +114,25 @@ export class RtcLink {
     if (state === "disconnected") this.#recovery = setTimeout(() => this.#reconnect(), RECOVER_MS);
   }
 
+  #watchPackets(peer) {
+    let [last, silentPolls] = [0, 0];
+    clearInterval(this.#watchdog);
+    this.#watchdog = setInterval(async () => {
+      const { packetsReceived } = await inboundStats(peer);
+      [last, silentPolls] = [packetsReceived, packetsReceived === last ? silentPolls + 1 : 0];
+      if (silentPolls >= SILENT_POLLS && peer === this.#peer) this.#reconnect();
+    }, POLL_MS);
+  }
+
+  /** Resolves to whether the connection works again, as after a short stall of the server. */
+  async #hasRecovered() {
+    const peer = this.#peer;
+    if (!this.isOpen || peer?.connectionState !== "connected") return false;
+    const before = await inboundStats(peer);
+    await sleep(POLL_MS);
+    return this.isOpen && (await inboundStats(peer)).packetsReceived > before.packetsReceived;
+  }
+
   async #reconnect() {
     const owner = this.#owner;
     if (this.#reconnecting || owner.signal.aborted) return;
@@ -108,26 +141,25 @@ export class RtcLink {
     const deadline = performance.now() + RECONNECT_FOR_MS;
     while (performance.now() < deadline && !owner.signal.aborted) {
       try {
-        // The old TURN credentials may have expired.
-        const iceServers = this.#request(`${this.#path}/ice_servers`).then((r) => r.json());
-        const path = `${this.#path}/reconnect`;
-        if (!(await this.#connect(path, (sdp) => sdp, iceServers))) await owner.onBlocked();
+        // The old TURN credentials may have expired. This also shows that the call still exists.
+        const iceServers = await (await this.#request(`${this.#path}/ice_servers`)).json();
+        const replace = () => this.#connect(`${this.#path}/reconnect`, (sdp) => sdp, iceServers);
+        if (!(await this.#hasRecovered()) && !(await replace())) await owner.onBlocked();
         this.#reconnecting = false;
         return owner.onReconnecting(false);
       } catch ({ status }) {
         if (status < 500) break; // The call is over.
-        await new Promise((done) => setTimeout(done, 500));
+        await sleep(POLL_MS);
       }
     }
-    owner.onLost(new CallError("connection_lost", "The connection to the server was lost."));
+    owner.onLost(connectionLost());
   }
 
   #reportStalls(peer) {
     let reported = 0;
     clearInterval(this.#reporter);
     this.#reporter = setInterval(async () => {
-      const stats = [...(await peer.getStats().catch(() => [])).values()];
-      const total = stats.find(({ type }) => type === "inbound-rtp")?.concealmentEvents ?? 0;
+      const { concealmentEvents: total } = await inboundStats(peer);
       if (total <= reported || !this.isOpen) return;
       this.send(JSON.stringify({ type: "playback.stalled", count: total - reported }));
       reported = total;
@@ -144,7 +176,7 @@ export class RtcLink {
 
   /** Hangs up. With no live connection to close, it uses HTTP to free the call's slot. */
   #leave() {
-    if (this.#path && this.#peer?.connectionState !== "connected") {
+    if (this.#path && (this.#reconnecting || this.#peer?.connectionState !== "connected")) {
       this.#request(`${this.#path}/hangup`, { method: "POST", keepalive: true }).catch(() => {});
     }
     this.close();
@@ -154,8 +186,15 @@ export class RtcLink {
     this.#closeReplaced();
     clearTimeout(this.#recovery);
     clearInterval(this.#reporter);
+    clearInterval(this.#watchdog);
     const peer = this.#peer;
     this.#peer = null;
     peer?.close();
   }
+}
+
+async function inboundStats(peer) {
+  const stats = [...(await peer.getStats().catch(() => [])).values()];
+  const inbound = stats.find(({ type }) => type === "inbound-rtp");
+  return { packetsReceived: 0, concealmentEvents: 0, ...inbound };
 }

@@ -1,9 +1,10 @@
 // A call's WebSocket transport, for networks that block WebRTC. The page schedules playback itself.
 
-import { CallError, openSocket } from "./request.js";
+import { RECONNECT_FOR_MS, connectionLost, openSocket, request, sleep } from "./request.js";
 
 const RATE = 24_000;
 const CONNECT_MS = 10_000;
+const QUIET_MS = 2_000; // After this long with no event, the server is asked if it is there.
 const BUFFER_S = 0.04; // This adds to the audio that the server sends ahead.
 const MAX_UNSENT_BYTES = 500_000;
 
@@ -13,6 +14,9 @@ export class SocketLink {
   #output = new AudioContext({ sampleRate: RATE });
   #input = new AudioContext(); // Firefox requires the microphone's own sample rate.
   #speaker = this.#output.createMediaStreamDestination();
+  #capture = null;
+  #microphone = null;
+  #heardAt = 0;
   #sources = new Set();
   #next = 0;
   #item = null; // The item being played: its id, response and samples received.
@@ -34,10 +38,17 @@ export class SocketLink {
     this.#socket.send(message);
   }
 
+  useMicrophone() {
+    if (!this.#capture) return;
+    this.#microphone?.disconnect();
+    this.#microphone = this.#input.createMediaStreamSource(this.#owner.microphone.stream);
+    this.#microphone.connect(this.#capture);
+  }
+
   /** Moves a call from WebRTC to this socket. Resolves to whether the socket opened. */
   async open(callId) {
     const { microphone, signal } = this.#owner;
-    if (microphone) await this.#capture(microphone);
+    if (microphone.stream) await this.#startCapture();
     signal.throwIfAborted();
     const path = `v1/realtime?audio=true&call_id=${callId}`;
     const socket = (this.#socket = openSocket(this.#owner, path));
@@ -47,17 +58,39 @@ export class SocketLink {
       setTimeout(done, CONNECT_MS);
     });
     if (!this.isOpen) return false;
-    socket.onclose = () =>
-      this.#owner.onLost(new CallError("connection_lost", "The connection to the server was lost."));
+    socket.onclose = () => this.#owner.onLost(connectionLost());
     this.#owner.onSound(this.#speaker.stream);
+    this.#watchServer();
     return true;
   }
 
-  async #capture(microphone) {
+  /** Notices a server that has gone without closing the socket. A page can't see its pings. */
+  async #watchServer() {
+    const owner = this.#owner;
+    const quietMs = () => performance.now() - this.#heardAt;
+    let wasSilent = false;
+    this.#heardAt = performance.now();
+    while (!owner.signal.aborted) {
+      const isSilent = quietMs() > QUIET_MS && !(await this.#serverAnswers());
+      if (isSilent && quietMs() > RECONNECT_FOR_MS) return owner.onLost(connectionLost());
+      if (isSilent !== wasSilent) owner.onReconnecting((wasSilent = isSilent));
+      await sleep(QUIET_MS / 4);
+    }
+  }
+
+  async #serverAnswers() {
+    const asked = request(this.#owner, "healthz", { timeoutMs: QUIET_MS });
+    // A refusal will do, since a proxy may not pass this route on.
+    const answers = await asked.then(Boolean, ({ status }) => status < 500);
+    if (answers) this.#heardAt = performance.now();
+    return answers;
+  }
+
+  async #startCapture() {
     await this.#input.audioWorklet.addModule(new URL("capture.js", import.meta.url));
-    const capture = new AudioWorkletNode(this.#input, "capture", { numberOfOutputs: 0 });
-    this.#input.createMediaStreamSource(microphone).connect(capture);
-    capture.port.onmessage = ({ data }) => {
+    this.#capture = new AudioWorkletNode(this.#input, "capture", { numberOfOutputs: 0 });
+    this.useMicrophone();
+    this.#capture.port.onmessage = ({ data }) => {
       if (!this.isOpen || this.#socket.bufferedAmount > MAX_UNSENT_BYTES) return;
       const audio = btoa(String.fromCharCode(...new Uint8Array(data)));
       this.#tell({ type: "input_audio_buffer.append", audio });
@@ -65,6 +98,7 @@ export class SocketLink {
   }
 
   #receive(event) {
+    this.#heardAt = performance.now();
     if (event.type === "response.output_audio.delta") return this.#play(event);
     if (event.type === "output_audio_buffer.cleared") this.#cut(event.response_id);
     this.#owner.onEvent(event);

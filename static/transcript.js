@@ -1,6 +1,9 @@
 // Draws the conversation from the server's events. Text is never inserted as HTML.
 
-import { t } from "./translations.js";
+import { element } from "./dom.js";
+import { Follower } from "./follow.js";
+import { ReplyText } from "./reply-text.js";
+import { setText, t } from "./translations.js";
 
 const MAX_MESSAGES = 300;
 const STAGES = {
@@ -11,49 +14,10 @@ const STAGES = {
   playout: "Playout",
 };
 const MIN_BAR_MS = 1500; // Bars share this scale, so that turns can be compared.
+const CUT_MARKS = { cancelled: "interrupted", failed: "cut by a failure" };
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
-
-/** Shows a reply in three parts: the played text, the current word, and the unplayed text. */
-class ReplyText {
-  #text = "";
-  #wordStart = 0;
-  #wordEnd = 0;
-  #parts = ["played", "now", "ahead"].map((name) => element("span", name));
-
-  constructor(message) {
-    this.message = message;
-    message.querySelector("p").append(...this.#parts);
-  }
-
-  write(delta) {
-    this.#text += delta;
-    this.#draw();
-  }
-
-  play(word) {
-    const start = this.#text.indexOf(word, this.#wordEnd);
-    if (start >= 0) [this.#wordStart, this.#wordEnd] = [start, start + word.length];
-    this.#draw();
-  }
-
-  end(cut) {
-    this.#wordStart = this.#wordEnd;
-    this.#draw();
-    if (!this.#text.trim()) this.message.remove();
-    if (!cut) return;
-    this.message.classList.add("cut");
-    this.#parts[2].before(element("span", "cut-mark", t("interrupted")));
-  }
-
-  #draw() {
-    const edges = [0, this.#wordStart, this.#wordEnd, Infinity];
-    this.#parts.forEach((part, i) => (part.textContent = this.#text.slice(edges[i], edges[i + 1])));
-  }
+function label(tag, className, english) {
+  return setText(element(tag, className), () => t(english));
 }
 
 function latencyBar(metrics) {
@@ -65,7 +29,7 @@ function latencyBar(metrics) {
     const segment = element("span", stage);
     segment.style.width = `${(100 * ms) / Math.max(metrics.total_ms, MIN_BAR_MS)}%`;
     bar.append(segment);
-    legend.append(element("span", stage, `${t(name)} ${ms}`));
+    legend.append(setText(element("span", stage), () => `${t(name)} ${ms}`));
   }
   return element("div", "latency", bar, legend);
 }
@@ -76,18 +40,11 @@ export class Transcript {
   #captioned = null;
   #reply = null;
   #transcribes = true;
-  #following = true;
+  #follower;
 
   constructor(root) {
     this.#root = root;
-    // Keep the newest message in view, unless the reader has scrolled up.
-    let lastTop = 0;
-    root.onscroll = () => {
-      const atEnd = root.scrollHeight - root.scrollTop - root.clientHeight < 24;
-      if (atEnd || root.scrollTop < lastTop) this.#following = atEnd;
-      lastTop = root.scrollTop;
-    };
-    new ResizeObserver(() => this.#follow()).observe(root);
+    this.#follower = new Follower(root, () => this.#reply?.position);
   }
 
   /** Removes the previous call's messages, and keeps a greeting that the new call has started. */
@@ -96,25 +53,27 @@ export class Transcript {
   }
 
   /** Closes any open messages when the call ends, and marks all messages as old. */
-  end() {
-    this.cut();
+  end(status) {
+    this.cut(status);
     for (const message of this.#root.children) message.classList.add("old");
   }
 
-  /** Marks the current reply as interrupted, and removes turns that have no transcript yet. */
-  cut() {
-    this.#reply?.end(true);
-    this.#reply = null;
+  /** Ends the current reply as "cancelled" or "failed", and removes turns with no transcript. */
+  cut(status) {
+    this.#endReply(status);
     for (const id of this.#turns.keys()) this.#endTurn(id, "");
+  }
+
+  /** Shows a typed message that the server does not have yet, and returns its element. */
+  addUnconfirmed(text) {
+    const message = this.#add("you pending", "You", element("p", "", text));
+    this.#follower.resume();
+    return message;
   }
 
   show(event) {
     this.#apply(event);
-    this.#follow();
-  }
-
-  #follow() {
-    if (this.#following) this.#root.scrollTop = this.#root.scrollHeight;
+    if (!event.type.endsWith(".delta")) this.#follower.update();
   }
 
   #apply(event) {
@@ -130,6 +89,7 @@ export class Transcript {
         this.#captioned = event.item_id;
         break;
       case "input_audio_buffer.committed":
+        if (this.#transcribes) this.#openTurn(event.item_id);
         if (event.item_id === this.#captioned) this.#captioned = null;
         break;
       case "input_audio_buffer.cleared":
@@ -144,11 +104,12 @@ export class Transcript {
         break;
       case "conversation.item.added":
         if (event.item.role === "user" && event.item.content[0].type === "input_text") {
-          this.#add("you", "You", event.item.content[0].text);
+          this.#add("you", "You", element("p", "", event.item.content[0].text));
         }
         break;
       case "response.created":
-        this.#reply = new ReplyText(this.#add("agent", "Agent"));
+        this.#reply = new ReplyText();
+        this.#add("agent", "Agent", this.#reply.root);
         break;
       case "response.output_audio_transcript.delta":
         this.#reply?.write(event.delta);
@@ -157,18 +118,26 @@ export class Transcript {
         this.#reply?.play(event.text);
         break;
       case "turn.metrics":
-        this.#reply?.message.append(latencyBar(event));
+        this.#reply?.root.after(latencyBar(event));
         break;
       case "response.done":
-        this.#reply?.end(event.response.status === "cancelled");
-        this.#reply = null;
+        this.#endReply(event.response.status);
         break;
     }
   }
 
-  #add(className, speaker, text = "") {
-    const parts = [element("h2", "", t(speaker)), element("p", "", text)];
-    const message = element("article", className, ...parts);
+  #endReply(status) {
+    const [reply, mark] = [this.#reply, CUT_MARKS[status]];
+    if (!reply) return;
+    this.#reply = null;
+    const message = reply.root.parentElement;
+    if (reply.isEmpty) return message.remove();
+    reply.end(mark && label("span", "cut-mark", mark));
+    message.classList.toggle("cut", Boolean(mark));
+  }
+
+  #add(className, speaker, content) {
+    const message = element("article", className, label("h2", "", speaker), content);
     this.#root.append(message);
     if (this.#root.children.length > MAX_MESSAGES) this.#root.firstElementChild.remove();
     return message;
@@ -176,7 +145,7 @@ export class Transcript {
 
   #openTurn(id) {
     if (!this.#turns.has(id)) {
-      this.#turns.set(id, this.#add("you pending", "You"));
+      this.#turns.set(id, this.#add("you pending", "You", element("p")));
       this.#turns.get(id).ariaHidden = "true"; // A screen reader would talk over the caller.
     }
     return this.#turns.get(id);

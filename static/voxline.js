@@ -1,5 +1,6 @@
 // The browser client for a Voxline server. It does not modify the page.
 
+import { Microphone } from "./microphone.js";
 import { CallError, request } from "./request.js";
 import { RtcLink } from "./rtc-link.js";
 import { SocketLink } from "./socket-link.js";
@@ -12,20 +13,15 @@ const MAX_TEXT_CHARS = 10_000;
 const ENDINGS = {
   idle: "The call ended because nobody had spoken for a long time.",
   too_long: "The call reached the longest time that the server allows.",
-  shutdown: "The server is restarting. Call again in a moment.",
-};
-
-const MICROPHONE_ERRORS = {
-  NotAllowedError: [
-    "microphone_denied",
-    "The microphone is blocked. Allow it for this site from the address bar, then call again.",
-  ],
-  NotFoundError: ["no_microphone", "No microphone was found. Connect one, then call again."],
+  shutdown: "The server was stopped, which ended the call. Call again when it is back.",
 };
 
 /**
  * One call. Dispatches `state` when `state` changes, and `event` with each event from the server
  * in `detail`. If the call ends by itself, `error` says why.
+ *
+ * Two events are only for Voxline's own page: `microphone`, when `microphoneError` changes, and
+ * `replaced`, when a new connection takes the place of a broken one, whose events are lost.
  */
 export class Call extends EventTarget {
   /** "new", "connecting", "listening", "thinking", "speaking", "reconnecting" or "ended". */
@@ -34,14 +30,16 @@ export class Call extends EventTarget {
   session = null;
   /** "webrtc", or "websocket" after WebRTC has failed. */
   transport = "webrtc";
-  /** The caller's and the agent's MediaStreams, for level meters. */
-  microphone = null;
+  /** The agent's MediaStream, for a level meter. */
   speaker = null;
 
   #server;
   #link;
   #audio = new Audio();
   #ended = new AbortController();
+  #microphone = new Microphone(this.#ended.signal);
+  #muted = false;
+  #choices = {}; // The `voice` and `pushToTalk` that the server has not confirmed yet.
   #reconnecting = false;
   #replyState = null;
   #awaitsTranscript = false;
@@ -51,31 +49,43 @@ export class Call extends EventTarget {
   constructor(server = new URL("..", import.meta.url)) {
     super();
     this.#server = String(server).replace(/\/?$/, "/");
+    this.#microphone.addEventListener("change", () => {
+      this.#link?.useMicrophone();
+      this.dispatchEvent(new Event("microphone"));
+    });
   }
 
   /** Places the call. Call this from a click handler, so that the browser allows playback. */
   async connect({ microphone = true, voice, pushToTalk, key } = {}) {
     if (this.state !== "new") throw new CallError("already_used", "Make a new Call each time.");
+    const { signal } = this.#ended;
+    const ended = new Promise((done) => signal.addEventListener("abort", done));
+    this.#setChoices({ voice, pushToTalk });
     this.#setState("connecting");
-    try {
-      await this.#open(microphone, settings({ voice, pushToTalk }), key);
-    } catch (error) {
-      const reason = this.state === "ended" ? this.#ended.signal.reason : error;
-      this.#end(reason);
-      throw reason;
-    }
+    await Promise.race([this.#open(microphone, key).catch((error) => this.#end(error)), ended]);
+    signal.throwIfAborted();
   }
 
   hangUp() {
     this.#end(null);
   }
 
+  /** The caller's MediaStream. A microphone that was lost and opened again has a new one. */
+  get microphone() {
+    return this.#microphone.stream;
+  }
+
+  get microphoneError() {
+    return this.#microphone.error;
+  }
+
   get muted() {
-    return !this.microphone?.getAudioTracks()[0].enabled;
+    return this.#muted || !this.microphone;
   }
 
   set muted(muted) {
-    for (const track of this.microphone?.getAudioTracks() ?? []) track.enabled = !muted;
+    this.#muted = Boolean(muted);
+    this.#updateMicrophone();
   }
 
   /** Sends any client event. */
@@ -107,12 +117,12 @@ export class Call extends EventTarget {
   }
 
   setVoice(voice) {
-    this.send({ type: "session.update", session: settings({ voice }) });
+    this.#choose({ voice });
   }
 
   /** With push-to-talk on, the agent hears only the speech between `press()` and `release()`. */
   setPushToTalk(pushToTalk) {
-    this.send({ type: "session.update", session: settings({ pushToTalk }) });
+    this.#choose({ pushToTalk });
   }
 
   press() {
@@ -125,18 +135,57 @@ export class Call extends EventTarget {
     if (this.session.model !== "none") this.#releases++;
   }
 
-  async #open(hasMicrophone, session, key) {
+  get #isWaiting() {
+    return this.state === "connecting" || this.state === "reconnecting";
+  }
+
+  /** Changes a setting now, or as soon as there is a connection. */
+  #choose(choice) {
+    if (!this.#isWaiting) this.send({ type: "session.update", session: settings(choice) });
+    this.#setChoices(choice);
+  }
+
+  #setChoices(choices) {
+    Object.assign(this.#choices, choices);
+    this.#updateMicrophone();
+  }
+
+  #confirmChoices({ audio }) {
+    const actual = { voice: audio.output.voice, pushToTalk: audio.input.turn_detection === null };
+    for (const [name, value] of Object.entries(actual)) {
+      if (this.#choices[name] === value) this.#setChoices({ [name]: undefined });
+    }
+  }
+
+  #sendChoices() {
+    for (const [name, value] of Object.entries(this.#choices)) {
+      if (value === undefined || !this.#link.isOpen) continue;
+      this.send({ type: "session.update", session: settings({ [name]: value }) });
+    }
+  }
+
+  #updateMicrophone() {
+    // Until the server has push-to-talk on, it would take any speech for a turn.
+    this.#microphone.enabled = !this.#muted && !this.#choices.pushToTalk;
+  }
+
+  async #open(hasMicrophone, key) {
     const { signal } = this.#ended;
     const owner = {
       server: this.#server,
       key,
       signal,
+      microphone: this.#microphone,
       onEvent: (event) => this.#receive(event),
       onSound: (stream) => this.#play(stream),
       onLost: (error) => this.#end(error),
       onReconnecting: (is) => {
-        [this.#reconnecting, this.#replyState, this.#awaitsTranscript] = [is, null, false];
-        this.#setState(is ? "reconnecting" : "listening");
+        this.#reconnecting = is;
+        this.#updateState();
+      },
+      onReplaced: () => {
+        [this.#replyState, this.#awaitsTranscript, this.#releases] = [null, false, 0];
+        this.dispatchEvent(new Event("replaced"));
       },
       onBlocked: async () => {
         this.transport = "websocket";
@@ -149,12 +198,12 @@ export class Call extends EventTarget {
     const rtc = new RtcLink(owner);
     const iceServers = request(owner, "v1/ice_servers").then((response) => response.json());
     iceServers.catch(() => {}); // Errors surface when it is awaited, after the microphone opens.
-    if (hasMicrophone) owner.microphone = this.microphone = await openMicrophone();
+    if (hasMicrophone) await this.#microphone.open();
+    const session = () => settings(this.#choices);
     if (!(await (this.#link = rtc).open(session, iceServers))) await owner.onBlocked();
     if (this.state === "connecting") {
       await new Promise((done) => this.addEventListener("state", done, { once: true }));
     }
-    signal.throwIfAborted();
   }
 
   #play(stream) {
@@ -170,9 +219,10 @@ export class Call extends EventTarget {
     switch (event.type) {
       case "session.created":
       case "session.updated":
-        this.session = event.session;
+        this.#confirmChoices((this.session = event.session));
         break;
       case "input_audio_buffer.speech_stopped":
+      case "input_audio_buffer.committed": // Push-to-talk on a WebSocket gets only this one.
         this.#awaitsTranscript = this.session.model !== "none";
         break;
       case "input_audio_buffer.speech_started":
@@ -184,6 +234,9 @@ export class Call extends EventTarget {
         if (this.#releases && event.transcript) this.send({ type: "response.create" });
         this.#releases = Math.max(0, this.#releases - 1);
         this.#awaitsTranscript = false;
+        break;
+      case "error":
+        if (this.#releases && event.error.code === "input_audio_buffer_commit_empty") this.#releases--;
         break;
       case "call.ended":
         this.#end(ENDINGS[event.reason] ? new CallError(event.reason, ENDINGS[event.reason]) : null);
@@ -200,13 +253,17 @@ export class Call extends EventTarget {
         this.#replyState = null;
         break;
     }
-    const state = this.#replyState ?? (this.#awaitsTranscript ? "thinking" : "listening");
-    if (!this.#reconnecting) this.#setState(state);
+    this.#updateState();
     this.dispatchEvent(new CustomEvent("event", { detail: event }));
   }
 
+  #updateState() {
+    if (this.#reconnecting) return this.#setState("reconnecting");
+    if (this.#isWaiting) this.#sendChoices();
+    this.#setState(this.#replyState ?? (this.#awaitsTranscript ? "thinking" : "listening"));
+  }
+
   #end(error) {
-    for (const track of this.microphone?.getTracks() ?? []) track.stop();
     if (this.state === "ended") return;
     this.error = error;
     this.#ended.abort(error ?? new CallError("hung_up", "The call was hung up."));
@@ -230,21 +287,4 @@ function checkLength(text) {
 function settings({ voice, pushToTalk }) {
   const turn_detection = { true: null, false: { type: "semantic_vad" } }[pushToTalk];
   return { type: "realtime", audio: { input: { turn_detection }, output: { voice } } };
-}
-
-async function openMicrophone() {
-  if (!navigator.mediaDevices) {
-    throw new CallError(
-      "needs_https",
-      "Browsers allow the microphone only over HTTPS or on localhost. Open this page at an " +
-        "https:// address or at http://localhost.",
-    );
-  }
-  try {
-    const audio = { echoCancellation: true, noiseSuppression: true, channelCount: 1 };
-    return await navigator.mediaDevices.getUserMedia({ audio });
-  } catch ({ name }) {
-    const other = ["microphone_failed", `The microphone could not be opened (${name}).`];
-    throw new CallError(...(MICROPHONE_ERRORS[name] ?? other));
-  }
 }

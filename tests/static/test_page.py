@@ -10,20 +10,14 @@ from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
 from support.browser import HARNESS, INSECURE_HOST, RECORDER, heard_by, open_page, speak
+from support.call_tab import place_call
 from support.fakes import tone
 from support.speech import spoken, words
 from voxline.llm.protocol import LlmError
 from voxline.media.audio import SEND_RATE
 from voxline.media.files import wav_writer
 
-expect.set_options(timeout=30_000)
 AGENT_IS_LOUD = re.compile(r"--agent: (0\.[5-9]|1)")
-
-
-async def place_call(page, url):
-    await page.goto(url)
-    await page.get_by_role("button", name="Call").click()
-    await expect(page.locator("#state")).to_have_text("Listening")
 
 
 @pytest.mark.models
@@ -34,7 +28,7 @@ async def test_a_question_through_the_browsers_own_microphone_is_answered(server
         await page.add_init_script(RECORDER)
         await place_call(page, server.url)
         await expect(page.locator(".you p")).to_have_text("What is the capital of France?")
-        await expect(page.locator(".agent .played")).to_contain_text("Paris")
+        await expect(page.locator(".agent .played")).to_contain_text(["Paris"])
         await expect(page.locator(".legend")).to_contain_text("End of turn")
         await expect(page.locator("#state")).to_have_text("Listening")
         assert "paris" in await heard_by(page, tmp_path)
@@ -49,13 +43,13 @@ async def test_speaking_cuts_the_answer_off_and_is_answered(server, tmp_path):
         await place_call(page, server.url)
         await speak(page, story)
         await expect(page.locator("#state")).to_have_text("Speaking")
-        await expect(page.locator(".played")).not_to_be_empty()
+        await expect(page.locator(".played").first).not_to_be_empty()
         await speak(page, question)
         await expect(page.locator(".cut .cut-mark")).to_have_text("interrupted")
         await expect(page.locator(".you p").last).to_contain_text("capital of France")
-        await expect(page.locator(".agent:not(.cut) .played")).not_to_be_empty()
+        await expect(page.locator(".agent:not(.cut) .played").first).not_to_be_empty()
         await expect(page.locator("#state")).to_have_text("Listening")
-        answer = words(await page.locator(".agent:not(.cut) .played").inner_text())
+        answer = words(await page.locator(".agent:not(.cut) .text").inner_text())
         heard = (await heard_by(page, tmp_path)).split()
     # What a small model says after a cut-off story varies, so the page's own text is the measure.
     assert sum(word in heard for word in answer) > 0.6 * len(answer)
@@ -142,7 +136,7 @@ async def test_typing_needs_no_microphone_and_text_stays_text_on_a_phone(app, mo
         models.llm.script = [LlmError("The LLM is down.")]
         await page.get_by_label("Message").fill("Again")
         await page.keyboard.press("Enter")
-        await expect(page.get_by_role("alert")).to_have_text("The LLM is down.")
+        await expect(page.get_by_role("alert")).to_contain_text("model did not answer")
         await expect(page.locator("#state")).to_have_text("Text only")
 
 
@@ -166,8 +160,10 @@ async def test_lost_refused_and_failed_connections_are_explained(app, models):
         alert, button = page.get_by_role("alert"), page.get_by_role("button", name="Call")
         await page.add_init_script(HARNESS)
         await place_call(page, app.url)
-        await app.registry.close()
+        for call in app.registry.calls.values():
+            call.end("it failed, with no notice to the caller")
         await expect(alert).to_contain_text("connection to the server was lost")
+        await app.registry.close()
         await button.click()
         await expect(alert).to_contain_text("loading its models")
         app.registry.set_ready(models)
@@ -199,22 +195,6 @@ async def test_another_site_can_import_the_module(start_app):
             }));
         }"""
         assert await page.evaluate(script, app.url) == ["Hello", "speaking"]
-
-
-async def test_a_server_with_a_key_says_so_and_takes_it_from_a_link(start_app):
-    app = await start_app(keys=["sesame"])
-    async with open_page() as page:
-        await page.goto(app.url)
-        await expect(page.locator("#problem")).to_contain_text("needs a key")
-        await page.goto(f"{app.url}/#key=sesame")
-        await expect(page.locator("#voice")).to_be_enabled()
-        assert "sesame" not in page.url
-        await page.get_by_role("button", name="Call").click()
-        await expect(page.locator("#state")).to_have_text("Listening")
-        await page.get_by_role("tab", name="Speak").click()
-        await page.locator("textarea").fill("Hello there.")
-        await page.keyboard.press("Control+Enter")
-        await expect(page.locator("#first-audio")).to_contain_text("ms")
 
 
 async def test_the_status_tab_shows_the_servers_percentiles(app):

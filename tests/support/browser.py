@@ -24,7 +24,7 @@ const hum = new ConstantSourceNode(context, {offset: 0});
 hum.connect(microphone); hum.start();
 const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
 navigator.mediaDevices.getUserMedia = async (wish) => {
-  await open(wish); await context.resume(); return microphone.stream;
+  await open(wish); await context.resume(); return microphone.stream.clone();
 };
 window.speak = (samples) => {
   const buffer = context.createBuffer(1, samples.length, 24000);
@@ -90,4 +90,4 @@ async def open_page(microphone=None, allowed=True, flags=(), hosts=(), **context
             yield page
         finally:
             await browser.close()
-        assert not crashes
+        assert not crashes, [crash.stack for crash in crashes]
