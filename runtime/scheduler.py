@@ -14,7 +14,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from .hardware import INFERENCE_NICENESS, cores, lower_priority
 
-MAX_HUNG_THREADS = 4
 URGENT_S = 1.2  # A job that is due within this time is urgent. With less, speech runs dry.
 MAX_BLOCKING_S = 2.0  # A job that has run this long, and may have hung, holds no other back.
 # An urgent job's successor comes by way of the event loop, so other work waits this long for it.
@@ -44,8 +43,7 @@ class Scheduler:
     """
 
     def __init__(self, name: str, niceness: int = INFERENCE_NICENESS) -> None:
-        self._niceness = niceness
-        self._name, self._hung_threads = name, list[threading.Thread]()
+        self._name, self._niceness = name, niceness
         self._queue: list[_Entry] = []
         self._announced: list[float] = []
         self._arrival = itertools.count()
@@ -108,12 +106,11 @@ class Scheduler:
                 return True
             return bool(queue) and queue[0].deadline < entry.deadline
 
-    def abandon_running_job(self) -> None:
-        """Start a new worker thread, because the running job has hung and cannot be stopped."""
-        self._hung_threads = [thread for thread in self._hung_threads if thread.is_alive()]
-        if len(self._hung_threads) < MAX_HUNG_THREADS:
-            self._hung_threads.append(self._thread)
-            self._start_worker()
+    def abandon_running_job(self) -> threading.Thread:
+        """Go on with a new worker thread. Return the old one, which ends when its job does."""
+        abandoned = self._thread
+        self._start_worker()
+        return abandoned
 
     def close(self) -> None:
         """Stop after the job that is running."""

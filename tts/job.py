@@ -9,18 +9,24 @@ from typing import Any, cast
 import numpy as np
 
 from ..runtime.scheduler import Scheduler
+from .hangs import Hangs
 from .voice import Audio, Phrase, Voice, VoiceError
 
 AudioBlocks = AsyncGenerator[Audio, None]
+
+# After a stall of the event loop, a timer can run before the audio that came meanwhile is read.
+GRACE_S = 0.1
 
 
 class SynthesisJob:
     """Synthesises one phrase without pausing, so that a slow listener never blocks the voice."""
 
-    def __init__(self, voice: Voice, phrase: Phrase, timeout_s: float, max_s: float) -> None:
+    def __init__(
+        self, voice: Voice, phrase: Phrase, hangs: Hangs, timeout_s: float, max_s: float
+    ) -> None:
         """`timeout_s` bounds each block's wait. `max_s` stops a voice that babbles endlessly."""
         self._voice, self._phrase, self._timeout_s, self._max_s = voice, phrase, timeout_s, max_s
-        self._loop = asyncio.get_running_loop()
+        self._loop, self._hangs = asyncio.get_running_loop(), hangs
         self._results: asyncio.Queue[Audio | Exception | None] = asyncio.Queue()
         self._thread: Scheduler | None = None
         self._began, self._wanted = 0.0, True
@@ -31,7 +37,7 @@ class SynthesisJob:
         self._thread = thread
         work = thread.run(self._on_thread, deadline) if thread else self._on_loop()
         task = asyncio.create_task(work)
-        too_busy = VoiceError(f"The voice {self._voice.name} is too busy.")
+        too_busy = self._hangs.too_busy()
         self._watchdog = busy = self._loop.call_later(wait_s, self._results.put_nowait, too_busy)
         try:
             while (item := await self._results.get()) is not None:
@@ -51,6 +57,7 @@ class SynthesisJob:
         call_on_loop(self._start)
         failure = None
         try:
+            self._hangs.require_a_thread()
             blocks: Any = self._voice.synthesize(self._phrase)
             # A voice may return a list or a plain iterator, which has nothing to close.
             with closing(blocks) if hasattr(blocks, "close") else nullcontext():
@@ -116,10 +123,13 @@ class SynthesisJob:
     def _reset_watchdog(self) -> None:
         """Restart the timeout. It outlives the listener, because the next job needs the thread."""
         self._watchdog.cancel()
-        self._watchdog = self._loop.call_later(self._timeout_s, self._on_timeout)
+        self._watchdog = self._loop.call_later(self._timeout_s, self._begin_grace)
+
+    def _begin_grace(self) -> None:
+        self._watchdog = self._loop.call_later(GRACE_S, self._on_timeout)
 
     def _on_timeout(self) -> None:
         self._wanted = False
-        self._results.put_nowait(TimeoutError())
+        self._results.put_nowait(self._hangs.note(self._timeout_s))
         if self._thread:
-            self._thread.abandon_running_job()
+            self._hangs.abandon_job(self._thread)

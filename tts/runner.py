@@ -1,6 +1,5 @@
 """Runs a voice on the right thread, tracks its speed and loudness, and handles hangs."""
 
-import asyncio
 import inspect
 import logging
 import math
@@ -14,17 +13,19 @@ import numpy as np
 from ..runtime.cost import Cost, measured
 from ..runtime.scheduler import Scheduler
 from .growing import NEEDS_WORDS
+from .hangs import Hangs
 from .job import AudioBlocks, SynthesisJob
 from .postprocess import speech_level
+from .step import StepLimits, WatchedStep
 from .text.scripts import SYLLABLE_S, base_language, length, scripts_in
 from .voice import Audio, Phrase, Samples, Voice, VoiceError
 
 log = logging.getLogger(__name__)
 
 TIMEOUT_S = 10.0  # Each block may take this long, plus three times the phrase's expected work.
+SHARED_STEP_S = 2.0  # In place of that, a step may hold up the other voices for this long.
 QUEUE_TIMEOUT_S = 30.0
 WARM_UP_TIMEOUT_S = 600.0  # torch may compile the model.
-HANG_COOLDOWN_S = 30.0  # After a hang, a voice that has a fallback is skipped for this long.
 
 Deadline = Callable[[], float]  # Returns when the next audio is needed, on `time.monotonic()`.
 
@@ -59,7 +60,7 @@ class VoiceRunner:
         self.cost_per_s = Cost()
         """What a second of audio cost at the warm-up."""
         self._thread: Scheduler | None = None
-        self._hang_message, self._skip_until = "", -math.inf
+        self._hangs = Hangs(voice)
 
     @property
     def overdue_s(self) -> float:
@@ -71,7 +72,7 @@ class VoiceRunner:
 
     @property
     def recent_hang(self) -> VoiceError | None:
-        return VoiceError(self._hang_message) if time.monotonic() < self._skip_until else None
+        return self._hangs.recent
 
     def unreadable(self, word: str) -> set[str]:
         return set() if self._scripts is None else scripts_in(word) - self._scripts
@@ -103,9 +104,7 @@ class VoiceRunner:
         except VoiceError:
             raise
         except TimeoutError:
-            self._hang_message = f"The voice {self.voice.name} gave no audio for {timeout_s:.0f} s."
-            self._skip_until = time.monotonic() + HANG_COOLDOWN_S
-            raise VoiceError(self._hang_message) from None
+            raise self._hangs.note(timeout_s) from None
         except Exception as error:
             log.exception("The voice %s raised an exception", self.voice.name)
             message = f"The voice {self.voice.name} failed ({type(error).__name__})."
@@ -123,6 +122,8 @@ class VoiceRunner:
         assert stepper
         steps = cast(Generator[Audio, None, None], self.voice.synthesize(phrase))
         elapsed_s, samples = 0.0, 0
+        share_s = min(timeout_s, timeout_s - TIMEOUT_S + SHARED_STEP_S)
+        limits = StepLimits(QUEUE_TIMEOUT_S + timeout_s, share_s, timeout_s)
 
         def step() -> tuple[Audio | None, float]:
             """Run up to the next result. Steps without one follow at once while they are urgent."""
@@ -134,14 +135,7 @@ class VoiceRunner:
 
         try:
             while True:
-                job = stepper.submit(step, due())
-                try:
-                    async with asyncio.timeout(timeout_s + QUEUE_TIMEOUT_S):
-                        audio, step_s = await asyncio.wrap_future(job)
-                except TimeoutError:
-                    if job.cancel():  # It never began, so the voice has not hung.
-                        raise VoiceError(f"The voice {self.voice.name} is too busy.") from None
-                    raise
+                audio, step_s = await WatchedStep(stepper, self._hangs, limits).run(step, due())
                 elapsed_s += step_s
                 if audio is None:
                     break
@@ -156,7 +150,7 @@ class VoiceRunner:
         if not (self._thread or inspect.isasyncgenfunction(self.voice.synthesize)):
             self._thread = Scheduler(self.voice.name)
         expected_s, parts = self.expected_s(phrase), list[Samples]()
-        job = SynthesisJob(self.voice, phrase, timeout_s, max_s=10 + 4 * expected_s)
+        job = SynthesisJob(self.voice, phrase, self._hangs, timeout_s, 10 + 4 * expected_s)
         async with aclosing(job.run(self._thread, due(), QUEUE_TIMEOUT_S + timeout_s)) as made:
             async for audio in made:
                 parts.append(audio.pcm)

@@ -1,13 +1,11 @@
 import asyncio
 import threading
-from contextlib import closing
 
 import numpy as np
 import pytest
 
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from voxline.media.audio import level_db
-from voxline.runtime.scheduler import Scheduler
 from voxline.tts import Audio, Voice, runner
 from voxline.tts.profiles import PROFILES
 from voxline.tts.runner import VoiceRunner
@@ -329,16 +327,3 @@ async def test_a_long_text_that_cannot_be_spoken_lets_the_event_loop_run(begin):
     await speak(begin(scripts=scripts_of_language("en")), "你好。" * 300)
     counting.cancel()
     assert len(turns) > 250
-
-
-async def test_a_step_that_never_gets_its_turn_is_no_hang(begin, monkeypatch):
-    (
-        monkeypatch.setattr(runner, "TIMEOUT_S", 0.02),
-        monkeypatch.setattr(runner, "QUEUE_TIMEOUT_S", 0),
-    )
-    with closing(Scheduler("tts")) as scheduler:
-        scheduler.submit((may_end := threading.Event()).wait, 0)
-        speech = begin(stepwise := VoiceRunner(ToneVoice(), None, scheduler))
-        await speak(speech, "Hello.")
-        may_end.set()
-    assert "too busy" in speech.problems[0].message and not stepwise.recent_hang

@@ -7,13 +7,21 @@ from difflib import SequenceMatcher
 
 from piper.phonemize_espeak import EspeakPhonemizer
 
+from ..voice import VoiceError
+
+LOCK_TIMEOUT_S = 5.0  # A phrase takes milliseconds, so a longer wait means that eSpeak has hung.
+
 _lock = threading.Lock()  # eSpeak keeps its voice and its buffers in globals.
 _espeak = functools.cache(EspeakPhonemizer)
 
 
 def phonemize(text: str, espeak_voice: str) -> str:
-    with _lock:
+    if not _lock.acquire(timeout=LOCK_TIMEOUT_S):
+        raise VoiceError("eSpeak, which reads the text for this voice, has hung.")
+    try:
         sentences = _espeak().phonemize(espeak_voice, text)
+    finally:
+        _lock.release()
     return " ".join("".join(sentence) for sentence in sentences)
 
 
