@@ -26,7 +26,7 @@ class PhraseRenderer:
         self._stretch = 1 if voice.takes_speed else phrase.speed
         style = phrase.style if voice.takes_style else None
         self._phrase = replace(phrase, speed=phrase.speed / self._stretch, style=style)
-        tail_s = STREAMED_TAIL_S if voice.streams else TAIL_S
+        tail_s = (STREAMED_TAIL_S if voice.streams else TAIL_S) / max(1, phrase.speed)
         self.post = PostProcessor(voice.rate, rate, self._stretch, tail_s)
         self.post.gain = 1 if runner.is_stepwise else gain_for(runner.level)
         self._expected_s, self._made_s = runner.expected_s(phrase), 0.0

@@ -40,6 +40,11 @@ class SpeechOptions:
     speed: float = 1.0
     style: str | None = None
 
+    @property
+    def rtf(self) -> float:
+        """The voice's real-time factor at this speed. Audio is made whole, and then stretched."""
+        return self.runner.rtf * (1 if self.runner.voice.takes_speed else self.speed)
+
 
 @dataclass(frozen=True)
 class Word:
@@ -104,7 +109,7 @@ class SpeechStream:
         runner, profile = self._options.runner, self._options.profile
         if runner.is_stepwise:
             return STEPWISE_LOOK_AHEAD_S + profile.buffer_s
-        whole_s = runner.rtf * OVERRUN * profile.chunk * SYLLABLE_S / self._options.speed
+        whole_s = self._options.rtf * OVERRUN * profile.chunk * SYLLABLE_S / self._options.speed
         wait_s = runner.first_audio_s if runner.voice.streams else whole_s
         return min(LOOK_AHEAD_S + profile.buffer_s + 1.5 * wait_s, 30)
 
@@ -145,8 +150,7 @@ class SpeechStream:
             self._report_once(Problem("nothing_to_say", "The text has nothing that can be spoken."))
 
     async def _next_chunk(self, mid_clause: bool) -> Chunk | None:
-        runner = self._options.runner
-        is_able = joins_phrases(runner.voice) and runner.rtf < MID_CLAUSE_RTF
+        is_able = joins_phrases(self._options.runner.voice) and self._options.rtf < MID_CLAUSE_RTF
         is_wanted = mid_clause and self._options.profile.starts_mid_clause
         fits: Fits | None = self._fits if is_able and is_wanted else None
         chunk = await self._feed.next_chunk(self._ahead_s, fits)
@@ -160,12 +164,12 @@ class SpeechStream:
     async def _buffered(self, pieces: Pieces) -> Pieces:
         """Hold back a chunk's start until the rest can follow without a gap. With a voice that is
         slower than real time, the waits then fall between chunks and never inside a word."""
-        runner, held, held_s, flowing = self._options.runner, list[Piece](), 0.0, False
+        held, held_s, flowing = list[Piece](), 0.0, False
         async with aclosing(pieces):
             async for piece in pieces:
                 held.append(piece)
                 held_s += len(piece.pcm) / self._rate
-                lag_s = self._left_s * max(0, 1.2 * runner.rtf - 1)
+                lag_s = self._left_s * max(0, 1.2 * self._options.rtf - 1)
                 needed_s = self._options.profile.buffer_s + lag_s
                 if flowing := flowing or self._ahead_s() + held_s >= needed_s:
                     while held:

@@ -34,7 +34,7 @@ class KokoroVoice(Voice):
     """An English or Mandarin Kokoro voice. It returns each phrase whole."""
 
     rate = 24_000
-    takes_speed = True
+    takes_speed = False  # The model's own control is inexact, and swallows words at 2.
 
     def __init__(self, voice: str, model: str = REPOSITORY) -> None:
         """`voice` is a name in `model`'s `voices/` folder, or the path of such a file."""
@@ -71,7 +71,7 @@ class KokoroVoice(Voice):
         if len(ids) > MAX_PHONEMES:
             raise PhraseTooLongError
         style = self._styles[len(ids) - 1]
-        durations, pitch, features = model.encode(ids, style, phrase.speed)
+        durations, pitch, features = model.encode(ids, style)
         yield Audio(np.zeros(0, np.float32))  # This lets the job be cancelled before the vocoder.
         pcm, skipped_s = model.vocode(pitch, features, style)
         starts = (np.cumsum(durations) - EARLY_FRAMES) * FRAME_S - skipped_s
@@ -89,9 +89,9 @@ class _Model:
         self._encoder = open_session(folder / "encoder.onnx", min(4, cores()), DEVICE.get())
         self._vocoder = open_session(folder / "vocoder.onnx", min(4, cores()), DEVICE.get())
 
-    def encode(self, ids: list[int], style: Samples, speed: float) -> list[np.ndarray]:
+    def encode(self, ids: list[int], style: Samples) -> list[np.ndarray]:
         """Return each id's duration in frames, then pitch and features at two steps a frame."""
-        inputs = {"input_ids": np.array([[0, *ids, 0]]), "speed": np.array([speed], np.float32)}
+        inputs = {"input_ids": np.array([[0, *ids, 0]]), "speed": np.ones(1, np.float32)}
         return cast(list[np.ndarray], self._encoder.run(None, {**inputs, "style": style}))
 
     def vocode(self, pitch: Samples, features: Samples, style: Samples) -> tuple[Samples, float]:

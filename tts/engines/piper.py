@@ -53,7 +53,10 @@ def find_voice(voice: str) -> Path:
 class PiperVoice(Voice):
     """A streaming Piper voice. The constructor loads it and warms it up."""
 
-    streams = takes_speed = True
+    streams = True
+    # The model's own control rounds each phoneme up to whole frames, so that 2 is only 1.65 times
+    # as fast. Time-stretching is exact, and at the same rate easier to understand.
+    takes_speed = False
 
     def __init__(self, voice: str, speaker: str = "") -> None:
         """`speaker` is a name or a number, for a voice that has several speakers."""
@@ -93,7 +96,6 @@ class PiperVoice(Voice):
             if not (is_growing or any(map(str.isalpha, part.phonemes))):
                 return
             inputs, first_ids = self.inputs(part.phonemes)
-            inputs["scales"] = inputs["scales"] / np.array([1, phrase.speed, 1], np.float32)
             first_id = first_ids[part.spans[part.start][0]] if word_times else 0
             end_id = first_ids[part.spans[part.end][0]] if part.end < len(part.words) else None
             starts = (rendering.encode(inputs, first_id)[first_ids] / self.rate).tolist()

@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 
 from support.kokoro import voice_folder
-from support.speech import transcribe, transcribe_mandarin
+from support.speech import assert_says, transcribe, transcribe_mandarin
 from voxline.media.audio import level_db
 from voxline.runtime.models.files import ModelError, locate
 from voxline.tts.engines import kokoro, kokoro_split
@@ -50,11 +50,12 @@ async def test_english_words_inside_mandarin_are_spoken():
     assert re.search("(google|谷歌)和(facebook|脸书)", heard)
 
 
-async def test_speed_is_the_models_own():
+async def test_twice_the_speed_takes_half_the_time_and_is_understood():
     (slow, _), (fast, _) = [
-        await speak("af_heart", "Good morning to you all.", speed=s) for s in (1, 1.5)
+        await speak("af_heart", "Good morning to you all.", speed=s) for s in (1, 2)
     ]
-    assert len(slow) / len(fast) == pytest.approx(1.5, abs=0.25)
+    assert len(slow) / len(fast) == pytest.approx(2, rel=0.05)
+    assert_says(fast, "Good morning to you all.", 24_000)
 
 
 def test_leaving_the_silence_out_changes_the_speech_little():
@@ -66,7 +67,7 @@ def test_leaving_the_silence_out_changes_the_speech_little():
     style, path = voice._styles[len(ids) - 1], locate(kokoro.REPOSITORY, ["onnx/model.onnx"])
     inputs = {"input_ids": [[0, *ids, 0]], "style": style, "speed": np.ones(1, "f")}
     whole = onnxruntime.InferenceSession(path / "onnx/model.onnx").run(None, inputs)[0].ravel()
-    pcm, skipped_s = voice._model.vocode(*voice._model.encode(ids, style, 1)[1:], style)
+    pcm, skipped_s = voice._model.vocode(*voice._model.encode(ids, style)[1:], style)
     kept = whole[round(skipped_s * 24_000) :][: len(pcm)]
     assert len(pcm) < 0.8 * len(whole) and np.sum(kept**2) > 0.9999 * np.sum(whole**2)
     levels = np.array([[level_db(f) for f in one.reshape(-1, 300)] for one in (kept, pcm)])
