@@ -89,7 +89,7 @@ class Service:
         self.is_loading = True
         models = await in_thread(partial(load_models, self._settings, self._agent), "loading")
         try:
-            await models.voices.warm_up()
+            await models.warm_up(self.registry.agent.agent.instructions)
             self.is_loading = False
             yield models
         finally:
@@ -100,13 +100,14 @@ class Service:
         """Take calls inside this block. Raises ListenError or ModelError."""
         async with media_port(self.network), self.loaded() as models:
             estimate = await self._estimate_capacity(models)
-            watching = asyncio.create_task(self.registry.load.watch(models, self.registry.metrics))
+            registry, packages = self.registry, _packages_of(self.registry.agent.agent)
+            watching = asyncio.create_task(registry.load.watch(models, registry.metrics, packages))
             try:
-                self.registry.set_ready(models, estimate)
+                registry.set_ready(models, estimate)
                 yield
             finally:
                 watching.cancel()
-                await self.registry.close()
+                await registry.close()
 
     async def _estimate_capacity(self, models: Models) -> int:
         if given := self.registry.limits.max_calls:
@@ -166,13 +167,20 @@ def _prepare(
     if models.no_speculate:
         agent = replace(as_agent(agent), speculate=False)
     prepared = PreparedAgent(agent, models.language)
-    if len(prepared.agent.greeting or "") > MAX_TEXT_CHARS:
-        raise ValueError(f"A greeting may have {MAX_TEXT_CHARS} characters at most.")
+    texts = {"A greeting": prepared.agent.greeting, "An apology": prepared.agent.apology}
+    for what, text in texts.items():
+        if len(text or "") > MAX_TEXT_CHARS:
+            raise ValueError(f"{what} may have {MAX_TEXT_CHARS} characters at most.")
     if prepared.tools and not models.llm_url:
         raise ValueError("The local LLM can't call tools: give --llm-url and --llm-model.")
     if transcribes and models.llm_model == "none" and not prepared.agent.respond:
         raise ValueError("With --llm-model none, the agent needs a `respond` of its own.")
     return prepared
+
+
+def _packages_of(agent: Agent) -> set[str]:
+    functions = filter(None, [agent.respond, agent.on_call, *agent.tools])
+    return {str(getattr(one, "__module__", None)).partition(".")[0] for one in functions}
 
 
 def _router(url: str | None, slot: WorkerSlot | None) -> CallRouter | None:

@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
 from ...agent.models import Models
+from ...runtime.stalls import StallWatch
 from ..http.errors import HttpError
 from .metrics import Metrics
 
@@ -39,13 +40,15 @@ class LoadMonitor:
     def reset(self) -> None:
         self._was_late.extend([False] * SAMPLES)
 
-    async def watch(self, models: Models, metrics: Metrics) -> NoReturn:
-        while True:
-            due = time.monotonic() + SAMPLE_EVERY_S
-            await asyncio.sleep(SAMPLE_EVERY_S)
-            lag_s = max(0, time.monotonic() - due)
-            metrics.time("loop_lag", 1000 * lag_s)
-            self.sample(lag_s, models)
+    async def watch(self, models: Models, metrics: Metrics, packages: Collection[str]) -> NoReturn:
+        """Sample the load, and log what blocks the loop. `packages` hold the agent's code."""
+        with StallWatch(packages) as stalls:
+            while True:
+                stalls.expect(due := time.monotonic() + SAMPLE_EVERY_S)
+                await asyncio.sleep(SAMPLE_EVERY_S)
+                lag_s = max(0, time.monotonic() - due)
+                metrics.time("loop_lag", 1000 * lag_s)
+                self.sample(lag_s, models)
 
 
 class SpeechSlots:
