@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import json
 import logging
+import math
 import os
 import secrets
 import tempfile
@@ -29,6 +30,9 @@ log = logging.getLogger(__name__)
 
 POLL_EVERY_S, POLL_TIMEOUT_S = 0.5, 2.0
 STUCK_S = 30.0  # A worker that has not answered for this long is killed.
+# A replacement is killed if it is not ready within this time, or within a few times the first
+# start's. It allows for a remote LLM, which a worker waits for.
+LOAD_S, LOAD_MARGIN = 300.0, 3
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 30.0
 STABLE_AFTER_S = 60.0  # After a shorter run, the wait for the next start doubles.
 
@@ -62,8 +66,9 @@ class Worker:
             ):
                 return await answer.json()
 
-    async def watch(self, on_ready: Callable[[], None]) -> NoReturn:
-        answered_at = 0.0
+    async def watch(self, on_ready: Callable[[], None], load_s: float) -> NoReturn:
+        """Kill the process if it is not ready within `load_s`, or later stops answering."""
+        began = answered_at = time.monotonic()
         while True:
             ready, now = await self.ask("ready"), time.monotonic()
             if ready is None and _is_out_of_files():  # The poll failed here, not in the worker.
@@ -74,8 +79,10 @@ class Worker:
                 on_ready()
             if self.ready_at and now > answered_at + STUCK_S:
                 log.error("Worker %d has not answered for %g s", self.slot.index, STUCK_S)
-                with contextlib.suppress(ProcessLookupError):
-                    self.process.kill()
+                self._kill()
+            elif not self.ready_at and now > began + load_s:
+                log.error("Worker %d has not become ready in %.0f s", self.slot.index, load_s)
+                self._kill()
             await asyncio.sleep(POLL_EVERY_S)
 
     async def stop(self) -> None:
@@ -84,8 +91,12 @@ class Worker:
         try:
             await asyncio.wait_for(self.process.wait(), STOP_S)
         except TimeoutError:
-            self.process.kill()
+            self._kill()
             await self.process.wait()
+
+    def _kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            self.process.kill()
 
 
 class Supervisor:
@@ -96,15 +107,18 @@ class Supervisor:
         self.workers: dict[int, Worker] = {}
         self.replaced = 0
         self._has_started, self._is_draining = False, False
+        self._load_s = math.inf  # The first workers may have to download the models.
         self._from_exited: Snapshot = []
         self._collecting = asyncio.Lock()
 
     async def run(self, on_ready: Callable[[], None]) -> None:
         """Run until cancelled. Raises ListenError if a worker fails before all have been ready."""
+        began = time.monotonic()
 
         def note_ready() -> None:
             if not self._has_started and len(self.ready) == self._count:
                 self._has_started = True
+                self._load_s = max(LOAD_S, LOAD_MARGIN * (time.monotonic() - began))
                 on_ready()
 
         with _private_folder() as folder:
@@ -174,7 +188,7 @@ class Supervisor:
         line = json.dumps({"slot": asdict(slot), "flags": self._flags})
         process.stdin.write(f"{line}\n".encode())
         log.info("Worker %d is process %d", slot.index, process.pid)
-        status = await first_of(process.wait(), worker.watch(on_ready))
+        status = await first_of(process.wait(), worker.watch(on_ready, self._load_s))
         process.stdin.close()
         del self.workers[slot.index]
         self._from_exited = add_up([self._from_exited, without_gauges(worker.snapshot)])

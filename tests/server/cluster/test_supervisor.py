@@ -13,11 +13,13 @@ from support.calls import WAIT_S
 from voxline.server.cluster import supervisor as supervisor_module
 from voxline.server.cluster.supervisor import Supervisor
 
-# It says that it is ready, unless a file tells it to fail.
+# It says that it is ready, unless a file tells it to fail or to hang.
 WORKER = """
 import json, os, socket, sys, threading
 told = json.loads(sys.stdin.readline())
 if os.path.exists(told["flags"]["broken"]):
+    if open(told["flags"]["broken"]).read() == "hang":
+        sys.stdin.read()
     sys.exit(3)
 threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0))).start()
 server = socket.socket(socket.AF_UNIX)
@@ -42,6 +44,7 @@ async def until(condition):
 @pytest.fixture
 async def supervisor(tmp_path, monkeypatch):
     monkeypatch.setattr(supervisor_module, "POLL_EVERY_S", 0.05)
+    monkeypatch.setattr(supervisor_module, "LOAD_S", 2)
     options = {"broken": str(tmp_path / "broken")}
     supervisor, ready = Supervisor(1, [sys.executable, "-c", WORKER], options), asyncio.Event()
     running = asyncio.create_task(supervisor.run(ready.set))
@@ -72,6 +75,16 @@ async def test_a_stuck_worker_gets_no_calls_and_is_replaced(supervisor, monkeypa
     monkeypatch.setattr(supervisor_module, "STUCK_S", 1)
     await until(lambda: supervisor.ready)
     assert stuck.process.returncode == -signal.SIGKILL and supervisor.replaced == 1
+
+
+@pytest.mark.logs_error("has not become ready", "ended, and is replaced")
+async def test_a_replacement_that_hangs_while_loading_is_replaced(supervisor, tmp_path, caplog):
+    (tmp_path / "broken").write_text("hang")
+    supervisor.workers[0].process.kill()
+    await until(lambda: "Worker 0 has not become ready" in caplog.text)
+    (tmp_path / "broken").unlink()
+    await until(lambda: supervisor.ready)
+    assert supervisor.replaced >= 2
 
 
 async def test_a_supervisor_that_is_out_of_files_does_not_blame_its_workers(
