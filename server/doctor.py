@@ -153,7 +153,7 @@ async def _ice(server: Json) -> str:
     except stun.TransactionFailed as error:
         advice = "VOXLINE_TURN_SECRET must be its static-auth-secret."
         raise ConnectionError(f"It refused ({error}). {advice}") from None
-    except (OSError, ValueError, LookupError, stun.TransactionError):
+    except (OSError, ValueError, stun.TransactionError):
         raise ConnectionError("It gave no answer. Is it running, and its port open?") from None
     with contextlib.closing(relay):
         return f"It takes our credentials, and relays from {relay.get_extra_info('sockname')[0]}."
@@ -167,7 +167,9 @@ async def _seen_as(host: str, port: int) -> str:
         asking.connect(address)
         asking.send(bytes(stun.Message(stun.Method.BINDING, stun.Class.REQUEST)))
         answer = stun.parse_message(await loop.sock_recv(asking, 2048))
-    return answer.attributes["XOR-MAPPED-ADDRESS"][0]
+    if not (seen := answer.attributes.get("XOR-MAPPED-ADDRESS")):
+        raise ValueError("The answer holds no address.")
+    return seen[0]
 
 
 async def _stt(stt: Stt) -> str:

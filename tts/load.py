@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium")
 MANDARIN_VOICES = ("zh_CN-huayan-medium", "kokoro:zf_xiaoxiao")  # The first that loads is used.
+_EXTRAS = "kokoro", "voxcpm", "chattts"
 
 
 def load_voices(
@@ -68,6 +69,8 @@ def _load(voice: str | Voice, language: str | None, scheduler: Scheduler) -> Voi
     try:
         runner = _load_engine(spec, scheduler)
     except ImportError as error:
+        if spec.engine not in _EXTRAS or (error.name or "").startswith("voxline"):
+            raise
         extra = f"the extra voxline[{spec.engine}]: pip install '.[{spec.engine}]' in a checkout"
         raise ModelError(f"{error.name or error} is missing. Install {extra}.") from error
     runner.voice.name = name or runner.voice.name

@@ -86,6 +86,14 @@ class Bridge:
         self._has_joined.set()
 
     async def _run(self) -> str:
+        try:
+            return await self._stay()
+        except Exception:
+            message = f"{self.room.name}: a fault in Voxline ended the call. See the server's log."
+            self.failure = HttpError(500, "internal_error", message)
+            raise
+
+    async def _stay(self) -> str:
         give_up_at, wait_s = 0.0, FIRST_RETRY_S
         while True:
             try:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Any, NoReturn
 
@@ -12,12 +11,12 @@ from yarl import URL
 from ...runtime.tasks import first_of
 from ..http.messages import Json, new_id
 from .bridge import LEAVE_TIMEOUT_S, REQUEST_TIMEOUT_S, SfuError, unreachable
+from .janus_messages import checked, created_id, not_janus, parse_messages, plugin_data
 
 KEEPALIVE_S = 5.0  # Janus allows 60 by default. This also finds out that it has gone.
 POLL_TIMEOUT_S = 40.0  # It answers an idle poll after 30.
 MAX_MESSAGE_BYTES = 4 * 2**20  # A large room's list of participants.
 MAX_WAITING_EVENTS = 1024
-_UNAUTHORIZED = (403, 405)
 _Work = Callable[["Handle"], Coroutine[Any, Any, NoReturn]]
 
 
@@ -43,7 +42,7 @@ class Handle:
         data = plugin_data(answer)
         if "error_code" in data:
             raise PluginError(data["error_code"], data.get("error"))
-        return data, answer.get("jsep", {}).get("sdp", "")
+        return data, answer["jsep"].get("sdp", "")
 
 
 class Janus:
@@ -60,18 +59,17 @@ class Janus:
         """Run `work` on a `plugin` handle in a new session, until either fails. Raises SfuError."""
         async with aiohttp.ClientSession() as self._http:
             try:
-                with _translating_errors():
-                    if self._url.scheme in ("ws", "wss"):
-                        await self._open_socket()
-                    await first_of(self._receive(), self._in_session(plugin, work))
-                    raise unreachable()
+                if self._url.scheme in ("ws", "wss"):
+                    await self._open_socket()
+                await first_of(self._receive(), self._in_session(plugin, work))
+                raise unreachable()
             finally:
                 await self._leave()
 
     @contextlib.asynccontextmanager
     async def attached(self, plugin: str) -> AsyncIterator[Handle]:
         attached = await self.ask({"janus": "attach", "plugin": f"janus.plugin.{plugin}"})
-        handle = Handle(self, attached["data"]["id"])
+        handle = Handle(self, created_id(attached))
         self._handles[handle.id] = handle
         try:
             yield handle
@@ -89,15 +87,16 @@ class Janus:
             with _translating_errors():
                 async with asyncio.timeout(REQUEST_TIMEOUT_S):
                     await self._send({**message, "transaction": transaction}, handle_id)
-                    return _checked(await answered)
+                    return checked(await answered)
         finally:
             del self._pending[transaction]
 
     async def _open_socket(self) -> None:
-        async with asyncio.timeout(REQUEST_TIMEOUT_S):
-            self._socket = await self._http.ws_connect(
-                self._url, protocols=["janus-protocol"], max_msg_size=MAX_MESSAGE_BYTES
-            )
+        with _translating_errors():
+            async with asyncio.timeout(REQUEST_TIMEOUT_S):
+                self._socket = await self._http.ws_connect(
+                    self._url, protocols=["janus-protocol"], max_msg_size=MAX_MESSAGE_BYTES
+                )
 
     async def _in_session(self, plugin: str, work: _Work) -> None:
         async def keep_alive() -> NoReturn:
@@ -105,7 +104,7 @@ class Janus:
                 await asyncio.sleep(KEEPALIVE_S)
                 await self.ask({"janus": "keepalive"})
 
-        self._session_id = (await self.ask({"janus": "create"}))["data"]["id"]
+        self._session_id = created_id(await self.ask({"janus": "create"}))
         self._has_session.set()
         async with self.attached(plugin) as handle:
             await first_of(keep_alive(), work(handle))
@@ -118,36 +117,40 @@ class Janus:
         else:
             url = self._url.joinpath(*map(str, ids.values()))
             async with self._http.post(url, json=message | self._keys) as response:
-                self._dispatch(await _json(response))
+                self._dispatch(await _body(response))
 
     async def _receive(self) -> None:
         if self._socket:
             async for message in self._socket:
                 if message.type != aiohttp.WSMsgType.TEXT:
                     return
-                self._dispatch(message.json())
+                self._dispatch(message.data)
             return
         await self._has_session.wait()
         url, query = self._url / str(self._session_id), {"maxev": "16", **self._keys}
         while True:
-            async with asyncio.timeout(POLL_TIMEOUT_S), self._http.get(url, params=query) as polled:
-                events = await _json(polled)
-            for event in events if isinstance(events, list) else [events]:
-                self._dispatch(event)
+            with _translating_errors():
+                async with asyncio.timeout(POLL_TIMEOUT_S):
+                    async with self._http.get(url, params=query) as polled:
+                        self._dispatch(await _body(polled))
 
-    def _dispatch(self, message: Json) -> None:
-        asked, answered = self._pending.get(message.get("transaction", ""), ("", None))
+    def _dispatch(self, received: str | bytes) -> None:
+        for message in parse_messages(received):
+            self._route(message)
+
+    def _route(self, message: Json) -> None:
+        asked, answered = self._pending.get(message["transaction"], ("", None))
         if answered and not answered.done():
             if not (asked == "message" and message["janus"] == "ack"):  # The real answer follows.
                 answered.set_result(message)
-        elif handle := self._handles.get(message.get("sender", 0)):
+        elif handle := self._handles.get(message["sender"]):
             if handle.events.full():
                 raise SfuError("sfu_refused", "Janus sent more events than could be handled.")
             handle.events.put_nowait(message)
         elif message["janus"] == "timeout":
             raise SfuError("sfu_unreachable", "Janus let the session expire.")
-        elif not message.get("transaction"):
-            _checked(message)
+        elif not message["transaction"]:
+            checked(message)
 
     async def _leave(self) -> None:
         """Destroy the session, or the agent would seem to be in the room until it expired."""
@@ -157,35 +160,23 @@ class Janus:
                     await self._send({"janus": "destroy", "transaction": new_id("tx")})
 
 
-def plugin_data(message: Json) -> Json:
-    return message.get("plugindata", {}).get("data", {})
-
-
-def _checked(message: Json) -> Json:
-    if message["janus"] != "error":
-        return message
-    if message["error"].get("code") in _UNAUTHORIZED:
-        raise SfuError("sfu_unauthorized", "Janus refused the token or the API secret.")
-    raise SfuError("sfu_refused", f"Janus says {message['error'].get('reason')!r:.200}.")
-
-
-async def _json(response: aiohttp.ClientResponse) -> Any:
+async def _body(response: aiohttp.ClientResponse) -> bytes:
     if not response.ok:
         raise SfuError("sfu_refused", f"HTTP {response.status}. Is that the URL of Janus's API?")
     body = b""
     while block := await response.content.read(MAX_MESSAGE_BYTES - len(body)):
         body += block
-    return json.loads(body)
+    return body
 
 
 @contextlib.contextmanager
 def _translating_errors() -> Iterator[None]:
-    """Raise each failure as an SfuError, since aiohttp's messages can quote the token."""
+    """Raise a network's failure as an SfuError, since aiohttp's messages can quote the token."""
     try:
         yield
     except TimeoutError:
         raise SfuError("sfu_unreachable", "Janus did not answer in time.") from None
-    except (aiohttp.WSServerHandshakeError, ValueError, LookupError, TypeError, AttributeError):
-        raise SfuError("sfu_refused", "the answer is not Janus's. Check the URL.") from None
+    except aiohttp.WSServerHandshakeError:
+        raise not_janus() from None
     except (aiohttp.ClientError, OSError):
         raise unreachable() from None

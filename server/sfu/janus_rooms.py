@@ -16,7 +16,8 @@ from ..calls.call import ActiveCall
 from ..http.messages import Json
 from ..transports.rtp_audio import RtpAudio
 from .bridge import RemovedFromRoomError, SfuError, stay_connected
-from .janus import Handle, Janus, PluginError, plugin_data
+from .janus import Handle, Janus, PluginError
+from .janus_messages import plugin_data
 
 log = logging.getLogger(__name__)
 

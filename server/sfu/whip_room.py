@@ -42,8 +42,9 @@ class WhipEndpoint:
     async def session(self, http: aiohttp.ClientSession, peer: Peer) -> AsyncIterator[bool]:
         """Connect `peer` inside this block. Yield False if a WHEP stream is not there yet."""
         key = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        offer = await peer.offer()
         try:
-            response, body = await self._post(http, await peer.offer(), key)
+            response, body = await self._post(http, offer, key)
         except TimeoutError:
             raise SfuError("sfu_unreachable", f"{self.kind} did not answer in time.") from None
         except (aiohttp.ClientError, OSError, ValueError):

@@ -11,7 +11,9 @@ from sfus import JANUS_HTTP, JANUS_WS, LOCKED_ROOM, PIN, ROOM
 from support.calls import WAIT_S, event
 from support.rooms import gets_an_answer, reaches
 from support.socket_caller import on_socket
-from voxline.server.sfu import janus
+from voxline.server.sfu import janus, janus_rooms
+from voxline.server.sfu.bridge import SfuError
+from voxline.server.sfu.janus_messages import parse_messages
 
 PLUGINS = ["audiobridge", "videoroom"]
 each_way = pytest.mark.parametrize(
@@ -137,3 +139,20 @@ async def test_what_is_not_janus_is_said_not_to_be(bridging, start_app):
     for url in (other.url, f"{other.url}/start", other.url.replace("http", "ws")):
         app = await bridging(f"videoroom:{url}")
         assert "URL" in (await app.send(room=ROOM))["message"]
+
+
+@pytest.mark.logs_error("A task of a call failed")
+async def test_a_fault_of_our_own_is_logged_and_not_blamed_on_the_url(
+    start_sfu, bridging, monkeypatch, caplog
+):
+    start_sfu("janus")
+    monkeypatch.setattr(janus_rooms, "RtpAudio", lambda _: {}["a slip"])
+    error = await (await bridging(f"audiobridge:{JANUS_WS}")).send(room=ROOM)
+    assert error["code"] == "internal_error" and "URL" not in error["message"]
+    assert "KeyError: 'a slip'" in caplog.text
+
+
+@pytest.mark.parametrize("text", ["<html>", "7", "{}", '[{"janus": "error", "error": "no"}]'])
+def test_a_message_of_another_shape_is_not_taken_for_januss(text):
+    with pytest.raises(SfuError, match="Check the URL"):
+        parse_messages(text)
