@@ -1,5 +1,6 @@
 """Sets up the event loop and the log of a process that Voxline owns."""
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import Coroutine
@@ -14,10 +15,12 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     """Run `main` like `asyncio.run`, on uvloop if it is installed."""
     _raise_open_file_limit()
     try:
-        from uvloop import run as run_loop
+        from uvloop import new_event_loop
     except ImportError:
-        from asyncio import run as run_loop
-    return run_loop(main)
+        # Windows' default loop stops reading a UDP socket after one ICMP "port unreachable".
+        new_event_loop = asyncio.SelectorEventLoop
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        return runner.run(main)
 
 
 def _raise_open_file_limit() -> None:
