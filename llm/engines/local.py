@@ -169,7 +169,9 @@ class LocalLlm:
         while len(tokens := self._encode(messages)) > CONTEXT_TOKENS - MAX_TOKENS:
             instructions, *turns = messages
             if len(turns) > 1:
-                messages = [instructions, *turns[len(turns) // 2 :]]
+                # An even number of turns goes, so that the user's is still the first.
+                dropped = min(max(2, len(turns) // 4 * 2), len(turns) - 1)
+                messages = [instructions, *turns[dropped:]]
             elif turns and len(text := turns[0]["content"]) > 200:
                 log.warning("A message is too long for the local model: its start is left out")
                 messages = [instructions, {**turns[0], "content": text[len(text) // 3 :]}]
