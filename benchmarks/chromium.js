@@ -53,8 +53,46 @@ async ({ audibleDb }) => {
   if (call.transport !== "webrtc") throw new Error("The call fell back to a WebSocket.");
   context.createMediaStreamSource(call.speaker).connect(node, 0, 0);
 
+  const transcripts = [];
+  const openTurns = new Set();
+  let repliesPlayed = 0;
+  call.addEventListener("event", ({ detail: { type, item_id: id, transcript } }) => {
+    if (type === "output_audio_buffer.stopped") repliesPlayed++;
+    if (type === "input_audio_buffer.speech_started") openTurns.add(id);
+    if (!/input_audio_transcription.(completed|failed)/.test(type)) return;
+    openTurns.delete(id);
+    transcripts.push(transcript ?? "");
+  });
+
+  const now = () => Date.now() / 1000;
+  const until = async (isDone, timeout) => {
+    const deadline = now() + timeout;
+    while (now() < deadline && !isDone()) await new Promise((done) => setTimeout(done, 50));
+  };
+
   let clip;
   window.bench = {
+    transcripts,
+    transcribeOnly() {
+      const input = { turn_detection: { create_response: false } };
+      call.send({ type: "session.update", session: { audio: { input } } });
+    },
+    /** Resolves once every turn that has begun has its transcript. */
+    async transcribed(timeout) {
+      await until(() => !openTurns.size, timeout);
+      openTurns.clear();
+    },
+    /** Has the agent say `text`. Resolves to what the browser played, as base64 of WebM. */
+    async record({ text, quiet, timeout }) {
+      const recorder = new MediaRecorder(call.speaker, { mimeType: "audio/webm;codecs=pcm" });
+      recorder.start();
+      const [before, after] = [repliesPlayed, this.say(text)];
+      await until(() => repliesPlayed > before, timeout);
+      await this.listen({ after, quiet, timeout });
+      recorder.stop();
+      const { data } = await new Promise((done) => (recorder.ondataavailable = done));
+      return (await data.bytes()).toBase64();
+    },
     /** `pcm` is base64 of 32-bit floats, of which the samples `first` to `last` are speech. */
     load({ pcm, rate, first, last }) {
       const bytes = Uint8Array.from(atob(pcm), (letter) => letter.charCodeAt(0));
@@ -80,11 +118,7 @@ async ({ audibleDb }) => {
     },
     /** Resolves once the agent has been heard after `after`, and then not for `quiet` seconds. */
     async listen({ after, quiet, timeout }) {
-      const now = () => Date.now() / 1000;
-      const deadline = now() + timeout;
-      while (now() < deadline && !(heard.at(-1) > after && now() - heard.at(-1) >= quiet)) {
-        await new Promise((done) => setTimeout(done, 50));
-      }
+      await until(() => heard.at(-1) > after && now() - heard.at(-1) >= quiet, timeout);
       return heard;
     },
     hangUp: () => call.hangUp(),

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from playwright.async_api import Page, async_playwright
+from playwright.async_api import Browser, Page, Playwright, async_playwright
 
 from voxline.media.audio import AUDIBLE_DB, SEND_FRAME, SEND_RATE
 from voxline.probe import script
@@ -38,17 +38,34 @@ def find() -> str | None:
     return next(filter(None, map(shutil.which, names)), None)
 
 
+async def launch(playwright: Playwright) -> Browser:
+    return await playwright.chromium.launch(executable_path=find(), args=FLAGS)
+
+
+async def new_page(browser: Browser) -> Page:
+    return await browser.new_page(permissions=["microphone"], bypass_csp=True)
+
+
+async def call(page: Page, url: str) -> None:
+    """Places a call, which the page's `bench` then controls."""
+    await page.goto(f"{url}/healthz")  # This has the server's origin and no animation.
+    await page.evaluate(Path(__file__).with_suffix(".js").read_text(), {"audibleDb": AUDIBLE_DB})
+
+
+async def load(page: Page, clip: Clip) -> None:
+    """Gives the page the clip for its next `bench.speak()`."""
+    pcm = base64.b64encode(np.concatenate(clip.frames).tobytes()).decode()
+    speech = {"first": clip.first * SEND_FRAME, "last": (clip.last + 1) * SEND_FRAME}
+    await page.evaluate("clip => bench.load(clip)", {"pcm": pcm, "rate": SEND_RATE, **speech})
+
+
 async def measure(url: str, clips: Sequence[Clip], rounds: int) -> dict[str, Any]:
     rng = random.Random(1)
     sentences, results = script.sentences(rng), []
     async with async_playwright() as playwright, asyncio.timeout(60 + 60 * rounds):
-        browser = await playwright.chromium.launch(executable_path=find(), args=FLAGS)
-        context = await browser.new_context(permissions=["microphone"], bypass_csp=True)
-        page = await context.new_page()
+        page = await new_page(browser := await launch(playwright))
         for done in range(0, rounds, ROUNDS_PER_CALL):
-            await page.goto(f"{url}/healthz")  # This has the server's origin and no animation.
-            source = Path(__file__).with_suffix(".js").read_text()
-            await page.evaluate(source, {"audibleDb": AUDIBLE_DB})
+            await call(page, url)
             await asyncio.sleep(SETTLE_S)
             for index in range(done, min(done + ROUNDS_PER_CALL, rounds)):
                 clip = clips[index % len(clips)]
@@ -67,9 +84,7 @@ async def _round(
         options = {"after": after, "quiet": quiet_s, "timeout": 2 * RESPONSE_TIMEOUT_S}
         return await page.evaluate("options => bench.listen(options)", options)
 
-    pcm = base64.b64encode(np.concatenate(clip.frames).tobytes()).decode()
-    speech = {"first": clip.first * SEND_FRAME, "last": (clip.last + 1) * SEND_FRAME}
-    await page.evaluate("clip => bench.load(clip)", {"pcm": pcm, "rate": SEND_RATE, **speech})
+    await load(page, clip)
     await asyncio.sleep(rng.uniform(0.1, 0.12))  # Vary the phase against the packets.
     asked = await page.evaluate("text => bench.say(text)", sentence)
     if not (heard := await listen(asked, 0)):

@@ -6,7 +6,8 @@ import os
 import random
 import re
 import subprocess
-from collections.abc import AsyncIterator, Iterator
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,21 +80,29 @@ def internet() -> Iterator[Internet]:
         yield Internet(caller, router, server)
 
 
-class _DelayingRelay(asyncio.DatagramProtocol):
-    """Relays UDP between the server and one caller at a time, with delay and jitter."""
+class Relay(asyncio.DatagramProtocol):
+    """Relays UDP between a server and one caller at a time, with delay, jitter and loss."""
 
-    def __init__(self, delay_s: float, jitter_s: float) -> None:
-        self._delay_s, self._jitter_s, self._random = delay_s, jitter_s, random.Random(0)
+    def __init__(self, server: tuple[str, int], delay_s: float = 0, jitter_s: float = 0) -> None:
+        self._server, self._delay_s, self._jitter_s = server, delay_s, jitter_s
         self._caller: Any = None
+        self._random = random.Random(0)
+        self.drops: Callable[[int], bool] = lambda _: False
+        """Given how many packets have gone the same way before, it tells whether to drop one."""
+        self.seen, self.dropped = Counter[Any](), 0
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
 
     def datagram_received(self, data: bytes, addr: Any) -> None:
-        self._caller = self._caller if addr[0] == SERVER else addr
-        onward = self._caller if addr[0] == SERVER else (SERVER, UDP_PORT)
-        wait_s = self._delay_s + self._random.uniform(-self._jitter_s, self._jitter_s)
-        asyncio.get_running_loop().call_later(wait_s, self._pass_on, data, onward)
+        self._caller = self._caller if addr == self._server else addr
+        onward = self._caller if addr == self._server else self._server
+        if self.drops(self.seen[onward]):
+            self.dropped += 1
+        else:
+            wait_s = self._delay_s + self._random.uniform(-self._jitter_s, self._jitter_s)
+            asyncio.get_running_loop().call_later(wait_s, self._pass_on, data, onward)
+        self.seen[onward] += 1
 
     def _pass_on(self, data: bytes, onward: Any) -> None:
         if onward and not self._transport.is_closing():
@@ -106,10 +115,30 @@ async def delaying(net: Internet, delay_s: float, jitter_s: float) -> AsyncItera
     net.rules("meta l4proto udp drop")
     with net.router.entered():
         transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(
-            lambda: _DelayingRelay(delay_s, jitter_s), local_addr=("0.0.0.0", UDP_PORT)
+            lambda: Relay((SERVER, UDP_PORT), delay_s, jitter_s), local_addr=("0.0.0.0", UDP_PORT)
         )
     with contextlib.closing(transport):
         yield
+
+
+@contextlib.asynccontextmanager
+async def relaying(answer: str, delay_s: float = 0) -> AsyncIterator[tuple[Relay, str]]:
+    """Opens a relay to the loopback port in an SDP answer. Yields it, and an answer that names it.
+
+    The server must not be told the caller's candidates, or the two would meet directly.
+    """
+    [port] = set(re.findall(r"127\.0\.0\.1 (\d+) typ host", answer))
+    transport, relay = await asyncio.get_running_loop().create_datagram_endpoint(
+        lambda: Relay(("127.0.0.1", int(port)), delay_s), local_addr=("127.0.0.1", 0)
+    )
+    with contextlib.closing(transport):
+        own_port = transport.get_extra_info("sockname")[1]
+        yield relay, answer.replace(f" {port} typ host", f" {own_port} typ host")
+
+
+def in_bursts(count: int) -> bool:
+    """Drops a tenth of the packets, four in a row."""
+    return count % 40 >= 36
 
 
 # Each drops a tenth of UDP, both ways. The counters are of all packets, and of those dropped.

@@ -1,4 +1,5 @@
-"""Measures a conversation under loss, delay and jitter. It needs root and nftables."""
+"""Measures a conversation under loss, delay and jitter. Except with --chromium, the caller is
+aiortc, which has no RED, and root and nftables are needed."""
 
 import argparse
 import asyncio
@@ -12,6 +13,7 @@ from collections.abc import AsyncIterator
 
 import internet
 import jiwer
+import network_chromium
 import numpy as np
 import servers
 import voices
@@ -111,14 +113,32 @@ async def measure(
         row(label, dropped, *rates, cell(summarize(barge_in)))
 
 
+async def measure_chromium(
+    url: str, names: list[str], texts: list[str], clips: list[Clip], whisper: Whisper
+) -> None:
+    columns = "caller's words wrong", "agent's words wrong", "concealed", "jitter buffer, ms"
+    head(f"Chromium, {len(' '.join(texts).split())} words each way", "network", "dropped", *columns)
+    for chosen in (network_chromium.CONDITIONS[name] for name in names):
+        result = await network_chromium.converse(url, chosen, clips, texts)
+        heard = [whisper.recognize_in(10, pcm[-160_000:]).text for pcm in result.played]
+        rates = error_rate(texts, result.transcripts), error_rate(texts, heard)
+        playback = f"{result.concealed:.1%}", round(result.buffer_ms)
+        row(chosen.label, f"{result.dropped:.1%}", *rates, *playback)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=16)
-    rounds = parser.parse_args().rounds
-    texts = list(itertools.islice(script.sentences(random.Random(0)), rounds))
+    parser.add_argument("--rounds", type=int, default=36, help="sentences of about 14 words")
+    parser.add_argument(
+        "--chromium", nargs="+", choices=network_chromium.CONDITIONS, help="call from Chromium"
+    )
+    args = parser.parse_args()
+    texts = list(itertools.islice(script.sentences(random.Random(0)), args.rounds))
     clips, whisper = list(map(voices.whole, texts)), Whisper(ENGLISH_STT, "en", Scheduler("stt"))
     flags = ["--llm-url=http://127.0.0.1:1", "--llm-model=unused", "--turn-model=none"]
-    with servers.voxline(*flags):
+    with servers.voxline(*flags) as server:
+        if args.chromium:
+            return run(measure_chromium(server.url, args.chromium, texts, clips, whisper))
         os.environ["HF_HUB_OFFLINE"] = "1"  # The models are cached now. The namespace is offline.
     flags += ["--host=0.0.0.0", "--no-auth", f"--udp-port={UDP_PORT}", f"--public-address={PUBLIC}"]
     with (

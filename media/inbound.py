@@ -1,11 +1,14 @@
 """Turns incoming RTP packets into an unbroken sequence of 20 ms frames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 import numpy as np
 
-from .audio import HEAR_FRAME, Samples
+from .audio import HEAR_FRAME, HEAR_RATE, RTP_RATE, Samples
 from .opus import Decoder
+from .webrtc.nack import NackTracker
+from .webrtc.red import Copy
 
 # After this many frames with no packet, silence is filled in: the caller has muted, uses DTX or has
 # gone. It is longer than Opus's longest packet, 120 ms.
@@ -22,11 +25,11 @@ SILENT_FRAME = np.zeros(HEAR_FRAME, np.float32)
 
 
 class Inbound:
-    """Reorders and decodes one RTP stream, and conceals its losses.
+    """Reorders and decodes one RTP stream, and repairs or conceals its losses.
 
     The VAD and Whisper tolerate jitter, so a packet in order is decoded at once. One behind a gap
-    waits as long as recent reordering has needed, which on most networks is not at all. Timestamps
-    are never read, because SFUs let them jump.
+    waits as long as recent reordering has needed, which on most networks is not at all, or until
+    the lost packets have been sent again. Timestamps are never read, because SFUs let them jump.
     """
 
     def __init__(self, on_frame: Callable[[Samples], None]) -> None:
@@ -41,9 +44,13 @@ class Inbound:
         self._wait_frames = self._reordered_at = 0
         self._credit = float(MAX_BURST_FRAMES)
         self.lost = 0
-        """The number of packets that did not arrive in time."""
+        """The number of packets that did not arrive in time, not even as a copy."""
+        self.nacks: NackTracker | None = None
+        """Set this if the sender retransmits."""
 
-    def receive(self, sequence: int, payload: bytes, ssrc: int = 0) -> None:
+    def receive(
+        self, sequence: int, payload: bytes, ssrc: int = 0, copies: Sequence[Copy] = ()
+    ) -> None:
         if self._credit <= 0:
             return
         if ssrc != self._ssrc:  # An SFU has switched its source, so the sequence starts anew.
@@ -57,11 +64,13 @@ class Inbound:
             self._note_reordering(0x10000 - ahead)
             return
         if self._next is None or ahead >= _REORDER_RANGE:
-            self._next = sequence
+            self._next, ahead = sequence, 0
             self._early.clear()
-        if not ahead and self._early:
+            if self.nacks:
+                self.nacks.clear()
+        if not ahead and self._early and not self._awaits(sequence):
             self._note_reordering(len(self._early))
-        self._early[sequence] = self._now, payload
+        self._hold(sequence, payload, ahead, copies)
         self._drain()
 
     def tick(self, fill: bool = True) -> None:
@@ -72,11 +81,33 @@ class Inbound:
         if self._now - self._reordered_at > WAIT_DECAY_FRAMES:
             self._wait_frames, self._reordered_at = max(0, self._wait_frames - 1), self._now
         self._idle_frames += 1
+        if self.nacks:
+            self.nacks.tick()
         self._drain()
         if not self._early and self._idle_frames >= IDLE_TIMEOUT_FRAMES + self._wait_frames:
             for _ in range(self._idle_frames - self._filled_frames if fill else 0):
                 self._on_frame(SILENT_FRAME)
             self._filled_frames = self._idle_frames
+
+    def _hold(self, sequence: int, payload: bytes, ahead: int, copies: Sequence[Copy]) -> None:
+        """Keep a packet that is `ahead` of the next to be decoded, and repair the gap before it."""
+        before = [(sequence - back) % 0x10000 for back in range(1, ahead + 1)]
+        is_newest = all((held - sequence) % 0x10000 > _REORDER_RANGE for held in self._early)
+        gap = list(takewhile(lambda n: n not in self._early, before)) if is_newest else []
+        arrived = {sequence: payload}
+        for age, copy in copies:
+            back, rest = divmod(age * HEAR_RATE // RTP_RATE, self._packet_samples)
+            if copy and 0 < back <= ahead and not rest:
+                arrived[before[back - 1]] = copy
+        for number, opus in arrived.items():
+            self._early.setdefault(number, (self._now, opus))
+            if self.nacks:
+                self.nacks.note_arrived(number)
+        if self.nacks:
+            self.nacks.note_lost([number for number in reversed(gap) if number not in arrived])
+
+    def _awaits(self, sequence: int) -> bool:
+        return bool(self.nacks and self.nacks.awaits(sequence))
 
     def _note_reordering(self, packets_late: int) -> None:
         if packets_late > 1 or self._early:  # Otherwise it is a duplicate of the last packet.
@@ -84,7 +115,7 @@ class Inbound:
             self._reordered_at = self._now
 
     def _drain(self) -> None:
-        while self._early and (expected := self._next) is not None:
+        while self._early and (expected := self._next) is not None and not self._awaits(expected):
             missing = min((sequence - expected) % 0x10000 for sequence in self._early)
             waited = self._now - min(arrived for arrived, _ in self._early.values())
             if missing and waited < self._wait_frames and len(self._early) <= 2 * MAX_WAIT_FRAMES:

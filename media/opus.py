@@ -25,15 +25,18 @@ class Encoder:
         self._opus = opus.Encoder(SEND_RATE, 1, opus.APPLICATION_VOIP)
         self._opus.bitrate = BITRATE
         self._opus.complexity = COMPLEXITY
-        self._to_drain, self._loss = 0, 0.0
+        self._to_drain, self._loss, self.expects_loss = 0, 0.0, False
 
-    def adapt(self, loss: float) -> None:
+    def adapt(self, loss: float, is_repeated: bool = False) -> None:
         """Adapt to the packet loss in a receiver report. Any loss turns on forward error
-        correction, and loss heavy enough to be congestion lowers the bit rate."""
+        correction, and loss heavy enough to be congestion lowers the bit rate. Any loss lowers it
+        if each packet then `is_repeated`, so that the copies add little to a congested line."""
         self._loss = max(loss, (self._loss + loss) / 2)  # It rises at once and falls slowly.
         percent = min(round(100 * self._loss), 30)
-        self._opus.inband_fec, self._opus.packet_loss_perc = int(percent > 0), percent
-        self._opus.bitrate = max(MIN_BITRATE, round(BITRATE * min(1, 1.3 - 2 * self._loss)))
+        self.expects_loss = percent > 0
+        self._opus.inband_fec, self._opus.packet_loss_perc = int(self.expects_loss), percent
+        share = 0 if is_repeated and self.expects_loss else min(1, 1.3 - 2 * self._loss)
+        self._opus.bitrate = max(MIN_BITRATE, round(BITRATE * share))
 
     def encode(self, frame: Samples | None) -> bytes:
         """Encode one frame. None means silence, which costs no encoding once it has begun."""

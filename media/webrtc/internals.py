@@ -8,15 +8,22 @@ from typing import Any
 
 from aioice import ice
 from aioice.candidate import Candidate, candidate_foundation, candidate_priority
-from aiortc import RTCDtlsTransport, RTCRtpCodecParameters, RTCRtpReceiver, RTCRtpSender
+from aiortc import (
+    RTCDtlsTransport,
+    RTCRtpCodecParameters,
+    RTCRtpReceiver,
+    RTCRtpSender,
+    RTCRtpTransceiver,
+)
 from aiortc.rtcrtpsender import random_sequence_number
-from aiortc.rtp import RtpPacket
+from aiortc.rtp import RTCP_RTPFB_NACK, RtcpRrPacket, RtcpRtpfbPacket, RtpPacket
 from aiortc.utils import random32
 from pylibsrtp import Error as SrtpError
 
 from ..clock import Callback
 from ..rtp import PacketHandler
 from .shared_port import PortSocket, PortTransport
+from .track import OpusTrack
 
 Schedule = Callable[[Callback], None]
 
@@ -53,6 +60,12 @@ class DirectReceiver:
         self._on_packet(packet)
         return False, []
 
+    async def send_nack(self, sequences: list[int]) -> None:
+        """Ask for these packets again. Feedback must follow a report (RFC 4585, section 3.1)."""
+        ours, theirs = self._receiver._RTCRtpReceiver__rtcp_ssrc, int.from_bytes(self._ssrc)
+        nack = RtcpRtpfbPacket(RTCP_RTPFB_NACK, ours, theirs, sorted(sequences))
+        await self._receiver._send_rtcp([RtcpRrPacket(ours), nack])
+
     def _dispatch(self, fallback: Callable[[bytes, Any], None], data: bytes, sender: Any) -> None:
         if data[8:12] == self._ssrc and data[0] >> 6 == 2 and data[1] & 127 == self._payload_type:
             self._schedule(partial(self._receive, data))
@@ -80,9 +93,9 @@ def _parse(data: bytes) -> RtpPacket:
     return RtpPacket(kind & 127, kind >> 7, sequence, timestamp, ssrc, data[start:])
 
 
-def send_directly(sender: RTCRtpSender, level: Callable[[], int]) -> None:
+def send_directly(sender: RTCRtpSender) -> None:
     """Send the track's packets with a cached header. aiortc would rebuild it for each one, and
-    leave out the audio `level`. aiortc still handles starting, stopping and RTCP."""
+    leave out the audio level and RED. aiortc still handles starting, stopping and RTCP."""
     private: Any = sender
     sequence, origin = random_sequence_number(), random32()
 
@@ -93,14 +106,17 @@ def send_directly(sender: RTCRtpSender, level: Callable[[], int]) -> None:
         packet.extensions.audio_level = False, level
         return packet.serialize(private._RTCRtpSender__rtp_header_extensions_map)
 
-    async def send_all(codec: RTCRtpCodecParameters, track: Any) -> None:
+    async def send_all(codec: RTCRtpCodecParameters, track: OpusTrack) -> None:
         private._RTCRtpSender__rtp_clock_rate = codec.clockRate
         while private._RTCRtpSender__codec is codec:
-            packet = await track.recv()
+            packet: Any = await track.recv()
             if not sender._enabled:
                 continue
             count, timestamp = private._RTCRtpSender__packet_count, (origin + packet.pts) % 2**32
-            ready, payload = header(codec.payloadType, not count, level()), bytes(packet)
+            payload_type, payload = codec.payloadType, bytes(packet)
+            if track.red:
+                payload_type, payload = track.red.pack(payload, timestamp)
+            ready = header(payload_type, not count, track.level)
             numbers = struct.pack("!HL", (sequence + count) % 2**16, timestamp)
             await sender.transport._send_rtp(ready[:2] + numbers + ready[8:] + payload)
             # aiortc builds its sender reports from these.
@@ -110,6 +126,11 @@ def send_directly(sender: RTCRtpSender, level: Callable[[], int]) -> None:
             private._RTCRtpSender__rtp_timestamp = timestamp
 
     _replace(sender, "_next_encoded_frame", send_all)
+
+
+def agreed_codecs(transceiver: RTCRtpTransceiver) -> list[RTCRtpCodecParameters]:
+    """Return the list from which aiortc writes its answer and routes packets, to be added to."""
+    return transceiver._codecs
 
 
 def watch_loss(sender: RTCRtpSender, on_report: Callable[[float], None]) -> None:

@@ -9,13 +9,16 @@ from functools import partial
 from typing import Self
 
 import aiortc
+from aiortc.rtp import RtpPacket
 from aiortc.sdp import candidate_from_sdp
 
+from ...runtime.tasks import Tasks
 from ..addresses import is_loopback, local_addresses
-from ..audio import FrameSource
+from ..audio import RTP_RATE, FrameSource
 from ..clock import run_now
 from ..rtp import PacketHandler
 from . import internals, sdp
+from .red import Red
 from .sdp import MAX_CANDIDATES, Direction, SdpError
 from .shared_port import PortSocket
 from .track import OpusTrack
@@ -57,15 +60,18 @@ class Peer:
         self.connection = aiortc.RTCPeerConnection(config)
         sends: Direction = "sendrecv" if on_packet else "sendonly"
         self._direction: Direction = sends if next_frame else "recvonly"
-        track = OpusTrack(next_frame, own_clock) if next_frame else None
+        track = self._track = OpusTrack(next_frame, own_clock) if next_frame else None
+        self.red: Red | None = None
+        """It is set once an offer with RED has been answered."""
         self._audio = self.connection.addTransceiver(track or "audio", self._direction)
         if track:
-            internals.send_directly(self._audio.sender, lambda: track.level)
+            internals.send_directly(self._audio.sender)
             internals.watch_loss(self._audio.sender, partial(self._adapt, track))
         codecs = aiortc.RTCRtpSender.getCapabilities("audio").codecs
         self._audio.setCodecPreferences([c for c in codecs if c.mimeType == "audio/opus"])
         schedule = track.clock.defer if track else run_now
-        internals.DirectReceiver(self._audio.receiver, on_packet or (lambda _: None), schedule)
+        self._on_packet, self._nacks = on_packet, Tasks()
+        self._receiver = internals.DirectReceiver(self._audio.receiver, self._receive, schedule)
         internals.stop_checks_on_close(self._audio.receiver.transport)
         self._changed = asyncio.Event()
         self.connection.on("connectionstatechange", self._changed.set)
@@ -91,6 +97,9 @@ class Peer:
         offer = sdp.filter_candidates(offer, loopback_only=self._loopback_only)
         sdp.check_offer(offer, self._direction)
         await self._set_remote(offer, "offer")
+        self.red = self._accept_red(offer)
+        if self._track:
+            self._track.red = self.red
         for transceiver in self.connection.getTransceivers():
             if transceiver is not self._audio:
                 # Decline it, or aiortc would decode it into a queue that nobody reads.
@@ -113,6 +122,10 @@ class Peer:
                     raise SdpError(
                         f"{line!r:.200} is not a candidate.", "invalid_candidate"
                     ) from None
+
+    def send_nack(self, sequences: list[int]) -> None:
+        """Ask the peer to send these packets again."""
+        self._nacks.spawn(self._receiver.send_nack(sequences))
 
     async def wait_connected(self) -> bool:
         """Wait for the connection. Return False if it fails or takes too long."""
@@ -155,8 +168,25 @@ class Peer:
             async with asyncio.timeout(within_s):
                 await self._changed.wait()
 
+    def _accept_red(self, offer: str) -> Red | None:
+        """Add RED to the answer if it is offered. aiortc does not know it."""
+        codecs = internals.agreed_codecs(self._audio)
+        opus = codecs[0].payloadType if codecs else None
+        if opus is None or not (offered := sdp.offered_red(offer, opus)):
+            return None
+        red, is_preferred = offered
+        # A browser sends the answer's first codec, so the offer's order is kept.
+        codec = aiortc.RTCRtpCodecParameters("audio/red", RTP_RATE, 2, red)
+        codec.parameters[f"{opus}/{opus}"] = None
+        codecs.insert(0 if is_preferred else 1, codec)
+        return Red(red, opus)
+
+    def _receive(self, packet: RtpPacket) -> None:
+        if self._on_packet and (plain := self.red.unpack(packet) if self.red else packet):
+            self._on_packet(plain)
+
     def _adapt(self, track: OpusTrack, loss: float) -> None:
-        track.encoder.adapt(loss)
+        track.adapt(loss)
         self.on_loss(loss)
 
     async def _set_remote(self, text: str, kind: str) -> None:

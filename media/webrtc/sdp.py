@@ -12,6 +12,7 @@ Direction = Literal["sendrecv", "sendonly", "recvonly"]
 MAX_SECTIONS = 8
 MAX_CANDIDATES = 64
 _PUBLIC_PRIORITY = 2_000_000_000  # This is just below the priority of the machine's own addresses.
+_DYNAMIC_TYPES = {*range(35, 64), *range(96, 128)}  # Those between would be taken for RTCP.
 
 
 class SdpError(Exception):
@@ -55,6 +56,19 @@ def audio_direction(sdp: str) -> str:
     audio = sdp.partition("m=audio")[2].partition("\nm=")[0].split()
     directions = ("sendonly", "recvonly", "inactive")
     return next((one for one in directions if f"a={one}" in audio), "sendrecv")
+
+
+def offered_red(offer: str, opus_type: int) -> tuple[int, bool] | None:
+    """Return the payload type of RED for this Opus, and whether the offer prefers it to Opus."""
+    sections = SessionDescription.parse(offer).media
+    codecs = next(m for m in sections if m.kind == "audio" and (m.port or m.bundle_only)).rtp.codecs
+    for index, codec in enumerate(codecs):
+        is_red = (codec.mimeType.lower(), codec.clockRate) == ("audio/red", 48_000)
+        carries_opus = set("/".join(codec.parameters).split("/")) == {str(opus_type)}
+        red_type = codec.payloadType or 0
+        if is_red and carries_opus and red_type in _DYNAMIC_TYPES - {opus_type}:
+            return red_type, all(one.payloadType != opus_type for one in codecs[:index])
+    return None
 
 
 def filter_candidates(sdp: str, *, loopback_only: bool) -> str:

@@ -9,6 +9,7 @@ from av import Packet
 from ..audio import RTP_FRAME, RTP_RATE, FrameSource, rtp_level
 from ..clock import Clock
 from ..opus import Encoder
+from .red import Red
 
 _TIME_BASE = Fraction(1, RTP_RATE)
 
@@ -27,6 +28,13 @@ class OpusTrack(AudioStreamTrack):
         self.clock = Clock(is_shared=not own_clock)
         self.level = rtp_level(None)
         """The RFC 6464 audio level of the last packet."""
+        self.red: Red | None = None
+
+    def adapt(self, loss: float) -> None:
+        """Adapt to the packet loss in a receiver report. A clean line gets no redundancy."""
+        self.encoder.adapt(loss, is_repeated=bool(self.red))
+        if self.red:
+            self.red.is_on = self.encoder.expects_loss
 
     async def recv(self) -> Packet:  # pyright: ignore[reportIncompatibleMethodOverride]
         index = await self.clock.tick()

@@ -42,6 +42,9 @@ class WebRtcTransport:
         except BaseException:
             await peer.close()
             raise
+        # Browsers with RED use libwebrtc, which retransmits audio though it never offers to.
+        if peer.red:
+            audio.ask_for_lost_packets(peer.send_nack)
         self.release()
         self._current = peer, audio, self._call.run_transport(self._hold(peer, audio))
         self.channel.attach(peer)
