@@ -1,152 +1,141 @@
-// The Speak tab: sends text over the TTS WebSocket, then plays and captions the streamed audio.
+// The Speak tab: sends a text to be spoken, then plays, captions and saves the streamed audio.
 
-import { key } from "./key.js";
+import { $ } from "./dom.js";
 import { Player } from "./player.js";
-import { explain, t } from "./translations.js";
+import { Caption } from "./speak-caption.js";
+import { connect, disconnect, RATE, synthesize } from "./speak-socket.js";
+import { explain, setText, t } from "./translations.js";
 
-const RATE = 24_000;
 const MAX_CHARS = 20_000;
 const TICK_MS = 40;
 
-const $ = (id) => document.getElementById(id);
 let player = null;
-let socket = null;
 let current = null; // The utterance being spoken.
 
-/** Opens the socket. It is called before the click, so that the handshake adds no latency. */
-export function connect() {
-  if (socket?.readyState <= WebSocket.OPEN) return;
-  const url = new URL("v1/audio/speech/stream", document.baseURI);
-  const protocols = key ? ["realtime", `openai-insecure-api-key.${key}`] : [];
-  const mine = (socket = new WebSocket(url.href.replace(/^http/, "ws"), protocols));
-  mine.binaryType = "arraybuffer";
-  mine.onmessage = ({ data }) => mine === socket && current && receive(data);
-  mine.onclose = () => {
-    if (mine !== socket || !current || current.whole) return;
-    showProblem(t("The server can't be reached. Is it running?"));
-    stop();
-  };
+export { connect };
+
+/** Stops speaking and frees the server's stream, because the tab is being left. */
+export function stop() {
+  end();
+  disconnect();
 }
 
-function showProblem(message) {
-  $("speak-problem").textContent = message ?? "";
-  $("speak-problem").hidden = !message;
+/** Shows what `write` returns in one of the tab's messages. Without `write` it hides it. */
+function show(id, write) {
+  setText($(id), write ?? (() => "")).hidden = !write;
+}
+
+function showProblem(problem) {
+  show("speak-problem", () => (problem.english ? t(problem.english) : explain(problem)));
 }
 
 async function speak(submit) {
   submit.preventDefault();
   const text = $("script").value.toWellFormed();
-  const characters = [...text]; // The server counts code points.
-  if (!text.trim()) return;
-  if (characters.length > MAX_CHARS) {
-    return showProblem(t("A text may have {} characters at most.", MAX_CHARS));
+  if (!text.trim()) {
+    $("script").focus();
+    return showProblem({ code: "empty_text" });
   }
-  stop();
-  connect();
-  showProblem(null);
-  $("first-audio").textContent = "";
+  if ([...text].length > MAX_CHARS) {
+    return show("speak-problem", () => t("A text may have {} characters at most.", MAX_CHARS));
+  }
+  end();
+  for (const id of ["speak-problem", "speak-notice", "first-audio"]) show(id);
   $("download").disabled = true;
-  $("download").onclick = null;
-  const mine = { characters, words: [], shown: -1, parts: [], asked: performance.now() };
-  current = mine;
-  mine.timer = setInterval(follow, TICK_MS);
   $("stop").disabled = false;
-  drawCaption(0, 0);
-  const config = {
-    type: "session.config",
-    response_format: "pcm",
+  const { words, cancel } = synthesize(text, settings(), { onAudio, onProblem, onDone, onFailure });
+  const mine = (current = {
+    cancel,
+    caption: new Caption($("caption"), text, words),
+    parts: [],
+    asked: performance.now(),
+    timer: setInterval(follow, TICK_MS),
+  });
+  player ??= new Player(RATE);
+  if (!(await player.start()) && current === mine) onFailure({ code: "sound_blocked" });
+}
+
+/** Leaves out whatever is set to "Default", so that the server's own setting holds. */
+function settings() {
+  return {
     voice: $("voice").value || undefined,
-    speed: Number($("speed").value),
+    speed: Number($("speed").value) || undefined,
     profile: $("profile").value || undefined,
     instructions: $("style").value || undefined,
   };
-  const messages = [config, { type: "input.text", text }, { type: "input.done" }];
-  const send = () => messages.forEach((message) => socket.send(JSON.stringify(message)));
-  if (socket.readyState === WebSocket.OPEN) send();
-  else socket.onopen = send;
-  player ??= new Player(RATE);
-  if (!(await player.start()) && current === mine) {
-    showProblem(t("The browser blocked sound. Click again."));
-    stop();
-  }
 }
 
-function receive(data) {
-  if (data instanceof ArrayBuffer) {
-    if (!current.parts.length) {
-      const ms = Math.round(performance.now() - current.asked);
-      $("first-audio").textContent = t("First audio in {} ms", ms);
-    }
-    current.parts.push(data);
-    return player.add(new Int16Array(data));
+function onAudio(samples) {
+  if (!current.parts.length) {
+    const ms = Math.round(performance.now() - current.asked);
+    show("first-audio", () => t("First audio in {} ms", ms));
   }
-  const event = JSON.parse(data);
-  if (event.type === "speech.word") current.words.push(event);
-  if (event.type === "error" && event.code !== "idle_timeout") showProblem(explain(event));
-  if (event.type === "session.done") {
-    current.whole = true;
-    player.finish();
-    offerDownload(current.parts);
-  }
+  current.parts.push(samples);
+  player.add(samples);
+}
+
+function onProblem(problem) {
+  current.hasGaps ||= problem.code !== "tts_fallback";
+  showProblem(problem);
+}
+
+function onDone() {
+  current.isDone = true;
+  player.finish();
+  offerDownload(current);
+}
+
+function onFailure(problem) {
+  showProblem(problem);
+  end();
 }
 
 function follow() {
-  const { words, characters } = current;
-  if (current.whole && player.done) {
-    drawCaption(characters.length, characters.length);
-    return stop();
-  }
-  const before = current.shown;
-  while (words[current.shown + 1]?.start_ms < player.position * 1000) current.shown++;
-  if (current.shown === before) return;
-  const { text, text_end: end } = words[current.shown];
-  drawCaption(end - [...text].length, end);
+  if (!(current.isDone && player.done)) return current.caption.follow(player.position * 1000);
+  current.caption.finish();
+  end();
 }
 
-function drawCaption(start, end) {
-  const [played, now, ahead] = $("caption").children;
-  played.textContent = current.characters.slice(0, start).join("");
-  now.textContent = current.characters.slice(start, end).join("");
-  ahead.textContent = current.characters.slice(end).join("");
-  $("caption").classList.add("used");
-  $("caption").scrollTop = now.offsetTop - $("caption").clientHeight / 2;
-}
-
-export function stop() {
+function end() {
   if (!current) return;
-  const { timer, whole, parts } = current;
-  current = null;
-  clearInterval(timer);
+  clearInterval(current.timer);
+  current.cancel();
   player?.stop();
   $("stop").disabled = true;
-  if (whole) return;
-  // Closing stops the synthesis, and keeps audio in flight out of the next utterance.
-  socket.close();
-  offerDownload(parts);
+  offerDownload(current);
+  current = null;
 }
 
-function offerDownload(parts) {
-  $("download").disabled = !parts.length;
+/** Offers the audio so far. If it is not the whole text, a notice and the file's name say so. */
+function offerDownload({ parts, isDone, hasGaps }) {
+  const samples = parts.reduce((sum, part) => sum + part.length, 0);
+  $("download").disabled = !samples;
+  if (samples && !isDone) {
+    const seconds = (samples / RATE).toFixed(1);
+    show("speak-notice", () => t("The download is cut off after {} s.", seconds));
+  } else if (samples && hasGaps) {
+    show("speak-notice", () => t("The download lacks the text that was left out."));
+  }
+  const download = isDone && !hasGaps ? "speech.wav" : "speech-incomplete.wav";
   $("download").onclick = () => {
-    const href = URL.createObjectURL(wav(parts));
-    Object.assign(document.createElement("a"), { href, download: "speech.wav" }).click();
+    const href = URL.createObjectURL(wav(parts, 2 * samples));
+    Object.assign(document.createElement("a"), { href, download }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   };
 }
 
-function wav(parts) {
-  const size = parts.reduce((sum, part) => sum + part.byteLength, 0);
+function wav(parts, size) {
   const format = [Uint16Array.of(1, 1), Uint32Array.of(RATE, 2 * RATE), Uint16Array.of(2, 16)];
   const header = ["RIFF", Uint32Array.of(36 + size), "WAVEfmt ", Uint32Array.of(16), ...format];
   return new Blob([...header, "data", Uint32Array.of(size), ...parts], { type: "audio/wav" });
 }
 
 $("speak-form").onsubmit = speak;
-$("stop").onclick = stop;
+$("stop").onclick = end;
 $("script").onfocus = connect;
 $("script").onkeydown = ({ key, ctrlKey, metaKey }) => {
   if (key === "Enter" && (ctrlKey || metaKey)) $("speak-form").requestSubmit();
 };
 $("speak-panel").onkeydown = ({ key, isComposing }) => {
-  if (key === "Escape" && !isComposing) stop();
+  if (key === "Escape" && !isComposing) end();
 };

@@ -21,6 +21,7 @@ _TIMES = {
     "first_audio": "From a reply's first text to its first audible packet",
     "voice_to_voice": "From the end of the caller's speech to the answer's first audible packet",
     "barge_in": "From the start of the caller's sound to the packet in which the reply yields",
+    "speech_first_audio": "From the first text that the speech API can speak to its first audio",
     "loop_lag": "How late the event loop runs a timer",
 }
 
@@ -102,6 +103,9 @@ class TurnMeter:
                     metrics.time("voice_to_voice", sum(stages_ms.values()))
                     for stage, ms in stages_ms.items():
                         metrics.time(stage, ms)
+                else:  # The page shows any reply's stages, and Prometheus only a spoken turn's.
+                    for stage in self._stages_passed(stages_ms):
+                        metrics.recent_ms[stage].append(stages_ms[stage])
             case events.ReplyYielded(after_ms):
                 metrics.time("barge_in", after_ms)
             case events.ReplyEnded(outcome, _, played_ms, starved_ms):
@@ -111,3 +115,9 @@ class TurnMeter:
                 fields = " ".join(f"{name}_ms={ms}" for name, ms in times.items())
                 head = f"call={self._log_id} kind={self._kind} outcome={outcome}"
                 log.info("turn %s %s", head, fields)
+
+    def _stages_passed(self, stages_ms: dict[str, int]) -> list[str]:
+        """Name the stages of a reply that no detected end of turn came before."""
+        if self._kind != "answer":
+            return ["tts", "playout"]
+        return ["stt", "llm", "tts", "playout"] if stages_ms["stt"] else ["llm", "tts", "playout"]

@@ -130,7 +130,8 @@ class CallRegistry:
         return generate_latest(self.metrics.registry)
 
     async def status(self) -> Json:
-        return status_of(len(self.active), self.max_calls, self.metrics.recent_ms)
+        status = status_of(len(self.active), self.max_calls, self.metrics.recent_ms)
+        return status | {"speech_streams": len(self.streams)}
 
     async def drain(self) -> None:
         """Refuse new work, and let what is under way finish until the deadline."""
@@ -146,7 +147,7 @@ class CallRegistry:
         self._models = None
         self.streams.close()
         for call in self.calls.values():
-            call.end("the server is stopping")
+            call.hang_up("the server is stopping", "shutdown")
         await asyncio.gather(*(call.closed for call in self.calls.values()), return_exceptions=True)
 
     def _count_parked(self) -> int:

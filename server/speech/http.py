@@ -12,11 +12,12 @@ from aiohttp import web
 
 from ...agent.events import RequestError
 from ...media.encoders import CONTENT_TYPES, AudioEncoder, Format
-from ...runtime.endpoint import for_log
+from ...runtime.endpoint_errors import for_caller, for_log
 from ...runtime.tasks import first_of
 from ...tts.speech import Problem, SpeechOptions, SpeechStream, unspeakable
 from ...tts.text.chunker import spoken_words
 from ...tts.voice_set import Voices
+from ..calls.metrics import Metrics
 from ..http.body import json_of
 from ..http.connection import cut_off, wait_disconnected
 from ..http.errors import HttpError
@@ -35,7 +36,9 @@ class _Request(SpeechParams):
     stream_format: Literal["audio", "sse"] | None = None
 
 
-async def speak(request: web.Request, base: SpeechOptions, voices: Voices) -> web.StreamResponse:
+async def speak(
+    request: web.Request, base: SpeechOptions, voices: Voices, metrics: Metrics
+) -> web.StreamResponse:
     asked = await json_of(request, _Request)
     if not asked.input.strip():
         raise RequestError("empty_text", "input: the text is empty.")
@@ -47,7 +50,9 @@ async def speak(request: web.Request, base: SpeechOptions, voices: Voices) -> we
     speech.write(asked.input)
     speech.finish()
     with suppress(ConnectionError, TimeoutError):
-        if await first_of(response.stream(speech), wait_disconnected(request, _POLL_CLIENT_S)):
+        if await first_of(
+            response.stream(speech, metrics), wait_disconnected(request, _POLL_CLIENT_S)
+        ):
             return response.out
     cut_off(request)
     return response.out
@@ -84,10 +89,10 @@ class _SpeechResponse:
         self.out = web.StreamResponse(headers={"Content-Type": content_type, **headers})
         self._problems: list[Problem] = []
 
-    async def stream(self, speech: SpeechStream) -> bool:
+    async def stream(self, speech: SpeechStream, metrics: Metrics) -> bool:
         """Send the speech. Return False if the rest of the text was given up."""
         encoder = AudioEncoder(self._asked.response_format, RATE)
-        async with aclosing(pieces_of(speech)) as pieces:
+        async with aclosing(pieces_of(speech, metrics)) as pieces:
             async for piece in pieces:
                 await self._report()
                 await self._audio(await encoded(encoder, piece.pcm))
@@ -102,6 +107,7 @@ class _SpeechResponse:
 
     def report(self, problem: Problem) -> None:
         log.warning("Speech: %s", for_log(problem.message))
+        problem = replace(problem, message=for_caller(problem.message))
         if problem.lost and not self.out.prepared:
             status = 502 if problem.code == "tts_failed" else 400
             raise HttpError(status, problem.code, problem.message)

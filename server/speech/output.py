@@ -8,11 +8,14 @@ from contextlib import aclosing
 from ...media.audio import Samples
 from ...media.encoders import AudioEncoder
 from ...tts.speech import Piece, SpeechStream
+from ..calls.metrics import Metrics
 
 RATE = 24_000  # This is OpenAI's rate, and raw PCM has no header to name another.
 
 
-async def pieces_of(speech: SpeechStream, mid_clause: bool = False) -> AsyncGenerator[Piece, None]:
+async def pieces_of(
+    speech: SpeechStream, metrics: Metrics, mid_clause: bool = False
+) -> AsyncGenerator[Piece, None]:
     """Yield audio as fast as it is read. Calls, and streams with less buffered, go first."""
     # The listener is assumed to play the audio as it comes.
     plays_until = 0.0
@@ -22,6 +25,9 @@ async def pieces_of(speech: SpeechStream, mid_clause: bool = False) -> AsyncGene
 
     async with aclosing(speech.pieces(ahead_s, after_calls=True, mid_clause=mid_clause)) as pieces:
         async for piece in pieces:
+            if not plays_until and speech.first_chunk_at:
+                waited_s = time.monotonic() - speech.first_chunk_at
+                metrics.time("speech_first_audio", 1000 * waited_s)
             plays_until = max(plays_until, time.monotonic()) + len(piece.pcm) / RATE
             yield piece
 

@@ -21,14 +21,15 @@ async def voices(request: web.Request) -> web.Response:
 @routes.post("/v1/audio/speech")
 async def speech(request: web.Request) -> web.StreamResponse:
     request.app[ACCESS].require_caller(request)
-    with request.app[REGISTRY].streams.hold():
-        models = request.app[REGISTRY].require_models()
-        return await speak(request, models.speech_options, models.voices)
+    with (registry := request.app[REGISTRY]).streams.hold():
+        models = registry.require_models()
+        return await speak(request, models.speech_options, models.voices, registry.metrics)
 
 
 @routes.get("/v1/audio/speech/stream")
 async def speech_stream(request: web.Request) -> web.StreamResponse:
     request.app[ACCESS].require_caller(request)
-    with request.app[REGISTRY].streams.hold():
-        models = request.app[REGISTRY].require_models()
-        return await SpeechSocket(models.speech_options, models.voices).serve(request)
+    with (registry := request.app[REGISTRY]).streams.hold():
+        models = registry.require_models()
+        socket = SpeechSocket(models.speech_options, models.voices, registry.metrics)
+        return await socket.serve(request)

@@ -15,10 +15,11 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from ...agent.events import RequestError
 from ...media.encoders import AudioEncoder, Format
-from ...runtime.endpoint import for_log
+from ...runtime.endpoint_errors import for_caller, for_log
 from ...runtime.tasks import first_of
 from ...tts.speech import Piece, Problem, SpeechOptions, SpeechStream, Word
 from ...tts.voice_set import Voices
+from ..calls.metrics import Metrics
 from ..http.connection import cut_off
 from ..http.errors import explained
 from ..http.messages import SEND_TIMEOUT_S, SUBPROTOCOLS
@@ -76,11 +77,11 @@ class _Sentence:
 
 
 class SpeechSocket:
-    def __init__(self, options: SpeechOptions, voices: Voices) -> None:
+    def __init__(self, options: SpeechOptions, voices: Voices, metrics: Metrics) -> None:
         self._socket = web.WebSocketResponse(
             protocols=SUBPROTOCOLS, max_msg_size=MAX_MESSAGE_BYTES, compress=False
         )
-        self._options, self._voices = options, voices
+        self._options, self._voices, self._metrics = options, voices, metrics
         self._form: Format = "wav"
         self._as_json = False
         self._count = 0
@@ -170,7 +171,8 @@ class SpeechSocket:
     async def _speak(self, utterance: _Utterance) -> None:
         sentence, samples = None, 0
         # In the other formats each chunk is a file of its own, and those play with a gap.
-        async with aclosing(pieces_of(utterance.speech, utterance.form == "pcm")) as pieces:
+        mid_clause = utterance.form == "pcm"
+        async with aclosing(pieces_of(utterance.speech, self._metrics, mid_clause)) as pieces:
             async for piece in pieces:
                 await self._report(utterance)
                 if piece.opens:
@@ -218,7 +220,7 @@ class SpeechSocket:
         while utterance.problems:
             problem = utterance.problems.pop(0)
             log.warning("Speech: %s", for_log(problem.message))
-            await self._error(problem.code, problem.message)
+            await self._error(problem.code, for_caller(problem.message))
 
     async def _error(self, code: str, message: str) -> None:
         await self._send("error", code=code, message=message)

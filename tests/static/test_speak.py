@@ -8,6 +8,7 @@ import pytest
 from playwright.async_api import expect
 
 from support.browser import open_page
+from support.speak_tab import download, speak
 from support.speech import assert_says
 from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
@@ -42,20 +43,6 @@ STARVED = """async () => {
 }"""
 
 
-async def speak(page, url, text):
-    await page.goto(url)
-    await page.get_by_role("tab", name="Speak").click()
-    await page.get_by_label("Text", exact=True).fill(text)
-    await page.get_by_role("button", name="Speak").click()
-
-
-async def download(page, folder):
-    async with page.expect_download() as started:
-        await page.get_by_role("button", name="Download").click()
-    await (await started.value).save_as(path := folder / "speech.wav")
-    return path
-
-
 @pytest.mark.models
 async def test_a_text_is_heard_captioned_and_downloaded(server, tmp_path):
     async with open_page() as page:
@@ -67,6 +54,7 @@ async def test_a_text_is_heard_captioned_and_downloaded(server, tmp_path):
             re.compile(r"First audio in \d+ ms")
         )
         await expect(page.get_by_role("button", name="Stop")).to_be_disabled()
+        assert not await page.locator("#caption s").count()
         pcm = read_audio(await download(page, tmp_path), HEAR_RATE, 30)
     assert_says(pcm, "the children walked to school then it started to rain")
 

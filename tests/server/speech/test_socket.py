@@ -6,9 +6,10 @@ import aiohttp
 import numpy as np
 import pytest
 
-from support.fakes import pitch_of
+from support.fakes import ToneVoice, pitch_of, speak_with
 from voxline.server.speech import socket as speech_socket
 from voxline.server.speech.params import MAX_INPUT_CHARS
+from voxline.tts import VoiceError
 
 ROUTE = "/v1/audio/speech/stream"
 PCM = {"type": "session.config", "response_format": "pcm"}
@@ -141,3 +142,17 @@ async def test_only_allowed_sites_may_connect(start_app):
         await (await app.http.ws_connect(ROUTE, origin=origin)).close()
     with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
         await app.http.ws_connect(ROUTE, origin="https://other.example")
+
+
+async def test_a_failed_voice_is_reported_without_its_address(app, models):
+    class Unreachable(ToneVoice):
+        def synthesize(self, phrase):
+            raise VoiceError("The voice at http://tts.internal/v1 gave no answer.")
+
+    speak_with(models, Unreachable())
+    response = await app.http.post("/v1/audio/speech", json={"input": "low"})
+    async with app.http.ws_connect(ROUTE) as socket:
+        await send(socket, "low", DONE)
+        events, _ = await until(socket, "error")
+    for error in ((await response.json())["error"], events[-1]):
+        assert "The voice gave no answer." in error["message"]
