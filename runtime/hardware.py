@@ -20,6 +20,11 @@ LOAD = Path("/proc/loadavg")
 # which has a buffer. With much more niceness, another program could starve it.
 RECOGNITION_NICENESS, INFERENCE_NICENESS = 1, 5
 
+CUDA_ADVICE = (
+    "Whisper needs CUDA 12, even beside CUDA 13. Install CUDA 12 and cuDNN 9, and "
+    "'onnxruntime-gpu<1.27' in place of onnxruntime, since later versions need CUDA 13."
+)
+
 DEVICE = ContextVar[Device]("device", default="cpu")
 """The device on which models loaded from now on will run."""
 

@@ -9,7 +9,7 @@ from typing import Protocol, cast
 import numpy as np
 import onnxruntime
 
-from ..hardware import cores, idle_cores, load_at_low_priority, most_threads
+from ..hardware import CUDA_ADVICE, cores, idle_cores, load_at_low_priority, most_threads
 from ..scheduler import running_jobs
 from .files import ModelError
 
@@ -23,7 +23,7 @@ def open_session(
 ) -> onnxruntime.InferenceSession:
     """Load an ONNX model. With `spins`, threads busy-wait, which suits many small steps."""
     if device == "cuda" and _CUDA not in onnxruntime.get_available_providers():
-        raise ModelError("--device cuda needs onnxruntime-gpu in place of onnxruntime.")
+        raise ModelError(f"--device cuda: this onnxruntime is built for the CPU. {CUDA_ADVICE}")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
@@ -38,7 +38,8 @@ def open_session(
     except Exception as error:  # onnxruntime's errors share no base class.
         raise ModelError(f"Could not load {path}: {error}") from error
     if device == "cuda" and _CUDA not in session.get_providers():  # onnxruntime only warns.
-        raise ModelError("--device cuda: onnxruntime finds no GPU, or lacks CUDA or cuDNN.")
+        problem = "onnxruntime finds no GPU, or not its version of CUDA or cuDNN"
+        raise ModelError(f"--device cuda: {problem}. {CUDA_ADVICE}")
     return session
 
 

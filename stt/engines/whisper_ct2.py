@@ -8,7 +8,7 @@ import numpy as np
 from ctranslate2 import StorageView
 from ctranslate2.models import Whisper
 
-from ...runtime.hardware import DEVICE, load_at_low_priority, most_threads
+from ...runtime.hardware import CUDA_ADVICE, DEVICE, load_at_low_priority, most_threads
 from ...runtime.models.files import ModelError
 from ...runtime.models.sessions import RunOptions
 from .whisper_runtime import MAX_POSITIONS, Decoded
@@ -23,12 +23,15 @@ class Ct2Runtime:
         try:
             self._model = load_at_low_priority(partial(load, intra_threads=most_threads()))
         except (RuntimeError, ValueError) as error:
-            raise ModelError(f"Could not load {folder}: {error}") from error
+            raise _failure(f"load {folder}", error) from error
         self.n_mels: int = self._model.n_mels
         self.is_multilingual: bool = self._model.is_multilingual
 
     def learn_silence(self, features: np.ndarray) -> None:
-        self._silence = self._encode(features)
+        try:
+            self._silence = self._encode(features)
+        except RuntimeError as error:  # cuBLAS is loaded only when it is first used.
+            raise _failure("run Whisper", error) from error
 
     def encode(self, features: np.ndarray, run: RunOptions | None) -> StorageView:
         heard = self._encode(features)
@@ -58,3 +61,9 @@ class Ct2Runtime:
 
     def _encode(self, features: np.ndarray) -> np.ndarray:
         return np.array(self._model.encode(StorageView.from_array(features), to_cpu=True))
+
+
+def _failure(action: str, error: Exception) -> ModelError:
+    if DEVICE.get() == "cuda":
+        return ModelError(f"--device cuda: could not {action} ({error}). {CUDA_ADVICE}")
+    return ModelError(f"Could not {action}: {error}")
