@@ -1,6 +1,7 @@
 """Writes one answer, with the agent's own code or with the language model and its tools."""
 
 import asyncio
+import itertools
 import logging
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -65,7 +66,9 @@ class AgentTurn:
         messages = build_prompt(instructions, self.history)
         schemas = [*self.tool_schemas, *config.tools]
         client_tools = {schema["function"]["name"] for schema in config.tools}
-        has_spoken = False
+        # A model that spoke as it called a tool may have nothing to add to the result.
+        this_turn = itertools.takewhile(lambda one: one["role"] != "user", reversed(messages))
+        has_spoken = any(one["content"] for one in this_turn if one["role"] == "assistant")
         for _ in range(MAX_TOOL_ROUNDS + 1):
             calls: list[ToolCall] = []
             text = ""

@@ -1,7 +1,10 @@
 """Says sorry when a turn can't be answered, so that the caller is never left in silence."""
 
+import logging
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from ..tts.runner import VoiceRunner
 from ..tts.text.scripts import base_language, language_of
@@ -9,7 +12,11 @@ from ..tts.voice_set import Voices
 from . import events
 from .config import ResponseConfig
 from .reply import Reply
+from .turns.thresholds import MS
 
+log = logging.getLogger(__name__)
+
+ECHO_DELAY = 500 * MS
 MAX_VOICES = 3  # Each voice that hangs costs a timeout.
 _TEXTS = {
     "en": "Sorry, something went wrong. Please try again.",
@@ -24,38 +31,70 @@ _TEXTS = {
 
 
 class Apologies:
-    """Makes one call's apologies. Nothing that an apology causes leads to a new one."""
+    """Makes one call's apologies. Times are in the caller's samples.
+
+    A turn that begins over an apology may be its echo. After one such turn the apology is said
+    again and can't be interrupted, and after two there is none, so that it can't loop.
+    """
 
     def __init__(self, wording: str | None, voices: Voices, emit: events.Emit) -> None:
         """`wording` is None for the built-in words, and empty for no apology."""
         self._wording, self._voices, self._emit = wording, voices, emit
-        self._attempts: list[Reply] = []  # The one under way, then one for each other voice.
+        self._current: Reply | None = None
+        self._in_other_voices: list[Reply] = []
         self._ended_at = -math.inf
-        self._turn_was_over_apology = False
+        self._turns_over_apology = 0
+        self._covers_last_turn = False
+        self._cut_cause: str | None = None  # Set while the sound that cut one off is not known.
         self._last_heard = ""
 
-    def turn_opened(self, at: int, playing: Reply | None) -> None:
-        self._turn_was_over_apology = at < self._ended_at or bool(playing and playing.apology_for)
+    @property
+    def are_interruptible(self) -> bool:
+        return not self._turns_over_apology
 
-    def heard(self, text: str) -> None:
+    def turn_opened(self, at: int, playing: Reply | None) -> None:
+        is_playing = playing is not None and playing is self._current
+        is_over = is_playing or at < self._ended_at + ECHO_DELAY
+        self._turns_over_apology = self._turns_over_apology + 1 if is_over else 0
+        self._covers_last_turn = False
+
+    def typed(self, text: str) -> None:
+        self._turns_over_apology, self._last_heard = 0, text
+
+    def for_transcript(self, text: str | None, config: ResponseConfig) -> Reply | None:
+        """Return the apology again if what cut it off had no words."""
+        cause, self._cut_cause = self._cut_cause, None
         self._last_heard = text or self._last_heard
+        return self._begin(cause, config) if cause and text == "" else None
 
     def for_lost_turn(self, config: ResponseConfig) -> Reply | None:
-        # Without a transcript, an apology's echo can't be told from the caller.
-        return None if self._turn_was_over_apology else self._begin("stt_failed", config)
+        """Return one apology for all the turns so far, however many a recogniser still holds."""
+        return None if self._covers_last_turn else self._begin("stt_failed", config)
 
-    def after(self, reply: Reply, now: int) -> Reply | None:
+    def after(self, reply: Reply, outcome: events.Outcome, now: int) -> Reply | None:
         """Return what should follow a reply that has ended."""
         if not reply.apology_for:
-            cause = reply.lost_to if reply.is_answer and reply.config.spoken else None
+            cause = reply.lost_to if reply.is_answer else None
             return self._begin(cause, reply.config) if cause else None
         self._ended_at = now
-        self._attempts = self._attempts[1:] if reply.lost_to else []
-        return self._attempts[0] if self._attempts else None
+        self._cut_cause = reply.apology_for if outcome == "turn_detected" else None
+        return self._next() if reply.lost_to else None
+
+    def _next(self) -> Reply | None:
+        self._current = self._in_other_voices.pop(0) if self._in_other_voices else None
+        return self._current
 
     def _begin(self, cause: str, config: ResponseConfig) -> Reply | None:
-        if not config.spoken or (self._attempts and not self._attempts[0].has_ended):
+        is_under_way = self._current and not self._current.has_ended
+        if self._wording == "" or not config.spoken or is_under_way or self._turns_over_apology > 1:
             return None
+        self._covers_last_turn = True
+        self._in_other_voices = list(islice(self._in_each_voice(cause, config), MAX_VOICES))
+        if not self._in_other_voices:
+            log.warning("No voice can read the apology. Reword it with --apology.")
+        return self._next()
+
+    def _in_each_voice(self, cause: str, config: ResponseConfig) -> Iterator[Reply]:
         own = config.speech.runner
         language = base_language(own.voice.language)
 
@@ -63,15 +102,13 @@ class Apologies:
             has_failed = runner is own and cause == "tts_failed"
             return has_failed, base_language(runner.voice.language) != language
 
-        self._attempts = []
         for runner in sorted(dict.fromkeys([own, *self._voices.all]), key=order):
-            if len(self._attempts) < MAX_VOICES and (text := self._text_for(runner, language)):
+            if text := self._text_for(runner, language):
                 speech = replace(config.speech, runner=runner)
                 reply = Reply(replace(config, speech=speech), self._emit, apology_for=cause)
                 reply.write(text)
                 reply.finish_text()
-                self._attempts.append(reply)
-        return self._attempts[0] if self._attempts else None
+                yield reply
 
     def _text_for(self, runner: VoiceRunner, language: str) -> str | None:
         """Return a wording that the voice can read, in the caller's language if possible."""

@@ -143,6 +143,8 @@ class Conversation:
 
     def add_message(self, role: Role, text: str) -> Message:
         _check_length(len(text))
+        if role == "user":
+            self._apologies.typed(text)
         return self._agent.add_message(role, text)
 
     def add_typed_turn(self, text: str) -> None:
@@ -244,8 +246,8 @@ class Conversation:
                 case decisions.Accept(turn, text):
                     self._times = replace(self._times, transcribed=time.monotonic())
                     self._agent.transcribed(self._closed_turns.pop(turn), text)
-                    self._apologies.heard(text or "")
                     recognition.accept(turn, text)
+                    self._apologize(self._apologies.for_transcript(text, self.config.response))
                 case decisions.Apologize():
                     self._speculation.discard()
                     self._drop_request()
@@ -295,11 +297,11 @@ class Conversation:
             if outcome != "completed" and fade_out is not None:
                 self._fade_out = fade_out
             self._agent.reply_ended(reply, cut_off=outcome == "turn_detected")
-            self._apologize(self._apologies.after(reply, self._machine.now))
+            self._apologize(self._apologies.after(reply, outcome, self._machine.now))
 
     def _apologize(self, apology: Reply | None) -> None:
         if apology and self._hang_up_in is None:
-            self._apply(self._machine.queue_speech(apology))
+            self._apply(self._machine.queue_speech(apology, self._apologies.are_interruptible))
 
     def _drop_request(self) -> None:
         if dropped := self._requested:

@@ -187,7 +187,8 @@ def _proxy_for(url: URL) -> str | None:
     host = url.host or ""
     with suppress(ValueError):
         host = "localhost" if ipaddress.ip_address(host).is_loopback else host
-    proxy = None if host == "localhost" or proxy_bypass(host) else getproxies().get(url.scheme)
+    is_exempt = host == "localhost" or proxy_bypass(f"{host}:{url.port}")
+    proxy = None if is_exempt else getproxies().get(url.scheme)
     return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 

@@ -62,6 +62,8 @@ class _Reply:
     interruptible: bool
     held: bool = False
     ending: bool = False
+    silent_since: int | None = None
+    """When it started, until its first frame has played."""
 
 
 class TurnMachine:
@@ -84,8 +86,10 @@ class TurnMachine:
         self._reply: _Reply | None = None
         self._queue: list[tuple[Any, bool]] = []  # Each waiting reply, and if it is interruptible.
         self._answer_owed = False
-        self._restart_owed = False
+        self._tentative_answer = False
         """An answer with no new words to go on. It is dropped if a turn's words are lost."""
+        self._lost_until = 0  # A request that comes before this is for a turn that was lost.
+        self._waited = 0  # In silence, for answers that the caller then cut off.
         self._pressed: _Sound | None = None  # Under push-to-talk, what the next commit will take.
         self._commit_at: int | None = None
         self._is_button_down = False
@@ -96,7 +100,9 @@ class TurnMachine:
     def busy(self) -> bool:
         """Whether a reply is under way or waiting."""
         coming = any(draft.wants_answer for draft in self._closed_turns())
-        return bool(self._reply or self._queue or self._answer_owed or self._restart_owed or coming)
+        return bool(
+            self._reply or self._queue or self._answer_owed or self._tentative_answer or coming
+        )
 
     @property
     def push_to_talk(self) -> bool:
@@ -141,8 +147,8 @@ class TurnMachine:
             decisions += self._close_turn(sound)
             self._sound = self._new_sound()  # The caller has not finished, so keeps the floor.
         if self._reply and self.now >= self._reply.deadline:
-            self._reply = None
-            decisions.append(Abandon())
+            self._reply, self._waited = None, 0
+            return [*decisions, Abandon()]  # Its apology comes before whatever is waiting.
         return decisions + self._advance()
 
     def transcribed(self, turn: int, result: Interpretation) -> list[Decision]:
@@ -167,27 +173,30 @@ class TurnMachine:
         return self._advance()
 
     def request_answer(self, has_new_words: bool = True) -> list[Decision]:
+        if not (has_new_words or self._answer_owed) and self.now < self._lost_until:
+            return [Apologize()]
         self._answer_owed |= has_new_words
-        self._restart_owed |= not has_new_words
+        self._tentative_answer |= not has_new_words
         return self._advance()
 
     def reply_played(self, ending: bool = False) -> None:
         """Note that a frame of the reply went out. It is `ending` during its last word."""
         if reply := self._reply:
             reply.deadline, self._last_voice_end = self.now + limit.REPLY_TIMEOUT, 0
+            reply.silent_since, self._waited = None, 0
             # A "yes" over the last word of a question is its answer, and the word may finish.
             if ending and not (self._queue or reply.held):
                 reply.ending, reply.interruptible = True, False
 
     def reply_finished(self) -> list[Decision]:
-        self._reply = None
+        self._reply, self._waited = None, 0
         return self._advance()
 
     def cancel(self) -> list[Decision]:
         """Drop the reply, the queue and every answer that is owed."""
         dropped = tuple(queued for queued, _ in self._queue)
         self._reply, self._queue = None, []
-        self._answer_owed = self._restart_owed = False
+        self._answer_owed = self._tentative_answer = False
         for draft in self._closed_turns():
             draft.wants_answer = False
         return [Cancel("client_cancelled", dropped)]
@@ -294,7 +303,10 @@ class TurnMachine:
             return self._close_turn(sound) if silence >= self.endpointer.wait(0) else []
         # Most short sounds mean nothing, so the reply goes on. The transcript can still cancel it.
         sound.excused_voice = sound.voice
-        return self._dismiss(sound) if silence >= limit.LATE_DRAFT_TIMEOUT else self._resume()
+        if silence < limit.LATE_DRAFT_TIMEOUT:
+            return self._resume()
+        self._drafts[sound.turn].result = Interpretation("", has_failed=True)
+        return self._close_turn(sound)
 
     def _dismiss(self, sound: _Sound) -> list[Decision]:
         self._sound = None
@@ -326,7 +338,8 @@ class TurnMachine:
         decisions: list[Decision] = [OpenTurn(sound.turn, sound.start)]
         if (reply := self._reply) and reply.interruptible:
             # If this turn proves to be a cough, the question must still get its answer.
-            self._restart_owed |= reply.answer and self.auto_answer and not self._pressed
+            self._tentative_answer |= reply.answer and self.auto_answer and not self._pressed
+            self._waited += 0 if reply.silent_since is None else self.now - reply.silent_since
             dropped = tuple(queued for queued, interruptible in self._queue if interruptible)
             self._reply, self._queue = None, [entry for entry in self._queue if not entry[1]]
             self._free_at = self.now + self.after_cut
@@ -354,7 +367,8 @@ class TurnMachine:
             text = draft.result.text if draft.result and not draft.result.has_failed else None
             self._answer_owed |= bool(text) and draft.wants_answer
             if text is None:  # It may have been "stop".
-                is_lost, self._restart_owed = True, False
+                is_lost, self._tentative_answer = True, False
+            self._lost_until = self.now + limit.REQUEST_DELAY if text is None else 0
             decisions.append(Accept(turn, text))
         return [*decisions, Apologize()] if is_lost and not self._answer_owed else decisions
 
@@ -375,11 +389,13 @@ class TurnMachine:
         if self._queue:
             queued, interruptible = self._queue.pop(0)
             answer, start = False, StartSpeech(queued)
-        elif (self._answer_owed or self._restart_owed) and not self._drafts:
+        elif (self._answer_owed or self._tentative_answer) and not self._drafts:
             answer, start, interruptible = True, StartAnswer(), True
-            self._answer_owed = self._restart_owed = False
+            self._answer_owed = self._tentative_answer = False
         else:
             return decisions
-        deadline = self.now + limit.REPLY_TIMEOUT
-        self._reply = _Reply(answer, deadline, interruptible and self.interruptible)
+        is_overdue = answer and self._waited >= limit.LONG_WAIT
+        deadline = self.now + (limit.OVERDUE_REPLY_TIMEOUT if is_overdue else limit.REPLY_TIMEOUT)
+        interruptible &= self.interruptible
+        self._reply = _Reply(answer, deadline, interruptible, silent_since=self.now)
         return [*decisions, start]

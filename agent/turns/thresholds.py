@@ -26,13 +26,18 @@ UNFINISHED_ODDS = 2.5
 NO_TRANSCRIPT_SILENCE = 500 * MS  # With no recogniser, or no words.
 # A draft that has not come by now no longer holds a turn open, or a reply paused.
 DRAFT_TIMEOUT = 1600 * MS
-LATE_DRAFT_TIMEOUT = 8000 * MS  # After this, a short sound over a reply is forgotten.
+LATE_DRAFT_TIMEOUT = 8000 * MS  # After this, a short sound over a reply is a lost turn.
 # A push-to-talk release travels on the data channel, and can overtake the last of the audio.
 COMMIT_DELAY = 100 * MS
 HELD_SILENCE = 1600 * MS  # A button that is down keeps the floor until this much silence.
 # A client with its own player gets this long to say where a reply was cut, before the next begins.
 CLIENT_TRUNCATE_WAIT = 160 * MS
 
+REQUEST_DELAY = 1000 * MS  # A client that asks for each answer does so within this of the turn.
+
 MAX_TURN = MAX_UTTERANCE_S * HEAR_RATE  # A longer speech becomes several turns, with one answer.
 TRANSCRIPT_TIMEOUT = 30_000 * MS
 REPLY_TIMEOUT = 45_000 * MS  # With nothing played. An agent's own timeouts come sooner.
+# Each "hello?" starts the answer again, and with it the LLM's timeout. So a caller who has waited
+# this long in all is given an apology sooner.
+LONG_WAIT, OVERDUE_REPLY_TIMEOUT = 8000 * MS, 4000 * MS

@@ -9,6 +9,7 @@ from ...runtime.endpoint_errors import RefusalError
 from ..protocol import ToolCall, Usage, new_call_id
 
 MAX_TOOL_CALLS, MAX_ARGUMENT_CHARS, MAX_REASONING_CHARS = 16, 20_000, 50_000
+_FAILED = "error", "content_filter", "aborted", "insufficient_system_resource"
 _WRITTEN = "content", "reasoning_content", "reasoning", "tool_calls"
 
 
@@ -46,9 +47,9 @@ class ChatStream:
             yield self._usage
 
     def _read(self, event: Any) -> tuple[str, bool]:
-        choice = event["choices"][0] if event["choices"] else {}
+        choice = (event.get("choices") or [{}])[0]
         delta, reason = choice.get("delta") or {}, choice.get("finish_reason")
-        if reason in ("error", "content_filter"):
+        if reason in _FAILED:
             raise RefusalError(f"cut its answer off ({reason}).", 200, "")
         self.finished |= bool(reason)
         if usage := event.get("usage"):
@@ -58,7 +59,10 @@ class ChatStream:
             self._reasoning += delta.get("reasoning_content") or ""
         for part in delta.get("tool_calls") or ():
             self._add_to_call(part)
-        return well_formed(delta.get("content") or ""), any(map(delta.get, _WRITTEN))
+        text = delta.get("content") or ""
+        if isinstance(text, list):  # Mistral's reasoning models send their thoughts as parts.
+            text = "".join(part["text"] for part in text if part["type"] == "text")
+        return well_formed(text), any(map(delta.get, _WRITTEN))
 
     def _add_to_call(self, part: Any) -> None:
         index, function = part.get("index"), part.get("function") or {}

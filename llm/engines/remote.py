@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
@@ -23,6 +22,7 @@ log = logging.getLogger(__name__)
 STALL_TIMEOUT_S = 15.0  # For the first word, and between words.
 LOAD_TIMEOUT_S, LOAD_POLL_S = 180.0, 0.5
 LOADED_FOR_S = 240.0  # Ollama unloads a model that has been idle for five minutes.
+AFTER_FAILURE_S = 10.0
 _EVENTS = "text/event-stream"
 
 
@@ -37,7 +37,7 @@ class RemoteLlm:
         self.name = model
         self._request = partial(ChatRequest, {"model": model, **(options or {})}, Dialect())
         self._loading: asyncio.Task[None] | None = None
-        self._used_at = -math.inf
+        self._load_again_at = 0.0
 
     async def answer(
         self,
@@ -58,7 +58,7 @@ class RemoteLlm:
         The request outlives its caller, because Ollama stops loading when the client leaves.
         """
         is_loading = self._loading and not self._loading.done()
-        if not is_loading and time.monotonic() > self._used_at + LOADED_FOR_S:
+        if not is_loading and time.monotonic() > self._load_again_at:
             request = self._request(build_prompt(messages[0]["content"], []))
             self._loading = asyncio.create_task(self._load(request))
         if self._loading:
@@ -74,14 +74,14 @@ class RemoteLlm:
 
     async def _stream(self, request: ChatRequest) -> AsyncGenerator[Part, None]:
         clock, stream = asyncio.get_running_loop().time, ChatStream()
-        deadline = clock() + STALL_TIMEOUT_S
+        deadline = (began := clock()) + STALL_TIMEOUT_S
         try:
             async with asyncio.timeout_at(deadline):
                 response = await self._endpoint.send(_EVENTS, json=request.body())
-        except TimeoutError:
-            self._used_at = -math.inf  # It may have been loading its model again.
-            raise
-        self._used_at = time.monotonic()
+        finally:
+            if clock() > began + STALL_TIMEOUT_S / 5:
+                self._load_again_at = 0  # It may have been loading its model, and given that up.
+        self._load_again_at = time.monotonic() + LOADED_FOR_S
         # Leaving early drops the connection, which is how these servers learn to stop.
         async with response:
             while True:
@@ -112,7 +112,9 @@ class RemoteLlm:
                         await asyncio.sleep(LOAD_POLL_S)
         except LlmError as error:
             log.warning("%s Until it works, turns will fail.", error)
-        self._used_at = time.monotonic()
+            self._load_again_at = time.monotonic() + AFTER_FAILURE_S
+        else:
+            self._load_again_at = time.monotonic() + LOADED_FOR_S
 
     async def _begins_answer(self, request: ChatRequest) -> bool:
         try:

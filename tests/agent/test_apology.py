@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from support.conversation import VOICE
+from support.conversation import QUIET, VOICE
 from support.fakes import ToneVoice, speak_with
 from voxline.agent import Agent, Call, events
 from voxline.llm.protocol import LlmError, ToolCall
@@ -136,12 +136,81 @@ async def test_with_the_recogniser_down_stop_does_not_restart_the_answer(convers
     assert (cut, rest, len(models.llm.prompts)) == ("turn_detected", [SORRY], 1)
 
 
-async def test_its_own_echo_causes_no_further_apology(conversation, models):
+@pytest.mark.parametrize("down", ["stt", "llm"])
+async def test_its_own_echo_does_not_make_it_loop(open_conversation, models, down):
+    models.stt.text = SttError("It is down.") if down == "stt" else "So sorry."
+    models.llm.script = [LlmError("It is down.")]
+    conversation = open_conversation(Agent(apology="So sorry."))
+    await conversation.run(400, VOICE)
+    for _ in range(600):
+        echoes = len(conversation.frames) > 20 and conversation.frames[-20] is not None
+        await conversation.run(20, VOICE if echoes else QUIET)
+    assert causes(conversation) == [f"{down}_failed"] * 2
+
+
+@pytest.mark.parametrize("then_heard", [SttError("It is down."), ""])
+async def test_cut_off_by_a_lost_or_wordless_sound_it_is_said_again(
+    conversation, models, then_heard
+):
     models.stt.text = SttError("It is down.")
+    await conversation.ask(700)
+    models.stt.text = then_heard
+    await conversation.run(1200, VOICE)
+    await conversation.run(4000)
+    (cut, _), *rest = conversation.outcomes()
+    assert (cut, rest) == ("turn_detected", [SORRY])
+
+
+async def test_a_caller_who_keeps_asking_a_hung_model_gets_one(conversation, models):
+    models.llm.script = [None]
+    for _ in range(2):
+        await conversation.ask(9000)
+    assert conversation.outcomes() == [("turn_detected", ""), ("failed", ""), SORRY]
+
+
+async def test_turns_that_a_hung_recogniser_holds_get_one_between_them(conversation, models):
+    models.stt.delay_s = 3600
+    for _ in range(3):
+        await conversation.ask(5000)
+    await conversation.run(32_000)
+    assert len(conversation.of(events.TranscriptionFailed)) == 3
+    assert conversation.outcomes() == [SORRY]
+
+
+async def test_stop_is_not_ignored_by_a_hung_recogniser(conversation, models):
+    models.llm.script = [f"{STORY} " * 6]
     await conversation.ask(1000)
-    await conversation.ask(6000)
-    assert len(conversation.of(events.TranscriptionFailed)) == 2
-    assert causes(conversation) == ["stt_failed"]
+    models.stt.delay_s = 3600
+    await conversation.ask(12_000)
+    (cut, _), *rest = conversation.outcomes()
+    assert (cut, rest) == ("turn_detected", [SORRY])
+
+
+async def test_it_comes_before_an_answer_that_was_waiting(open_conversation, models):
+    models.llm.script = [None]
+    await (conversation := open_conversation(barge_in="off")).ask(1000)
+    models.llm.script = ["Better."]
+    await conversation.ask(48_000)
+    assert conversation.outcomes() == [("failed", ""), SORRY, ("completed", "Better.")]
+
+
+async def test_a_request_that_follows_a_lost_turn_does_not_restart_the_answer(conversation, models):
+    conversation.configure(replace(conversation.config, auto_answer=False))
+    models.stt.text = SttError("It is down.")
+    await conversation.ask(700)
+    conversation.answer()
+    await conversation.run(4000)
+    assert conversation.outcomes() == [SORRY] and conversation.of(events.AnswerDropped)
+
+
+async def test_a_model_that_spoke_before_its_tool_may_add_nothing(open_conversation, models):
+    async def act() -> str:
+        return "Done."
+
+    first = ["Lights on.", ToolCall("a", "act")]
+    models.llm.script = lambda prompt: [] if prompt[-1]["role"] == "tool" else first
+    await (conversation := open_conversation(Agent(tools=[act]))).ask(3000)
+    assert conversation.outcomes() == [("completed", "Lights on.")]
 
 
 @pytest.mark.parametrize("typed", ["", "Can you read this?"])

@@ -132,7 +132,7 @@ async def test_no_proxy_and_this_machine_are_exempt(
     assert await use("llm", endpoints.url)
     with pytest.raises(LlmError, match="because the proxy can't"):
         await use("llm", "http://models.invalid/v1")
-    monkeypatch.setenv("no_proxy", ".invalid")
+    monkeypatch.setenv("no_proxy", "models.invalid:80")
     with pytest.raises(LlmError, match="the DNS lookup failed"):
         await use("llm", "http://models.invalid/v1")
 
@@ -165,9 +165,12 @@ async def test_a_caller_sees_no_address_and_no_web_page(endpoints, role, body, s
 
 
 async def test_a_speech_endpoint_that_refuses_stream_format_is_not_sent_it_again(endpoints):
-    endpoints.faults["tts"] = [refusal(400, "unknown field `stream_format` in request body")]
-    voice = RemoteVoice(endpoints.url)
+    refusals = [refusal(400, "unknown field `stream_format` in request body") for _ in range(3)]
+    endpoints.faults["tts"], voice = refusals, RemoteVoice(endpoints.url)
+    with pytest.raises(VoiceError):  # The field was not the cause, so it is tried again.
+        await anext(voice.synthesize(Phrase(["Hi."])))
     for _ in range(2):
         assert [audio async for audio in voice.synthesize(Phrase(["Hi."]))]
     await voice.close()
-    assert ["stream_format" in body for body in endpoints.requests["tts"]] == [True, False, False]
+    sent = ["stream_format" in body for body in endpoints.requests["tts"]]
+    assert sent == [True, False, True, False, False]

@@ -34,17 +34,17 @@ class RemoteVoice(Voice):
             raise ModelError("--voice: Give a URL such as http://127.0.0.1:8000/v1.")
         self.name, self.language = voice or "remote", language
         self._endpoint = Endpoint("TTS", url, "/audio/speech", api_key("tts"), VoiceError)
-        named = {key: value for key, value in [("voice", voice), ("model", model)] if value}
-        self._fields = named | {"response_format": "wav", "stream_format": "audio"}
+        self._fields = {key: value for key, value in [("voice", voice), ("model", model)] if value}
+        # vLLM-Omni needs this in order to stream, and Groq refuses it.
+        self._streaming = {"stream_format": "audio"}
 
     async def synthesize(self, phrase: Phrase) -> AsyncIterator[Audio]:
-        body = {"input": phrase.text} | ({"instructions": phrase.style} if phrase.style else {})
-        asked_to_stream = False
+        body = {"input": phrase.text, "response_format": "wav"} | self._streaming | self._fields
+        body |= {"instructions": phrase.style} if phrase.style else {}
 
         async def attempt() -> AsyncGenerator[Audio, None]:
-            nonlocal asked_to_stream
-            asked_to_stream = "stream_format" in self._fields
-            async with await self._endpoint.send(*_WAV_TYPES, json=self._fields | body) as response:
+            async with await self._endpoint.send(*_WAV_TYPES, json=body) as response:
+                self._streaming = self._streaming if "stream_format" in body else {}
                 try:
                     async for pcm in _read_wav(response.content, self.rate):
                         yield Audio(pcm)
@@ -52,10 +52,7 @@ class RemoteVoice(Voice):
                     raise self._endpoint.failure("sent no 16- or 32-bit WAV audio.") from None
 
         def adapt(refusal: RefusalError) -> bool:
-            """Drop `stream_format`, which vLLM-Omni needs in order to stream and Groq refuses."""
-            if is_refused := asked_to_stream and "stream_format" in refusal.text:
-                self._fields.pop("stream_format", None)
-            return is_refused
+            return "stream_format" in refusal.text and bool(body.pop("stream_format", None))
 
         with self._endpoint.translating_errors():
             async with aclosing(self._endpoint.retrying(attempt, adapt)) as blocks:

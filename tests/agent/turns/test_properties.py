@@ -72,7 +72,9 @@ class World:
     def hear(self, voiced):
         machine = self.machine
         self.needed_from = machine.needed_from
-        self.apply(machine.hear(voiced))
+        self.apply(decisions := machine.hear(voiced))
+        if d.Abandon() in decisions:  # What is waiting starts a frame later.
+            self.apply(machine.hear(voiced))
         self.quiet_ms = 0 if voiced else self.quiet_ms + 20
         if voiced and self.replying and self.interruptible and not machine.push_to_talk:
             assert self.held

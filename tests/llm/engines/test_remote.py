@@ -73,6 +73,12 @@ async def test_text_streams_however_the_bytes_are_split(endpoint, path):
     assert endpoint.headers["Authorization"] == "Bearer sk-secret"
 
 
+async def test_pings_and_thoughts_among_the_chunks_are_passed_over(endpoint):
+    parts = [{"type": "thinking", "thinking": [{"text": "Hm."}]}, {"type": "text", "text": "Hi"}]
+    endpoint.parts = [b'data: {"type": "ping"}\n\n', chunk(content=parts), b"data: [DONE]\n\n"]
+    assert await answer(endpoint.url) == ["Hi"]
+
+
 async def test_tool_calls_are_put_together_from_their_pieces(endpoint):
     def piece(index, id=None, **function):
         return chunk(tool_calls=[{"index": index, "id": id, "function": function}])
@@ -112,6 +118,7 @@ async def test_closing_the_answer_ends_the_request(endpoint):
         ({"status": 404, "text": "no model tiny for sk-secret"}, "HTTP 404: “no model tiny"),
         ({"text": "<html>Welcome"}, r"not text/event-stream\.$"),
         ([b'data: {"error": {"message": "out of memory"}}\n\n'], "out of memory"),
+        ([b'data: {"choices": [{"finish_reason": "content_filter"}]}\n\n'], "cut its answer off"),
         ([b"data: [1]\n\n"], "no chat chunk"),
         ([chunk(content="Hi"), "drop"], "broke off"),
         ([chunk(content="Hi the")], "broke off"),
