@@ -7,6 +7,7 @@ const IN_CALL = {
   thinking: ["Thinking", "Working on an answer."],
   speaking: ["Speaking", "Just talk to interrupt."],
 };
+const TOUCH_ONLY = matchMedia("(any-hover: none) and (pointer: coarse)");
 const NEEDS_KEY = ["Key needed", "Enter a key above to call."];
 const UNAVAILABLE = {
   not_ready: ["Warming up", "The server is loading its models."],
@@ -25,23 +26,24 @@ export function idleStatus(hasEnded, problem) {
 /** Returns both in English, during a call. */
 export function callStatus(call, { wantsMicrophone, pushing, pressed }) {
   if (call.state === "connecting") {
-    const asks = wantsMicrophone && !call.microphone;
-    return ["Connecting", asks ? "Allow the microphone if the browser asks." : "Reaching the server."];
+    if (call.microphone || !wantsMicrophone) return ["Connecting", "Reaching the server."];
+    return ["Connecting", "Allow the microphone if the browser asks."];
   }
   if (call.state === "reconnecting") {
-    if (!navigator.onLine) return ["Reconnecting", "This device is offline. Trying for 30 seconds."];
-    return ["Reconnecting", "The server is not answering. Trying for 30 seconds."];
+    const offline = "This device is offline. Trying for 30 seconds.";
+    const silent = "The server is not answering. Trying for 30 seconds.";
+    return ["Reconnecting", navigator.onLine ? silent : offline];
   }
   const [name, hint] = IN_CALL[call.state];
   const unheard = whyUnheard(call);
   if (unheard) return [call.state === "listening" ? unheard[0] : name, unheard[1]];
   if (pressed) return [name, "Let go when you have finished."];
   if (call.state === "thinking") return [name, hint];
-  if (pushing) {
-    return [name, spaceTalks() ? "Hold the button or the space bar to talk." : "Hold the button to talk."];
-  }
+  if (pushing && (TOUCH_ONLY.matches || !spaceTalks())) return [name, "Hold the button to talk."];
+  if (pushing) return [name, "Hold the button or the space bar to talk."];
   const interrupts = call.session.audio.input.turn_detection?.interrupt_response;
-  return [name, call.state === "speaking" && !interrupts ? "Speak when the agent has finished." : hint];
+  if (call.state === "speaking" && !interrupts) return [name, "Speak when the agent has finished."];
+  return [name, hint];
 }
 
 function whyUnheard({ microphone, microphoneError, muted }) {

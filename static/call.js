@@ -170,7 +170,9 @@ $("call").onclick = ({ detail: clicks }) => {
   if (inCall()) call.hangUp();
   else start(true);
 };
-$("call").onkeydown = (event) => void (event.repeat && event.key === "Enter" && event.preventDefault());
+$("call").onkeydown = (event) => {
+  if (event.key === "Enter" && event.repeat) event.preventDefault(); // So would a held key.
+};
 $("mute").onclick = toggleMute;
 $("compose").onsubmit = submitText;
 $("voice").addEventListener("change", () => attempt(() => call.setVoice(chosenVoice())));
@@ -190,5 +192,6 @@ for (const change of ["focusin", "focusout", "input", "online", "offline", "tran
 addEventListener("pagehide", () => call?.hangUp());
 addEventListener("keydown", ({ key, target, ctrlKey, metaKey, altKey, repeat }) => {
   const typing = target.matches("#text, #key, select, #speak-panel *");
-  if (key?.toLowerCase() === "m" && !(typing || ctrlKey || metaKey || altKey || repeat)) toggleMute();
+  if (typing || ctrlKey || metaKey || altKey || repeat) return;
+  if (key.toLowerCase() === "m") toggleMute();
 });

@@ -7,13 +7,12 @@ export const access = Object.assign(new EventTarget(), {
   server: new URL(".", document.baseURI).href,
   key: sessionStorage.getItem(STORED) ?? undefined,
 });
-export let key = access.key;
 
 /** Takes a key as it is, or a link that ends in one. */
 export function setKey(given) {
   const linked = given.match(/#key=(.*)/)?.[1];
-  key = access.key = (linked === undefined ? given : unescaped(linked)).trim();
-  sessionStorage.setItem(STORED, key);
+  access.key = (linked === undefined ? given : unescaped(linked)).trim();
+  sessionStorage.setItem(STORED, access.key);
   access.dispatchEvent(new Event("change"));
 }
 

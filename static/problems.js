@@ -103,12 +103,12 @@ export const PROBLEMS = {
 
   // The answer
   llm_failed: [
-    "The language model did not answer. Try again; if it goes on, the server's log says why.",
-    "语言模型没有回答。请重试；如果问题持续，原因见服务器日志。",
+    "The language model did not answer. Try again. The server's log says why.",
+    "语言模型没有回答，请重试。原因见服务器日志。",
   ],
   agent_failed: [
-    "The agent could not answer. Try again; if it goes on, the server's log says why.",
-    "助手未能回答。请重试；如果问题持续，原因见服务器日志。",
+    "The agent could not answer. Try again. The server's log says why.",
+    "助手未能回答，请重试。原因见服务器日志。",
   ],
   stt_failed: [
     "Speech recognition failed. Say it again, or type a message.",

@@ -65,11 +65,8 @@ export class ReplyText {
 
   #draw({ start, text, span }) {
     const edges = [start, this.#wordStart, this.#wordEnd, Infinity];
-    const [texts, at] = [[], (index) => Math.max(0, edges[index] - start)];
-    for (const [index, name] of PARTS.entries()) {
-      const part = text.slice(at(index), at(index + 1));
-      if (part) texts.push(element("span", name, part));
-    }
-    span.replaceChildren(...texts);
+    const offsets = edges.map((edge) => Math.max(0, edge - start));
+    const part = (name, i) => element("span", name, text.slice(offsets[i], offsets[i + 1]));
+    span.replaceChildren(...PARTS.map(part).filter(({ textContent }) => textContent));
   }
 }

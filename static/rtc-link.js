@@ -176,7 +176,8 @@ export class RtcLink {
 
   /** Hangs up. With no live connection to close, it uses HTTP to free the call's slot. */
   #leave() {
-    if (this.#path && (this.#reconnecting || this.#peer?.connectionState !== "connected")) {
+    const isLive = this.#peer?.connectionState === "connected" && !this.#reconnecting;
+    if (this.#path && !isLive) {
       this.#request(`${this.#path}/hangup`, { method: "POST", keepalive: true }).catch(() => {});
     }
     this.close();

@@ -39,6 +39,7 @@ export class Transcript {
   #turns = new Map();
   #captioned = null;
   #reply = null;
+  #isApology = false; // It answers nothing, so its delay says nothing.
   #transcribes = true;
   #follower;
 
@@ -108,6 +109,7 @@ export class Transcript {
         }
         break;
       case "response.created":
+        this.#isApology = Boolean(event.response.metadata?.apology);
         this.#reply = new ReplyText();
         this.#add("agent", "Agent", this.#reply.root);
         break;
@@ -118,7 +120,7 @@ export class Transcript {
         this.#reply?.play(event.text);
         break;
       case "turn.metrics":
-        this.#reply?.root.after(latencyBar(event));
+        if (!this.#isApology) this.#reply?.root.after(latencyBar(event));
         break;
       case "response.done":
         this.#endReply(event.response.status);

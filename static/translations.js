@@ -66,8 +66,6 @@ const CHINESE = {
   Speech: "语音合成",
   Playout: "播放",
   "Something went wrong ({}). Try again.": "出错了（{}），请重试。",
-  "The server can't be reached. Is it running?": "无法连接服务器。它在运行吗？",
-  "The browser blocked sound. Click again.": "浏览器阻止了声音播放，请再点一次。",
 };
 
 const ATTRIBUTES = ["aria-label", "placeholder", "data-empty"];

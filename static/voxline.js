@@ -10,6 +10,7 @@ export { CallError };
 const MAX_EVENT_BYTES = 65_536;
 const MAX_TEXT_CHARS = 10_000;
 
+const BLOCKED = "Neither WebRTC nor a WebSocket gets through: check for a firewall or a proxy.";
 const ENDINGS = {
   idle: "The call ended because nobody had spoken for a long time.",
   too_long: "The call reached the longest time that the server allows.",
@@ -190,8 +191,7 @@ export class Call extends EventTarget {
       onBlocked: async () => {
         this.transport = "websocket";
         if (await (this.#link = new SocketLink(owner)).open(rtc.callId)) return rtc.close();
-        const failed = "Neither WebRTC nor a WebSocket gets through: check for a firewall or a proxy.";
-        this.#end(new CallError("connection_failed", failed));
+        this.#end(new CallError("connection_failed", BLOCKED));
         signal.throwIfAborted();
       },
     };
@@ -236,10 +236,11 @@ export class Call extends EventTarget {
         this.#awaitsTranscript = false;
         break;
       case "error":
-        if (this.#releases && event.error.code === "input_audio_buffer_commit_empty") this.#releases--;
+        if (event.error.code !== "input_audio_buffer_commit_empty") break;
+        this.#releases = Math.max(0, this.#releases - 1);
         break;
       case "call.ended":
-        this.#end(ENDINGS[event.reason] ? new CallError(event.reason, ENDINGS[event.reason]) : null);
+        this.#end(errorFor(event.reason));
         break;
       case "response.created":
         this.#replyState = "thinking";
@@ -276,6 +277,11 @@ export class Call extends EventTarget {
     this.state = state;
     this.dispatchEvent(new Event("state"));
   }
+}
+
+/** Returns the error for a call that the server has ended, or null for a plain hang-up. */
+function errorFor(reason) {
+  return ENDINGS[reason] ? new CallError(reason, ENDINGS[reason]) : null;
 }
 
 function checkLength(text) {
