@@ -15,23 +15,18 @@ from typing import Any
 from ...media.audio import HEAR_FRAME
 from . import thresholds as limit
 from .decisions import (
-    Abandon,
     Accept,
-    Apologize,
-    Cancel,
     CloseTurn,
     Decision,
     Discard,
-    Hold,
     OpenTurn,
     Prepare,
-    StartAnswer,
-    StartSpeech,
     Transcribe,
     Withdraw,
 )
 from .endpointing import Endpointer
 from .meaning import Interpretation
+from .replies import ReplyQueue
 
 
 @dataclass
@@ -55,17 +50,6 @@ class _Draft:
     wants_answer: bool = True
 
 
-@dataclass
-class _Reply:
-    answer: bool
-    deadline: int
-    interruptible: bool
-    held: bool = False
-    ending: bool = False
-    silent_since: int | None = None
-    """When it started, until its first frame has played."""
-
-
 class TurnMachine:
     """Each method takes one event, and returns the decisions that follow from it."""
 
@@ -83,13 +67,7 @@ class TurnMachine:
         self._sounds = 0
         self._last_turn_end = self._last_voice_end = 0
         self._drafts: dict[int, _Draft] = {}
-        self._reply: _Reply | None = None
-        self._queue: list[tuple[Any, bool]] = []  # Each waiting reply, and if it is interruptible.
-        self._answer_owed = False
-        self._tentative_answer = False
-        """An answer with no new words to go on. It is dropped if a turn's words are lost."""
-        self._lost_until = 0  # A request that comes before this is for a turn that was lost.
-        self._waited = 0  # In silence, for answers that the caller then cut off.
+        self._replies = ReplyQueue()
         self._pressed: _Sound | None = None  # Under push-to-talk, what the next commit will take.
         self._commit_at: int | None = None
         self._is_button_down = False
@@ -100,9 +78,7 @@ class TurnMachine:
     def busy(self) -> bool:
         """Whether a reply is under way or waiting."""
         coming = any(draft.wants_answer for draft in self._closed_turns())
-        return bool(
-            self._reply or self._queue or self._answer_owed or self._tentative_answer or coming
-        )
+        return self._replies.is_busy or coming
 
     @property
     def push_to_talk(self) -> bool:
@@ -114,7 +90,7 @@ class TurnMachine:
 
     @property
     def queue_length(self) -> int:
-        return len(self._queue)
+        return len(self._replies.texts)
 
     @property
     def voiced_turn(self) -> int:
@@ -146,10 +122,8 @@ class TurnMachine:
         if (sound := self._sound) and self.now - sound.start >= limit.MAX_TURN:
             decisions += self._close_turn(sound)
             self._sound = self._new_sound()  # The caller has not finished, so keeps the floor.
-        if self._reply and self.now >= self._reply.deadline:
-            self._reply, self._waited = None, 0
-            return [*decisions, Abandon()]  # Its apology comes before whatever is waiting.
-        return decisions + self._advance()
+        # A stalled reply's apology comes before whatever is waiting, so nothing starts with it.
+        return decisions + (self._replies.abandon_if_stalled(self.now) or self._advance())
 
     def transcribed(self, turn: int, result: Interpretation) -> list[Decision]:
         if turn not in self._drafts:
@@ -169,37 +143,26 @@ class TurnMachine:
 
     def queue_speech(self, reply: Any, interruptible: bool = True) -> list[Decision]:
         """Queue `reply`, which comes back in `StartSpeech` or `Cancel` and is never looked into."""
-        self._queue.append((reply, interruptible))
+        self._replies.texts.append((reply, interruptible))
         return self._advance()
 
     def request_answer(self, has_new_words: bool = True) -> list[Decision]:
-        if not (has_new_words or self._answer_owed) and self.now < self._lost_until:
-            return [Apologize()]
-        self._answer_owed |= has_new_words
-        self._tentative_answer |= not has_new_words
-        return self._advance()
+        return self._replies.request_answer(self.now, has_new_words) or self._advance()
 
     def reply_played(self, ending: bool = False) -> None:
         """Note that a frame of the reply went out. It is `ending` during its last word."""
-        if reply := self._reply:
-            reply.deadline, self._last_voice_end = self.now + limit.REPLY_TIMEOUT, 0
-            reply.silent_since, self._waited = None, 0
-            # A "yes" over the last word of a question is its answer, and the word may finish.
-            if ending and not (self._queue or reply.held):
-                reply.ending, reply.interruptible = True, False
+        self._replies.played(self.now, ending)
+        self._last_voice_end = 0
 
     def reply_finished(self) -> list[Decision]:
-        self._reply, self._waited = None, 0
+        self._replies.finish()
         return self._advance()
 
     def cancel(self) -> list[Decision]:
         """Drop the reply, the queue and every answer that is owed."""
-        dropped = tuple(queued for queued, _ in self._queue)
-        self._reply, self._queue = None, []
-        self._answer_owed = self._tentative_answer = False
         for draft in self._closed_turns():
             draft.wants_answer = False
-        return [Cancel("client_cancelled", dropped)]
+        return self._replies.cancel()
 
     def set_push_to_talk(self, on: bool) -> list[Decision]:
         if on == self.push_to_talk:
@@ -255,13 +218,10 @@ class TurnMachine:
         return decisions
 
     def _voice(self) -> list[Decision]:
-        decisions: list[Decision] = []
         if not (sound := self._sound):
             sound = self._sound = self._new_sound()
-            sound.contested = bool(self._reply and not self._reply.ending)
-        if (reply := self._reply) and reply.interruptible and not reply.held:
-            reply.held = True
-            decisions.append(Hold(yielding=True))
+            sound.contested = bool((reply := self._replies.playing) and not reply.ending)
+        decisions = self._replies.hold(yielding=True)
         if self._last_voice_end:
             self.endpointer.note_pause(self.now - HEAR_FRAME - self._last_voice_end)
         self._last_voice_end = self.now if sound.is_turn else 0
@@ -304,20 +264,14 @@ class TurnMachine:
         # Most short sounds mean nothing, so the reply goes on. The transcript can still cancel it.
         sound.excused_voice = sound.voice
         if silence < limit.LATE_DRAFT_TIMEOUT:
-            return self._resume()
+            return self._replies.hold(yielding=False)
         self._drafts[sound.turn].result = Interpretation("", has_failed=True)
         return self._close_turn(sound)
 
     def _dismiss(self, sound: _Sound) -> list[Decision]:
         self._sound = None
         discard: list[Decision] = [Discard(sound.turn)] if self._drafts.pop(sound.turn, 0) else []
-        return discard + self._resume()
-
-    def _resume(self) -> list[Decision]:
-        if not (self._reply and self._reply.held):
-            return []
-        self._reply.held = False
-        return [Hold(yielding=False)]
+        return discard + self._replies.hold(yielding=False)
 
     def _transcribe(self, sound: _Sound) -> list[Decision]:
         if sound.turn in self._drafts:
@@ -326,7 +280,9 @@ class TurnMachine:
         return [Transcribe(sound.turn, sound.start, self.now, sound.voice, not sound.is_turn)]
 
     def _prepare(self, turn: int, result: Interpretation) -> list[Decision]:
-        is_next = self._drafts.keys() <= {turn} and not (self._reply or self._queue)
+        is_next = self._drafts.keys() <= {turn} and not (
+            self._replies.playing or self._replies.texts
+        )
         is_open = self._sound and self._sound.turn == turn and self._sound.is_turn
         is_likely = result.text and result.goes_on < limit.UNFINISHED_ODDS
         return [Prepare(result.text)] if is_open and is_next and is_likely else []
@@ -335,16 +291,9 @@ class TurnMachine:
         if sound.is_turn:
             return []
         sound.is_turn = True
-        decisions: list[Decision] = [OpenTurn(sound.turn, sound.start)]
-        if (reply := self._reply) and reply.interruptible:
-            # If this turn proves to be a cough, the question must still get its answer.
-            self._tentative_answer |= reply.answer and self.auto_answer and not self._pressed
-            self._waited += 0 if reply.silent_since is None else self.now - reply.silent_since
-            dropped = tuple(queued for queued, interruptible in self._queue if interruptible)
-            self._reply, self._queue = None, [entry for entry in self._queue if not entry[1]]
+        if cut := self._replies.interrupt(self.now, self.auto_answer and not self._pressed):
             self._free_at = self.now + self.after_cut
-            decisions.append(Cancel("turn_detected", dropped))
-        return decisions
+        return [OpenTurn(sound.turn, sound.start), *cut]
 
     def _close_turn(self, sound: _Sound) -> list[Decision]:
         decisions = self._open_turn(sound) + self._transcribe(sound)
@@ -359,18 +308,15 @@ class TurnMachine:
     def _accept(self) -> list[Decision]:
         """Accept the transcripts that are ready, in order."""
         decisions: list[Decision] = []
-        is_lost = False
+        heard: list[tuple[str | None, bool]] = []
         for turn, draft in list(self._drafts.items()):
             if draft.deadline is None or (not draft.result and self.now < draft.deadline):
                 break
             del self._drafts[turn]
             text = draft.result.text if draft.result and not draft.result.has_failed else None
-            self._answer_owed |= bool(text) and draft.wants_answer
-            if text is None:  # It may have been "stop".
-                is_lost, self._tentative_answer = True, False
-            self._lost_until = self.now + limit.REQUEST_DELAY if text is None else 0
             decisions.append(Accept(turn, text))
-        return [*decisions, Apologize()] if is_lost and not self._answer_owed else decisions
+            heard.append((text, draft.wants_answer))
+        return decisions + self._replies.heard(self.now, heard) if heard else []
 
     def _advance(self) -> list[Decision]:
         """Take in what has been transcribed, then start whatever may start."""
@@ -379,23 +325,7 @@ class TurnMachine:
         is_sounding = self._sound and (
             self._sound.is_turn or not 0 < self._sound.excused_voice == self._sound.voice
         )
-        if (
-            self._reply
-            or is_sounding
-            or self._commit_at
-            or self.now < max(self._held_until, self._free_at)
-        ):
+        is_reserved = self._commit_at or self.now < max(self._held_until, self._free_at)
+        if self._replies.playing or is_sounding or is_reserved:
             return decisions
-        if self._queue:
-            queued, interruptible = self._queue.pop(0)
-            answer, start = False, StartSpeech(queued)
-        elif (self._answer_owed or self._tentative_answer) and not self._drafts:
-            answer, start, interruptible = True, StartAnswer(), True
-            self._answer_owed = self._tentative_answer = False
-        else:
-            return decisions
-        is_overdue = answer and self._waited >= limit.LONG_WAIT
-        deadline = self.now + (limit.OVERDUE_REPLY_TIMEOUT if is_overdue else limit.REPLY_TIMEOUT)
-        interruptible &= self.interruptible
-        self._reply = _Reply(answer, deadline, interruptible, silent_since=self.now)
-        return [*decisions, start]
+        return decisions + self._replies.start_next(self.now, not self._drafts, self.interruptible)
