@@ -90,7 +90,7 @@ def test_an_encoder_that_would_come_out_differently_is_kept(tmp_path, own_cache)
         next(node for node in graph.node if node.op_type == "Relu").op_type = "Softplus"
 
     voice = PiperVoice(str(path := altered(tmp_path, change)))
-    assert "Not equal" in next(tmp_path.glob("cache/*/kept.txt")).read_text()
+    assert "output differs" in next(tmp_path.glob("cache/*/kept.txt")).read_text()
     assert_windows_equal_whole(voice, path)
 
 
