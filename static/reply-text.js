@@ -4,6 +4,7 @@ import { element } from "./dom.js";
 import { Markdown } from "./markdown.js";
 
 const PARTS = ["played", "now", "ahead"];
+const WAIT_MS_PER_CHAR = 0.05; // Deltas are rendered in batches, and a long text less often.
 
 export class ReplyText {
   root = element("div", "text");
@@ -24,7 +25,7 @@ export class ReplyText {
 
   write(delta) {
     this.#text += delta;
-    if (!this.#isStale) requestAnimationFrame(() => this.#render()); // Deltas come in bursts.
+    if (!this.#isStale) setTimeout(() => this.#render(), this.#text.length * WAIT_MS_PER_CHAR);
     this.#isStale = true;
   }
 

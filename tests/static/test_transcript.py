@@ -37,7 +37,8 @@ async def test_markdown_is_rendered_and_html_and_scripts_stay_text(app, models):
     async with open_page(allowed=False) as page:
         await page.goto(app.url)
         await type_message(page, "**Plan** a day.")
-        await expect(page.locator(".agent h3 strong .now")).to_have_text("Paris")
+        await expect(page.locator(".agent .now").first).to_be_visible()
+        await expect(page.locator(".agent h3 strong .played")).to_have_text("Paris")
         for selector, text in {
             ".you p": "**Plan** a day.",
             ".agent h3": "A day in Paris",
