@@ -4,10 +4,11 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from unittest.mock import patch
 
 import librosa
@@ -18,8 +19,11 @@ from voxcpm.model.voxcpm2 import VoxCPM2Model
 
 from ...media.files import wav_writer
 from ...runtime.models.files import ModelError, locate_whole
+from ...runtime.scheduler import Scheduler
 from ..text.scripts import base_language
 from ..voice import Audio, Phrase, Voice
+
+T = TypeVar("T")
 
 DEFAULT_MODEL = "openbmb/VoxCPM2"
 _FIRST_WORDS = {
@@ -44,6 +48,26 @@ class VoxCpmVoice(Voice):
             raise ModelError("The option `text` is the transcript of `reference`: give both.")
         self.name, self.language = recording.stem if reference else "voxcpm", language
         folder = locate_whole(model or DEFAULT_MODEL)
+        self._thread = Scheduler("voxcpm")
+        self._on_own_thread(lambda: self._load(folder, recording if reference else None, text))
+
+    def synthesize(self, phrase: Phrase) -> Iterator[Audio]:
+        style = " ".join(re.sub("[()（）]", " ", phrase.style or "").split())
+        steps = self._generate(f"({style}){phrase.text}" if style else phrase.text, self._prompt)
+        try:
+            while audio := self._on_own_thread(lambda: next(steps, None)):
+                yield audio
+        finally:
+            self._thread.submit(steps.close, time.monotonic())
+
+    def close(self) -> None:
+        self._thread.close()
+
+    def _on_own_thread(self, work: Callable[[], T]) -> T:
+        """On a GPU the model is compiled to CUDA graphs, which belong to their first thread."""
+        return self._thread.submit(work, time.monotonic()).result()
+
+    def _load(self, folder: Path, recording: Path | None, text: str) -> None:
         try:
             loaded = VoxCPM.from_pretrained(
                 str(folder), load_denoiser=False, optimize=torch.cuda.is_available()
@@ -53,17 +77,13 @@ class VoxCpmVoice(Voice):
         self._model: Any = loaded.tts_model
         self.rate = int(self._model.sample_rate)
         self.is_version_2 = isinstance(self._model, VoxCPM2Model)
-        if reference and not (text or self.is_version_2):
+        if recording and not (text or self.is_version_2):
             raise ModelError("VoxCPM 1.5 needs the words of the recording too: add &text=...")
         # A style would be read out when the model continues a transcript.
         self.takes_style = self.is_version_2 and not text
-        self._prompt = self._encode(recording, text) if reference else self._invent_a_voice()
+        self._prompt = self._encode(recording, text) if recording else self._invent_a_voice()
 
-    def synthesize(self, phrase: Phrase) -> Iterator[Audio]:
-        style = " ".join(re.sub("[()（）]", " ", phrase.style or "").split())
-        yield from self._generate(f"({style}){phrase.text}" if style else phrase.text, self._prompt)
-
-    def _generate(self, text: str, prompt: dict[str, Any] | None) -> Iterator[Audio]:
+    def _generate(self, text: str, prompt: dict[str, Any] | None) -> Generator[Audio, None, None]:
         """Stream audio from a cached prompt. `generate_streaming` would encode it each time."""
         steps = self._model.generate_with_prompt_cache_streaming(
             target_text=text, prompt_cache=prompt, retry_badcase=False

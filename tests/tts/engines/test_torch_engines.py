@@ -1,5 +1,6 @@
 """The packages' real loading and streaming code, on random weights: so noise, and not speech."""
 
+import threading
 from functools import partial
 
 import numpy as np
@@ -67,6 +68,21 @@ def test_voxcpm_takes_a_style_and_stops_when_it_is_closed(voxcpm, recording, mon
     made.close()
     assert texts[0] == "(calm very)Hello." and len(steps) <= 1
     assert len(list(voice.synthesize(HELLO))) > 5
+
+
+async def test_voxcpm_runs_on_the_thread_that_loaded_it(voxcpm, monkeypatch):
+    from voxcpm.modules.minicpm4 import MiniCPMModel
+
+    def forward_step(*arguments):
+        threads.append(threading.current_thread())
+        return original(*arguments)
+
+    threads, original = [], MiniCPMModel.forward_step
+    monkeypatch.setattr(MiniCPMModel, "forward_step", forward_step)
+    runner = load(f"voxcpm:{voxcpm[2]}")
+    while_loading = len(threads)
+    await stretches(runner)
+    assert 0 < while_loading < len(threads) and len(set(threads)) == 1
 
 
 def test_what_voxcpm_cannot_use_is_named(voxcpm, recording, tmp_path):
