@@ -11,6 +11,10 @@ COOLDOWN_S = 30.0  # After a hang, a voice that has a fallback is skipped for th
 MAX_HUNG_THREADS = 4
 
 
+class VoiceHungError(VoiceError):
+    """The voice gave no audio in time."""
+
+
 class Hangs:
     def __init__(self, voice: Voice) -> None:
         self._voice, self._threads = voice, list[threading.Thread]()
@@ -18,13 +22,13 @@ class Hangs:
 
     @property
     def recent(self) -> VoiceError | None:
-        return VoiceError(self._message) if time.monotonic() < self._skip_until else None
+        return VoiceHungError(self._message) if time.monotonic() < self._skip_until else None
 
     def note(self, timeout_s: float) -> VoiceError:
         """Record a hang, and return the error for its listener."""
         self._message = f"The voice {self._voice.name} gave no audio for {timeout_s:.0f} s."
         self._skip_until = time.monotonic() + COOLDOWN_S
-        return VoiceError(self._message)
+        return VoiceHungError(self._message)
 
     def abandon_job(self, scheduler: Scheduler) -> None:
         """Leave the running job on its thread, so that the jobs behind it can go on."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from .feed import Buffered, TextFeed
 from .growing import GrowingPhrase, joins_phrases
+from .hangs import VoiceHungError
 from .profiles import DEFAULT_PROFILE, Profile
 from .rendering import PhraseRenderer
 from .runner import VoiceRunner
@@ -25,7 +26,7 @@ MAX_STYLE_CHARS = 1000
 PAUSES_S = {Cut.CLAUSE: 0.16, Cut.SENTENCE: 0.3, Cut.PARAGRAPH: 0.5}
 # A voice that runs in steps works further ahead, since its steps give way to urgent work.
 LOOK_AHEAD_S, STEPWISE_LOOK_AHEAD_S = 1.0, 3.0
-MAX_FAILURES = 3  # Each failure can take a timeout, so this many in a row end the speech.
+MAX_FAILURES = 3  # This many in a row end the speech. So does one hang, since it takes so long.
 # A clause is begun early only by a voice that is this fast, and with words that are this short.
 MID_CLAUSE_RTF, MID_CLAUSE_WORD = 0.7, 30
 _DAY_S = 86_400
@@ -144,7 +145,7 @@ class SpeechStream:
             else:  # A long text with nothing to say must not hog the loop.
                 await asyncio.sleep(0)
         if self.gave_up:
-            message = f"The voice failed {MAX_FAILURES} times in a row: the rest is left out."
+            message = "The voice keeps failing, or has hung: the rest is left out."
             self._report_once(Problem("tts_failed", message))
         if self.text.strip() and not (self._samples or self._reported):
             self._report_once(Problem("nothing_to_say", "The text has nothing that can be spoken."))
@@ -222,7 +223,8 @@ class SpeechStream:
             message = f"{error} {other.voice.name} speaks in its place."
             self._report_once(Problem("tts_fallback", message, lost=False))
             return [(other, tokens)]
-        self._failures = min(self._failures + 1, MAX_FAILURES)
+        weight = MAX_FAILURES if isinstance(error, VoiceHungError) and not runner.fallback else 1
+        self._failures = min(self._failures + weight, MAX_FAILURES)
         self._report_once(Problem("tts_failed", str(error)))
         return []
 

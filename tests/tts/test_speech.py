@@ -177,11 +177,16 @@ async def test_the_voice_gets_a_clause_early_and_later_sentences_whole(begin):
     assert voice.chunks == ["If it rains,", "we stay in.", "If it does not, we go."]
 
 
-@pytest.mark.parametrize("fault", ["Boom", "Hang"])
-@pytest.mark.logs_error("The voice plain raised")
-async def test_a_chunk_that_fails_or_hangs_is_reported_and_skipped(begin, fault, monkeypatch):
+async def test_a_hang_with_no_fallback_ends_the_speech(begin, monkeypatch):
     monkeypatch.setattr(runner, "TIMEOUT_S", 1)
-    _, words = await speak(speech := begin(Plain()), f"One. {fault}. Two.")
+    _, words = await speak(speech := begin(voice := Plain()), "One. Hang. Hang. Two.")
+    assert [word.text for word in words] == ["One."] and len(voice.phrases) == 2
+    assert [problem.code for problem in speech.problems] == ["tts_failed"] * 2 and speech.gave_up
+
+
+@pytest.mark.logs_error("The voice plain raised")
+async def test_a_chunk_that_fails_is_reported_and_skipped(begin):
+    _, words = await speak(speech := begin(Plain()), "One. Boom. Two.")
     [problem] = speech.problems
     assert [word.text for word in words] == ["One.", "Two."]
     assert problem.code == "tts_failed" and "secret" not in problem.message
