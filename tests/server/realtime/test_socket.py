@@ -61,7 +61,7 @@ async def test_a_blip_is_no_speech_and_the_clients_truncation_is_the_truth(clien
     cut = {"item_id": item["id"], "content_index": 0, "audio_end_ms": fifth["start_ms"] - 10}
     await client.ask("conversation.item.truncate", "conversation.item.truncated", **cut)
     await client.respond()
-    assert [m["content"] for m in models.llm.prompts[-1][1:]] == [" ".join(words[:4]), "Why?"]
+    assert [m["content"] for m in models.llm.prompts[-1][2:]] == [" ".join(words[:4]), "Why?"]
 
 
 async def test_speech_that_cannot_be_interrupted_is_not_said_to_be(client):
