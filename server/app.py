@@ -30,7 +30,11 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-_FILES = {path.name: path for path in _STATIC.iterdir() if path.suffix in _TYPES}
+_FILES = {
+    path.relative_to(_STATIC).as_posix(): path
+    for path in _STATIC.rglob("*")
+    if path.suffix in _TYPES
+}
 
 routes = web.RouteTableDef()
 
@@ -57,7 +61,7 @@ def create_app(
 
 
 @routes.get("/")
-@routes.get("/static/{name}")
+@routes.get("/static/{name:.+}")
 async def page(request: web.Request) -> web.FileResponse:
     if not (path := _FILES.get(request.match_info.get("name", "index.html"))):
         raise web.HTTPNotFound

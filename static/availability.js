@@ -1,7 +1,7 @@
 // Asks the server for its voices between calls, which also shows whether it would take a call.
 
 import { access } from "./key.js";
-import { request } from "./request.js";
+import { request } from "./client/request.js";
 import { setVoices } from "./voices.js";
 
 const POLL_MS = 2000;

@@ -1,12 +1,12 @@
 // Sets up the page's language, its tabs, and the form that asks for a key.
 
 import { availability } from "./availability.js";
-import "./call.js";
+import "./call/call.js";
 import { $ } from "./dom.js";
 import { setKey } from "./key.js";
-import * as speak from "./speak.js";
+import * as speak from "./speak/speak.js";
 import { watch } from "./status.js";
-import { collectText, explain, isChinese, setLanguage, setText } from "./translations.js";
+import { collectText, explain, isChinese, setLanguage, setText } from "./languages/translations.js";
 
 const tabs = [...document.querySelectorAll("[role=tab]")];
 

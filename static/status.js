@@ -2,8 +2,8 @@
 
 import { $, element } from "./dom.js";
 import { access } from "./key.js";
-import { request } from "./request.js";
-import { explain, setText, t } from "./translations.js";
+import { request } from "./client/request.js";
+import { explain, setText, t } from "./languages/translations.js";
 
 const REFRESH_MS = 2000;
 const TIMEOUT_MS = 5000; // A supervisor takes 4 s to answer if one of its workers hangs.

@@ -1,9 +1,9 @@
 // The browser client for a Voxline server. It does not modify the page.
 
-import { Microphone } from "./microphone.js";
-import { CallError, request } from "./request.js";
-import { RtcLink } from "./rtc-link.js";
-import { SocketLink } from "./socket-link.js";
+import { Microphone } from "./client/microphone.js";
+import { CallError, request } from "./client/request.js";
+import { RtcLink } from "./client/rtc-link.js";
+import { SocketLink } from "./client/socket-link.js";
 
 export { CallError };
 

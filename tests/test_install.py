@@ -75,7 +75,7 @@ async def test_an_installed_copy_holds_a_conversation_and_measures_it(
     with wav_writer(wav := tmp_path / "question.wav", SEND_RATE) as write:
         write(spoken(question))
     with serving(command=[venv / "bin/voxline"]) as server:
-        for name in ["", *(f"static/{path.name}" for path in ROOT.glob("static/*.*"))]:
+        for name in ["", *(path.relative_to(ROOT) for path in ROOT.glob("static/**/*.*"))]:
             with urllib.request.urlopen(f"{server.url}/{name}") as response:
                 assert response.read()
         async with Caller(server.url) as caller:

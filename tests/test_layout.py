@@ -116,10 +116,9 @@ def test_every_folder_is_packaged():
     packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"][
         "packages"
     ]
-    folders = {
-        p.parent.relative_to(ROOT) for top in MAY_IMPORT for p in ROOT.glob(f"{top}/**/*.py")
-    }
-    assert set(packages) == {"voxline.static", *(".".join(["voxline", *f.parts]) for f in folders)}
+    patterns = ["static/**/*.js", *(f"{top}/**/*.py" for top in MAY_IMPORT)]
+    folders = {path.parent.relative_to(ROOT) for pattern in patterns for path in ROOT.glob(pattern)}
+    assert set(packages) == {".".join(["voxline", *folder.parts]) for folder in folders}
 
 
 def test_onnxruntime_is_never_imported_with_its_telemetry_on():

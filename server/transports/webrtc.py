@@ -11,7 +11,7 @@ from ..calls.call import ActiveCall, AudioLost
 from .data_channel import DataChannel
 from .rtp_audio import RtpAudio
 
-RECONNECT_GRACE_S = 30.0  # After a peer is found to be gone. static/rtc-link.js tries as long.
+RECONNECT_GRACE_S = 30.0  # After a peer is gone. static/client/rtc-link.js tries as long.
 
 
 class WebRtcTransport:

@@ -17,7 +17,7 @@ expect.set_options(timeout=30_000)
 
 # Plays a tone in odd-sized parts, and renders what would be heard.
 OFFLINE = """async () => {
-  const { Player } = await import("./static/player.js");
+  const { Player } = await import("./static/speak/player.js");
   const context = new OfflineAudioContext(1, 48000, 24000);
   window.AudioContext = function () { return Object.assign(context, { resume: async () => {} }); };
   const player = new Player(24000);
@@ -27,7 +27,7 @@ OFFLINE = """async () => {
   return [...(await context.startRendering()).getChannelData(0)];
 }"""
 STARVED = """async () => {
-  const { Player } = await import("./static/player.js");
+  const { Player } = await import("./static/speak/player.js");
   const player = new Player(24000), leads = [];
   const start = AudioBufferSourceNode.prototype.start;
   AudioBufferSourceNode.prototype.start = function (at) {

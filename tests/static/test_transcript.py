@@ -17,7 +17,7 @@ WORD_IS_IN_VIEW = """() => {
 }"""
 # Plays `words` in a reply of its own, and returns what is lit after each.
 PLAY = """async ([text, words]) => {
-  const { ReplyText } = await import("./static/reply-text.js");
+  const { ReplyText } = await import("./static/call/reply-text.js");
   const reply = new ReplyText();
   document.querySelector("#transcript").replaceChildren(reply.root);
   reply.write(text);
@@ -27,7 +27,7 @@ PLAY = """async ([text, words]) => {
   });
 }"""
 EXPLAIN = """async (codes) => {
-  const { explain } = await import("./static/translations.js");
+  const { explain } = await import("./static/languages/translations.js");
   return codes.map((code) => explain({ code, message: "<html> http://10.0.0.1" }));
 }"""
 

@@ -14,7 +14,7 @@ OFFER = """async (prefersRed) => {
   peer.addTrack((await navigator.mediaDevices.getUserMedia({ audio: true })).getTracks()[0]);
   peer.ontrack = ({ track }) =>
     Object.assign(new Audio(), { srcObject: new MediaStream([track]) }).play();
-  if (prefersRed) (await import("/static/codecs.js")).preferRedundancy(peer);
+  if (prefersRed) (await import("/static/client/codecs.js")).preferRedundancy(peer);
   const { sdp } = await peer.createOffer(); // It has no candidates, so only the relay connects.
   await peer.setLocalDescription({ type: "offer", sdp });
   return sdp;

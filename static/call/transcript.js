@@ -1,9 +1,9 @@
 // Draws the conversation from the server's events. Text is never inserted as HTML.
 
-import { element } from "./dom.js";
+import { element } from "../dom.js";
 import { Follower } from "./follow.js";
 import { ReplyText } from "./reply-text.js";
-import { setText, t } from "./translations.js";
+import { setText, t } from "../languages/translations.js";
 
 const MAX_MESSAGES = 300;
 const STAGES = {

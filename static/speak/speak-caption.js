@@ -1,6 +1,6 @@
 // Shows a text as it is spoken: what has been said, the current word, and what is still ahead.
 
-import { element } from "./dom.js";
+import { element } from "../dom.js";
 
 const WORDS = /[\p{L}\p{N}](?:.*[\p{L}\p{N}\p{M}])?/su;
 

@@ -1,7 +1,7 @@
 // Renders the Markdown that language models write. It builds elements itself, so HTML stays text,
 // and it keeps each piece of text's place in the source, so that a spoken word can be found.
 
-import { element } from "./dom.js";
+import { element } from "../dom.js";
 
 const MAX_DEPTH = 6; // Of lists and quotes inside each other.
 const FENCE = /^\s*(`{3,}(?!.*`)|~{3,})/;

@@ -1,16 +1,16 @@
 // The Call tab: connects the page's controls to a Call.
 
-import { availability } from "./availability.js";
+import { availability } from "../availability.js";
 import { callStatus, idleStatus } from "./call-status.js";
-import { $ } from "./dom.js";
-import { access } from "./key.js";
+import { $ } from "../dom.js";
+import { access } from "../key.js";
 import { watchLevels } from "./levels.js";
 import { Outbox } from "./outbox.js";
 import { watchTalkButton } from "./talk-button.js";
 import { Transcript } from "./transcript.js";
-import { explain, setText, t } from "./translations.js";
-import { chosenVoice, showVoiceInUse } from "./voices.js";
-import { Call } from "./voxline.js";
+import { explain, setText, t } from "../languages/translations.js";
+import { chosenVoice, showVoiceInUse } from "../voices.js";
+import { Call } from "../voxline.js";
 
 const transcript = new Transcript($("transcript"));
 const outbox = new Outbox(transcript);

@@ -1,6 +1,6 @@
 // Shows a reply's text in three parts: what has been played, the current word, and the rest.
 
-import { element } from "./dom.js";
+import { element } from "../dom.js";
 import { Markdown } from "./markdown.js";
 
 const PARTS = ["played", "now", "ahead"];

@@ -1,6 +1,6 @@
 // The push-to-talk button, which is held with a pointer, with Enter, or with the space bar.
 
-import { $ } from "./dom.js";
+import { $ } from "../dom.js";
 
 const button = $("talk-button");
 

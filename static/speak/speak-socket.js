@@ -1,7 +1,7 @@
 // Has one text at a time spoken over the speech WebSocket, and finds out why if that fails.
 
-import { access } from "./key.js";
-import { openSocket, request } from "./request.js";
+import { access } from "../key.js";
+import { openSocket, request } from "../client/request.js";
 
 export const RATE = 24_000;
 const PATH = "v1/audio/speech/stream";

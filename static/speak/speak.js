@@ -1,10 +1,10 @@
 // The Speak tab: sends a text to be spoken, then plays, captions and saves the streamed audio.
 
-import { $ } from "./dom.js";
+import { $ } from "../dom.js";
 import { Player } from "./player.js";
 import { Caption } from "./speak-caption.js";
 import { connect, disconnect, RATE, synthesize } from "./speak-socket.js";
-import { explain, setText, t } from "./translations.js";
+import { explain, setText, t } from "../languages/translations.js";
 
 const MAX_CHARS = 20_000;
 const TICK_MS = 40;

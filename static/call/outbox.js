@@ -1,6 +1,6 @@
 // Holds typed messages until the server has them, so that a broken connection loses none.
 
-import { CallError } from "./request.js";
+import { CallError } from "../client/request.js";
 
 const MAX_MESSAGES = 16;
 
