@@ -16,8 +16,6 @@ from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
 from .endpoint_errors import RefusalError, describe, quote
-from .endpoint_errors import for_caller as for_caller
-from .endpoint_errors import for_log as for_log
 
 log = logging.getLogger(__name__)
 
