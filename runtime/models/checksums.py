@@ -43,6 +43,11 @@ def is_damaged_download(path: Path) -> bool:
     the checksum is not kept.
     """
     expected = path.readlink().name if path.is_symlink() else ""
+    with contextlib.suppress(OSError):
+        if expected and (note := _accepted_note(path)).read_text() == sha256(path):
+            with contextlib.suppress(OSError):
+                note.touch()
+            return False
     if _SHA256.fullmatch(expected):
         return sha256(path) != expected
     if _SHA1.fullmatch(expected):
@@ -50,3 +55,14 @@ def is_damaged_download(path: Path) -> bool:
         blob = b"blob %d\0%s" % (len(content), content)
         return hashlib.sha1(blob, usedforsecurity=False).hexdigest() != expected
     return False
+
+
+def accept_download(path: Path) -> None:
+    """Take a fresh copy as whole. A mirror may name files by something else than their checksum."""
+    with contextlib.suppress(OSError):
+        (note := _accepted_note(path)).parent.mkdir(parents=True, exist_ok=True)
+        note.write_text(sha256(path))
+
+
+def _accepted_note(path: Path) -> Path:
+    return cache_folder() / CHECKSUMS / f"accepted-{path.readlink().name}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from .checksums import is_damaged_download
+from .checksums import accept_download, is_damaged_download
 
 log = logging.getLogger(__name__)
 
@@ -101,5 +101,6 @@ def _repair(repository: str, snapshot: Path, files: Sequence[str]) -> None:
             if is_damaged_download(snapshot / name):
                 log.warning("%s is damaged, so it is downloaded again", snapshot / name)
                 hf_hub_download(repository, name, revision=snapshot.name, force_download=True)
+                accept_download(snapshot / name)
         except Exception as error:
             raise _hub_failure(f"a new copy of {snapshot / name}", repository, error) from error

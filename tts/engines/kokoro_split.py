@@ -29,7 +29,7 @@ def convert(weights: Path, folder: Path) -> None:
         _split(model, folder)
         del model
         _check(folder)
-    except OSError:
+    except (OSError, MemoryError):
         raise
     except Exception as error:  # onnxruntime's errors share no base class.
         cause = str(error).partition("\n")[0]

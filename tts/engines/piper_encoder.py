@@ -117,6 +117,8 @@ def convert(weights: Path, folder: Path) -> None:
     try:
         _rebuild(onnx.load(weights), rebuilt)
         require_same(_sample_outputs(rebuilt), _sample_outputs(weights), within=1e-4)
+    except (OSError, MemoryError):  # These say nothing about the graph, so must not be cached.
+        raise
     except Exception as error:  # A graph can differ in any way, and its export still works.
         rebuilt.unlink(missing_ok=True)
         (folder / "kept.txt").write_text(repr(error), encoding="utf-8")

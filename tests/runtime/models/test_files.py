@@ -65,6 +65,7 @@ def hub(tmp_path):
             "HF_HUB_CACHE": str(tmp_path / "hub"),
             "HF_HOME": str(tmp_path),
             "HF_HUB_OFFLINE": "0",
+            "VOXLINE_CACHE": str(tmp_path / "cache"),
         }
         code = (
             "import sys; from voxline.runtime.models.files import locate;"
@@ -111,6 +112,15 @@ def test_a_damaged_download_is_named_and_fetched_again(hub, tmp_path, kind, dama
     hub.is_up = True
     assert f"{file} is damaged" in hub.fetch("owner/model").communicate()[1]
     assert file.read_bytes() == BODY
+
+
+def test_a_mirror_with_other_checksums_is_trusted_and_damage_is_still_found(hub, tmp_path):
+    hub.etag = f'"{"2" * 40}"'
+    hub.fetch("owner/model").communicate()
+    hub.is_up = False
+    assert hub.fetch("owner/model").communicate()[0] == f"{len(BODY)}\n"
+    next(tmp_path.glob("hub/*/snapshots/*/sub/file")).write_bytes(BODY[:1000])
+    assert "Could not get a new copy" in hub.fetch("owner/model").communicate()[1]
 
 
 def test_a_file_that_cannot_be_parsed_is_a_model_error(tmp_path):

@@ -2,6 +2,7 @@ import copy
 import itertools
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -14,7 +15,7 @@ from voxline.media.audio import level_db
 from voxline.runtime.models.convert import converted
 from voxline.runtime.models.files import ModelError
 from voxline.tts import Phrase
-from voxline.tts.engines import piper_model
+from voxline.tts.engines import piper_encoder, piper_model
 from voxline.tts.engines.phonemes import phonemize, word_spans
 from voxline.tts.engines.piper import MAX_PHONEMES, PiperVoice, find_voice
 from voxline.tts.growing import NEEDS_WORDS, GrowingPhrase
@@ -82,6 +83,13 @@ def test_the_rebuilt_encoder_equals_its_export_at_every_length():
         runs = export.run(None, inputs), voice._model._encoder.run(None, inputs)
         for expected, got in zip(*runs, strict=True):
             np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+def test_a_full_disk_is_not_cached_as_a_fault_of_the_encoder(tmp_path, monkeypatch):
+    monkeypatch.setattr("onnx.load", lambda _: Path("/dev/full").write_text("x"))
+    with pytest.raises(OSError):
+        piper_encoder.convert(tmp_path / "voice.onnx", tmp_path)
+    assert not (tmp_path / "kept.txt").exists()
 
 
 @pytest.mark.models
