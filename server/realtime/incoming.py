@@ -65,6 +65,10 @@ class Stalled(_Event):
     count: Annotated[int, Field(ge=1, le=1000)] = 1
 
 
+class Ping(_Event):
+    type: Literal["ping"]
+
+
 class Command(_Event):
     type: Literal[
         "speech.flush",
@@ -76,7 +80,7 @@ class Command(_Event):
 
 _ItemEvent = ItemCreate | ItemCommand | Truncate
 _ResponseEvent = ResponseCreate | ResponseCancel | Speak
-ClientEvent = _ItemEvent | _ResponseEvent | SessionUpdate | Append | Stalled | Command
+ClientEvent = _ItemEvent | _ResponseEvent | SessionUpdate | Append | Stalled | Ping | Command
 _EVENTS: TypeAdapter[ClientEvent] = TypeAdapter(Annotated[ClientEvent, Field(discriminator="type")])
 
 

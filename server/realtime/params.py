@@ -28,11 +28,14 @@ class Params(BaseModel):
 
     def unsupported(self) -> Iterator[str]:
         for name, value in (self.model_extra or {}).items():
-            if value is not None and name not in self.no_effect:
+            # A null asks for nothing, except that a null `turn_detection` asks for push-to-talk.
+            if (value is not None or name == "turn_detection") and name not in self.no_effect:
                 yield name
         for name in type(self).model_fields:
-            if isinstance(value := getattr(self, name), Params):
-                yield from (f"{name}.{inner}" for inner in value.unsupported())
+            value = getattr(self, name)
+            parts = value if isinstance(value, list) else [value]
+            inner = (path for one in parts if isinstance(one, Params) for path in one.unsupported())
+            yield from (f"{name}.{path}" for path in dict.fromkeys(inner))
 
 
 class FormatParams(Params):
@@ -58,8 +61,8 @@ class _TurnDetection(Params):
     interrupt_response: bool | None = None
 
 
-class _Transcription(BaseModel):
-    """Its other fields choose and tune OpenAI's models, and are ignored silently."""
+class _Transcription(Params):
+    no_effect = ("model", "language", "languages", "keywords", "delay")
 
     prompt: str | None = None
 
@@ -80,7 +83,9 @@ class _SessionAudio(_ResponseAudio):
     input: _Input = _Input()
 
 
-class _Tool(BaseModel):
+class _Tool(Params):
+    no_effect = ("strict",)
+
     type: Literal["function"] = "function"
     name: ToolName
     description: str | None = None

@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 from aiohttp import web
 from pydantic import ConfigDict, Field
 
-from ...agent.events import RequestError
-from ..auth.access import ACCESS, subprotocols_of
+from ..auth.access import ACCESS
 from ..auth.client_secrets import DEFAULT_LIFETIME_S
 from ..calls.call import ActiveCall
 from ..calls.lookup import call_id_from, find_call, id_in_query
@@ -19,6 +18,7 @@ from ..http.messages import new_id
 from ..transports.ice import ICE_SERVERS
 from ..transports.signaling import reconnect, take_candidates, take_over, transport_of
 from ..transports.webrtc import WebRtcTransport
+from .beta import ONLY_GA, beta_warning
 from .params import Params, SessionParams
 from .session import RealtimeSession
 from .settings import SessionSettings
@@ -129,6 +129,14 @@ async def client_secret(request: web.Request) -> web.Response:
     return web.json_response(body, headers={"Cache-Control": "no-store"})
 
 
+@routes.post("/v1/realtime")
+@routes.post("/v1/realtime/sessions")
+async def refuse_beta(request: web.Request) -> web.Response:
+    request.app[ACCESS].require_caller(request)
+    advice = "Use /v1/realtime/client_secrets and /v1/realtime/calls."
+    raise HttpError(404, "not_found", f"This route belongs to {ONLY_GA}. {advice}")
+
+
 @routes.get("/v1/realtime")
 @call_id_from(id_in_query)
 async def socket(request: web.Request) -> web.StreamResponse:
@@ -144,7 +152,7 @@ async def socket(request: web.Request) -> web.StreamResponse:
         raise HttpError(409, "too_many_sidebands", f"A call takes {MAX_SIDEBANDS} at most.")
     session.sidebands += 1
     try:
-        return await EventSocket(session).serve(request, warning=_beta_warning(request))
+        return await EventSocket(session).serve(request, warning=beta_warning(request))
     finally:
         session.sidebands -= 1
 
@@ -154,7 +162,7 @@ async def _carry(request: web.Request, call: ActiveCall) -> web.StreamResponse:
         session = request.app[SESSIONS][call.id]
         call.run_transport((audio := SocketAudio(session)).run())
         socket = EventSocket(session, _location(request, call))
-        return await socket.serve(request, audio.hear, _beta_warning(request))
+        return await socket.serve(request, audio.hear, beta_warning(request))
     finally:
         call.end("its WebSocket closed")
 
@@ -166,7 +174,7 @@ async def _place(request: web.Request, sdp: str, session: str = "") -> tuple[str
         transport = WebRtcTransport(call, registry.network)
         realtime = request.app[SESSIONS][call.id]
         realtime.attach(transport.channel.send)
-        if warning := _beta_warning(request):
+        if warning := beta_warning(request):
             realtime.clients.refuse(warning, transport.channel.send)
         transport.channel.on_message = partial(realtime.receive, transport.channel.send)
         answer = await transport.answer(sdp)
@@ -176,16 +184,3 @@ async def _place(request: web.Request, sdp: str, session: str = "") -> tuple[str
 def _location(request: web.Request, call: ActiveCall) -> dict[str, str]:
     # From the route, which knows the prefix that the app may be mounted under.
     return {"Location": f"{request.app.router['calls'].url_for()}/{call.id}"}
-
-
-def _beta_warning(request: web.Request) -> RequestError | None:
-    """Return the error for a client that asks for Realtime's beta, whose events never come."""
-    in_header = any("realtime=v1" in value for value in request.headers.getall("OpenAI-Beta", ()))
-    if not in_header and "openai-beta.realtime-v1" not in subprotocols_of(request):
-        return None
-    return RequestError(
-        "unsupported_parameter",
-        "This client asks for Realtime's beta, and Voxline speaks only the GA version, in which "
-        "audio comes as response.output_audio.delta. Use a GA client, which sends neither "
-        "OpenAI-Beta nor the subprotocol openai-beta.realtime-v1.",
-    )

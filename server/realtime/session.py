@@ -13,6 +13,7 @@ from ...stt.protocol import MAX_UTTERANCE_S
 from ..calls.call import ActiveCall, AudioLost, CallEvent
 from ..http.messages import Transmit, new_id
 from . import incoming
+from .beta import ONLY_GA, has_beta_field
 from .clients import Clients
 from .items import Item, Items
 from .outgoing import Reporter
@@ -20,13 +21,6 @@ from .params import OutputItem, Params, ResponseParams, SessionParams
 from .settings import SessionSettings
 
 log = logging.getLogger(__name__)
-
-_BETA_FIELDS = (
-    "modalities",
-    "input_audio_format",
-    "output_audio_format",
-    "input_audio_transcription",
-)
 
 
 class RealtimeSession:
@@ -70,7 +64,7 @@ class RealtimeSession:
         try:
             event = incoming.parse(message)
             audio = self._audio_of(event, client) if isinstance(event, incoming.Append) else b""
-            if not isinstance(event, incoming.Append | incoming.Stalled):
+            if not isinstance(event, incoming.Append | incoming.Stalled | incoming.Ping):
                 self.call.active_at = time.monotonic()
             self._handle(event, client)
             if ignored := self._unsupported(event):
@@ -122,6 +116,8 @@ class RealtimeSession:
             case incoming.ItemCommand():
                 items.delete(items.get(event.item_id))
                 send("conversation.item.deleted", item_id=event.item_id)
+            case incoming.Ping():
+                send("pong", client)
             case incoming.Stalled():
                 self.call.metrics.stalls.inc(event.count)
             case incoming.Truncate():
@@ -204,6 +200,6 @@ class RealtimeSession:
 
 def _no_effect(what: str, names: list[str]) -> RequestError:
     note = f"{what} was applied, but these have no effect: {'; '.join(names):.1000}."
-    if any(name.rpartition(".")[2] in _BETA_FIELDS for name in names):
-        note += " They belong to Realtime's beta, and Voxline speaks only the GA version."
+    if has_beta_field(names):
+        note += f" They belong to {ONLY_GA}."
     return RequestError("unsupported_parameter", note)

@@ -72,7 +72,8 @@ class SessionSettings:
             names = [*self.agent.tools, *(tool.name for tool in params.tools)]
             if twice := next((name for name in names if names.count(name) > 1), None):
                 raise RequestError("duplicate_tool", f"There is a tool named {twice} already.")
-            functions = [t.model_dump(exclude={"type"}, exclude_none=True) for t in params.tools]
+            fields = {"name", "description", "parameters"}
+            functions = [t.model_dump(include=fields, exclude_none=True) for t in params.tools]
             config = replace(config, tools=[{"type": "function", "function": f} for f in functions])
         if choice := params.tool_choice:
             if not isinstance(choice, str):

@@ -45,7 +45,7 @@ class _Text(BaseModel):
 
 
 class _Command(BaseModel):
-    type: Literal["input.done", "input.cancel", "session.close"]
+    type: Literal["input.done", "input.cancel", "session.close", "ping"]
 
 
 _MESSAGES: TypeAdapter[_Config | _Text | _Command] = TypeAdapter(
@@ -115,7 +115,10 @@ class SpeechSocket:
                 event = _MESSAGES.validate_json(message.data)
                 if event.type == "session.close":
                     return
-                self._handle(event)
+                if event.type == "ping":
+                    await self._send("pong")
+                else:
+                    self._handle(event)
             except (ValidationError, RequestError) as error:
                 error = explained(error) if isinstance(error, ValidationError) else error
                 await self._error(error.code, str(error))

@@ -1,10 +1,11 @@
 // A call's WebSocket transport, for networks that block WebRTC. The page schedules playback itself.
 
-import { RECONNECT_FOR_MS, connectionLost, openSocket, request, sleep } from "./request.js";
+import { RECONNECT_FOR_MS, connectionLost, openSocket, sleep } from "./request.js";
 
 const RATE = 24_000;
 const CONNECT_MS = 10_000;
-const QUIET_MS = 2_000; // After this long with no event, the server is asked if it is there.
+const QUIET_MS = 1_000; // After this long with no event, the server is asked if it is there.
+const PONG_MS = 2_000;
 const BUFFER_S = 0.04; // This adds to the audio that the server sends ahead.
 const MAX_UNSENT_BYTES = 500_000;
 
@@ -17,6 +18,7 @@ export class SocketLink {
   #capture = null;
   #microphone = null;
   #heardAt = 0;
+  #pingedAt = null; // Set until any event follows a ping.
   #sources = new Set();
   #next = 0;
   #item = null; // The item being played: its id, response and samples received.
@@ -64,26 +66,23 @@ export class SocketLink {
     return true;
   }
 
-  /** Notices a server that has gone without closing the socket. A page can't see its pings. */
+  /** Notices a connection that has died without closing. A page can't see protocol pings. */
   async #watchServer() {
     const owner = this.#owner;
-    const quietMs = () => performance.now() - this.#heardAt;
     let wasSilent = false;
     this.#heardAt = performance.now();
     while (!owner.signal.aborted) {
-      const isSilent = quietMs() > QUIET_MS && !(await this.#serverAnswers());
-      if (isSilent && quietMs() > RECONNECT_FOR_MS) return owner.onLost(connectionLost());
+      const now = performance.now();
+      if (this.#pingedAt === null && now - this.#heardAt > QUIET_MS) {
+        this.#pingedAt = now;
+        this.#tell({ type: "ping" });
+      }
+      const waitedMs = now - (this.#pingedAt ?? now);
+      if (waitedMs > RECONNECT_FOR_MS) return owner.onLost(connectionLost());
+      const isSilent = waitedMs > PONG_MS;
       if (isSilent !== wasSilent) owner.onReconnecting((wasSilent = isSilent));
       await sleep(QUIET_MS / 4);
     }
-  }
-
-  async #serverAnswers() {
-    const asked = request(this.#owner, "healthz", { timeoutMs: QUIET_MS });
-    // A refusal will do, since a proxy may not pass this route on.
-    const answers = await asked.then(Boolean, ({ status }) => status < 500);
-    if (answers) this.#heardAt = performance.now();
-    return answers;
   }
 
   async #startCapture() {
@@ -98,7 +97,8 @@ export class SocketLink {
   }
 
   #receive(event) {
-    this.#heardAt = performance.now();
+    [this.#heardAt, this.#pingedAt] = [performance.now(), null];
+    if (event.type === "pong") return;
     if (event.type === "response.output_audio.delta") return this.#play(event);
     if (event.type === "output_audio_buffer.cleared") this.#cut(event.response_id);
     this.#owner.onEvent(event);

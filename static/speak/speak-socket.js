@@ -59,16 +59,15 @@ export function synthesize(text, settings, { onAudio, onProblem, onDone, onFailu
 
   function watch() {
     clearTimeout(watchdog);
-    const timer = (watchdog = setTimeout(async () => {
-      const problem = await refusalOf("healthz");
-      if (isOver || timer !== watchdog) return;
-      if (problem?.code === "server_unreachable") fail(problem);
-      else watch();
-    }, QUIET_MS));
+    watchdog = setTimeout(() => {
+      if (wasOpen) socket.send(JSON.stringify({ type: "ping" }));
+      watchdog = setTimeout(() => fail({ code: "server_unreachable" }), TIMEOUT_MS);
+    }, QUIET_MS);
   }
 
   function send() {
     wasOpen = true;
+    watch();
     const config = { type: "session.config", response_format: "pcm", ...settings };
     for (const message of [config, { type: "input.text", text }, { type: "input.done" }]) {
       socket.send(JSON.stringify(message));
@@ -101,7 +100,10 @@ export function synthesize(text, settings, { onAudio, onProblem, onDone, onFailu
     if (data instanceof ArrayBuffer) receiveAudio(new Int16Array(data));
     else receiveEvent(JSON.parse(data));
   };
-  socket.onclose = async () => fail(wasOpen ? CUT : await whyNotOpened());
+  socket.onclose = async () => {
+    clearTimeout(watchdog);
+    fail(wasOpen ? CUT : await whyNotOpened());
+  };
   if (socket.readyState === WebSocket.OPEN) send();
   else socket.onopen = send;
   watch();
@@ -110,15 +112,11 @@ export function synthesize(text, settings, { onAudio, onProblem, onDone, onFailu
 
 /** A browser hides why a WebSocket was refused, so this asks for the same path without one. */
 async function whyNotOpened() {
-  const problem = await refusalOf(PATH);
+  const problem = await request(access, PATH, { timeoutMs: TIMEOUT_MS }).then(
+    () => null,
+    (refusal) => refusal,
+  );
   if (problem?.status === 401 && !access.key) return { code: "needs_key" };
   // A 400 only says that this request was not for a WebSocket.
   return !problem || problem.status === 400 ? BLOCKED : problem;
-}
-
-function refusalOf(path) {
-  return request(access, path, { timeoutMs: TIMEOUT_MS }).then(
-    () => null,
-    (problem) => problem,
-  );
 }

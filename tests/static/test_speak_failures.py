@@ -1,5 +1,6 @@
 """What the Speak tab tells its user when a text is refused, left out or cut off."""
 
+import asyncio
 import threading
 import wave
 from dataclasses import replace
@@ -33,7 +34,7 @@ def slow_voice(models):
             yield from super().synthesize(phrase)
 
     speak_with(models, Stalling())
-    yield
+    yield may_go_on
     may_go_on.set()
 
 
@@ -122,6 +123,21 @@ async def test_a_download_that_is_cut_off_says_so(page, app, slow_voice, tmp_pat
         f"The download is cut off after {seconds_of(path):.1f} s."
     )
     await expect(page.locator("#caption .ahead")).to_have_text("Wait for it.")
+
+
+async def test_a_slow_voice_is_not_taken_for_a_dead_server(page, app, slow_voice):
+    pongs = asyncio.Queue()
+
+    def note(frame):
+        if frame == '{"type": "pong"}':
+            pongs.put_nowait(frame)
+
+    page.on("websocket", lambda socket: socket.on("framereceived", note))
+    await speak(page, app.url, "Low high.\n\nWait for it.")
+    await asyncio.wait_for(pongs.get(), 30)
+    slow_voice.set()
+    await has_ended(page)
+    await expect(page.locator("#caption .played")).to_contain_text("Wait for it.")
 
 
 async def test_a_refused_voice_gives_no_audio_and_spoils_no_later_file(page, app, tmp_path):

@@ -43,6 +43,35 @@ async def test_a_browsers_beta_client_is_told_at_once_and_the_call_goes_on(app, 
         assert [(await socket.receive_json())["type"] for _ in expected] == expected
 
 
+@pytest.mark.parametrize("session", [{"turn_detection": None}, {"voice": "alloy"}])
+async def test_a_field_of_the_beta_is_named_as_one(caller, session):
+    caller.send({"type": "session.update", "session": session})
+    assert "only the GA version" in (await event(caller, "error"))["error"]["message"]
+
+
+@pytest.mark.parametrize("path", ["/v1/realtime?model=any", "/v1/realtime/sessions"])
+async def test_a_route_of_the_beta_names_its_successors(app, path):
+    answer = await app.http.post(path)
+    assert answer.status == 404 and "/v1/realtime/client_secrets" in await answer.text()
+
+
+async def test_a_ping_is_answered_and_keeps_no_call_open(app, caller):
+    [call] = app.registry.calls.values()
+    active_at = call.active_at
+    caller.send({"type": "ping"})
+    await event(caller, "pong")
+    assert call.active_at == active_at
+
+
+async def test_a_misspelt_field_is_named_at_any_depth(app):
+    tools = [{"name": name, "paramaters": {}, "strict": True} for name in "ab"]
+    audio = {"input": {"transcription": {"model": "whisper-1", "promt": "Voxline"}}}
+    asked = {"session": {"tools": tools, "audio": audio}}
+    body = await (await app.http.post("/v1/realtime/client_secrets", json=asked)).json()
+    misspelt = ["session.tools.paramaters", "session.audio.input.transcription.promt"]
+    assert [name for name in body["ignored_fields"] if name != "session.tools"] == misspelt
+
+
 async def test_a_secrets_ignored_fields_are_named_in_the_answer_and_the_log(app, caplog):
     url, session = "/v1/realtime/client_secrets", {"model": "any", "instructions": "Be brief."}
     plain = await app.http.post(url, json={"session": session, "expires_after": {"seconds": 60.0}})
