@@ -23,6 +23,7 @@ const PROBLEMS = {
   invalid_api_key: "The status needs the server's own key.",
   server_unreachable: "The server is not answering, so there are no figures. Trying again.",
 };
+const SILENT_WORKERS = "Workers that are not answering: {}. Their figures are missing or old.";
 
 let timer;
 let round = 0; // An answer to an earlier round's request is ignored.
@@ -45,9 +46,10 @@ async function refresh(mine) {
 
 function show({ status, problem }) {
   const streams = status?.speech_streams;
-  showLine("status-problem", problem, () =>
-    problem.code in PROBLEMS ? t(PROBLEMS[problem.code]) : explain(problem),
-  );
+  showLine("status-problem", problem || status?.silent_workers, () => {
+    if (status) return t(SILENT_WORKERS, status.silent_workers);
+    return problem.code in PROBLEMS ? t(PROBLEMS[problem.code]) : explain(problem);
+  });
   showLine("load", status, () => t("Calls: {}", `${status.calls} / ${status.max_calls}`));
   showLine("speech-load", streams >= 0, () => t("Speech streams: {}", streams));
   const rows = Object.entries(status ? ROWS : {});

@@ -148,6 +148,7 @@ export class Call extends EventTarget {
 
   #setChoices(choices) {
     Object.assign(this.#choices, choices);
+    this.#choices.pushToTalk = { true: true, false: false }[this.#choices.pushToTalk];
     this.#updateMicrophone();
   }
 

@@ -132,7 +132,8 @@ class WorkerProxy:
 
     async def status(self) -> Json:
         recent_ms = defaultdict[str, list[float]](list)
-        for _, times in await self._supervisor.ask_all("times"):
+        asked = len(self._supervisor.workers)
+        for _, times in (answers := await self._supervisor.ask_all("times")):
             for name, ms in times.items():
                 recent_ms[name] += ms
         snapshot = await self._supervisor.snapshot()
@@ -142,4 +143,4 @@ class WorkerProxy:
             return round(sum(value for one in families for _, _, value in one["samples"]))
 
         status = status_of(self._calls, total(_LIMIT), recent_ms)
-        return status | {"speech_streams": total(_STREAMS)}
+        return status | {"speech_streams": total(_STREAMS), "silent_workers": asked - len(answers)}

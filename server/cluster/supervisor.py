@@ -146,7 +146,7 @@ class Supervisor:
         """Poll every worker, and return those that answer with their answers."""
         workers = list(self.workers.values())
         answers = await asyncio.gather(*(worker.ask(what) for worker in workers))
-        return [pair for pair in zip(workers, answers, strict=True) if pair[1]]
+        return [pair for pair in zip(workers, answers, strict=True) if pair[1] is not None]
 
     async def snapshot(self) -> Snapshot:
         """Add up the metrics. A slow or dead worker keeps its last ones, so no counter falls."""

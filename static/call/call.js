@@ -110,7 +110,7 @@ function onEvent(event) {
 
 function submitText(submit) {
   submit.preventDefault();
-  const text = $("text").value.trim();
+  const text = $("text").value.trim().toWellFormed(); // The server refuses half of a pair.
   if (!text) return;
   try {
     outbox.add(text);

@@ -10,7 +10,7 @@ const HEADING = /^\s*#{1,6} +/;
 const QUOTE = /^\s*> ?(?! ?\d)/;
 const ITEM = /^\s*(?:[-*+]|(\d{1,3})[.)]) +/;
 const ROW = /^\s*\|/;
-const DIVIDER = /^[\s|:-]+$/;
+const CELL = /(?<=\||^(?!\s*\|))(?:\\\||[^|])+/g;
 const BLOCK_STARTS = [FENCE, RULE, HEADING, QUOTE, ITEM, ROW];
 // Each named group holds the content of the element that it is named for.
 const INLINE = new RegExp(
@@ -36,6 +36,10 @@ function slice({ start, text }, from, to) {
 
 function after(marker, line) {
   return slice(line, line.text.match(marker)[0].length);
+}
+
+function isDivider(line) {
+  return /^(?=.*\|)[\s|:-]+$/.test(line?.text ?? "");
 }
 
 /** Removes and returns the first lines, for as long as their text passes `test`. */
@@ -71,7 +75,7 @@ export class Markdown {
     if (starts(RULE)) return lines.shift() && element("hr");
     if (starts(HEADING)) return element("h3", "", ...this.#inline(after(HEADING, lines.shift())));
     if (starts(ITEM)) return this.#list(lines, depth);
-    if (starts(ROW)) return this.#table(lines);
+    if (starts(ROW) || (starts(/\|/) && isDivider(lines[1]))) return this.#table(lines);
     if (starts(QUOTE)) {
       const quoted = take(lines, (text) => QUOTE.test(text)).map((line) => after(QUOTE, line));
       return element("blockquote", "", ...this.#blocks(quoted, depth + 1));
@@ -104,12 +108,12 @@ export class Markdown {
   }
 
   #table(lines) {
-    const rows = take(lines, (text) => ROW.test(text));
-    const hasHead = DIVIDER.test(rows[1]?.text ?? "");
+    const rows = take(lines, (text) => text.includes("|"));
+    const hasHead = isDivider(rows[1]);
     if (hasHead) rows.splice(1, 1);
     const made = rows.map((row, index) => {
       const tag = hasHead && !index ? "th" : "td";
-      const cells = [...row.text.trimEnd().matchAll(/(?<=\|)(?:\\\||[^|])+/g)].map((cell) =>
+      const cells = [...row.text.trimEnd().matchAll(CELL)].map((cell) =>
         element(tag, "", ...this.#inline(slice(row, cell.index, cell.index + cell[0].length))),
       );
       return element("tr", "", ...cells);

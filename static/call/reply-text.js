@@ -3,7 +3,7 @@
 import { element } from "../dom.js";
 import { Markdown } from "./markdown.js";
 
-const PARTS = ["played", "now", "ahead"];
+const WORDS = /[\p{L}\p{N}](?:.*[\p{L}\p{N}\p{M}])?/dsu;
 const WAIT_MS_PER_CHAR = 0.05; // Deltas are rendered in batches, and a long text less often.
 
 export class ReplyText {
@@ -13,6 +13,8 @@ export class ReplyText {
   #isStale = false;
   #wordStart = 0;
   #wordEnd = 0;
+  #passedOver = []; // The `[start, end]` of each run of words that the voice went past.
+  #leftOut = []; // Those of them that are shown as not spoken.
 
   get isEmpty() {
     return !this.#text.trim();
@@ -34,7 +36,16 @@ export class ReplyText {
     let start = this.#text.indexOf(word, this.#wordEnd);
     const isUnspoken = ([from, to]) => from <= start && start + word.length <= to;
     while (this.#markdown.unspoken.some(isUnspoken)) start = this.#text.indexOf(word, start + 1);
-    if (start >= 0) this.#moveTo(start, start + word.length);
+    if (start < 0) return;
+    const passed = this.#text.slice(this.#wordEnd, start).match(WORDS);
+    if (passed) this.#passedOver.push(passed.indices[0].map((at) => this.#wordEnd + at));
+    this.#moveTo(start, start + word.length);
+  }
+
+  /** Strikes through the words that the voice went past. */
+  showLeftOut() {
+    this.#leftOut = this.#passedOver;
+    for (const run of this.#markdown.runs) this.#draw(run);
   }
 
   /** Ends the reply. If it was cut, `mark` is put after the last word that was played. */
@@ -65,9 +76,15 @@ export class ReplyText {
   }
 
   #draw({ start, text, span }) {
-    const edges = [start, this.#wordStart, this.#wordEnd, Infinity];
-    const offsets = edges.map((edge) => Math.max(0, edge - start));
-    const part = (name, i) => element("span", name, text.slice(offsets[i], offsets[i + 1]));
-    span.replaceChildren(...PARTS.map(part).filter(({ textContent }) => textContent));
+    // Each part is a class, and the place in the source where it ends.
+    const parts = [
+      ...this.#leftOut.flatMap(([from, to]) => [["played", from], ["left-out", to]]),
+      ["played", this.#wordStart],
+      ["now", this.#wordEnd],
+      ["ahead", Infinity],
+    ];
+    const offsets = [0, ...parts.map(([, end]) => Math.max(0, end - start))];
+    const part = ([name], i) => element("span", name, text.slice(offsets[i], offsets[i + 1]));
+    span.replaceChildren(...parts.map(part).filter(({ textContent }) => textContent));
   }
 }

@@ -14,7 +14,11 @@ const STAGES = {
   playout: "Playout",
 };
 const MIN_BAR_MS = 1500; // Bars share this scale, so that turns can be compared.
-const CUT_MARKS = { cancelled: "interrupted", failed: "cut by a failure" };
+const CUT_MARKS = {
+  cancelled: "interrupted",
+  failed: "cut by a failure",
+  unsupported_script: "partly not spoken",
+};
 
 function label(tag, className, english) {
   return setText(element(tag, className), () => t(english));
@@ -123,17 +127,18 @@ export class Transcript {
         if (!this.#isApology) this.#reply?.root.after(latencyBar(event));
         break;
       case "response.done":
-        this.#endReply(event.response.status);
+        this.#endReply(event.response.status, event.response.status_details?.error?.code);
         break;
     }
   }
 
-  #endReply(status) {
-    const [reply, mark] = [this.#reply, CUT_MARKS[status]];
+  #endReply(status, errorCode) {
+    const [reply, mark] = [this.#reply, CUT_MARKS[errorCode] ?? CUT_MARKS[status]];
     if (!reply) return;
     this.#reply = null;
     const message = reply.root.parentElement;
     if (reply.isEmpty) return message.remove();
+    if (errorCode) reply.showLeftOut();
     reply.end(mark && label("span", "cut-mark", mark));
     message.classList.toggle("cut", Boolean(mark));
   }

@@ -21,6 +21,7 @@ export const SPEAK_AND_STATUS = {
   "The download lacks the text that was left out.": "下载的音频不含被略过的文字。",
   "The connection to the server was lost before the end of the text.": "文本还没读完，与服务器的连接就断开了。",
   "A WebSocket did not get through. Try again; if it goes on, check for a proxy.": "WebSocket 无法连通。请重试；如果问题持续，请检查代理。",
+  "Workers that are not answering: {}. Their figures are missing or old.": "有 {} 个工作进程没有响应，其数据缺失或已过时。",
   "The server is not answering, so there are no figures. Trying again.": "服务器没有响应，暂无数据。正在重试。",
   "Speech streams: {}": "语音流：{}",
   "Speech API": "语音接口",

@@ -8,7 +8,8 @@ from playwright.async_api import expect
 from support import fakes
 from support.browser import HARNESS, open_page
 from support.call_tab import NO_WEBRTC, place_call, shows_state, type_message
-from support.process import serving
+from support.process import serving, workers_of
+from support.speak_tab import speak_again
 
 SMALL = ("--agent=none", f"--voice={fakes.__file__}:ToneVoice", "--turn-model=none")
 # Notes ICE's state when the page first says "Reconnecting". ICE takes 5 s or more to notice.
@@ -44,6 +45,30 @@ async def test_a_stalled_server_is_noticed_and_ctrl_c_is_announced(script):
             server.process.send_signal(signal.SIGINT)
             await expect(page.get_by_role("alert")).to_contain_text("The server was stopped")
             await shows_state(page, "Call ended")
+
+
+async def test_every_tab_notices_hung_workers_though_their_supervisor_answers():
+    with serving(*SMALL, "--workers=2") as server:
+        async with open_page() as page:
+            await page.add_init_script(HARNESS + NO_WEBRTC)
+            await place_call(page, server.url)
+            speak_tab = await page.context.new_page()
+            await speak_tab.goto(f"{server.url}/#speak")
+            await expect(speak_tab.locator("#voice option")).to_have_count(2)
+            for worker in (workers := workers_of(server)):
+                worker.suspend()
+            try:
+                await speak_again(speak_tab, "Low.")
+                await shows_state(page, "Reconnecting")
+                await page.get_by_role("tab", name="Status").click()
+                await expect(page.locator("#status-problem")).to_contain_text("not answering: 2")
+                await expect(speak_tab.get_by_role("alert")).to_contain_text("can't be reached")
+            finally:
+                for worker in workers:
+                    worker.resume()
+            await expect(page.locator("#status-problem")).to_be_hidden()
+            await page.get_by_role("tab", name="Call").click()
+            await shows_state(page, "Listening")
 
 
 async def test_a_dead_server_loses_no_message_and_its_successor_brings_its_voices(

@@ -54,11 +54,24 @@ async def test_choices_made_while_connecting_apply_and_pushed_speech_is_shown(ap
         await page.keyboard.down("Space")
         await speak(page, tone(2, pitch=200))
         await expect(page.locator(".you.pending p")).to_have_text("Why is")
+        await page.wait_for_timeout(500)  # The fake's caption comes before a word's worth of voice.
         await page.keyboard.up("Space")
         await expect(page.locator(".agent .played")).to_have_text("An answer.")
         await expect(page.locator("article h2")).to_have_text(["You", "Agent"])
         await expect(page.locator(".you p")).to_have_text("Why?")
     assert models.voices.get("other").voice.chunks
+
+
+@pytest.mark.parametrize("choice", ["true", "false", 1])
+async def test_a_push_to_talk_that_is_no_boolean_leaves_the_microphone_working(app, choice):
+    async with open_page() as page:
+        await page.goto(app.url)
+        script = """async (pushToTalk) => {
+          const call = new (await import("/static/voxline.js")).Call();
+          await call.connect({ pushToTalk });
+          return [call.microphone.getTracks()[0].enabled, !call.session.audio.input.turn_detection];
+        }"""
+        assert await page.evaluate(script, choice) == [True, choice == "true"]
 
 
 async def test_space_and_enter_talk_whenever_the_hint_says_so(app):

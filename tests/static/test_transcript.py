@@ -112,6 +112,28 @@ async def test_a_failure_is_told_in_plain_words_and_marks_its_answer(
         assert not re.search(r"10\.0|html", await page.inner_text("body"))
 
 
+async def test_words_that_no_voice_reads_are_struck_through_and_cut_nothing(app, models):
+    models.llm.script = ["Hello is 你好 in Chinese."]
+    async with open_page(allowed=False) as page:
+        await page.goto(app.url)
+        await type_message(page, "Why?")
+        await expect(page.locator(".cut-mark")).to_have_text("partly not spoken")
+        await expect(page.locator(".agent .left-out")).to_have_text("你好")
+        await expect(page.locator(".agent .played")).to_have_text(["Hello is", "in Chinese."])
+
+
+async def test_half_an_emoji_is_sent_and_a_table_needs_no_outer_bars(app, models):
+    models.llm.script = ["Stop | Cost\n--- | ---\nTower | Two"]
+    async with open_page(allowed=False) as page:
+        await page.goto(app.url)
+        await page.evaluate("text.value = 'Why ' + '😀'[0]")
+        await page.get_by_role("button", name="Send").click()
+        await expect(page.locator(".you:not(.pending) p")).to_have_text("Why \ufffd")
+        await expect(page.locator(".agent th, .agent td")).to_have_text(
+            ["Stop", "Cost", "Tower", "Two"]
+        )
+
+
 async def test_every_error_that_a_user_can_meet_is_worded_in_both_languages(app):
     protocol = (Path(__file__).parents[2] / "docs/protocol.md").read_text()
     rows = (

@@ -11,6 +11,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 from support.logs import LOGGED_ERRORS
@@ -74,3 +75,8 @@ def missing(what):
     if os.environ.get("CI"):
         pytest.fail(f"CI needs {what}")
     pytest.skip(f"needs {what}")
+
+
+def workers_of(server):
+    started = re.findall(r"Worker (\d+) is process (\d+)", server.log.read_text())
+    return [psutil.Process(int(pid)) for _, pid in sorted(dict(started).items())]

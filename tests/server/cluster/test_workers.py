@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from support import fakes
 from support.calls import WAIT_S, event, say
-from support.process import serving, voxline
+from support.process import serving, voxline, workers_of
 from support.socket_caller import on_socket
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller, CallError
@@ -36,11 +36,6 @@ class Fatal(Voice):
             os._exit(1)
         yield Audio(numpy.sin(numpy.arange(9000, dtype="f")) / 4)
 """
-
-
-def workers_of(server):
-    started = re.findall(r"Worker (\d+) is process (\d+)", server.log.read_text())
-    return [psutil.Process(int(pid)) for _, pid in sorted(dict(started).items())]
 
 
 def client(server):
