@@ -107,9 +107,11 @@ def test_the_architecture_page_names_only_files_that_exist():
 
 @pytest.mark.parametrize("folder", MAY_IMPORT)
 def test_only_one_module_touches_private_attributes_of_others(folder):
+    # Python documents os._exit and sys._current_frames.
+    allowed = "self", "super()", "os", "sys"
     for path, node in nodes(folder):
         if isinstance(node, ast.Attribute) and node.attr[0] == "_" and node.attr[-1] != "_":
-            assert ast.unparse(node.value) in ("self", "os") or path.name == "internals.py", path
+            assert ast.unparse(node.value) in allowed or path.name == "internals.py", path
 
 
 def test_every_folder_is_packaged():

@@ -127,10 +127,11 @@ async def test_failed_turns_are_reported_and_the_call_goes_on(caller, models):
     models.stt.text = RuntimeError()
     await caller.speak(sound(0.3))
     await event(caller, "conversation.item.input_audio_transcription.failed")
+    assert (await event(caller, "response.done"))["response"]["metadata"]["apology"]
     models.stt.text, models.llm.script = "Hello", [LlmError("The LLM is down.")]
     await caller.speak(sound(0.3))
-    assert (await event(caller, "response.done"))["response"]["status"] == "failed"
-    assert (await event(caller, "error"))["error"]["message"] == "The LLM is down."
+    assert (await event(caller, "response.done", 2))["response"]["status"] == "failed"
+    assert caller.events_of("error")[-1]["error"]["message"] == "The LLM is down."
     await say(caller, "Still here.")
     check_standard(caller.events)
 
