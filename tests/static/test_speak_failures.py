@@ -137,7 +137,8 @@ async def test_a_slow_voice_is_not_taken_for_a_dead_server(page, app, slow_voice
     await asyncio.wait_for(pongs.get(), 30)
     slow_voice.set()
     await has_ended(page)
-    await expect(page.locator("#caption .played")).to_contain_text("Wait for it.")
+    await expect(page.locator("#caption .ahead")).to_be_empty()
+    await expect(page.locator("#speak-problem")).to_be_hidden()
 
 
 async def test_a_refused_voice_gives_no_audio_and_spoils_no_later_file(page, app, tmp_path):
