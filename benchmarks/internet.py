@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from namespace import Host, new_host
+from namespace import NO_LINK_LOCAL, Host, new_host
 
 CALLER, PUBLIC, SERVER = "10.78.0.2", "10.78.0.1", "10.79.0.2"
 UDP_PORT = 7882
@@ -73,6 +73,7 @@ def internet() -> Iterator[Internet]:
                 f"address add {gateway}/24 dev {name}",
                 f"link set {name} up",
             )
+            host.ip(f"link set out {NO_LINK_LOCAL}")
             host.ip(f"address add {address}/24 dev out", "link set out up")
             host.ip(f"route add default via {gateway}")
         with router.entered():

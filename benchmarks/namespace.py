@@ -8,6 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 ADDRESS = "10.77.0.1"
+# A link-local address would appear 1 to 2 s after its link is up. Chromium takes that for a change
+# of network, and drops its requests.
+NO_LINK_LOCAL = "addrgenmode none"
 _CLONE_NEWNET = 0x40000000
 _CURRENT_NAMESPACE = "/proc/thread-self/ns/net"
 
@@ -51,6 +54,7 @@ def entered() -> Iterator[str]:
     """Enters a new namespace that has ADDRESS besides loopback."""
     with new_host() as host, host.entered():
         host.ip("link add near type veth peer name far", f"address add {ADDRESS}/24 dev near")
+        host.ip(*(f"link set {end} {NO_LINK_LOCAL}" for end in ("near", "far")))
         host.ip("link set near up", "link set far up")
         host.ip("route add default dev near")  # It leads nowhere, but Firefox looks for one.
         yield ADDRESS
