@@ -17,7 +17,7 @@ test-torch: .venv-torch/.installed
 
 # These mostly wait for audio to play, so two run at a time.
 quick: $(VENV)/.dev
-	$(BIN)/pytest -n 2 -m "not models and not torch" $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not models and not torch" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -178,8 +178,9 @@ async def test_uninterruptible_speech_plays_out_and_the_caller_is_answered_after
 async def test_a_turn_ends_though_the_packets_stop(caller):
     speaking = asyncio.create_task(caller.speak(sound(20)))
     await event(caller, "input_audio_buffer.speech_started")
-    caller._peer.connection.getSenders()[0].replaceTrack(None)
+    caller._peer.connection.getSenders()[0]._enabled = False
     await event(caller, "response.done")
+    assert not speaking.done()
     speaking.cancel()
 
 
