@@ -1,17 +1,16 @@
 """The examples, run as their docstrings say, with real speech."""
 
 import asyncio
-import json
 import runpy
 import sys
 from pathlib import Path
 
 import pytest
-from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from support.calls import WAIT_S, ask, check_standard, event
 from support.process import serving
+from support.scripted_llm import scripted_llm
 from support.speech import clip, transcribe
 from voxline.probe.caller import Caller, CallError
 
@@ -20,27 +19,22 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 @pytest.fixture
-async def llm_url():
+def llm_url():
     """A scripted endpoint, since no model that can call tools is small enough for the tests."""
 
-    async def complete(request):
-        body = await request.json()
+    def deltas(body):
         last, offered = body["messages"][-1], [t["function"]["name"] for t in body.get("tools", [])]
         if last["role"] == "tool":
-            delta = {"content": last["content"]}
+            yield {"content": last["content"]}
         elif offered:
             name = offered["bye" in last["content"].lower()]
             function = {"name": name, "arguments": '{"guests": 2, "hour": 19}'}
-            delta = {"tool_calls": [{"index": 0, "id": name, "function": function}]}
+            yield {"tool_calls": [{"index": 0, "id": name, "function": function}]}
         else:
-            delta = {"content": "The weather is lovely today."}
-        text = f"data: {json.dumps({'choices': [{'delta': delta}]})}\n\ndata: [DONE]\n\n"
-        return web.Response(text=text, content_type="text/event-stream")
+            yield {"content": "The weather is lovely today."}
 
-    app = web.Application()
-    app.router.add_post("/v1/chat/completions", complete)
-    async with TestServer(app) as server:
-        yield str(server.make_url("/v1"))
+    with scripted_llm(deltas) as url:
+        yield url
 
 
 def said(caller):

@@ -147,7 +147,7 @@ async def test_packets(app):
     chance = random.Random(0)
     async with Caller(app.url) as caller:
         sender = caller._peer.connection.getSenders()[0]
-        sender.replaceTrack(None)
+        sender._enabled = False
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as stranger:
             check = stun.Message(stun.Method.BINDING, stun.Class.REQUEST)
             check.attributes["USERNAME"] = "some:body"

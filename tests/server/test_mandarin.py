@@ -1,16 +1,14 @@
 """A Mandarin call on real models, but for the LLM: no small one that downloads knows Chinese."""
 
-import json
-
 import numpy as np
 import pytest
 import soxr
-from aiohttp import request, web
-from aiohttp.test_utils import TestServer
+from aiohttp import request
 
 from support.calls import ask, check_standard
 from support.kokoro import voice_folder
 from support.process import serving
+from support.scripted_llm import scripted_llm
 from support.speech import transcribe_mandarin, whisper
 from voxline.agent.turns import meaning
 from voxline.agent.turns.words import MANDARIN
@@ -24,18 +22,13 @@ pytestmark = pytest.mark.models
 
 
 async def test_a_mandarin_question_gets_a_spoken_mandarin_answer():
-    async def chat(request):
-        prompts.append((await request.json())["messages"])
-        deltas = (
-            {"choices": [{"delta": {"content": char}}]} for char in "中国的首都是**北京**。😊"
-        )
-        body = "".join(f"data: {json.dumps(delta)}\n\n" for delta in deltas)
-        return web.Response(text=f"{body}data: [DONE]\n\n", content_type="text/event-stream")
+    def deltas(body):
+        prompts.append(body["messages"])
+        return [{"content": char} for char in "中国的首都是**北京**。😊"]
 
-    prompts, llm = [], web.Application()
-    llm.router.add_post("/v1/chat/completions", chat)
-    async with TestServer(llm) as endpoint:
-        flags = "--language=zh", f"--llm-url={endpoint.make_url('/v1')}", "--llm-model=scripted"
+    prompts = []
+    with scripted_llm(deltas) as url:
+        flags = "--language=zh", f"--llm-url={url}", "--llm-model=scripted"
         with serving(*flags, env={"VOXLINE_VOICE_DIR": str(voice_folder())}) as server:
             asked = {"input": "中国的首都是哪里？", "response_format": "pcm"}
             async with request("POST", f"{server.url}/v1/audio/speech", json=asked) as response:

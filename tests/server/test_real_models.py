@@ -75,7 +75,7 @@ async def test_plain_aiortc_with_no_data_channel_holds_a_conversation(server, tm
 
 @pytest.mark.parametrize("by_voice", [True, False])
 async def test_after_a_cancellation_no_old_audio_arrives_and_inference_stops(
-    app, models, monkeypatch, by_voice
+    start_app, models, monkeypatch, by_voice
 ):
     runs = []
     for owner, name in [(local_llm._KvCache, "advance"), (piper_model._Stage, "window")]:
@@ -87,6 +87,7 @@ async def test_after_a_cancellation_no_old_audio_arrives_and_inference_stops(
     async def no_new_answer(*_):
         yield "***"
 
+    app = await start_app(Agent(apology=""))
     async with Caller(app.url) as caller:
         instructions = "You tell very long stories."
         caller.send(typed("Tell me a long story about a dragon."))
@@ -94,7 +95,7 @@ async def test_after_a_cancellation_no_old_audio_arrives_and_inference_stops(
         await caller.first_audible(caller.send({"type": "response.create"}), WAIT_S)
         monkeypatch.setattr(models.llm, "answer", no_new_answer)
         if by_voice:
-            tts_scheduler = asyncio.create_task(caller.speak(interruption))
+            speaking = asyncio.create_task(caller.speak(interruption))
         else:
             caller.send({"type": "response.cancel"})
         await event(caller, "output_audio_buffer.cleared")
@@ -104,7 +105,7 @@ async def test_after_a_cancellation_no_old_audio_arrives_and_inference_stops(
         assert set(runs) == {"advance", "window"} and len(runs) == count
         assert not audible_times(caller.heard, cancelled)
         if by_voice:
-            await tts_scheduler
+            await speaking
         await say(caller, "This is something new.")
         assert await caller.wait_quiet(0.3, WAIT_S)
     assert transcribe(caller.audio(cancelled)) == "this is something new"
@@ -153,5 +154,7 @@ async def test_an_llm_that_is_down_is_named_and_the_call_goes_on(unused_tcp_port
     with serving("--llm-url", url, "--llm-model", "any") as server:
         async with Caller(server.url) as caller:
             await caller.speak(clip("Is anybody there?"))
-            assert f"{url} can't be reached" in (await event(caller, "error"))["error"]["message"]
+            told = (await event(caller, "error"))["error"]["message"]
             await say(caller, "Still here.")
+        assert f"{url} can't be reached" in server.log.read_text()
+    assert "can't be reached" in told and url not in told

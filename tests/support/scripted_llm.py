@@ -33,20 +33,22 @@ def _delta(request):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        chunk = json.dumps({"choices": [{"delta": _delta(request)}]})
+        chunks = [json.dumps({"choices": [{"delta": one}]}) for one in self.server.script(request)]
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         with contextlib.suppress(ConnectionError):
-            self.wfile.write(f"data: {chunk}\n\ndata: [DONE]\n\n".encode())
+            self.wfile.write("".join(f"data: {data}\n\n" for data in [*chunks, "[DONE]"]).encode())
 
     def log_message(self, *_):
         pass
 
 
 @contextlib.contextmanager
-def scripted_llm():
+def scripted_llm(script=lambda request: [_delta(request)]):
+    """It has threads of its own, since `serving` blocks while the server warms the LLM up."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        server.script = script
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/v1"
