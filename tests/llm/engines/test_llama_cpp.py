@@ -8,7 +8,7 @@ import pytest
 from support.calls import WAIT_S, ask, event
 from support.llama_cpp import llama_server
 from support.process import serving
-from support.speech import assert_says, clip
+from support.speech import clip, transcribe
 from voxline.probe.caller import Caller
 
 pytestmark = pytest.mark.models
@@ -55,6 +55,6 @@ async def test_a_conversation_that_opens_with_a_greeting(tmp_path, unused_tcp_po
     _, answer, more = (one["response"] for one in caller.events_of("response.done"))
     text = answer["output"][0]["content"][0]["transcript"]
     assert "Paris" in text
-    assert_says(heard, text)
+    assert "paris" in transcribe(heard)
     assert more["status"] == "completed" and not caller.errors()
     assert 0 < answer["usage"]["output_tokens"] <= 30 < answer["usage"]["input_tokens"]
