@@ -15,9 +15,9 @@ test: quick
 test-torch: .venv-torch/.installed
 	.venv-torch/bin/pytest -m torch $(ARGS)
 
-# These mostly wait for audio to play, so two run at a time.
+# These mostly wait for audio to play, so three run at a time.
 quick: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --dist worksteal -m "not models and not torch" $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m "not models and not torch" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
