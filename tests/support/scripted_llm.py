@@ -5,6 +5,8 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.endpoints import events
+
 STORY = (
     "Once upon a time a dragon lived beside a quiet lake. Every morning it counted the boats. "
     "One day a small red boat came over the water, and in it sat a girl with a basket of apples. "
@@ -33,12 +35,11 @@ def _delta(request):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        chunks = [json.dumps({"choices": [{"delta": one}]}) for one in self.server.script(request)]
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         with contextlib.suppress(ConnectionError):
-            self.wfile.write("".join(f"data: {data}\n\n" for data in [*chunks, "[DONE]"]).encode())
+            self.wfile.write(events(*self.server.script(request)).body)
 
     def log_message(self, *_):
         pass
