@@ -10,6 +10,7 @@ import random
 import re
 import time
 from collections.abc import AsyncIterator
+from pathlib import Path
 
 import internet
 import jiwer
@@ -25,7 +26,9 @@ from voxline.media.audio import Samples
 from voxline.media.inbound import Inbound
 from voxline.probe import script
 from voxline.probe.caller import Caller
+from voxline.probe.clips import LabelledClip, read_clips
 from voxline.probe.measure import Clip, audible_times, stopped_at, summarize
+from voxline.probe.words import word_errors
 from voxline.runtime.process import run
 from voxline.runtime.scheduler import Scheduler
 from voxline.stt.engines.whisper import Whisper
@@ -114,14 +117,17 @@ async def measure(
 
 
 async def measure_chromium(
-    url: str, names: list[str], texts: list[str], clips: list[Clip], whisper: Whisper
+    url: str, names: list[str], texts: list[str], turns: list[LabelledClip], whisper: Whisper
 ) -> None:
+    said, clips = " ".join(turn.labels.text or "" for turn in turns), [one.read() for one in turns]
     columns = "caller's words wrong", "agent's words wrong", "concealed", "jitter buffer, ms"
-    head(f"Chromium, {len(' '.join(texts).split())} words each way", "network", "dropped", *columns)
+    words = f"{len(said.split())} words from the caller, {len(' '.join(texts).split())} back"
+    head(f"Chromium, {words}", "network", "dropped", *columns)
     for chosen in (network_chromium.CONDITIONS[name] for name in names):
         result = await network_chromium.converse(url, chosen, clips, texts)
         heard = [whisper.recognize_in(10, pcm[-160_000:]).text for pcm in result.played]
-        rates = error_rate(texts, result.transcripts), error_rate(texts, heard)
+        wrong, count = word_errors(said, " ".join(result.transcripts))
+        rates = f"{wrong / count:.1%}", error_rate(texts, heard)
         playback = f"{result.concealed:.1%}", round(result.buffer_ms)
         row(chosen.label, f"{result.dropped:.1%}", *rates, *playback)
 
@@ -132,13 +138,20 @@ def main() -> None:
     parser.add_argument(
         "--chromium", nargs="+", choices=network_chromium.CONDITIONS, help="call from Chromium"
     )
+    parser.add_argument(
+        "--clips", type=Path, help="with --chromium: recorded turns, each labelled with its text"
+    )
     args = parser.parse_args()
+    if bool(args.chromium) != bool(args.clips):
+        parser.error("--chromium and --clips go together")
     texts = list(itertools.islice(script.sentences(random.Random(0)), args.rounds))
-    clips, whisper = list(map(voices.whole, texts)), Whisper(ENGLISH_STT, "en", Scheduler("stt"))
+    whisper = Whisper(ENGLISH_STT, "en", Scheduler("stt"))
     flags = ["--llm-url=http://127.0.0.1:1", "--llm-model=unused", "--turn-model=none"]
     with servers.voxline(*flags) as server:
         if args.chromium:
-            return run(measure_chromium(server.url, args.chromium, texts, clips, whisper))
+            turns = read_clips(args.clips)
+            return run(measure_chromium(server.url, args.chromium, texts, turns, whisper))
+        clips = list(map(voices.whole, texts))
         os.environ["HF_HUB_OFFLINE"] = "1"  # The models are cached now. The namespace is offline.
     flags += ["--host=0.0.0.0", "--no-auth", f"--udp-port={UDP_PORT}", f"--public-address={PUBLIC}"]
     with (
