@@ -12,15 +12,15 @@ from ..llm.protocol import Message, Role
 from ..media.audio import HEAR_RATE, Samples
 from ..stt.protocol import SttContext
 from . import events
-from .apology import Apologies
 from .config import CallConfig, ResponseConfig
 from .events import RequestError
-from .models import Models
+from .models.shared import Models
 from .prepared import PreparedAgent
 from .recognition import Recognition
-from .reply import MAX_TEXT_CHARS, Reply, TurnTimes
+from .replies.apology import Apologies
+from .replies.reply import MAX_TEXT_CHARS, Reply, TurnTimes
+from .replies.speculation import Speculation
 from .session import AgentSession
-from .speculation import Speculation
 from .turns import decisions, thresholds
 from .turns.machine import TurnMachine
 from .turns.meaning import Interpretation

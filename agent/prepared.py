@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..llm.protocol import Llm
 from ..tts.text.scripts import base_language
 from .api import DEFAULT_INSTRUCTIONS, Agent, Respond, as_agent
-from .tools import Tool
+from .tools.tool import Tool
 
 MANDARIN_INSTRUCTIONS = (
     "你是一个友好的语音助手。你的回答会被朗读出来，所以请用普通话、用一两句简短的话回答。"

@@ -19,7 +19,7 @@ from ..stt.protocol import SttContext, SttError, Transcript
 from ..tts.text.scripts import base_language, language_of
 from . import events
 from .config import CallConfig
-from .models import Models
+from .models.shared import Models
 from .turns.decisions import Transcribe
 from .turns.endpointing import odds_of_going_on
 from .turns.level import CallerLevel

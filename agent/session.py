@@ -12,11 +12,11 @@ from ..llm.protocol import Llm, LlmError, Message, Role, ToolCall, Usage
 from ..runtime.endpoint import well_formed
 from ..runtime.tasks import Tasks
 from . import events
-from .answer import RESPONDING, AgentTurn
 from .config import ResponseConfig
 from .history import History, tool_use
 from .prepared import PreparedAgent
-from .reply import Reply
+from .replies.answer import RESPONDING, AgentTurn
+from .replies.reply import Reply
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Any
 from aiohttp import web
 
 from ..agent.api import Agent, Respond
-from ..agent.settings import ModelSettings
+from ..agent.models.settings import ModelSettings
 from .calls.limits import Limits
 from .config import NetworkSettings, ServerConfig, flag_names, pick
 from .http.listening import Listening

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self, TypeVar
 
-from ..agent.settings import ModelSettings
+from ..agent.models.settings import ModelSettings
 from .calls.limits import Limits
 
 T = TypeVar("T")

@@ -14,10 +14,10 @@ from aiohttp.typedefs import Middleware
 from yarl import URL
 
 from ..agent.api import Agent, Respond, as_agent
-from ..agent.models import Models, load_models
+from ..agent.models.settings import ModelSettings, as_list
+from ..agent.models.shared import Models, load_models
 from ..agent.prepared import PreparedAgent
-from ..agent.reply import MAX_TEXT_CHARS
-from ..agent.settings import ModelSettings, as_list
+from ..agent.replies.reply import MAX_TEXT_CHARS
 from ..media.webrtc.network import Network
 from ..runtime.endpoint import is_http_url
 from ..runtime.hardware import cores

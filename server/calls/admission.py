@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from ...agent.models import Models
+from ...agent.models.shared import Models
 from ...runtime.stalls import StallWatch
 from ..http.errors import HttpError
 from .metrics import Metrics

@@ -10,8 +10,8 @@ import numpy as np
 import soxr
 
 from ...agent.api import Agent
-from ...agent.models import Models
-from ...agent.settings import ModelSettings
+from ...agent.models.settings import ModelSettings
+from ...agent.models.shared import Models
 from ...llm.prompt import build_prompt
 from ...llm.protocol import Llm, LlmError, Message
 from ...media.audio import HEAR_FRAME, HEAR_RATE, SEND_FRAME, Samples

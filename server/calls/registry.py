@@ -12,9 +12,9 @@ from prometheus_client import generate_latest
 
 from ...agent.config import CallConfig, ResponseConfig
 from ...agent.conversation import Conversation
-from ...agent.models import Models
+from ...agent.models.settings import BargeIn
+from ...agent.models.shared import Models
 from ...agent.prepared import PreparedAgent
-from ...agent.settings import BargeIn
 from ...media.webrtc.network import Network
 from ..auth.access import Principal
 from ..http.errors import HttpError

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from ...agent.conversation import Conversation
 from ...agent.events import RequestError
 from ...agent.history import NO_RESULT_YET, tool_use
-from ...agent.reply import MAX_TEXT_CHARS
+from ...agent.replies.reply import MAX_TEXT_CHARS
 from ...llm.protocol import Message, ToolCall, new_call_id
 from ..http.messages import Json, new_id
 from .params import CallItem, MessageItem, OutputItem

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...agent.events import RequestError
-from ...agent.reply import MAX_TEXT_CHARS
+from ...agent.replies.reply import MAX_TEXT_CHARS
 from ...media.pcm import BYTES_PER_S
 from ...stt.protocol import MAX_UTTERANCE_S
 from ..calls.call import ActiveCall, AudioLost, CallEvent

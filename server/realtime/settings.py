@@ -5,7 +5,7 @@ from typing import Self
 
 from ...agent.config import CallConfig, ResponseConfig
 from ...agent.events import RequestError
-from ...agent.models import Models
+from ...agent.models.shared import Models
 from ...agent.prepared import PreparedAgent
 from ...agent.turns.endpointing import MAX_SILENCE_MS, Patience
 from ...media.pcm import RATES, WireFormat

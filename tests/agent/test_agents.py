@@ -9,8 +9,10 @@ import pytest
 from pydantic import Field
 
 from support.conversation import VOICE
-from voxline.agent import Agent, Call, answer, events, tools
-from voxline.agent.tools import Tool
+from voxline.agent import Agent, Call, events
+from voxline.agent.replies import answer
+from voxline.agent.tools import tool as tools
+from voxline.agent.tools.tool import Tool
 from voxline.llm.protocol import ToolCall
 
 

@@ -11,8 +11,8 @@ from support.conversation import VOICE
 from voxline.agent import Agent, events
 from voxline.agent import conversation as conversation_module
 from voxline.agent.conversation import MAX_QUEUED_REPLIES
-from voxline.agent.reply import MAX_TEXT_CHARS
-from voxline.agent.speculation import MAX_DISCARDED
+from voxline.agent.replies.reply import MAX_TEXT_CHARS
+from voxline.agent.replies.speculation import MAX_DISCARDED
 from voxline.agent.turns import thresholds
 
 

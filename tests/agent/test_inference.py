@@ -13,7 +13,7 @@ import pytest
 from support.calls import WAIT_S
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from support.process import missing
-from voxline.agent.settings import ModelSettings
+from voxline.agent.models.settings import ModelSettings
 from voxline.media.audio import HEAR_RATE
 from voxline.runtime.models.files import ModelError
 from voxline.runtime.scheduler import Scheduler

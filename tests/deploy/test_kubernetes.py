@@ -7,7 +7,7 @@ import pytest
 
 from support.process import missing
 from support.ray_cluster import manifests, serve_config
-from voxline.agent.settings import ModelSettings
+from voxline.agent.models.settings import ModelSettings
 from voxline.cli.serve import serve
 
 MEDIA, INFERENCE = manifests("media.yaml"), manifests("inference.yaml")

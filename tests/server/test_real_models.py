@@ -15,8 +15,8 @@ from support.fakes import speak_with
 from support.process import serving
 from support.speech import assert_says, clip, spoken, steady_voice, transcribe
 from voxline.agent import Agent
-from voxline.agent.models import load_models
-from voxline.agent.settings import ModelSettings
+from voxline.agent.models.settings import ModelSettings
+from voxline.agent.models.shared import load_models
 from voxline.llm.engines import local as local_llm
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio, wav_writer

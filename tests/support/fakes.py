@@ -4,7 +4,7 @@ import asyncio
 
 import numpy as np
 
-from voxline.agent.models import Models
+from voxline.agent.models.shared import Models
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.vad import Batcher
 from voxline.probe.measure import Clip

@@ -10,7 +10,7 @@ from support.calls import WAIT_S, event
 from support.endpoints import events, refusal, serving_endpoints
 from support.socket_caller import on_socket
 from voxline.agent import Agent
-from voxline.agent.settings import ModelSettings
+from voxline.agent.models.settings import ModelSettings
 from voxline.cli.main import main
 from voxline.llm.engines import remote
 from voxline.llm.engines.chat_request import parse_options

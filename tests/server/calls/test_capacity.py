@@ -6,7 +6,7 @@ import pytest
 
 from support.socket_caller import on_socket
 from voxline.agent import Agent
-from voxline.agent.settings import ModelSettings
+from voxline.agent.models.settings import ModelSettings
 from voxline.llm.protocol import LlmError
 from voxline.runtime.cost import Cost
 from voxline.server.calls.capacity import capacity, measure_costs

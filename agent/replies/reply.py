@@ -9,14 +9,14 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import astuple, dataclass, replace
 
-from ..llm.protocol import LlmError, Message, Usage
-from ..media.audio import FRAME_MS, SEND_RATE, Samples
-from ..media.playout import Playout
-from ..runtime.endpoint_errors import for_caller, for_log
-from ..tts.speech import Problem, SpeechStream, Word
-from . import events
+from ...llm.protocol import LlmError, Message, Usage
+from ...media.audio import FRAME_MS, SEND_RATE, Samples
+from ...media.playout import Playout
+from ...runtime.endpoint_errors import for_caller, for_log
+from ...tts.speech import Problem, SpeechStream, Word
+from .. import events
+from ..config import ResponseConfig
 from .answer import AgentError
-from .config import ResponseConfig
 
 log = logging.getLogger(__name__)
 

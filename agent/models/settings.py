@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar, cast, get_args
 from urllib.parse import urlsplit
 
-from ..llm.engines.chat_request import parse_options
-from ..runtime.endpoint import is_http_url
-from ..runtime.hardware import Device
-from ..runtime.keys import api_key
-from ..runtime.ray_serve import RAY
-from ..stt.protocol import MAX_VOCABULARY_CHARS
-from ..tts.profiles import PROFILES, ProfileName
-from ..tts.spec import VoiceSpec
-from ..tts.speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED
-from ..tts.voice import Voice
+from ...llm.engines.chat_request import parse_options
+from ...runtime.endpoint import is_http_url
+from ...runtime.hardware import Device
+from ...runtime.keys import api_key
+from ...runtime.ray_serve import RAY
+from ...stt.protocol import MAX_VOCABULARY_CHARS
+from ...tts.profiles import PROFILES, ProfileName
+from ...tts.spec import VoiceSpec
+from ...tts.speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED
+from ...tts.voice import Voice
 
 T = TypeVar("T")
 BargeIn = Literal["pause", "duck", "off"]

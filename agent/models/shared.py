@@ -7,25 +7,25 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
-from ..llm.engines.chat_request import parse_options
-from ..llm.load import load_llm
-from ..llm.prompt import prompt_prefix
-from ..llm.protocol import Llm, LlmError
-from ..media.audio import Samples
-from ..media.vad import SileroModel
-from ..runtime.hardware import DEVICE, RECOGNITION_NICENESS
-from ..runtime.models.files import ModelError
-from ..runtime.scheduler import Scheduler
-from ..runtime.spare_time import CpuUse
-from ..stt.load import load_stt
-from ..stt.protocol import Stt
-from ..tts.load import load_voices
-from ..tts.profiles import PROFILES
-from ..tts.speech import SpeechOptions
-from ..tts.text.chunker import chunks_of
-from ..tts.text.scripts import base_language
-from ..tts.voice_set import Voices
-from .api import Agent
+from ...llm.engines.chat_request import parse_options
+from ...llm.load import load_llm
+from ...llm.prompt import prompt_prefix
+from ...llm.protocol import Llm, LlmError
+from ...media.audio import Samples
+from ...media.vad import SileroModel
+from ...runtime.hardware import DEVICE, RECOGNITION_NICENESS
+from ...runtime.models.files import ModelError
+from ...runtime.scheduler import Scheduler
+from ...runtime.spare_time import CpuUse
+from ...stt.load import load_stt
+from ...stt.protocol import Stt
+from ...tts.load import load_voices
+from ...tts.profiles import PROFILES
+from ...tts.speech import SpeechOptions
+from ...tts.text.chunker import chunks_of
+from ...tts.text.scripts import base_language
+from ...tts.voice_set import Voices
+from ..api import Agent
 from .settings import ModelSettings, as_list
 
 log = logging.getLogger(__name__)
@@ -107,7 +107,7 @@ def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
 
 
 def _load_turn_model(path: str | None) -> TurnModel | None:
-    from .turns.smart_turn import SmartTurn
+    from ..turns.smart_turn import SmartTurn
 
     try:
         model = None if path == "none" else SmartTurn(path)

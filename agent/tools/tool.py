@@ -11,9 +11,9 @@ from typing import Any, get_type_hints
 from pydantic import Field, ValidationError, create_model
 from pydantic_core import to_json
 
-from ..runtime.scheduler import in_thread
-from ..runtime.tasks import is_being_cancelled
-from .api import Call
+from ...runtime.scheduler import in_thread
+from ...runtime.tasks import is_being_cancelled
+from ..api import Call
 
 log = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from ..tts.runner import VoiceRunner
-from ..tts.text.scripts import base_language, language_of
-from ..tts.voice_set import Voices
-from . import events
-from .config import ResponseConfig
+from ...tts.runner import VoiceRunner
+from ...tts.text.scripts import base_language, language_of
+from ...tts.voice_set import Voices
+from .. import events
+from ..config import ResponseConfig
+from ..turns.thresholds import MS
 from .reply import Reply
-from .turns.thresholds import MS
 
 log = logging.getLogger(__name__)
 

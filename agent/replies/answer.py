@@ -10,13 +10,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..llm.prompt import build_prompt
-from ..llm.protocol import Llm, LlmError, Message, ToolCall, Usage
-from ..runtime.endpoint import well_formed
-from ..runtime.tasks import is_being_cancelled
-from . import events
-from .api import Call, Respond
-from .config import ResponseConfig
+from ...llm.prompt import build_prompt
+from ...llm.protocol import Llm, LlmError, Message, ToolCall, Usage
+from ...runtime.endpoint import well_formed
+from ...runtime.tasks import is_being_cancelled
+from .. import events
+from ..api import Call, Respond
+from ..config import ResponseConfig
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""The call as an agent sees it: the public `Call`, its transcript and its hooks."""

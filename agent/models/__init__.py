@@ -1,0 +1,1 @@
+"""The models that all calls share: their settings, and their loading."""

@@ -1,0 +1,1 @@
+"""Tools: Python functions and MCP servers, and how a call runs them."""
