@@ -8,6 +8,9 @@ from ..llm.protocol import ToolChoice
 from ..tts.speech import SpeechOptions
 from .turns.endpointing import Patience
 
+MAX_TEXT_CHARS = 10_000  # Over ten minutes of speech, and still within one data channel message.
+MAX_QUEUED_REPLIES = 64
+
 
 @dataclass(frozen=True)
 class ResponseConfig:
@@ -34,3 +37,5 @@ class CallConfig:
     patience: Patience = field(default_factory=Patience)
     transcription_prompt: str = ""
     """Words that this caller may use, besides the server's vocabulary."""
+    idle_timeout_ms: int | None = None
+    """After this much silence on both sides, the agent speaks up."""

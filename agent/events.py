@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ..llm.protocol import Message, ToolCall, Usage
-from .config import ResponseConfig
+from .config import MAX_TEXT_CHARS, ResponseConfig
 from .turns.decisions import CancelReason
 
 Outcome = Literal["completed", "failed"] | CancelReason
@@ -17,6 +17,9 @@ class TurnStarted:
     at_ms: int
     under_reply: bool
     """A reply that can't be interrupted goes on playing."""
+    speaker: str | None = None
+    ago_ms: int = 0
+    """How long ago the speech began."""
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,20 @@ class TurnEnded:
     at_ms: int
     message: Message
     """The turn's message in the history, which is empty until it is transcribed."""
+    ago_ms: int = 0
+    """How long ago the speech ended."""
 
 
 @dataclass(frozen=True)
 class TurnTyped:
     message: Message
+
+
+@dataclass(frozen=True)
+class TextReceived:
+    """A client has added a user's message to the history, by any protocol."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -124,15 +136,74 @@ class ReplyEnded:
 
 
 @dataclass(frozen=True)
+class LlmAnswered:
+    """A request to the language model has ended. Times are monotonic."""
+
+    model: str
+    began_at: float
+    first_part_at: float | None
+    ended_at: float
+    text: str
+    usage: Usage
+    error: str | None
+    """The name of the exception that ended it, if any."""
+
+
+@dataclass(frozen=True)
+class ToolStarted:
+    """A tool has begun, on the server or on the client. Its ToolEnded has the same `key`."""
+
+    key: object
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class ToolEnded:
+    key: object
+    result: str
+
+
+@dataclass(frozen=True)
+class HandedOff:
+    """Another agent has the call now, by way of this tool."""
+
+    tool: str
+
+
+@dataclass(frozen=True)
+class MessageSent:
+    """The agent has a message for its front end."""
+
+    data: Any
+
+
+@dataclass(frozen=True)
+class MessageReceived:
+    data: Any
+
+
+@dataclass(frozen=True)
+class WentIdle:
+    """Neither side has spoken between these times, which are in the caller's audio."""
+
+    from_ms: int
+    until_ms: int
+    is_clients: bool
+    """The client asked to know this, rather than the agent."""
+
+
+@dataclass(frozen=True)
 class HungUp:
     """The agent has hung up and its last words have played, so the call should end."""
 
 
-_TurnEvent = TurnStarted | TurnEnded | TurnTyped
+_TurnEvent = TurnStarted | TurnEnded | TurnTyped | TextReceived
 _SttEvent = PartlyTranscribed | Transcribed | TranscriptionFailed
 _ReplyEvent = ReplyStarted | ClientToolCalled | ReplyText | ReplyFailed | ReplyEnded | AnswerDropped
 _PlayoutEvent = ReplyAudible | WordPlayed | ReplyHeld | ReplyYielded
-Event = _TurnEvent | _SttEvent | _ReplyEvent | _PlayoutEvent | HungUp
+_AgentEvent = LlmAnswered | ToolStarted | ToolEnded | HandedOff | MessageSent | MessageReceived
+Event = _TurnEvent | _SttEvent | _ReplyEvent | _PlayoutEvent | _AgentEvent | WentIdle | HungUp
 Emit = Callable[[Event], None]
 
 
@@ -142,3 +213,8 @@ class RequestError(ValueError):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+
+def check_length(chars: int) -> None:
+    if chars > MAX_TEXT_CHARS:
+        raise RequestError("text_too_long", f"A text may have {MAX_TEXT_CHARS} characters at most.")

@@ -1,25 +1,40 @@
 """The history of a call, as the language model will read it."""
 
 import json
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..llm.protocol import Message, Role, ToolCall
+from pydantic import TypeAdapter, ValidationError
 
+from ..llm.protocol import Message, Role, ToolCall
+from ..runtime.endpoint import well_formed
+
+_MESSAGES = TypeAdapter(list[Message])
 _MESSAGE_CHARS = 20  # What the markers around a message cost.
 NO_RESULT_YET = "Still running."
+MAX_WHOLE_CHARS = 1_000_000  # Of the messages that the model has forgotten and the agent has not.
 
 
 class History:
     """Holds the messages. Others may refer to one, but change it only through these methods."""
 
-    def __init__(self, max_chars: int) -> None:
-        self._max_chars = max_chars
-        self._messages: list[Message] = []
+    def __init__(self, max_chars: int, earlier: Sequence[Message] = ()) -> None:
+        self.max_chars = max_chars
+        self._forgotten, self._forgotten_chars = deque[Message](), 0
+        # A long past is split at once, since `trim` takes time for each message that it forgets.
+        start, chars = len(earlier), 0
+        while start and chars <= 2 * max_chars:
+            start -= 1
+            chars += _chars_of(earlier[start])
+        self._forget(earlier[:start])
+        self._messages = [message.copy() for message in earlier[start:]]
+        self.trim()
 
-    def add(self, role: Role, text: str) -> Message:
+    def add(self, role: Role, text: str, speaker: str | None = None) -> Message:
         """Append a message. Its text may be set later, as a reply's is once it has played."""
-        self._messages.append(message := Message(role=role, content=text))
+        self._messages.append(message := _said(role, text, speaker))
         self.trim(slack=2)
         return message
 
@@ -49,54 +64,70 @@ class History:
 
     def _take_out(self, messages: list[Message]) -> None:
         self._messages = [m for m in self._messages if not any(m is gone for gone in messages)]
+        if any(message is gone for message in self._forgotten for gone in messages):
+            kept = [m for m in self._forgotten if not any(m is gone for gone in messages)]
+            self._forgotten, self._forgotten_chars = deque(), 0
+            self._forget(kept)
 
     def trim(self, slack: int = 1) -> None:
         """Forget the oldest two thirds once the history is over `slack` times its limit.
 
         Any change to the prompt's start empties the model's cache, so much goes at once.
         """
-        if self._chars() <= slack * self._max_chars:
+        if self._chars() <= slack * self.max_chars:
             return
         # The newest question stays, and the oldest message left is never an answer without one.
         turns = [i for i, m in enumerate(self._messages) if m["role"] == "user" and m["content"]]
         for _ in range(turns[-1] if turns else 0):
-            if self._chars() <= self._max_chars // 3 and self._messages[0]["role"] == "user":
+            if self._chars() <= self.max_chars // 3 and self._messages[0]["role"] == "user":
                 return
-            del self._messages[0]
-        if self._chars() > 2 * self._max_chars:  # Of what followed it, the oldest must go too.
-            while self._chars() > self._max_chars and self._forget_reply(at=int(bool(turns))):
+            self._forget([self._messages.pop(0)])
+        if self._chars() > 2 * self.max_chars:  # Of what followed it, the oldest must go too.
+            while self._chars() > self.max_chars and self._forget_reply(at=int(bool(turns))):
                 pass
 
     def _forget_reply(self, at: int) -> bool:
         """Forget a reply with its tools' results. Return False, and keep it, if it is the last."""
         later = range(at + 1, len(self._messages))
         end = next((i for i in later if self._messages[i]["role"] != "tool"), at)
+        self._forget(self._messages[at:end])
         del self._messages[at:end]
         return end > at
+
+    def _forget(self, messages: Sequence[Message]) -> None:
+        self._forgotten += messages
+        self._forgotten_chars += sum(map(_chars_of, messages))
+        while self._forgotten and self._forgotten_chars > MAX_WHOLE_CHARS:
+            self._forgotten_chars -= _chars_of(self._forgotten.popleft())
 
     def holds(self, message: Message) -> bool:
         return any(one is message for one in self._messages)
 
-    def messages(self, then_user: str = "") -> list[Message]:
-        """Return a copy without empty messages, in which neighbours of one role are joined."""
-        joined: list[Message] = []
-        for message in [*self._messages, Message(role="user", content=then_user)]:
-            last = joined[-1] if joined else None
-            if message["role"] == "tool" and not last:  # Its call has been forgotten.
-                continue
-            if _is_plain(message) and not message["content"]:
-                continue
-            if last and _is_plain(last) and last["role"] == message["role"]:
-                text = f"{last['content']} {message['content']}".strip()
-                joined[-1] = {**message, "content": text}
-            else:
-                joined.append(message.copy())
-        return joined
+    def messages(self, then_user: str = "", speaker: str | None = None) -> list[Message]:
+        """Return a copy of what the model remembers, with `then_user` as a further turn."""
+        return _joined([*self._messages, _said("user", then_user, speaker)])
+
+    def whole(self) -> list[Message]:
+        return _joined([*self._forgotten, *self._messages])
 
     def _chars(self) -> int:
-        calls = (call for message in self._messages for call in message.get("tool_calls", ()))
-        texts = (len(message["content"]) + _MESSAGE_CHARS for message in self._messages)
-        return sum(texts) + sum(len(str(call.get("function"))) + _MESSAGE_CHARS for call in calls)
+        return sum(map(_chars_of, self._messages))
+
+
+def checked_history(messages: Sequence[Mapping[str, Any]]) -> list[Message]:
+    """Return a copy of an agent's earlier messages. Raises TypeError."""
+    try:
+        # OpenAI's API has no content beside tool calls.
+        filled = [{**one, "content": one.get("content") or ""} for one in messages]
+        checked = _MESSAGES.validate_python(filled)
+        for message in checked:
+            message["content"] = well_formed(message["content"])
+            for call in message.get("tool_calls", ()):
+                _ = call["id"], call["function"]["name"], call["function"]["arguments"]
+    except (ValidationError, TypeError, AttributeError, KeyError):
+        example = '[{"role": "user", "content": "Hello."}]'
+        raise TypeError(f"history is a list of chat messages, such as {example}.") from None
+    return checked
 
 
 def tool_use(calls: list[ToolCall]) -> list[Message]:
@@ -126,3 +157,34 @@ def _valid_json(call: ToolCall) -> str:
 
 def _is_plain(message: Message) -> bool:
     return message["role"] != "tool" and "tool_calls" not in message
+
+
+def _said(role: Role, text: str, speaker: str | None) -> Message:
+    message = Message(role=role, content=text)
+    return {**message, "name": speaker} if speaker else message
+
+
+def _joined(messages: Iterable[Message]) -> list[Message]:
+    """Return a copy without empty messages, in which neighbours from one speaker are joined."""
+    joined: list[Message] = []
+    for message in messages:
+        last = joined[-1] if joined else None
+        if message["role"] == "tool" and not last:  # Its call has been forgotten.
+            continue
+        if _is_plain(message) and not message["content"]:
+            continue
+        if last and _is_plain(last) and _speaker_of(last) == _speaker_of(message):
+            text = f"{last['content']} {message['content']}".strip()
+            joined[-1] = {**message, "content": text}
+        else:
+            joined.append(message.copy())
+    return joined
+
+
+def _speaker_of(message: Message) -> tuple[str, str | None]:
+    return message["role"], message.get("name")
+
+
+def _chars_of(message: Message) -> int:
+    calls = (len(str(call.get("function"))) for call in message.get("tool_calls", ()))
+    return sum(chars + _MESSAGE_CHARS for chars in (len(message["content"]), *calls))

@@ -1,29 +1,104 @@
-"""Checks an agent and builds its tools, once for all its calls."""
+"""Checks an agent and builds its tools, before a call uses it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from ..llm.engines.remote import RemoteLlm
+from ..llm.guard import GuardedLlm
 from ..llm.protocol import Llm
+from ..stt.protocol import MAX_VOCABULARY_CHARS
 from ..tts.text.scripts import base_language
 from .api import DEFAULT_INSTRUCTIONS, Agent, Respond, as_agent
-from .tools.tool import Tool
+from .config import MAX_TEXT_CHARS
+from .history import checked_history
+from .models.resources import Resource
+from .models.shared import Models
+from .tools.mcp import McpServer
+from .tools.tool import FunctionTool, Tool
 
 MANDARIN_INSTRUCTIONS = (
     "你是一个友好的语音助手。你的回答会被朗读出来，所以请用普通话、用一两句简短的话回答。"
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class AgentFlags:
+    """The server's flags that apply to every agent."""
+
+    language: str | None = None
+    greeting: str | None = None
+    apology: str | None = None
+    no_speculate: bool = False
+    llm: Llm | None = None
+    """A test's model, which takes the place of any agent's own."""
+
+
 class PreparedAgent:
-    def __init__(self, agent: Agent | Respond | None = None, language: str | None = None) -> None:
-        """Raises TypeError if the agent or one of its tools can't be used."""
-        agent = as_agent(agent)
-        if agent.instructions == DEFAULT_INSTRUCTIONS and base_language(language or "") == "zh":
-            agent = replace(agent, instructions=MANDARIN_INSTRUCTIONS)
-        self.agent = agent
+    def __init__(
+        self,
+        agent: Agent | Respond | None = None,
+        flags: AgentFlags | None = None,
+        is_locked: bool = False,
+    ) -> None:
+        """`is_locked` holds unless the agent says otherwise. Raises TypeError or ValueError."""
+        self._flags = flags or AgentFlags()
+        self.agent = agent = _with_flags(as_agent(agent), self._flags)
+        self.is_locked = is_locked if agent.locked is None else agent.locked
         # An agent's own code may have side effects, so it has to opt in.
         self.speculates = agent.respond is None if agent.speculate is None else agent.speculate
-        self.tools = {tool.name: tool for tool in map(Tool, agent.tools)}
-        if len(self.tools) < len(agent.tools):
+        self.history = checked_history(agent.history)
+        self.vocabulary = [*agent.answers_to, *agent.vocabulary]
+        self.servers = [one for one in agent.tools if isinstance(one, McpServer)]
+        own = [FunctionTool(one) for one in agent.tools if not isinstance(one, McpServer)]
+        self.resources: list[Resource] = [*filter(None, [agent.llm, agent.stt]), *self.servers]
+        self._own_tools: dict[str, Tool] = {tool.name: tool for tool in own}
+        if len(self._own_tools) < len(own):
             raise TypeError("Two tools have the same name.")
+        for what, text in {"A greeting": agent.greeting, "An apology": agent.apology}.items():
+            if len(text or "") > MAX_TEXT_CHARS:
+                raise ValueError(f"{what} may have {MAX_TEXT_CHARS} characters at most.")
+        if len(", ".join(self.vocabulary)) > MAX_VOCABULARY_CHARS:
+            raise ValueError(f"A vocabulary may have {MAX_VOCABULARY_CHARS} characters in all.")
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        """Its tools by name. Where two have one name, a function's or the first server's holds."""
+        tools = dict(self._own_tools)
+        for tool in (tool for server in self.servers for tool in server.tools):
+            tools.setdefault(tool.name, tool)
+        return tools
+
+    def successor(self, agent: Agent) -> "PreparedAgent":
+        """Prepare the agent that this one hands a call to. A call that was locked stays so."""
+        agent = replace(agent, locked=bool(self.is_locked or agent.locked), history=(), stt=None)
+        return PreparedAgent(agent, replace(self._flags, greeting=None))
+
+    def own_models(self, models: Models) -> Models:
+        """Return `models` with this agent's own in their place. Raises ValueError."""
+        agent, speech = self.agent, models.speech_options
+        if agent.voice is not None:
+            if not (runner := models.voices.get(agent.voice)):
+                known = ", ".join(one.voice.name for one in models.voices.all)
+                raise ValueError(f"Load the voice {agent.voice!r} with --voice. Loaded: {known}.")
+            speech = replace(speech, runner=runner)
+        is_own = agent.llm and not isinstance(agent.llm, RemoteLlm)
+        llm = GuardedLlm(agent.llm) if agent.llm and is_own else agent.llm or models.llm
+        if agent.tools and not (llm and llm.calls_tools):
+            raise ValueError("The agent's LLM can't call tools: give --llm-url and --llm-model.")
+        if not (agent.voice or agent.llm or agent.stt):
+            return models
+        return replace(models, speech_options=speech, llm=llm, stt=agent.stt or models.stt)
 
     def model_name(self, llm: Llm | None) -> str:
         return llm.name if llm else "custom" if self.agent.respond else "none"
+
+
+def _with_flags(agent: Agent, flags: AgentFlags) -> Agent:
+    if agent.instructions == DEFAULT_INSTRUCTIONS and base_language(flags.language or "") == "zh":
+        agent = replace(agent, instructions=MANDARIN_INSTRUCTIONS)
+    return replace(
+        agent,
+        greeting=agent.greeting if flags.greeting is None else flags.greeting,
+        apology=agent.apology if flags.apology is None else flags.apology,
+        llm=flags.llm or agent.llm,
+        speculate=False if flags.no_speculate else agent.speculate,
+    )

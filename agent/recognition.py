@@ -13,7 +13,7 @@ import numpy as np
 
 from ..media.audio import FRAME_S, HEAR_FRAME, HEAR_RATE, SPEECH_RANGE_DB, Samples, level_db
 from ..media.echo import EchoGuard
-from ..media.vad import Vad
+from ..media.mixer import MAX_VOICES
 from ..runtime.endpoint_errors import for_caller, for_log
 from ..stt.protocol import SttContext, SttError, Transcript
 from ..tts.text.scripts import base_language, language_of
@@ -21,7 +21,7 @@ from . import events
 from .config import CallConfig
 from .models.shared import Models
 from .turns.decisions import Transcribe
-from .turns.endpointing import odds_of_going_on
+from .turns.endpointing import Expectation, odds_of_going_on
 from .turns.level import CallerLevel
 from .turns.meaning import Interpretation, Sound, interrupts
 from .turns.thresholds import VOICED, WORD_VOICE
@@ -56,7 +56,7 @@ class _Draft:
 class Recognition:
     def __init__(self, models: Models, emit: events.Emit, listener: Listener) -> None:
         self._models, self._emit, self._listener = models, emit, listener
-        self._vad, self.echo, self.level = Vad(models.vad), EchoGuard(), CallerLevel()
+        self._vad, self.echo, self.level = models.vad.detector(), EchoGuard(), CallerLevel()
         self._stream = models.stt.stream(self._on_partial) if models.stt else None
         self._frames: deque[Samples] = deque()
         self.unscored: Samples | None = None
@@ -67,6 +67,17 @@ class Recognition:
         self._drafts: dict[int, _Draft] = {}
         self._shows_partials, self._last_partial, self._voiced_frames = False, (0, ""), 0
         self._was_voiced = False
+        self._levels: dict[str | None, CallerLevel] = {}
+        self.speaker: str | None = None
+        self.expected = Expectation()
+
+    def set_speaker(self, speaker: str | None) -> None:
+        """Take the next frames as this speaker's, whose loudness is no measure of another's."""
+        if speaker != self.speaker:
+            self._levels[self.speaker] = self.level
+            self.speaker, self.level = speaker, self._levels.pop(speaker, None) or CallerLevel()
+            if len(self._levels) > MAX_VOICES:
+                del self._levels[next(iter(self._levels))]
 
     def ignore_other_voices(self, on: bool) -> None:
         if on != self._ignores_other_voices:
@@ -170,6 +181,8 @@ class Recognition:
         """Report a closed turn's transcript. Until now it was a draft, which leaves no trace."""
         draft = self._drafts[turn]
         self.discard(turn)
+        if text:
+            self.expected = Expectation()
         if text is None:
             message = draft.failure or "Transcription took too long: the server is overloaded."
             log.warning("A turn was lost: %s", for_log(message))
@@ -194,12 +207,13 @@ class Recognition:
 
     def _report_stable(self, turn: int, transcript: Transcript) -> None:
         said, lists = self._listener.stt_context().agent_text, self._word_lists(transcript)
-        odds = odds_of_going_on(transcript.text, said, None, lists)
+        odds = odds_of_going_on(transcript.text, said, None, lists, self.expected)
         self._listener.on_stable_partial(turn, Interpretation(transcript.text, goes_on=odds))
 
     def _context(self) -> SttContext:
         context = self._listener.stt_context()
-        return replace(context, vocabulary=[*context.vocabulary, *self._models.vocabulary])
+        words = [*self.expected.vocabulary, *context.vocabulary, *self._models.vocabulary]
+        return replace(context, vocabulary=words)
 
     def _word_lists(self, transcript: Transcript) -> WordLists:
         spoken = base_language(self._listener.config.response.speech.runner.voice.language)
@@ -227,7 +241,7 @@ class Recognition:
                 if text and self._models.smart_turn and not (asked and asked.done()):
                     self._report_stable(request.turn, transcript)  # The LLM need not wait for it.
                 finished = await (asked or self._ask_smart_turn(frames))
-                odds = odds_of_going_on(text, sound.agent_text, finished, lists)
+                odds = odds_of_going_on(text, sound.agent_text, finished, lists, self.expected)
                 result = replace(result, goes_on=odds)
         except Exception as error:
             if not isinstance(error, SttError):

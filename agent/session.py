@@ -2,131 +2,136 @@
 
 import asyncio
 import contextlib
-import logging
-from collections.abc import AsyncGenerator, Callable
-from functools import partial
+import re
+from collections.abc import AsyncGenerator
 from typing import Any, Protocol
 
 from ..llm.prompt import prompt_prefix
 from ..llm.protocol import Llm, LlmError, Message, Role, ToolCall, Usage
-from ..runtime.endpoint import well_formed
 from ..runtime.tasks import Tasks
 from . import events
+from .call.handle import CallHandle
 from .config import ResponseConfig
 from .history import History, tool_use
+from .models.shared import Models
 from .prepared import PreparedAgent
-from .replies.answer import RESPONDING, AgentTurn
+from .replies.answer import AgentTurn, Answer
 from .replies.reply import Reply
+from .replies.unanswered import Unanswered, names_any
+from .tools.runner import ToolListener, ToolRunner
 
-log = logging.getLogger(__name__)
-
-HISTORY_CHARS = 24_000  # With no language model to set the limit.
-MAX_UNANSWERED = 64
 LAST_WORDS_CHARS = 2000
+_SILENCE = "The caller has been silent for a while. Speak up, in one short sentence."
+_SILENCE_ZH = "对方已经沉默了一会儿。请主动说一句简短的话。"
 
 
-class CallControls(Protocol):
+class SessionListener(ToolListener, Protocol):
     @property
-    def has_more_to_do(self) -> bool: ...
+    def has_more_to_do(self) -> bool:
+        """Whether speech or a hang-up waits for the present reply to end."""
+        ...
 
-    def say(self, text: str, interruptible: bool = True) -> None: ...
-
-    def hang_up(self) -> None: ...
-
-
-class CallHandle:
-    """The public `Call` that an agent gets. It may be used from any thread, and after its end."""
-
-    def __init__(self, output: CallControls) -> None:
-        self.state: dict[str, Any] = {}
-        self._output: CallControls | None = output
-        self._loop = asyncio.get_running_loop()
-
-    def say(self, text: str, *, interruptible: bool = True) -> None:
-        text = well_formed(text)
-        self._on_loop(lambda output: output.say(text, interruptible))
-
-    def hang_up(self) -> None:
-        self._on_loop(lambda output: output.hang_up())
-
-    def end(self) -> None:
-        self._output = None
-
-    def _on_loop(self, act: Callable[[CallControls], None]) -> None:
-        try:
-            on_loop = asyncio.get_running_loop() is self._loop
-        except RuntimeError:
-            on_loop = False
-        if on_loop and (turn := RESPONDING.get()) and not turn.confirmed.is_set():
-            turn.held.append(partial(self._on_loop, act))
-        elif self._output and on_loop:
-            act(self._output)
-        elif self._output:
-            self._loop.call_soon_threadsafe(self._on_loop, act)
+    def on_tools_ended(self) -> None: ...
 
 
 class AgentSession:
     def __init__(
-        self, prepared: PreparedAgent, llm: Llm | None, output: CallControls, emit: events.Emit
+        self,
+        agent: PreparedAgent,
+        models: Models,
+        call: CallHandle,
+        listener: SessionListener,
+        emit: events.Emit,
     ) -> None:
-        self._agent, self._tools, self._llm, self._emit = prepared.agent, prepared.tools, llm, emit
-        self._output, self.handle, self.tasks = output, CallHandle(output), Tasks()
-        self.history = History(llm.history_chars if llm else HISTORY_CHARS)
-        self.can_answer = bool(llm or self._agent.respond)
-        self.speculates = self.can_answer and prepared.speculates
-        self._turn: AgentTurn | None = None
+        self.agent, self.models = agent, models
+        self._call, self._listener, self._emit, self.tasks = call, listener, emit, Tasks()
+        self.history = call.messages = History(self._history_chars, agent.history)
+        self.tools = ToolRunner(self.history, call, emit, listener)
+        self._answer: Answer | None = None
+        self._answered: list[Message] = []  # The history that it was begun with.
         self._reply = Message(role="assistant", content="")
         self._cut_off = False
-        # What the caller has said: since this reply began, unanswered before it, and last answered.
-        self._since_reply: list[Message] = []
-        self._unanswered: list[Message] = []
-        self._last_answered: list[Message] = []
+        self._unanswered = Unanswered()
+        self._last_speaker: str | None = None  # Whoever was answered last.
         self._prefill: asyncio.Task[None] | None = None
 
-    def start(self) -> None:
-        """Greet the caller, and start the agent's `on_call`."""
-        if self._agent.greeting:
-            self.handle.say(self._agent.greeting)
-        if self._agent.on_call:
-            self.tasks.spawn(self._on_call())
+    @property
+    def llm(self) -> Llm | None:
+        return self.models.llm
 
-    def answer(self, config: ResponseConfig, draft: str = "") -> AsyncGenerator[str, None]:
-        """Begin the answer to the history and to `draft`, a turn that has not closed yet."""
-        self._stop_prefill()
-        history = self.history.messages(then_user=draft)
-        if self._cut_off and history and history[-1]["role"] == "assistant":
-            history.pop()  # What cut it off had no words, so the question is answered afresh.
-        pending = _text(self._unanswered + self._since_reply)
-        text = f"{pending} {draft}".strip() or _text(self._last_answered)
-        schemas = [tool.schema for tool in self._tools.values()]
-        turn = self._turn = AgentTurn(
-            text,
-            history,
-            self.handle,
-            config,
-            self._llm,
-            schemas,
-            self._run_tools,
-            self._emit,
-            lambda: self._output.has_more_to_do,
-        )
-        return turn.by_agent(self._agent.respond) if self._agent.respond else turn.llm()
+    @property
+    def can_answer(self) -> bool:
+        return bool(self.llm or self.agent.agent.respond)
+
+    @property
+    def call_goes_on(self) -> bool:
+        return self._listener.has_more_to_do
 
     @property
     def usage(self) -> Usage | None:
         """The tokens of the answer last begun."""
-        return self._turn.usage if self._turn else None
+        return self._answer.usage if self._answer else None
 
     @property
     def has_new_words(self) -> bool:
         """Whether the caller, a tool or the client has added anything since the last reply."""
         roles = [message["role"] for message in self.history.messages()[-1:]]
-        return bool(self._since_reply) or roles in (["tool"], ["system"])
+        return bool(self._unanswered.since_reply) or roles in (["tool"], ["system"])
+
+    def switch_to(self, agent: PreparedAgent, models: Models) -> None:
+        self.agent, self.models = agent, models
+        self.history.max_chars = self._history_chars
+
+    def speculates_on(self, draft: str, speaker: str | None) -> bool:
+        is_able = self.can_answer and self.agent.speculates and not self.tools.has_untold
+        return is_able and self._is_addressed(speaker, draft)
+
+    def ignores_turns(self) -> bool:
+        """Drop the new turns if none of them is meant for the agent, and tell whether it did."""
+        said = self._unanswered.by_speaker()
+        if not said or self.tools.has_untold or any(self._is_addressed(*one) for one in said):
+            return False
+        self._unanswered.ignore()
+        return True
+
+    def answer(
+        self, config: ResponseConfig, draft: str = "", speaker: str | None = None
+    ) -> AsyncGenerator[str, None]:
+        """Begin the answer to the history and to `draft`, a turn that has not closed yet."""
+        respond, said = self.agent.agent.respond, self._unanswered.by_speaker(draft, speaker)
+        for use in self.tools.take_untold():
+            if not (respond and said):  # A `Turn`'s history ends with its text.
+                self.history.place_last(use)
+        history = self.history.messages(draft, speaker)
+        if self._cut_off and history and history[-1]["role"] == "assistant":
+            history.pop()  # What cut it off had no words, so the question is answered afresh.
+        answer = self._new_answer(config, history)
+        said = [one for one in said if self._is_addressed(*one)] or said
+        if not respond:
+            return answer.by_llm(history)
+        *earlier, last = said or self._unanswered.last_answered()
+        turns = [(text, who, _up_to(text, history)) for who, text in earlier]
+        turns.append((last[1], last[0], history))
+        return answer.by_agent(respond, [AgentTurn(*one, self._call, answer) for one in turns])
+
+    def speak_unprompted(self, config: ResponseConfig, note: str) -> AsyncGenerator[str, None]:
+        """Begin a reply that answers nobody. Only this one reads the `note`."""
+        history = [*self.history.messages(), Message(role="system", content=note)]
+        (answer := self._new_answer(config, history)).confirm()
+        return answer.by_llm(history)
+
+    def speak_after_silence(self, config: ResponseConfig) -> AsyncGenerator[str, None]:
+        if not (respond := self.agent.agent.respond):
+            is_chinese = re.search("[\u4e00-\u9fff]", config.instructions)
+            return self.speak_unprompted(config, _SILENCE_ZH if is_chinese else _SILENCE)
+        (answer := self._new_answer(config, history := self.history.messages())).confirm()
+        return answer.by_agent(respond, [AgentTurn("", None, history, self._call, answer)])
 
     def is_answer_current(self, config: ResponseConfig) -> bool:
         """Tell whether the answer last begun fits the conversation as it now stands."""
-        turn = self._turn
-        return bool(turn and (turn.config, turn.history) == (config, self.history.messages()))
+        if not self._answer or self.tools.has_untold:
+            return False
+        return (self._answer.config, self._answered) == (config, self.history.messages())
 
     def last_words(self, playing: str | None) -> str:
         """Return what the caller may be answering. `playing` is what a running reply has said."""
@@ -135,8 +140,8 @@ class AgentSession:
         said = [message["content"] for message in recent if message["role"] == "assistant"]
         return " ".join([*said, playing or ""]).strip()[-LAST_WORDS_CHARS:]
 
-    def add_message(self, role: Role, text: str) -> Message:
-        message = self.history.add(role, text)
+    def add_message(self, role: Role, text: str, speaker: str | None = None) -> Message:
+        message = self.history.add(role, text, speaker)
         if role == "user" and text:
             self.transcribed(message, text)
         self._cut_off &= role != "assistant"
@@ -146,40 +151,71 @@ class AgentSession:
         """Fill in the message of a closed turn, unless the client has deleted it meanwhile."""
         if text and self.history.holds(message):
             self.history.set_text(message, text)
-            self._since_reply = [*self._since_reply, message][-MAX_UNANSWERED:]
+            self._unanswered.add(message)
         else:
             self.history.delete([message])
 
     def reply_started(self, reply: Reply) -> Message:
         if reply.apology_for:  # A model that read its own apologies would go on making them.
             return Message(role="assistant", content="")
-        self._unanswered = (self._unanswered + self._since_reply)[-MAX_UNANSWERED:]
-        self._since_reply = []
+        said = [who for who, text in self._unanswered.by_speaker() if self._is_addressed(who, text)]
+        self._unanswered.reply_started()
         self._reply = self.history.add("assistant", "")
-        if reply.is_answer and self._turn:
-            self._turn.confirm()
+        if reply.is_answer and self._answer:
+            self._last_speaker = said[-1] if said else self._last_speaker
+            self._answer.confirm()
         return self._reply
 
     def reply_ended(self, reply: Reply, cut_off: bool) -> None:
+        self.tools.reply_ended(has_told=not cut_off or reply.has_got_past_tools)
         if reply.apology_for:
             return
-        if reply.is_answer and not (cut_off and not reply.played_text):
+        # A model that read its fillers after each result would say them there.
+        text = reply.played_without_fillers
+        if reply.is_answer and not (cut_off and not text):
             # Even if it failed or was silent, these words are dealt with, and no part of the next.
-            self._last_answered, self._unanswered = self._unanswered, []
+            self._unanswered.answered()
         self._cut_off = cut_off
-        self.history.set_text(self._reply, reply.played_text)
+        self.history.set_text(self._reply, text)
 
     def prepare_next_turn(self, instructions: str) -> None:
         """Use a time when nobody waits to trim the history and to prefill the model's cache."""
         self._stop_prefill()
         self.history.trim()
-        if self._llm:
-            self._prefill = self.tasks.spawn(self._prepare(self._llm, instructions))
+        if self.llm:
+            self._prefill = self.tasks.spawn(self._prepare(self.llm, instructions))
 
     def expect_turn(self) -> None:
         """Note that the caller is speaking, so that the model will soon be asked."""
-        if self._llm:
-            self._llm.keep_warm()
+        if self.llm:
+            self.llm.keep_warm()
+
+    async def tool_schemas(self) -> list[dict[str, Any]]:
+        for server in self.agent.servers:
+            await server.wait_for_tools()
+        return [tool.schema for tool in self.agent.tools.values()]
+
+    async def run_tools(self, calls: list[ToolCall], is_announced: bool) -> list[Message] | None:
+        agent, use = self.agent, tool_use(calls)
+        self.history.add_before(self._reply, use)
+        await self.tools.run(calls, use, agent.tools, is_announced)
+        self._listener.on_tools_ended()
+        return use if self.agent is agent else None
+
+    @property
+    def _history_chars(self) -> int:
+        return (self.llm or Llm).history_chars
+
+    def _is_addressed(self, speaker: str | None, text: str) -> bool:
+        """Whoever the agent has just asked a question need not name it to answer."""
+        names = self.agent.agent.answers_to
+        was_asked = self._reply["content"].endswith(("?", "？")) and self._last_speaker == speaker
+        return not names or was_asked or names_any(text, names)
+
+    def _new_answer(self, config: ResponseConfig, history: list[Message]) -> Answer:
+        self._stop_prefill()
+        self._answer, self._answered = Answer(self, config, self._emit), history
+        return self._answer
 
     def _stop_prefill(self) -> None:
         if self._prefill:
@@ -189,29 +225,8 @@ class AgentSession:
         with contextlib.suppress(LlmError):  # The next answer will meet it too, and report it.
             await llm.prepare(prompt_prefix(instructions, self.history.messages()))
 
-    async def _run_tools(self, calls: list[ToolCall]) -> list[Message]:
-        _, *results = messages = tool_use(calls)
-        self.history.add_before(self._reply, messages)
 
-        async def run() -> None:
-            for call, result in zip(calls, results, strict=True):
-                if tool := self._tools.get(call.name):
-                    self.history.set_text(result, await tool.run(call.arguments, self.handle))
-                else:
-                    log.warning("The LLM called an unknown tool, %.80r", call.name)
-                    self.history.set_text(result, "Error: there is no such tool.")
-
-        # Tools finish even if the caller interrupts, or the model would book the table twice.
-        await asyncio.wait([self.tasks.spawn(run())])
-        return messages
-
-    async def _on_call(self) -> None:
-        assert self._agent.on_call
-        try:
-            await self._agent.on_call(self.handle)
-        except SystemExit as error:  # asyncio would let it stop the server, and every call.
-            raise RuntimeError("on_call tried to exit") from error
-
-
-def _text(messages: list[Message]) -> str:
-    return " ".join(filter(None, (message["content"] for message in messages)))[-HISTORY_CHARS:]
+def _up_to(text: str, history: list[Message]) -> list[Message]:
+    """Return the history as it stood after a speaker's `text`, before the next one spoke."""
+    ends = (at + 1 for at, one in enumerate(history) if one["content"].endswith(text[-200:]))
+    return history[: max(ends, default=len(history))]

@@ -74,12 +74,14 @@ class JanusUser:
 
 
 @contextlib.asynccontextmanager
-async def in_janus(plugin: str, secret: str = "") -> AsyncIterator[BaseCaller]:
+async def in_janus(
+    plugin: str, secret: str = "", name: str = "Person"
+) -> AsyncIterator[BaseCaller]:
     """Joins the room, publishes, and receives the agent, which must have joined already."""
     person, mixes = BaseCaller(), plugin == "audiobridge"
     async with JanusUser(secret) as user, contextlib.AsyncExitStack() as stack:
         handle, entry = await user.attach(plugin), {"request": "join", "room": ROOM}
-        joined = await user.tell(handle, **entry, ptype="publisher", display="Person")
+        joined = await user.tell(handle, **entry, ptype="publisher", display=name)
         peer = Peer([ADDRESS], person.next_frame, person.on_packet if mixes else None)
         await stack.enter_async_context(peer)
         offer = {"type": "offer", "sdp": await peer.offer(), "trickle": False}

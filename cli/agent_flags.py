@@ -1,7 +1,6 @@
 """The flags that set an agent up, which `serve` and `bridge` share."""
 
 import contextlib
-import dataclasses
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -134,6 +133,11 @@ _FLAGS = [
         is_flag=True,
         help="Ask the LLM only once a turn has ended: slower, but no request is wasted.",
     ),
+    flag(
+        "--record",
+        metavar="FOLDER",
+        help="Keep each call there, as a stereo WAV file and a JSON transcript.  [default: off]",
+    ),
 ]
 
 
@@ -145,22 +149,17 @@ def agent_flags(command: Any) -> Any:
 
 def make_service(flags: Mapping[str, Any], slot: "WorkerSlot | None" = None) -> "Service":
     """Turn the flags that click has parsed into typed settings, and those into a service."""
-    from ..agent.api import as_agent
+    from ..agent.prepared import AgentFlags
     from ..server.config import ServerConfig
     from ..server.service import Service
 
-    agent, greeting = flags["agent"], flags["greeting"]
+    agent, apology = flags["agent"], flags["apology"]
     if agent not in ("chat", "none") and not re.fullmatch(r".+\.py:\w+", agent):
         raise click.UsageError("--agent is chat, none, or a file and a name, as in bot.py:agent.")
     try:
-        chosen = as_agent(None if agent in ("chat", "none") else load_object(agent))
-        if greeting is not None:
-            chosen = dataclasses.replace(chosen, greeting=greeting)
-        if (apology := flags["apology"]) is not None:
-            chosen = dataclasses.replace(chosen, apology="" if apology == "none" else apology)
-        return Service(
-            chosen, ServerConfig.from_flags(flags), transcribes=agent != "none", slot=slot
-        )
+        chosen = None if agent in ("chat", "none") else load_object(agent)
+        given = AgentFlags(greeting=flags["greeting"], apology="" if apology == "none" else apology)
+        return Service(chosen, ServerConfig.from_flags(flags), agent != "none", slot, given)
     except (TypeError, ValueError) as error:
         raise click.UsageError(str(error)) from None
 

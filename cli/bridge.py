@@ -1,5 +1,6 @@
 """The `voxline bridge` command."""
 
+import json
 from typing import Any
 
 import click
@@ -16,6 +17,12 @@ from .agent_flags import agent_flags, make_service, reporting_errors
 @click.option("--local-port", type=int, help="Where plain RTP is taken.  [default: any]")
 @click.option("--payload-type", type=int, help="Of the plain RTP that is sent.  [default: 111]")
 @click.option("--ssrc", type=int, help="Of the plain RTP that is sent.  [default: 1448040524]")
+@click.option("--metadata", metavar="JSON", help="An object that the agent gets as call.metadata.")
+@click.option(
+    "--leave-empty-seconds",
+    type=float,
+    help="Leave once the agent has been alone for this long.  [default: stay]",
+)
 @agent_flags
 def bridge(specs: tuple[str, ...], **flags: Any) -> None:
     """Put the agent in a room, until Ctrl-C.
@@ -32,11 +39,16 @@ def bridge(specs: tuple[str, ...], **flags: Any) -> None:
     from pydantic import ValidationError
 
     from ..server.run import run_bridge
-    from ..server.sfu.config import RoomRequest, Sfu
+    from ..server.sfu.config import BridgeRequest, Sfu
 
-    given = {name: flags[name] for name in RoomRequest.model_fields if flags.get(name) is not None}
+    names = BridgeRequest.model_fields
+    given = {name: flags[name] for name in names if flags.get(name) is not None}
     try:
-        room = Sfu.parse(specs).room(RoomRequest(**given), flags["media_address"])
+        if "metadata" in given:
+            given["metadata"] = json.loads(given["metadata"])
+        room = Sfu.parse(specs).room(asked := BridgeRequest(**given), flags["media_address"])
+    except json.JSONDecodeError as error:
+        raise click.UsageError(f"--metadata is not JSON: {error}.") from None
     except ValidationError as errors:
         error = errors.errors()[0]
         flag = str(error["loc"][0]).replace("_", "-")
@@ -45,4 +57,4 @@ def bridge(specs: tuple[str, ...], **flags: Any) -> None:
         raise click.UsageError(str(error)) from None
     service = make_service(flags)
     with reporting_errors():
-        run_bridge(service, room)
+        run_bridge(service, room, asked)

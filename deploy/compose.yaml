@@ -7,7 +7,7 @@ services:
     network_mode: host
     restart: unless-stopped
     depends_on: [nginx, coturn] # This keeps them running while Voxline drains.
-    stop_grace_period: 40s # Keep this longer than --drain-seconds.
+    stop_grace_period: 70s # Keep this 35 s longer than --drain-seconds.
     volumes: ["models:/home/voxline/.cache"]
     env_file: .env # Put any other VOXLINE_<FLAG> here.
     environment:

@@ -23,4 +23,5 @@ concierge = Agent(
     instructions="You take bookings for a restaurant. Answer in one short sentence.",
     greeting="Good evening. Would you like a table?",
     tools=[book_table, end_call],
+    locked=True,
 )

@@ -8,7 +8,7 @@ none of these rules, so short notes fill the gaps. They are never stored.
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from .protocol import Message, Role
@@ -30,15 +30,29 @@ _ENGLISH = _Notes(
 _CHINESE = _Notes(
     "（通话开始。）", "（请继续：如果还没有回答对方就先回答，不要重复。）", "（回答前被打断。）"
 )
+_SYSTEM_NOTE = re.compile(r"[(（](?:\s*system\s*[:：])+\s*", re.IGNORECASE)
 
 
 def build_prompt(instructions: str, history: list[Message]) -> list[Message]:
     """Return the messages that ask for the next thing to say."""
-    notes = _CHINESE if re.search("[\u4e00-\u9fff]", instructions) else _ENGLISH
+    notes = _notes_for(instructions)
     if history and history[0]["role"] == "system":
         instructions, history = f"{instructions} {history[0]['content']}", history[1:]
+    return _alternating(instructions, map(_attributed, history), notes)
+
+
+def _attributed(message: Message) -> Message:
+    """Put a caller's name in their text, where every template reads it, and no system note."""
+    if message["role"] != "user":
+        return message
+    name, text = message.get("name"), message["content"]
+    text = f"{name}: {text}" if name and text.strip() else text
+    return Message(role="user", content=_SYSTEM_NOTE.sub("(", text))
+
+
+def _alternating(instructions: str, history: Iterable[Message], notes: _Notes) -> list[Message]:
     messages = [Message(role="system", content=instructions)]
-    for message in _complete(history):
+    for message in _complete(list(history)):
         if message["role"] == "system":
             message = Message(role="user", content=f"(System: {message['content']})")
         match messages[-1]["role"], message["role"]:
@@ -72,7 +86,11 @@ def with_tool_use_as_text(prompt: list[Message]) -> list[Message]:
         if role == "tool":
             role, text = "system", f"you called {called[message.get('tool_call_id')]}: {text}"
         history.append(Message(role=role, content=text))
-    return build_prompt(system["content"], history)
+    return _alternating(system["content"], history, _notes_for(system["content"]))
+
+
+def _notes_for(instructions: str) -> _Notes:
+    return _CHINESE if re.search("[\u4e00-\u9fff]", instructions) else _ENGLISH
 
 
 def _append(messages: list[Message], role: Role, note: str) -> None:

@@ -1,9 +1,12 @@
 """The protocol that a language model implements."""
 
 import secrets
+from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NotRequired, Protocol, TypedDict
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
 
 Role = Literal["system", "user", "assistant"]
 ToolChoice = str | dict[str, Any]
@@ -14,6 +17,8 @@ class Message(TypedDict):
 
     role: Role | Literal["tool"]
     content: str
+    name: NotRequired[str]
+    """Who spoke, in a room."""
     tool_calls: NotRequired[list[dict[str, Any]]]
     tool_call_id: NotRequired[str]
     reasoning_content: NotRequired[str]
@@ -55,14 +60,15 @@ class LlmError(Exception):
     """The model gave no answer. The message names the cause and holds no secret."""
 
 
-class Llm(Protocol):
-    """A chat model, shared by all calls."""
+class Llm(ABC):
+    """A chat model, which calls may share. Subclass it, and write `answer`."""
 
-    name: str
-    calls_tools: bool
-    history_chars: int
+    name: str = "custom"
+    calls_tools: bool = True
+    history_chars: int = 24_000
     """How much of a conversation it should be given."""
 
+    @abstractmethod
     def answer(
         self,
         messages: list[Message],
@@ -70,14 +76,12 @@ class Llm(Protocol):
         tool_choice: ToolChoice = "auto",
     ) -> AsyncGenerator[Part, None]:
         """Yield text as it is written, then tool calls and usage. Closing it stops the model."""
-        ...
 
-    async def prepare(self, messages: list[Message]) -> None:
+    async def prepare(self, messages: list[Message]) -> None:  # noqa: B027
         """Use idle time to get ready for a prompt that starts with `messages`."""
-        ...
 
-    def keep_warm(self) -> None:
+    def keep_warm(self) -> None:  # noqa: B027
         """Note that an answer will soon be asked for. This comes for every frame of a turn."""
-        ...
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:  # noqa: B027
+        """Release any connection."""

@@ -1,7 +1,7 @@
-"""Mixes several streams of 20 ms frames, each on its own clock, into one."""
+"""Brings several streams of 20 ms frames, each on its own clock, into step, and mixes them."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import partial
 
 import numpy as np
@@ -28,30 +28,33 @@ class Mixer:
     def remove(self, source: Hashable) -> None:
         self._waiting.pop(source, None)
 
-    def read(self) -> Samples | None:
-        """Return the next mixed frame, or None for silence. Call this every 20 ms."""
-        frames: list[Samples] = []
-        for waiting in self._waiting.values():
+    def read_each(self) -> dict[Hashable, Samples]:
+        """Return the next frame of each source that has one. Call this every 20 ms."""
+        frames: dict[Hashable, Samples] = {}
+        for source, waiting in self._waiting.items():
             while len(waiting) > 2 and _is_quiet(waiting[0]) and _is_quiet(waiting[1]):
                 waiting.popleft()
             if waiting and (frame := waiting.popleft()) is not None:
-                frames.append(frame)
-        if len(frames) > 1:
-            return np.clip(np.sum(frames, axis=0), -1, 1)
-        return frames[0] if frames else None
+                frames[source] = frame
+        return frames
+
+    def read(self) -> Samples | None:
+        """Return the next mixed frame, or None for silence."""
+        return mix(list(frames.values())) if (frames := self.read_each()) else None
 
 
-class RoomMixer:
-    """Decodes and mixes the RTP streams of a room's participants."""
+class RoomStreams:
+    """Decodes the RTP streams of a room's participants, and keeps them in step."""
 
     def __init__(self) -> None:
         self._mixer = Mixer()
-        self._streams: dict[Hashable, Inbound] = {}
+        self._streams: dict[Hashable, tuple[str, Inbound]] = {}
 
-    def receive(self, source: Hashable, packet: RtpPacket) -> None:
+    def receive(self, source: Hashable, speaker: str, packet: RtpPacket) -> None:
         # Reinserting keeps the least recently active stream first, to be evicted when over limit.
-        stream = self._streams.pop(source, None) or Inbound(partial(self._mixer.write, source))
-        self._streams[source] = stream
+        known = self._streams.pop(source, None)
+        stream = known[1] if known else Inbound(partial(self._mixer.write, source))
+        self._streams[source] = speaker, stream
         if len(self._streams) > MAX_VOICES:
             self.remove(next(iter(self._streams)))
         stream.receive(packet.sequence_number, packet.payload, packet.ssrc)
@@ -60,12 +63,19 @@ class RoomMixer:
         self._streams.pop(source, None)
         self._mixer.remove(source)
 
-    def read(self) -> Samples:
-        """Return the next mixed frame. Call this every 20 ms."""
-        frame = self._mixer.read()
-        for stream in self._streams.values():
+    def read(self) -> dict[str, Samples]:
+        """Return each speaker's next frame. Call this every 20 ms."""
+        frames, by_speaker = self._mixer.read_each(), defaultdict[str, list[Samples]](list)
+        for source, (speaker, stream) in self._streams.items():
+            by_speaker[speaker] += [frames[source]] if source in frames else []
             stream.tick(fill=False)
-        return SILENT_FRAME if frame is None else frame
+        return {speaker: mix(own) for speaker, own in by_speaker.items()}
+
+
+def mix(frames: Sequence[Samples]) -> Samples:
+    if len(frames) > 1:
+        return np.clip(np.sum(frames, axis=0), -1, 1)
+    return frames[0] if frames else SILENT_FRAME
 
 
 def _is_quiet(frame: Samples | None) -> bool:

@@ -154,8 +154,9 @@ class Endpoint:
     async def close(self) -> None:
         if self._warming:
             self._warming.cancel()
-        if self._http:
-            await self._http.close()
+        http, self._http = self._http, None
+        if http:
+            await http.close()
 
     def _is_transient(self, error: Exception) -> bool:
         if isinstance(error, RefusalError):

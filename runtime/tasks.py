@@ -32,6 +32,10 @@ class Tasks:
         task.add_done_callback(self._finished)
         return task
 
+    async def wait(self) -> None:
+        if self._running:
+            await asyncio.wait(self._running)
+
     async def close(self) -> None:
         for task in self._running:
             task.cancel()

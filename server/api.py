@@ -5,7 +5,7 @@ from typing import Any
 
 from aiohttp import web
 
-from ..agent.api import Agent, Respond
+from ..agent.api import AnyAgent
 from ..agent.models.settings import ModelSettings
 from .calls.limits import Limits
 from .config import NetworkSettings, ServerConfig, flag_names, pick
@@ -15,7 +15,7 @@ from .service import Service
 
 
 def serve(
-    agent: Agent | Respond | None = None,
+    agent: AnyAgent = None,
     *,
     host: str = "127.0.0.1",
     port: int = 8080,
@@ -31,7 +31,7 @@ def serve(
 
 def mount(
     app: web.Application,
-    agent: Agent | Respond | None = None,
+    agent: AnyAgent = None,
     *,
     prefix: str = "/voice",
     **options: Any,
@@ -48,6 +48,7 @@ def mount(
 
     async def lifetime(_: web.Application) -> AsyncIterator[None]:
         async with service.running():
+            service.warn_about_access()
             yield
 
     async def to_page(_: web.Request) -> web.Response:
@@ -58,11 +59,12 @@ def mount(
     app.add_subapp(prefix, service.app)
 
 
-def _service(agent: Agent | Respond | None, options: dict[str, Any], *others: type) -> Service:
+def _service(agent: AnyAgent, options: dict[str, Any], *others: type) -> Service:
     """Check the options, which may also be fields of `others`. Raises ValueError or TypeError."""
     if "workers" in options:
         advice = "Run `voxline serve --agent FILE.py:NAME --workers N`."
         raise ValueError(f"Each worker has to load the agent for itself. {advice}")
-    if unknown := options.keys() - flag_names(Limits, ModelSettings, NetworkSettings, *others):
+    known = {"record", *flag_names(Limits, ModelSettings, NetworkSettings, *others)}
+    if unknown := options.keys() - known:
         raise TypeError(f"There is no option {min(unknown)!r} here.")
     return Service(agent, ServerConfig.from_flags(options))

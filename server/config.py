@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from ..agent.models.settings import ModelSettings
@@ -28,11 +29,13 @@ class ServerConfig:
     limits: Limits
     models: ModelSettings
     network: NetworkSettings
+    record: str | Path | None = None
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> Self:
         """Sort flags into their groups, and ignore any others. Raises ValueError."""
-        return cls(pick(Limits, flags), pick(ModelSettings, flags), pick(NetworkSettings, flags))
+        groups = pick(Limits, flags), pick(ModelSettings, flags), pick(NetworkSettings, flags)
+        return cls(*groups, flags.get("record"))
 
 
 def flag_names(*groups: Any) -> set[str]:

@@ -11,6 +11,7 @@ from ..runtime.process import run, start_logging
 from .http.listening import Listening
 from .service import Service
 from .sfu.bridge import Room
+from .sfu.config import BridgeRequest
 
 
 def run_service(service: Service, listening: Listening) -> None:
@@ -18,11 +19,11 @@ def run_service(service: Service, listening: Listening) -> None:
     run(until_signalled(service, service.serve(listening, announce), service.drain))
 
 
-def run_bridge(service: Service, room: Room) -> None:
+def run_bridge(service: Service, room: Room, asked: BridgeRequest) -> None:
     def joined() -> None:
         print(f"The agent is in {room.name}. Ctrl-C takes it out.", flush=True)
 
-    run(until_signalled(service, service.bridge(room, joined), drain=None))
+    run(until_signalled(service, service.bridge(room, asked, joined), drain=None))
 
 
 def announce(url: str) -> None:

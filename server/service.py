@@ -13,16 +13,17 @@ from urllib.parse import urlsplit
 from aiohttp.typedefs import Middleware
 from yarl import URL
 
-from ..agent.api import Agent, Respond, as_agent
+from ..agent.api import AnyAgent
 from ..agent.models.settings import ModelSettings, as_list
 from ..agent.models.shared import Models, load_models
-from ..agent.prepared import PreparedAgent
-from ..agent.replies.reply import MAX_TEXT_CHARS
+from ..agent.prepared import AgentFlags
+from ..agent.setup import AgentSource
 from ..media.webrtc.network import Network
 from ..runtime.endpoint import is_http_url
 from ..runtime.hardware import cores
 from ..runtime.keys import server_keys
 from ..runtime.memory import manage_memory
+from ..runtime.models.files import ModelError
 from ..runtime.scheduler import in_thread
 from .app import create_app
 from .auth.client_secrets import ClientSecrets
@@ -38,8 +39,9 @@ from .config import ServerConfig
 from .http.listening import ListenError, Listening
 from .http.origins import only_local_names
 from .http.runner import http_runner
+from .records.recorder import Recorder
 from .sfu.bridge import Bridge, Room
-from .sfu.config import named_sfus
+from .sfu.config import BridgeRequest, named_sfus
 from .transports.ice import IceServers
 
 log = logging.getLogger(__name__)
@@ -48,24 +50,28 @@ log = logging.getLogger(__name__)
 class Service:
     def __init__(
         self,
-        agent: Agent | Respond | None,
+        agent: AnyAgent,
         config: ServerConfig,
         transcribes: bool = True,
         slot: WorkerSlot | None = None,
+        flags: AgentFlags | None = None,
     ) -> None:
         """Check all that can be checked without a model. Raises ValueError or TypeError.
 
         Unless it `transcribes`, it only speaks the text it is sent. With a `slot`, it is a worker.
         """
         self._settings, net = config.models, config.network
-        prepared = _prepare(agent, config.models, transcribes)
-        self._agent = prepared.agent if transcribes else None
+        self._agents = agents = _checked(agent, flags or AgentFlags(), config.models, transcribes)
+        self._agent = agents.default.agent if transcribes else None
+        self._warns = not (slot and slot.index)
         self.is_loading = False
         udp_port = net.udp_port + slot.index if net.udp_port and slot else net.udp_port
         self.network = Network(as_list(net.media_address), udp_port, as_list(net.public_address))
         turn_secret = os.environ.get("VOXLINE_TURN_SECRET", "").strip()
         self.ice = IceServers(as_list(net.ice_server), turn_secret)
-        self.registry = CallRegistry(self.network, prepared, config.models.barge_in, config.limits)
+        recorder = Recorder(config.record) if config.record else None
+        barge_in = config.models.barge_in
+        self.registry = CallRegistry(self.network, agents, barge_in, config.limits, recorder)
         self.router, self.relay = _router(net.replica_url, slot), Relay()
         secrets = ClientSecrets()
         if router := self.router:
@@ -78,6 +84,19 @@ class Service:
             if net.replica_url:
                 self.app.middlewares.append(to_other_replicas(router, self.relay))
 
+    def warn_about_access(self) -> None:
+        """Say what clients can do that the agent's author may not expect."""
+        agent = self._agents.default
+        if self._warns and agent.agent.tools and agent.agent.locked is None:
+            log.warning(
+                "The agent has tools and is not locked, so any client can rewrite its instructions "
+                "and history. Give it locked=True, or locked=False if that is meant."
+            )
+        if self._warns and agent.is_locked and not server_keys():
+            log.warning(
+                "Until VOXLINE_API_KEY is set, anyone can set metadata and open a sideband."
+            )
+
     async def drain(self) -> None:
         deadline = time.monotonic() + self.registry.limits.drain_seconds
         await self.registry.drain()
@@ -89,7 +108,7 @@ class Service:
         self.is_loading = True
         models = await in_thread(partial(load_models, self._settings, self._agent), "loading")
         try:
-            await models.warm_up(self.registry.agent.agent.instructions)
+            await self._warm_up(models)
             self.is_loading = False
             yield models
         finally:
@@ -100,7 +119,7 @@ class Service:
         """Take calls inside this block. Raises ListenError or ModelError."""
         async with media_port(self.network), self.loaded() as models:
             estimate = await self._estimate_capacity(models)
-            registry, packages = self.registry, _packages_of(self.registry.agent.agent)
+            registry, packages = self.registry, _packages_of(self._agents)
             watching = asyncio.create_task(registry.load.watch(models, registry.metrics, packages))
             try:
                 registry.set_ready(models, estimate)
@@ -109,10 +128,22 @@ class Service:
                 watching.cancel()
                 await registry.close()
 
+    async def _warm_up(self, models: Models) -> None:
+        agent = self._agents.default
+        try:
+            own = agent.own_models(models)
+        except ValueError as error:
+            raise ModelError(str(error)) from None
+        for resource in agent.resources:
+            self._agents.resources.keep(resource)
+        connecting = [server.connect() for server in agent.servers]
+        await own.warm_up(agent.agent.instructions)
+        await asyncio.gather(*connecting)
+
     async def _estimate_capacity(self, models: Models) -> int:
         if given := self.registry.limits.max_calls:
             return given
-        costs = await measure_costs(models, self._settings, self.registry.agent.agent)
+        costs = await measure_costs(models, self._settings, self._agents.default.agent)
         estimate = min(capacity(costs, cores()), DEFAULT_MAX_CALLS)
         log.info("This process takes %d calls, by what they cost here. See --max-calls.", estimate)
         return estimate
@@ -134,14 +165,16 @@ class Service:
         """Serve until cancelled. `on_ready` gets the page's address once calls are taken."""
         # Listening comes first: a busy port shows at once, and /healthz answers meanwhile.
         async with self.listening(listening) as url, self.running():
+            self.warn_about_access()
             if on_ready:
                 on_ready(url)
             await manage_memory(lambda: self.registry.calls or len(self.registry.streams))
 
-    async def bridge(self, room: Room, on_joined: Callable[[], None]) -> None:
+    async def bridge(self, room: Room, asked: BridgeRequest, on_joined: Callable[[], None]) -> None:
         """Hold one call in `room`, and serve nothing. Raises HttpError if that fails."""
         async with self.running():
-            bridge = Bridge(call := self.registry.open_call(None), room)
+            call = await self.registry.open_call(None, metadata=asked.metadata)
+            bridge = Bridge(call, room, asked.leave_empty_seconds)
             await bridge.wait_joined()
             on_joined()
             await call.wait_closed()
@@ -161,26 +194,25 @@ async def media_port(network: Network) -> AsyncIterator[None]:
         yield
 
 
-def _prepare(
-    agent: Agent | Respond | None, models: ModelSettings, transcribes: bool
-) -> PreparedAgent:
-    if models.no_speculate:
-        agent = replace(as_agent(agent), speculate=False)
-    prepared = PreparedAgent(agent, models.language)
-    texts = {"A greeting": prepared.agent.greeting, "An apology": prepared.agent.apology}
-    for what, text in texts.items():
-        if len(text or "") > MAX_TEXT_CHARS:
-            raise ValueError(f"{what} may have {MAX_TEXT_CHARS} characters at most.")
-    if prepared.tools and not models.llm_url:
+def _checked(
+    agent: AnyAgent, flags: AgentFlags, models: ModelSettings, transcribes: bool
+) -> AgentSource:
+    flags = replace(flags, language=models.language, no_speculate=models.no_speculate)
+    agents = AgentSource(agent, flags)
+    default = agents.default.agent
+    if default.tools and not (models.llm_url or default.llm):
         raise ValueError("The local LLM can't call tools: give --llm-url and --llm-model.")
-    if transcribes and models.llm_model == "none" and not prepared.agent.respond:
+    has_own = agents.setup or default.respond or default.llm
+    if transcribes and models.llm_model == "none" and not has_own:
         raise ValueError("With --llm-model none, the agent needs a `respond` of its own.")
-    return prepared
+    return agents
 
 
-def _packages_of(agent: Agent) -> set[str]:
-    functions = filter(None, [agent.respond, agent.on_call, *agent.tools])
-    return {str(getattr(one, "__module__", None)).partition(".")[0] for one in functions}
+def _packages_of(agents: AgentSource) -> set[str]:
+    agent = agents.default.agent
+    hooks = agent.on_call, agent.on_event, agent.on_idle, agent.on_end
+    own = filter(None, [agents.setup, agent.respond, agent.llm, agent.stt, *hooks, *agent.tools])
+    return {str(getattr(one, "__module__", None)).partition(".")[0] for one in own} - {"voxline"}
 
 
 def _router(url: str | None, slot: WorkerSlot | None) -> CallRouter | None:

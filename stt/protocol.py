@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -77,11 +78,12 @@ class SttStream(Protocol):
     async def close(self) -> None: ...
 
 
-class Stt(Protocol):
-    """A recogniser, shared by all calls. One that doesn't stream subclasses `UtteranceStt`."""
+class Stt(ABC):
+    """A recogniser, which calls may share. One that doesn't stream subclasses `UtteranceStt`."""
 
+    @abstractmethod
     def stream(self, on_partial: Callable[[Transcript], None]) -> SttStream:
         """Open a call's stream. `on_partial` gets the words so far, which a later call replaces."""
-        ...
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:  # noqa: B027  Most have nothing to close.
+        """Release any connection."""

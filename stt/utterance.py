@@ -7,7 +7,7 @@ last such run starts as a pause begins, and is the final transcript if only sile
 import asyncio
 import math
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ import numpy as np
 from ..media.audio import FRAME_MS, HEAR_FRAME, HEAR_RATE, SPEECH_RANGE_DB, Samples, level_db
 from ..runtime.tasks import Tasks
 from .context import may_repeat, sound_alike
-from .protocol import MAX_UTTERANCE_S, MIN_WORD_S, SttContext, SttError, SttStream, Transcript
+from .protocol import MAX_UTTERANCE_S, MIN_WORD_S, Stt, SttContext, SttError, SttStream, Transcript
 from .segments import ends_in_dictation, joined, quietest_cut, without_last_word
 
 # The transcript of this much audio, up to a pause, is kept. Later flushes transcribe only the rest.
@@ -33,7 +33,7 @@ LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this hol
 DOUBTFUL_EARLY = -0.45
 
 
-class UtteranceStt(ABC):
+class UtteranceStt(Stt):
     """The base class of a recogniser that transcribes finished audio."""
 
     @abstractmethod
@@ -50,9 +50,6 @@ class UtteranceStt(ABC):
 
     def stream(self, on_partial: Callable[[Transcript], None]) -> SttStream:
         return _BufferedStream(self, on_partial)
-
-    async def close(self) -> None:  # noqa: B027  Most have nothing to close.
-        """Release any connection."""
 
 
 @dataclass(frozen=True)

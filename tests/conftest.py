@@ -17,12 +17,13 @@ from support.logs import LOGGED_ERRORS
 from support.process import missing, serving
 from support.scripted_llm import scripted_llm
 from support.speech import steady_voice_folder
-from voxline.agent.prepared import PreparedAgent
+from voxline.agent.setup import AgentSource
 from voxline.media.webrtc.network import Network
 from voxline.probe.caller import Caller
 from voxline.server.app import create_app
 from voxline.server.calls.limits import Limits
 from voxline.server.calls.registry import CallRegistry
+from voxline.server.records.recorder import Recorder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -79,11 +80,13 @@ async def start_app(models):
             limits=None,
             host="127.0.0.1",
             port=0,
+            record=None,
             **options,
         ):
             network = network or Network([address])
             await stack.enter_async_context(network.opened())
-            registry = CallRegistry(network, PreparedAgent(agent), "pause", limits or Limits())
+            agents, recorder = AgentSource(agent), record and Recorder(record)
+            registry = CallRegistry(network, agents, "pause", limits or Limits(), recorder)
             registry.set_ready(models)
             http = TestClient(TestServer(create_app(registry, **options), host=host, port=port))
             await stack.enter_async_context(http)

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parent.parent
 MAY_IMPORT = {
     "cli": {"server", "probe", "agent", "tts", "media", "runtime"},
     "server": {"agent", "stt", "llm", "tts", "media", "runtime"},
+    "testing": {"agent", "stt", "llm", "tts", "media", "runtime"},
     "probe": {"media"},
     "agent": {"stt", "llm", "tts", "media", "runtime"},
     "stt": {"media", "runtime"},
@@ -29,7 +30,8 @@ MAY_IMPORT_IN_SERVER = {
     "cluster": {"calls", "auth", "http"},
     **{protocol: {"transports", "calls", "auth", "http"} for protocol in PROTOCOLS},
     "transports": {"calls", "auth", "http"},
-    "calls": {"auth", "http"},
+    "calls": {"records", "auth", "http"},
+    "records": set(),
     "auth": {"http"},
     "http": set(),
 }

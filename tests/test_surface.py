@@ -21,7 +21,7 @@ def quoted(*pages):
     return set(re.findall(r"[\w/{}-]+", " ".join(code)))
 
 
-@pytest.mark.parametrize("package", ["agent", "server", "tts"])
+@pytest.mark.parametrize("package", ["agent", "llm", "server", "stt", "testing", "tts"])
 def test_every_export_is_listed_as_public(package):
     assert set(importlib.import_module(f"voxline.{package}").__all__) <= quoted("public")
 

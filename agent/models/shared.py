@@ -12,7 +12,7 @@ from ...llm.load import load_llm
 from ...llm.prompt import prompt_prefix
 from ...llm.protocol import Llm, LlmError
 from ...media.audio import Samples
-from ...media.vad import SileroModel
+from ...media.vad import Batcher, SileroModel
 from ...runtime.hardware import DEVICE, RECOGNITION_NICENESS
 from ...runtime.models.files import ModelError
 from ...runtime.scheduler import Scheduler
@@ -42,7 +42,7 @@ class Models:
     voices: Voices
     speech_options: SpeechOptions
     """How a call or a request is spoken, unless it asks for something else."""
-    vad: SileroModel
+    vad: Batcher
     stt: Stt | None = None
     llm: Llm | None = None
     smart_turn: TurnModel | None = None
@@ -91,11 +91,14 @@ def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
     if agent:
         language = base_language(settings.language or voices.default.voice.language)
         language = None if language == "auto" else language
-        if language == "zh" and not (settings.llm_model or agent.respond):
+        if language == "zh" and not (settings.llm_model or agent.respond or agent.llm):
             log.warning("The built-in LLM knows little Mandarin: give --llm-url and --llm-model.")
-        models.stt = load_stt(settings.stt_url, settings.stt_model, language, models.stt_scheduler)
+        if not agent.stt:
+            url, model = settings.stt_url, settings.stt_model
+            models.stt = load_stt(url, model, language, models.stt_scheduler)
         models.vocabulary = as_list(settings.vocabulary)
         models.smart_turn = _load_turn_model(settings.turn_model)
+    if agent and not agent.llm:
         models.llm = load_llm(
             settings.llm_url,
             settings.llm_model,

@@ -39,7 +39,7 @@ class Apologies:
 
     def __init__(self, wording: str | None, voices: Voices, emit: events.Emit) -> None:
         """`wording` is None for the built-in words, and empty for no apology."""
-        self._wording, self._voices, self._emit = wording, voices, emit
+        self.wording, self._voices, self._emit = wording, voices, emit
         self._current: Reply | None = None
         self._in_other_voices: list[Reply] = []
         self._ended_at = -math.inf
@@ -86,7 +86,7 @@ class Apologies:
 
     def _begin(self, cause: str, config: ResponseConfig) -> Reply | None:
         is_under_way = self._current and not self._current.has_ended
-        if self._wording == "" or not config.spoken or is_under_way or self._turns_over_apology > 1:
+        if self.wording == "" or not config.spoken or is_under_way or self._turns_over_apology > 1:
             return None
         self._covers_last_turn = True
         self._in_other_voices = list(islice(self._in_each_voice(cause, config), MAX_VOICES))
@@ -114,5 +114,5 @@ class Apologies:
         """Return a wording that the voice can read, in the caller's language if possible."""
         heard = ["zh"] if language_of(self._last_heard) == "zh" else []
         languages = *heard, language, base_language(runner.voice.language), "en"
-        texts = map(_TEXTS.get, languages) if self._wording is None else [self._wording]
+        texts = map(_TEXTS.get, languages) if self.wording is None else [self.wording]
         return next((text for text in texts if text and not runner.unreadable(text)), None)

@@ -15,12 +15,11 @@ from ...media.playout import Playout
 from ...runtime.endpoint_errors import for_caller, for_log
 from ...tts.speech import Problem, SpeechStream, Word
 from .. import events
-from ..config import ResponseConfig
-from .answer import AgentError
+from ..call.user_code import UserCodeError
+from ..config import MAX_TEXT_CHARS, ResponseConfig
 
 log = logging.getLogger(__name__)
 
-MAX_TEXT_CHARS = 10_000  # Over ten minutes of speech, and still within one data channel message.
 ENDING_S = 0.4  # The last word, and the quiet after it.
 _CUTS_OFF = "llm_failed", "agent_failed", "reply_timeout"
 
@@ -55,7 +54,9 @@ class Reply:
         self._task: asyncio.Task[None] | None = None
         self._failures: list[events.ReplyFailed] = []
         self._is_failed = self._announced = self._audible = False
-        self.is_answer = self.has_ended = False
+        self._fillers: list[slice] = []
+        self._tools_ended_at: int | None = None  # As an offset in the text.
+        self.is_answer = self.is_written = self.has_ended = False
 
     @property
     def text(self) -> str:
@@ -81,6 +82,19 @@ class Reply:
         return self.text[: self._word.text_end].strip() if self._word else ""
 
     @property
+    def played_without_fillers(self) -> str:
+        text = self.played_text
+        offset = len(self.text) - len(self.text.lstrip()) if self._spoken else 0
+        for filler in reversed(self._fillers):
+            text = text[: max(0, filler.start - offset)] + text[filler.stop - offset :]
+        return text.strip() if self._fillers else text
+
+    @property
+    def has_got_past_tools(self) -> bool:
+        """Whether any word has played that was written after the last tool's result."""
+        return bool(self._word and self._word.text_end > (self._tools_ended_at or 0))
+
+    @property
     def lost_to(self) -> str | None:
         """The code of the failure, if any, that cut the reply off or left most of it unspoken."""
         is_mostly_lost = 2 * self._chars_played <= len("".join(self.text.split()))
@@ -94,12 +108,24 @@ class Reply:
         if self._announced:
             self._emit(events.ReplyText(text))
 
+    def write_filler(self, text: str) -> None:
+        """Add words that are not the model's, as a paragraph, so that they are spoken at once."""
+        start, gap = len(self.text), "\n\n" if self.text[-1:].strip() else ""
+        self.write(f"{gap}{text.strip()}\n\n"[: MAX_TEXT_CHARS - start])
+        self._fillers.append(slice(start + len(gap), len(self.text)))
+        self.note_tool_use()
+
+    def note_tool_use(self) -> None:
+        self._tools_ended_at = len(self.text)
+
     def finish_text(self) -> None:
         self._speech.finish()
 
-    def begin(self, writer: AsyncGenerator[str, None] | None = None) -> asyncio.Task[None]:
+    def begin(
+        self, writer: AsyncGenerator[str, None] | None = None, is_answer: bool = False
+    ) -> asyncio.Task[None]:
         """Synthesise what was and will be written, by `writer` if there is one."""
-        self.is_answer = writer is not None
+        self.is_answer, self.is_written = is_answer, writer is not None
         self._task = asyncio.create_task(self._run(writer))
         return self._task
 
@@ -167,7 +193,8 @@ class Reply:
             outcome = "failed" if any(failure.lost for failure in self._failures) else outcome
         self._is_failed = outcome == "failed"
         played_ms = self._playout.played * 1000 // SEND_RATE
-        starved_ms = self._playout.starved_frames * FRAME_MS
+        # The silence while a tool runs is no fault of the voice's.
+        starved_ms = self._playout.starved_frames * FRAME_MS if self._tools_ended_at is None else 0
         self._emit(events.ReplyEnded(outcome, self.played_text, played_ms, starved_ms, usage))
         return self._playout.clear()
 
@@ -196,7 +223,7 @@ class Reply:
                         break
         except LlmError as error:
             self.fail("llm_failed", str(error))
-        except AgentError as error:
+        except UserCodeError as error:
             self.fail("agent_failed", str(error))
         except Exception as error:
             log.exception("The LLM raised")

@@ -10,7 +10,7 @@ MAX_DISCARDED = 3  # In one turn. After that the answer waits for the turn's end
 class Speculation:
     """Keeps at most one such answer, and bounds how many are thrown away."""
 
-    def __init__(self, begin: Callable[[str], Reply]) -> None:
+    def __init__(self, begin: Callable[[str, str | None], Reply]) -> None:
         self._begin = begin
         self._reply: Reply | None = None
         self._text, self._begun = "", 0
@@ -18,13 +18,14 @@ class Speculation:
     def start_turn(self) -> None:
         self._begun = 0
 
-    def answer(self, text: str) -> None:
+    def answer(self, text: str, speaker: str | None) -> None:
         """Begin the answer to `text`, unless that is the one under way."""
         if self._reply and text == self._text:
             return
         self.discard()
         if self._begun < MAX_DISCARDED:
-            self._reply, self._text, self._begun = self._begin(text), text, self._begun + 1
+            self._reply, self._text = self._begin(text, speaker), text
+            self._begun += 1
 
     def take(self, is_current: bool) -> Reply | None:
         """Hand the answer over if it still fits the conversation, and else discard it."""

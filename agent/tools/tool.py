@@ -1,31 +1,71 @@
-"""Makes typed Python functions into tools that a language model can call."""
+"""Describes a tool, and makes typed Python functions into tools that a language model can call."""
 
-import asyncio
 import inspect
 import logging
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 from pydantic import Field, ValidationError, create_model
 from pydantic_core import to_json
 
+from ...runtime.endpoint import well_formed
 from ...runtime.scheduler import in_thread
-from ...runtime.tasks import is_being_cancelled
-from ..api import Call
+from ..api import Agent, Call
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_S = 10.0  # With the LLM's own, this must stay under answer.AGENT_TIMEOUT_S.
-MAX_RESULT_CHARS = 4000
+TIMEOUT_S, MAX_TIMEOUT_S = 10.0, 300.0
+MAX_RESULT_CHARS, MAX_FILLER_CHARS = 4000, 500
+_OPTIONS = "voxline_tool_options"
 
 
-class Tool:
+@dataclass(frozen=True)
+class ToolOptions:
+    filler: str | None = None
+    timeout_s: float = TIMEOUT_S
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.filler, str | None) or len(self.filler or "") > MAX_FILLER_CHARS:
+            raise ValueError(f"A filler is a text of up to {MAX_FILLER_CHARS} characters.")
+        if not 0 < self.timeout_s <= MAX_TIMEOUT_S:
+            raise ValueError(f"timeout_seconds is more than 0, and {MAX_TIMEOUT_S:g} at most.")
+
+
+def tool(*, filler: str | None = None, timeout_seconds: float = TIMEOUT_S) -> Callable[[F], F]:
+    """Give a tool words to be spoken while it runs, or a time that its answer waits for it."""
+    options = ToolOptions(filler, timeout_seconds)
+
+    def decorate(function: F) -> F:
+        setattr(getattr(function, "__func__", function), _OPTIONS, options)
+        return function
+
+    return decorate
+
+
+class Tool(ABC):
+    def __init__(
+        self, name: str, description: str, parameters: dict[str, Any], options: ToolOptions
+    ) -> None:
+        self.name, self.options = name, options
+        declared = {"name": name, "description": description, "parameters": parameters}
+        self.schema = {"type": "function", "function": declared}
+
+    @abstractmethod
+    async def invoke(self, arguments: str, call: Call) -> str | Agent:
+        """Return the result for the model, or the agent that is to take the call over."""
+
+
+class FunctionTool(Tool):
     def __init__(self, function: Callable[..., Any]) -> None:
         """Raises TypeError if no schema can be made from the function's signature."""
         self._function = function
-        self.name: str = getattr(function, "__name__", "")
+        self.name = getattr(function, "__name__", "")
         try:
             if not re.fullmatch(r"\w{1,64}", self.name, re.ASCII):
                 raise TypeError("it needs a plain name")
@@ -45,12 +85,10 @@ class Tool:
             parameters = self._arguments.model_json_schema()
         except Exception as error:  # pydantic and typing raise many kinds for an odd annotation.
             raise TypeError(f"The tool {self.name or function!r} can't be used: {error}") from error
-        description = inspect.getdoc(function) or ""
-        declared = {"name": self.name, "description": description, "parameters": parameters}
-        self.schema = {"type": "function", "function": declared}
+        options = getattr(function, _OPTIONS, ToolOptions())
+        super().__init__(self.name, inspect.getdoc(function) or "", parameters, options)
 
-    async def run(self, arguments: str, call: Call) -> str:
-        """Return the result for the model, or a note of the failure, which it can pass on."""
+    async def invoke(self, arguments: str, call: Call) -> str | Agent:
         try:
             given = self._arguments.model_validate_json(arguments or "{}")
         except ValidationError as error:
@@ -59,16 +97,13 @@ class Tool:
             return f"Error: wrong arguments: {to_json(problems).decode():.{MAX_RESULT_CHARS}}"
         values = {name.removeprefix("of_"): value for name, value in given}
         work = partial(self._function, **values, **dict.fromkeys(self._call_names, call))
-        try:
-            async with asyncio.timeout(TIMEOUT_S):
-                is_async = inspect.iscoroutinefunction(self._function)
-                result = work() if is_async else await in_thread(work, self.name)
-                result = await result if inspect.isawaitable(result) else result
-            text = result if isinstance(result, str) else to_json(result, fallback=str).decode()
-        except (Exception, asyncio.CancelledError, SystemExit) as error:
-            if is_being_cancelled():
-                raise
-            log.exception("The tool %s failed", self.name)
-            # Not the message, which could hold anything and would be read out.
-            return f"Error: the tool failed ({type(error).__name__})."
-        return text[:MAX_RESULT_CHARS]
+        is_async = inspect.iscoroutinefunction(self._function)
+        result = work() if is_async else await in_thread(work, self.name)
+        result = await result if inspect.isawaitable(result) else result
+        if isinstance(result, Agent):
+            return result
+        return (
+            well_formed(result)
+            if isinstance(result, str)
+            else to_json(result, fallback=str).decode()
+        )

@@ -33,7 +33,7 @@ WHOLE_REPLY, SHORT_ANSWER, SIGN_OFF = -0.3, -2.0, -2.0
 SELDOM_LAST, PREFACE, INTRODUCTION = 1.5, 1.5, 4.0
 IN_DICTATION, AFTER_A_GROUP = 1.5, 2.5
 # These overrule the rest.
-NEVER_LAST, ASKS_FOR_FLOOR = 4.0, 5.0
+NEVER_LAST, ASKS_FOR_FLOOR, UNFINISHED_DICTATION = 4.0, 5.0, 5.0
 SHORT_ANSWER_WORDS = 3
 PHONE_DIGITS = 10
 _CHINESE = "[\u4e00-\u9fff]"
@@ -46,6 +46,15 @@ class Patience:
     eagerness: Eagerness = "auto"
     silence_ms: int | None = None
     """No turn ends on less silence than this. It also scales every wait, within SILENCE_FACTORS."""
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What the agent has said that the caller's next turn will hold."""
+
+    dictation: Literal["digits", "spelling"] | None = None
+    length: int | None = None
+    vocabulary: tuple[str, ...] = ()
 
 
 class Endpointer:
@@ -73,13 +82,23 @@ class Endpointer:
         return round(max(silence_ms * MS, wait * factor))
 
 
-def odds_of_going_on(text: str, agent_text: str, finished: float | None, lists: WordLists) -> float:
+def odds_of_going_on(
+    text: str,
+    agent_text: str,
+    finished: float | None,
+    lists: WordLists,
+    expected: Expectation | None = None,
+) -> float:
     """Return the log-odds that more follows `text`. `finished` is Smart Turn's probability."""
     text = text[-LAST_CHARS:].rstrip(" \"'”")
     words = plain(text)
     ends_in_letter = bool(re.search(r"(?<![^\s.-])[A-HJ-Z]\W*$", text))  # "Option A", not "I".
     if lists.asks_for_floor.search(words):
         return ASKS_FOR_FLOOR
+    if expected and (dictated := _count_dictated(text, expected, lists)):
+        if not expected.length:
+            return AFTER_A_GROUP
+        return UNFINISHED_DICTATION if dictated < expected.length else SHORT_ANSWER
     if lists.never_last.search(words) and not (ends_in_letter or text.endswith(" I?")):
         return NEVER_LAST
     if text.endswith(("...", "…", ",", "，", "、", "-", "—")):
@@ -150,6 +169,19 @@ def _dictation(text: str, asked: str, ends_in_letter: bool, lists: WordLists) ->
         return AFTER_A_GROUP
     is_begun = is_named and lists.digit.search(words)
     return IN_DICTATION if (is_asked or is_begun) and not lists.whole_reply.search(words) else 0
+
+
+def _count_dictated(text: str, expected: Expectation, lists: WordLists) -> int:
+    """Count the digits, or the letters of a spelling, so far. A question has none."""
+    if not expected.dictation or text.endswith(("?", "？")):
+        return 0
+    digits = len(lists.digit.findall(plain(text)))
+    if expected.dictation == "digits":
+        return digits
+    # Recognisers write a spelling in capitals, apart or together. A lone "I" or "A" is a word.
+    letters = re.findall(r"(?<![A-Za-z'’])[A-Z]+(?![A-Za-z'’])", text)
+    count = len("".join(letters)) + digits
+    return 0 if count == 1 and letters in (["I"], ["A"]) and len(text) > 2 else count
 
 
 def _word_count(words: str) -> float:

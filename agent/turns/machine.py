@@ -26,7 +26,7 @@ from .decisions import (
 )
 from .endpointing import Endpointer
 from .meaning import Interpretation
-from .replies import ReplyQueue
+from .replies import Queued, ReplyQueue
 
 
 @dataclass
@@ -61,6 +61,8 @@ class TurnMachine:
         """Whether a turn is answered without the client asking for it."""
         self.after_cut = 0
         """How long no reply starts after a turn has cancelled one."""
+        self.has_waiting_speech = False
+        """Whether somebody else has spoken, and is yet to be heard. No reply starts meanwhile."""
         self.endpointer = Endpointer()
         self._transcribes = transcribes
         self._sound: _Sound | None = None
@@ -141,10 +143,20 @@ class TurnMachine:
         sound.has_stable_partial |= bool(decisions)
         return decisions
 
-    def queue_speech(self, reply: Any, interruptible: bool = True) -> list[Decision]:
-        """Queue `reply`, which comes back in `StartSpeech` or `Cancel` and is never looked into."""
-        self._replies.texts.append((reply, interruptible))
+    def queue_speech(
+        self, reply: Any, interruptible: bool = True, is_urgent: bool = False
+    ) -> list[Decision]:
+        """Queue `reply`, which comes back in `StartSpeech` or `Cancel` and is never looked into.
+
+        Unless it `is_urgent`, it follows the answer to what the caller is saying now.
+        """
+        after_answer = not is_urgent and bool(self._sound or self.has_floor)
+        self._replies.texts.append(Queued(reply, interruptible, after_answer))
         return self._advance()
+
+    def withdraw_speech(self, reply: Any) -> bool:
+        """Take `reply` out of the queue. Return False if it was not there."""
+        return self._replies.withdraw(reply)
 
     def request_answer(self, has_new_words: bool = True) -> list[Decision]:
         return self._replies.request_answer(self.now, has_new_words) or self._advance()
@@ -153,6 +165,10 @@ class TurnMachine:
         """Note that a frame of the reply went out. It is `ending` during its last word."""
         self._replies.played(self.now, ending)
         self._last_voice_end = 0
+
+    def reply_waits(self) -> None:
+        """Note that the reply is silent for a reason, and has not stalled."""
+        self._replies.wait_longer(self.now)
 
     def reply_finished(self) -> list[Decision]:
         self._replies.finish()
@@ -280,9 +296,8 @@ class TurnMachine:
         return [Transcribe(sound.turn, sound.start, self.now, sound.voice, not sound.is_turn)]
 
     def _prepare(self, turn: int, result: Interpretation) -> list[Decision]:
-        is_next = self._drafts.keys() <= {turn} and not (
-            self._replies.playing or self._replies.texts
-        )
+        is_free = self._replies.answer_is_next and not self._replies.playing
+        is_next = is_free and self._drafts.keys() <= {turn} and not self.has_waiting_speech
         is_open = self._sound and self._sound.turn == turn and self._sound.is_turn
         is_likely = result.text and result.goes_on < limit.UNFINISHED_ODDS
         return [Prepare(result.text)] if is_open and is_next and is_likely else []
@@ -326,6 +341,6 @@ class TurnMachine:
             self._sound.is_turn or not 0 < self._sound.excused_voice == self._sound.voice
         )
         is_reserved = self._commit_at or self.now < max(self._held_until, self._free_at)
-        if self._replies.playing or is_sounding or is_reserved:
+        if self._replies.playing or is_sounding or is_reserved or self.has_waiting_speech:
             return decisions
         return decisions + self._replies.start_next(self.now, not self._drafts, self.interruptible)

@@ -1,7 +1,7 @@
 """Decides which reply plays next. The turn machine says when one may start, or must give way."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import thresholds as limit
 from .decisions import Abandon, Apologize, Cancel, Decision, Hold, StartAnswer, StartSpeech
@@ -18,13 +18,19 @@ class Playing:
     ending: bool = False
 
 
+class Queued(NamedTuple):
+    reply: Any
+    interruptible: bool
+    after_answer: bool
+    """It came while the caller spoke, so it waits for their answer."""
+
+
 class ReplyQueue:
     """Holds the reply that is playing, the texts that wait, and the answer that is owed."""
 
     def __init__(self) -> None:
         self.playing: Playing | None = None
-        self.texts: list[tuple[Any, bool]] = []
-        """Each waiting reply, and whether it is interruptible."""
+        self.texts: list[Queued] = []
         self._answer_owed = False
         self._tentative_answer = False
         """An answer with no new words to go on. It is dropped if a turn's words are lost."""
@@ -34,6 +40,11 @@ class ReplyQueue:
     @property
     def is_busy(self) -> bool:
         return bool(self.playing or self.texts or self._answer_owed or self._tentative_answer)
+
+    @property
+    def answer_is_next(self) -> bool:
+        """Whether an answer would go before all the texts."""
+        return not self.texts or self.texts[0].after_answer
 
     def request_answer(self, now: int, has_new_words: bool) -> list[Decision]:
         if not (has_new_words or self._answer_owed) and now < self._lost_until:
@@ -51,12 +62,12 @@ class ReplyQueue:
         return [Apologize()] if is_lost and not self._answer_owed else []
 
     def start_next(self, now: int, may_answer: bool, interruptible: bool) -> list[Decision]:
-        timeout = limit.REPLY_TIMEOUT
-        if self.texts:
-            reply, can_be_cut = self.texts.pop(0)
+        timeout, is_owed = limit.REPLY_TIMEOUT, self._answer_owed or self._tentative_answer
+        if self.texts and not (self.answer_is_next and (is_owed or not may_answer)):
+            reply, can_be_cut, _ = self.texts.pop(0)
             self.playing = Playing(False, now + timeout, interruptible and can_be_cut, now)
             return [StartSpeech(reply)]
-        if may_answer and (self._answer_owed or self._tentative_answer):
+        if may_answer and is_owed:
             self._answer_owed = self._tentative_answer = False
             timeout = limit.OVERDUE_REPLY_TIMEOUT if self._waited >= limit.LONG_WAIT else timeout
             self.playing = Playing(True, now + timeout, interruptible, now)
@@ -69,6 +80,14 @@ class ReplyQueue:
             # A "yes" over the last word of a question is its answer, and the word may finish.
             if ending and not (self.texts or reply.held):
                 reply.ending, reply.interruptible = True, False
+
+    def wait_longer(self, now: int) -> None:
+        if reply := self.playing:
+            reply.deadline = now + limit.REPLY_TIMEOUT
+
+    def withdraw(self, reply: Any) -> bool:
+        before, self.texts = self.texts, [one for one in self.texts if one.reply is not reply]
+        return len(self.texts) < len(before)
 
     def hold(self, yielding: bool) -> list[Decision]:
         reply = self.playing
@@ -93,12 +112,12 @@ class ReplyQueue:
         # If this turn proves to be a cough, the question must still get its answer.
         self._tentative_answer |= reply.is_answer and answers_again
         self._waited += 0 if reply.silent_since is None else now - reply.silent_since
-        dropped = tuple(queued for queued, interruptible in self.texts if interruptible)
-        self.playing, self.texts = None, [entry for entry in self.texts if not entry[1]]
+        dropped = tuple(one.reply for one in self.texts if one.interruptible)
+        self.playing, self.texts = None, [one for one in self.texts if not one.interruptible]
         return [Cancel("turn_detected", dropped)]
 
     def cancel(self) -> list[Decision]:
-        dropped = tuple(queued for queued, _ in self.texts)
+        dropped = tuple(one.reply for one in self.texts)
         self.playing, self.texts = None, []
         self._answer_owed = self._tentative_answer = False
         return [Cancel("client_cancelled", dropped)]

@@ -12,7 +12,7 @@ spec:
     metadata:
       labels: { app: voxline }
     spec:
-      terminationGracePeriodSeconds: 620 # This must exceed the preStop pause plus the drain.
+      terminationGracePeriodSeconds: 650 # The preStop pause, the drain, and 35 s to end calls.
       automountServiceAccountToken: false
       enableServiceLinks: false # Service links would set VOXLINE_PORT to the Service's URL.
       securityContext: { runAsNonRoot: true, fsGroup: 10001 }

@@ -22,7 +22,7 @@ from ...runtime.models.convert import converted
 from ...runtime.models.files import ModelError, locate, reading
 from ...runtime.models.sessions import open_session
 from ...runtime.scheduler import Scheduler
-from ..protocol import LlmError, Message, ToolChoice
+from ..protocol import Llm, LlmError, Message, ToolChoice
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ class _KvCache:
         return int(self._binding.get_outputs()[-1].numpy().argmax()) if end == len(tokens) else None
 
 
-class LocalLlm:
+class LocalLlm(Llm):
     """The built-in model. Constructing it loads it and prefills its caches with `instructions`."""
 
     calls_tools = False
@@ -153,12 +153,6 @@ class LocalLlm:
     def _advance_if_free(self, cache: _KvCache, tokens: list[int]) -> None:
         if cache in self._free:
             cache.advance(tokens, IDLE_STEP)
-
-    def keep_warm(self) -> None:
-        """Do nothing, since the model is always loaded."""
-
-    async def close(self) -> None:
-        """Do nothing, since the model's memory is freed with the object."""
 
     def _ends_sentence(self, tokens: list[int]) -> bool:
         tail = self._tokenizer.decode(tokens[-3:])

@@ -10,10 +10,10 @@ from typing import Any
 
 import aiohttp
 
-from ...runtime.endpoint import Endpoint
+from ...runtime.endpoint import Endpoint, is_http_url
 from ...runtime.endpoint_errors import RefusalError
 from ..prompt import build_prompt
-from ..protocol import LlmError, Message, Part, ToolChoice
+from ..protocol import Llm, LlmError, Message, Part, ToolChoice
 from .chat_request import ChatRequest, Dialect
 from .chat_stream import ChatStream
 
@@ -26,13 +26,19 @@ AFTER_FAILURE_S = 10.0
 _EVENTS = "text/event-stream"
 
 
-class RemoteLlm:
-    calls_tools, history_chars = True, 24_000
+class RemoteLlm(Llm):
+    """The model at an OpenAI-compatible endpoint, such as `http://127.0.0.1:11434/v1`."""
 
     def __init__(
-        self, url: str, model: str, api_key: str | None, options: Mapping[str, Any] | None = None
+        self,
+        url: str,
+        model: str,
+        api_key: str | None = None,
+        options: Mapping[str, Any] | None = None,
     ) -> None:
-        """`options` are further fields for every request."""
+        """`options` are further fields for every request. Raises ValueError."""
+        if not is_http_url(url):
+            raise ValueError("Give a URL such as http://127.0.0.1:11434/v1.")
         self._endpoint = Endpoint("LLM", url, "/chat/completions", api_key, LlmError)
         self.name = model
         self._request = partial(ChatRequest, {"model": model, **(options or {})}, Dialect())

@@ -1,7 +1,7 @@
 """Checks who may use the server: the holders of its API keys, and of client secrets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from aiohttp import web
@@ -21,6 +21,8 @@ class Principal:
     token_digest: bytes = b""
     settings_json: str = ""
     """The settings that their client secret gives their calls."""
+    metadata_json: str = field(default="{}", repr=False)
+    holds_key: bool = False
 
 
 class Access:
@@ -37,9 +39,16 @@ class Access:
         """Require a key or a client secret, which may place calls and ask for speech."""
         token = token_of(request)
         if token.startswith(PREFIX):  # Even with no keys, since its settings matter.
-            return Principal(digest_of(token), self.secrets.settings_of(token))
+            return Principal(digest_of(token), *self.secrets.contents_of(token))
         self.require_operator(request)
-        return Principal(digest_of(token))
+        return Principal(digest_of(token), holds_key=self.holds_key(request))
+
+    def holds_key(self, request: web.Request) -> bool:
+        return digest_of(token_of(request)) in self._keys
+
+    def is_operator(self, request: web.Request) -> bool:
+        """With no keys, that is everyone who does not show a client secret."""
+        return self.holds_key(request) or not (self._keys or token_of(request).startswith(PREFIX))
 
     def require_owner(self, request: web.Request, owner: Principal | None) -> None:
         """Require the operator, or the token that placed a call, even after it has expired."""

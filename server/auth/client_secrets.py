@@ -1,4 +1,4 @@
-"""Short-lived keys for browsers, each with the settings that its calls start with.
+"""Short-lived keys for browsers, each with the settings and metadata that its calls start with.
 
 Among several processes a secret is sealed and holds its settings, so that any of them can take it.
 One that would not fit in a header names the replica that stores its settings.
@@ -46,8 +46,9 @@ class ClientSecrets:
             CREATE INDEX IF NOT EXISTS by_expiry ON kept (expires_at);
         """)
 
-    def mint(self, settings_json: str, seconds: int) -> tuple[str, int]:
+    def mint(self, settings_json: str, seconds: int, metadata_json: str = "") -> tuple[str, int]:
         """Return a new secret, and the Unix time at which it expires."""
+        settings_json += f"\n{metadata_json}" if metadata_json else ""  # Each is one line.
         expires_at = int(time.time()) + seconds
         if not self._sealer:
             secret = PREFIX + secrets.token_hex(20)
@@ -67,17 +68,22 @@ class ClientSecrets:
             raise HttpError(503, "too_many_secrets", problem) from None
         return secret, expires_at
 
-    def settings_of(self, secret: str) -> str:
+    def contents_of(self, secret: str) -> tuple[str, str]:
+        """Return the secret's settings and its metadata, each as JSON. Raises a 401."""
+        settings_json, _, metadata_json = self._settings_of(secret).partition("\n")
+        return settings_json, metadata_json or "{}"
+
+    def replica_of(self, secret: str) -> str:
+        """Return the URL of the replica that stores the secret's settings, if only one does."""
+        return sealed.replica if (sealed := self._unseal(secret)) else ""
+
+    def _settings_of(self, secret: str) -> str:
         if (sealed := self._unseal(secret)) and sealed.settings_json:
             return sealed.settings_json
         query = "SELECT settings_json FROM kept WHERE digest = ? AND expires_at > ?"
         if not (rows := self._database.execute(query, (digest_of(secret), time.time())).fetchall()):
             raise HttpError(401, "invalid_client_secret", "The client secret has expired.")
         return rows[0][0]
-
-    def replica_of(self, secret: str) -> str:
-        """Return the URL of the replica that stores the secret's settings, if only one does."""
-        return sealed.replica if (sealed := self._unseal(secret)) else ""
 
     def _seal(self, content: _Sealed) -> str:
         assert self._sealer

@@ -1,30 +1,50 @@
 """The calls that a process holds, and whether it can take another."""
 
 import asyncio
+import json
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 from prometheus_client import generate_latest
 
+from ...agent.api import CallRefusedError
+from ...agent.call.handle import CallHandle
+from ...agent.call.user_code import UserCodeError
 from ...agent.config import CallConfig, ResponseConfig
 from ...agent.conversation import Conversation
 from ...agent.models.settings import BargeIn
 from ...agent.models.shared import Models
 from ...agent.prepared import PreparedAgent
+from ...agent.setup import AgentSource
 from ...media.webrtc.network import Network
+from ...runtime.endpoint import well_formed
+from ...runtime.scheduler import in_thread
+from ...runtime.tasks import Tasks
 from ..auth.access import Principal
 from ..http.errors import HttpError
 from ..http.messages import Json, new_id
+from ..records.recorder import Recorder
+from ..records.tracing import Tracing
 from .admission import LoadMonitor, SpeechSlots
-from .call import ActiveCall
+from .call import SHUTDOWN, ActiveCall, Ending
 from .limits import DEFAULT_MAX_CALLS, MAX_CONNECTING, Limits
 from .metrics import Metrics, status_of
 
+if TYPE_CHECKING:
+    from ..records.call_trace import CallTrace
+
 log = logging.getLogger(__name__)
+
+MAX_REFUSAL_CHARS = 500
+CLOSE_S = 5.0  # For the last spans and audio, and for the agents' own models.
+
+SettingsParser = Callable[[list[str], str], Callable[[ActiveCall], None]]
+"""Parses a new call's trusted settings and its client's, and returns what applies them."""
 
 
 def draining() -> HttpError:
@@ -37,16 +57,23 @@ def not_ready() -> HttpError:
 
 class CallRegistry:
     def __init__(
-        self, network: Network, agent: PreparedAgent, barge_in: BargeIn, limits: Limits
+        self,
+        network: Network,
+        agents: AgentSource,
+        barge_in: BargeIn,
+        limits: Limits,
+        recorder: Recorder | None = None,
     ) -> None:
-        self.network, self.agent, self._barge_in, self.limits = network, agent, barge_in, limits
+        self.network, self.agents, self._barge_in, self.limits = network, agents, barge_in, limits
+        self._recorder, self._tracing = recorder, None
+        self._setting_up = 0
+        self._finishing, self._releasing = Tasks(), Tasks()
         self._models: Models | None = None
         self._is_draining = False
         self.max_calls = limits.max_calls or DEFAULT_MAX_CALLS
         self.calls: dict[str, ActiveCall] = {}
         self.new_call_id: Callable[[], str] = partial(new_id, "rtc")
-        self.settings_parsers: list[Callable[[list[str]], Callable[[ActiveCall], None]]] = []
-        """Each parses a new call's settings, and returns what applies them. Both may raise."""
+        self.settings_parsers: list[SettingsParser] = []
         self.streams, self.load, self.metrics = SpeechSlots(), LoadMonitor(), Metrics()
         gauge = self.metrics.gauge
         gauge("overloaded", "Processes with no headroom for a call", lambda: self.load.is_too_high)
@@ -59,7 +86,7 @@ class CallRegistry:
 
     def set_ready(self, models: Models, capacity: int = DEFAULT_MAX_CALLS) -> None:
         """Take calls from now on, up to the `capacity` unless the operator has set a limit."""
-        self._models = models
+        self._models, self._tracing = models, Tracing()
         self.max_calls = self.limits.max_calls or min(capacity, DEFAULT_MAX_CALLS)
 
     @property
@@ -74,51 +101,69 @@ class CallRegistry:
             raise not_ready()
         return self._models
 
-    def default_config(self) -> CallConfig:
-        speech, mode = self.require_models().speech_options, self._barge_in
-        response = ResponseConfig(speech, self.agent.agent.instructions)
+    def default_config(self, agent: PreparedAgent, models: Models) -> CallConfig:
+        response, mode = (
+            ResponseConfig(models.speech_options, agent.agent.instructions),
+            self._barge_in,
+        )
         return CallConfig(response, interruptible=mode != "off", ducks=mode == "duck")
 
     def check_capacity(self, is_new: bool = True) -> None:
         """Raise a 503 if there is no slot. Only a new caller is also refused for high load."""
         if not (active := self.active):
             self.load.reset()
-        is_full = len(active) >= self.max_calls or (is_new and self.load.is_too_high)
-        if is_full or sum(not call.has_connected for call in active) >= MAX_CONNECTING:
+        is_full = len(active) + self._setting_up >= self.max_calls
+        connecting = self._setting_up + sum(not call.has_connected for call in active)
+        if is_full or (is_new and self.load.is_too_high) or connecting >= MAX_CONNECTING:
             self.metrics.refused.inc()
             raise HttpError(503, "too_many_calls", "The server has no room for another call now.")
 
-    def open_call(self, principal: Principal | None, settings_json: str = "") -> ActiveCall:
-        """Admit a call, which its opener must end. One with no `principal` has no time limit."""
-        holder = principal or Principal()
-        settings = list(filter(None, [holder.settings_json, settings_json]))
-        appliers = [parse(settings) for parse in self.settings_parsers]
-        build = partial(Conversation, self.require_models(), self.agent, self.default_config())
+    async def open_call(
+        self,
+        principal: Principal | None,
+        settings_json: str = "",
+        client_data: Json | None = None,
+        metadata: Json | None = None,
+    ) -> ActiveCall:
+        """Admit a call, which its opener must end.
+
+        One with no `principal` is the operator's own: it has no time limit, and its own `metadata`.
+        """
+        holder = principal or Principal(holds_key=True)
+        trusted = list(filter(None, [holder.settings_json, settings_json * holder.holds_key]))
+        clients = "" if holder.holds_key else settings_json
+        appliers = [parse(trusted, clients) for parse in self.settings_parsers]
+        models = self.require_models()
         self.check_capacity()
-        call = ActiveCall(self.new_call_id(), holder, self.metrics, build)
+        metadata = metadata or json.loads(holder.metadata_json)
+        handle = CallHandle(self.new_call_id(), metadata, client_data)
+        call = self._add(handle, holder, await self._agent_for(handle, models), models)
         try:
             for apply in appliers:
                 apply(call)
         except Exception:
-            call.end("its settings were refused")
+            call.end(Ending("failed", "its settings were refused"))
+            await call.wait_closed()
             raise
         if principal:
             call.tasks.spawn(call.enforce(self.limits))
         self.metrics.started.inc()
-        self.calls[call.id] = call
-        call.closed.add_done_callback(lambda _: self.calls.pop(call.id))
         return call
 
     @asynccontextmanager
     async def placing(
-        self, principal: Principal | None, settings_json: str = ""
+        self,
+        principal: Principal | None,
+        settings_json: str = "",
+        client_data: Json | None = None,
+        metadata: Json | None = None,
     ) -> AsyncIterator[ActiveCall]:
         """Open a call, and end it again if this block fails to connect it."""
-        call = self.open_call(principal, settings_json)
+        call = await self.open_call(principal, settings_json, client_data, metadata)
         try:
             yield call
         except BaseException:
-            call.end("it could not be placed")
+            call.end(Ending("failed", "it could not be placed"))
             await call.wait_closed()
             raise
 
@@ -138,17 +183,64 @@ class CallRegistry:
         self._is_draining, seconds = True, self.limits.drain_seconds
         log.info("Draining: %d calls have %g s to finish", len(self.calls), seconds)
         deadline = time.monotonic() + seconds
-        while (self.calls or len(self.streams)) and time.monotonic() < deadline:
+        while (self.calls or self._setting_up or len(self.streams)) and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
         for call in self.calls.values():
-            call.hang_up("the server is stopping", "shutdown")
+            call.hang_up(SHUTDOWN)
 
     async def close(self) -> None:
+        """End the calls, and wait for their `on_end`, their recordings and their traces."""
         self._models = None
         self.streams.close()
         for call in self.calls.values():
-            call.hang_up("the server is stopping", "shutdown")
-        await asyncio.gather(*(call.closed for call in self.calls.values()), return_exceptions=True)
+            call.hang_up(SHUTDOWN)
+        await self._finishing.wait()
+        await self._releasing.close()
+        records = [
+            in_thread(one.close, "closing") for one in (self._recorder, self._tracing) if one
+        ]
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*records, self.agents.resources.close()), CLOSE_S)
+
+    async def _agent_for(self, handle: CallHandle, models: Models) -> PreparedAgent:
+        self._setting_up += 1
+        try:
+            agent = await self.agents.agent_for(handle, models)
+        except CallRefusedError as refusal:
+            message = well_formed(str(refusal))[:MAX_REFUSAL_CHARS] or "The call was refused."
+            raise HttpError(403, "call_refused", message) from None
+        except UserCodeError as error:
+            raise HttpError(500, "setup_failed", f"{error} The server's log says more.") from None
+        finally:
+            self._setting_up -= 1
+        if not self._models:
+            raise draining()
+        return agent
+
+    def _add(
+        self, handle: CallHandle, holder: Principal, agent: PreparedAgent, models: Models
+    ) -> ActiveCall:
+        models = agent.own_models(models)
+        config, resources = self.default_config(agent, models), self.agents.resources
+        build = partial(Conversation, models, agent, config, handle, resources)
+        call = self.calls[handle.id] = ActiveCall(
+            handle.id, holder, self.metrics, build, self._recorder
+        )
+        call.closed.add_done_callback(lambda _: self.calls.pop(call.id))
+        if trace := self._tracing and self._tracing.trace(handle):
+            call.observers.append(trace.report)
+        self._finishing.spawn(self._finish(call, trace))
+        return call
+
+    async def _finish(self, call: ActiveCall, trace: "CallTrace | None") -> None:
+        """Do what follows the call's end, for which it holds no slot."""
+        try:
+            await call.wait_closed()
+            await call.conversation.finish()
+        finally:
+            for record in filter(None, [call.recording, trace]):
+                record.end()
+            self._releasing.spawn(call.conversation.release())
 
     def _count_parked(self) -> int:
         return len(self.calls) - len(self.active)

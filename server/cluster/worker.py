@@ -20,7 +20,7 @@ from .metrics import snapshot_of
 from .slot import WorkerSlot
 
 LOAD_HEADER = "Voxline-Load"  # On every answer: the worker's calls, and its speech streams.
-STOP_S = 10.0
+STOP_S = 35.0  # An ended call may wait 10 s for its tools, and 10 s for its agent's `on_end`.
 
 routes = web.RouteTableDef()
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from ...agent.events import RequestError
 from ...tts.profiles import PROFILES, ProfileName
+from ...tts.runner import VoiceRunner
 from ...tts.speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED, SpeechOptions
 from ...tts.voice_set import Voices
 
@@ -29,6 +30,7 @@ def changed_speech(
     speed: float | None,
     profile: ProfileName | None,
     style: str | None,
+    default: VoiceRunner | None = None,
 ) -> SpeechOptions:
     """Return `base` with each value that is not None. Only a loaded voice can be named."""
     runner = base.runner if voice is None else voices.get(voice)
@@ -37,7 +39,7 @@ def changed_speech(
         raise RequestError("unknown_voice", f"Unknown voice {voice!r}. Loaded: {known}.")
     return replace(
         base,
-        runner=runner or voices.default,
+        runner=runner or default or voices.default,
         speed=speed or base.speed,
         profile=PROFILES[profile] if profile else base.profile,
         style=base.style if style is None else style or None,

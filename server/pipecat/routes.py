@@ -1,20 +1,27 @@
 """The routes of Pipecat's SmallWebRTC transport."""
 
-from typing import Annotated
+import base64
+import json
+from contextlib import suppress
+from typing import Annotated, Any
 
 from aiohttp import web
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from ...media.webrtc.sdp import MAX_CANDIDATES
 from ..auth.access import ACCESS
 from ..calls.lookup import call_id_from
 from ..calls.registry import REGISTRY
-from ..http.body import Offer, json_of, text_of
-from ..http.messages import new_id
+from ..http.body import Offer, bytes_of, json_of, text_of
+from ..http.call_data import query_of
+from ..http.errors import HttpError
+from ..http.messages import Json, new_id
 from ..transports.ice import ICE_SERVERS
 from ..transports.signaling import reconnect, transport_of
 from ..transports.webrtc import WebRtcTransport
 from .rtvi import Rtvi
+
+MAX_START_BYTES = 4096  # It has to fit in a URL.
 
 routes = web.RouteTableDef()
 
@@ -22,6 +29,7 @@ routes = web.RouteTableDef()
 class _Offer(Offer):
     pc_id: str | None = None
     restart_pc: bool | None = None
+    request_data: Any = Field(None, validation_alias=AliasChoices("requestData", "request_data"))
 
 
 class _Candidate(BaseModel):
@@ -44,12 +52,29 @@ async def _pc_id(request: web.Request) -> str | None:
         return None
 
 
+def _client_data(request: web.Request, offer: _Offer) -> Json:
+    started = None
+    with suppress(ValueError, RecursionError):
+        packed = request.match_info.get("session", "").partition(".")[2]
+        started = json.loads(base64.urlsafe_b64decode(f"{packed}=="))
+    parts = query_of(request), started, offer.request_data
+    return {name: value for one in parts if isinstance(one, dict) for name, value in one.items()}
+
+
 @routes.post("/start")
 async def start(request: web.Request) -> web.Response:
-    """Tell a client's `startBot()` where to send its offer. Nothing needs starting."""
+    """Tell a client's `startBot()` where to send its offer. Nothing needs starting.
+
+    The session's id holds the request's data, so that any worker or replica can take the offer.
+    """
     request.app[ACCESS].require_caller(request)
+    if len(body := await bytes_of(request)) > MAX_START_BYTES:
+        if request.app[REGISTRY].agents.setup:
+            raise HttpError(413, "body_too_large", f"The limit is {MAX_START_BYTES} bytes here.")
+        body = b""
+    session = f"{new_id('sess')}.{base64.urlsafe_b64encode(body).decode()}".rstrip("=.")
     ice = {"iceServers": request.app[ICE_SERVERS].for_client()}
-    return web.json_response({"sessionId": new_id("sess"), "iceConfig": ice})
+    return web.json_response({"sessionId": session, "iceConfig": ice})
 
 
 @routes.post("/api/offer")
@@ -64,7 +89,8 @@ async def offer(request: web.Request) -> web.Response:
             async with (transport := transport_of(request, call_id)).negotiating:
                 answer = await transport.peer.answer(body.sdp)
     else:
-        async with registry.placing(request.app[ACCESS].require_caller(request)) as call:
+        principal = request.app[ACCESS].require_caller(request)
+        async with registry.placing(principal, client_data=_client_data(request, body)) as call:
             transport = WebRtcTransport(call, registry.network)
             rtvi = Rtvi(call, transport.channel.send)
             transport.channel.on_message, transport.channel.on_reopen = rtvi.receive, rtvi.catch_up

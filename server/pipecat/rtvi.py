@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from ...agent import events
-from ..calls.call import ActiveCall, CallEnded, CallEvent
+from ..calls.call import BY_CALLER, ActiveCall, CallEnded, CallEvent
 from ..http.errors import explained
 from ..http.messages import Json, Transmit, new_id
 
@@ -86,19 +86,23 @@ class Rtvi:
             case "send-text":
                 self._take_text(_Text.model_validate(message.data))
             case "disconnect-bot":
-                self._call.hang_up("the caller hung up")
+                self._call.hang_up(BY_CALLER)
+            case "client-message":
+                self._call.conversation.receive_message(message.data)
             case "signalling":
                 pass  # It says which tracks are muted, and a muted one is simply silent.
             case _:
-                known = "Voxline takes client-ready, send-text and disconnect-bot"
+                known = "Voxline takes client-ready, send-text, client-message and disconnect-bot"
                 self._send("error-response", {"error": f"{known}: not {message.type}."}, message.id)
 
     def _take_text(self, text: _Text) -> None:
         conversation, options = self._call.conversation, text.options or _TextOptions()
         conversation.add_typed_turn(text.content.strip())
         if options.run_immediately:
-            conversation.cancel()
-            conversation.answer(lambda config: replace(config, spoken=options.audio_response))
+            conversation.output.cancel()
+            conversation.output.answer(
+                lambda config: replace(config, spoken=options.audio_response)
+            )
 
     def _on_event(self, event: CallEvent) -> None:
         match event:
@@ -139,6 +143,8 @@ class Rtvi:
                 self._send_error(message)
             case events.RequestError():
                 self._send_error(str(event))
+            case events.MessageSent(data):
+                self._transmit({**_head("server-message"), "data": data})
             case CallEnded():
                 self._transmit({"type": "signalling", "message": {"type": "peerLeft"}})
 
@@ -202,5 +208,8 @@ class Rtvi:
             self._send("bot-stopped-speaking")
 
     def _send(self, kind: str, data: Json | None = None, message_id: str | None = None) -> None:
-        head = {"label": "rtvi-ai", "type": kind, "id": message_id or new_id("msg")}
-        self._transmit({**head, "data": data or {}})
+        self._transmit({**_head(kind, message_id), "data": data or {}})
+
+
+def _head(kind: str, message_id: str | None = None) -> Json:
+    return {"label": "rtvi-ai", "type": kind, "id": message_id or new_id("msg")}

@@ -1,5 +1,6 @@
 """Sends a session's events to its clients: the caller, and any sidebands."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ...agent.events import RequestError
@@ -7,15 +8,24 @@ from ..http.messages import Json, Transmit, new_id
 
 
 class Clients:
-    def __init__(self) -> None:
+    def __init__(self, shown: Callable[[Json], Json | None]) -> None:
+        """`shown` returns what a client that is not trusted may see of an event."""
+        self._shown = shown
         self.all: list[Transmit] = []
+        self.trusted = set[Transmit]()
         self.player: Transmit | None = None
         """The client that sends and gets the audio as events, if there is one."""
 
+    def remove(self, client: Transmit) -> None:
+        self.all.remove(client)
+        self.trusted.discard(client)
+
     def send(self, kind: str, only: Transmit | None = None, /, **fields: Any) -> None:
         event = {"type": kind, "event_id": new_id("event"), **fields}
+        shown = self._shown(event)
         for transmit in [only] if only else self.all:
-            transmit(event)
+            if seen := event if transmit in self.trusted else shown:
+                transmit(seen)
 
     def send_item(self, stage: str, item: Json, previous_id: str | None) -> None:
         self.send(f"conversation.item.{stage}", previous_item_id=previous_id, item=item)

@@ -1,6 +1,6 @@
 """Parses and validates the events that a client may send."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -65,6 +65,11 @@ class Stalled(_Event):
     count: Annotated[int, Field(ge=1, le=1000)] = 1
 
 
+class AppMessage(_Event):
+    type: Literal["app.message"]
+    data: Any
+
+
 class Ping(_Event):
     type: Literal["ping"]
 
@@ -80,7 +85,8 @@ class Command(_Event):
 
 _ItemEvent = ItemCreate | ItemCommand | Truncate
 _ResponseEvent = ResponseCreate | ResponseCancel | Speak
-ClientEvent = _ItemEvent | _ResponseEvent | SessionUpdate | Append | Stalled | Ping | Command
+_OtherEvent = SessionUpdate | Append | AppMessage | Stalled | Ping | Command
+ClientEvent = _ItemEvent | _ResponseEvent | _OtherEvent
 _EVENTS: TypeAdapter[ClientEvent] = TypeAdapter(Annotated[ClientEvent, Field(discriminator="type")])
 
 

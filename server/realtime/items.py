@@ -1,11 +1,12 @@
 """The conversation as a client sees and edits it: items, each tied to its part of the history."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ...agent.config import MAX_TEXT_CHARS
 from ...agent.conversation import Conversation
-from ...agent.events import RequestError
+from ...agent.events import RequestError, ToolEnded, ToolStarted
 from ...agent.history import NO_RESULT_YET, tool_use
-from ...agent.replies.reply import MAX_TEXT_CHARS
 from ...llm.protocol import Message, ToolCall, new_call_id
 from ..http.messages import Json, new_id
 from .params import CallItem, MessageItem, OutputItem
@@ -25,6 +26,8 @@ class Item:
     """For the agent's speech: when each word begins, in ms, and where in the text it ends."""
     text: str = ""
     audible_at: float = 0.0
+    last_word_ms: int = 0
+    """When the last word that was sent begins. Truncation leaves it as it is."""
 
     @property
     def json(self) -> Json:
@@ -54,6 +57,9 @@ class Items:
             raise RequestError("item_not_found", f"There is no item {item_id!r}.")
         return item
 
+    def newest_first(self) -> Iterator[Item]:
+        return reversed(self._items)
+
     def spoken(self) -> list[Item]:
         return [item for item in self._items if item.words]
 
@@ -64,6 +70,9 @@ class Items:
     def append(self, item: Item) -> Item:
         if item.type == "function_call":
             self._history.place_last(item.messages)
+        if item.type == "function_call" and item.status == "in_progress":  # The model made it.
+            call = (item.fields[name] for name in ("call_id", "name", "arguments"))
+            self._conversation.emit(ToolStarted(*call))
         self._items = [*self._items, item][-MAX_ITEMS:]
         return item
 
@@ -122,6 +131,7 @@ class Items:
             raise RequestError("unknown_call_id", f"No function call has the id {new.call_id!r}.")
         output = new.output[:MAX_TEXT_CHARS]
         self._history.set_text(call.messages[-1], output)
+        self._conversation.emit(ToolEnded(new.call_id, output))
         # However late it comes, the model reads it last.
         self._history.place_last(call.messages)
         fields = {"call_id": new.call_id, "output": output}

@@ -33,6 +33,10 @@ class Reporter:
         match event:
             case CallEnded(reason):
                 self._clients.send("call.ended", reason=reason)
+            case events.MessageSent(data):
+                self._clients.send("app.message", data=data)
+            case events.WentIdle(from_ms, until_ms, is_clients=True):
+                self._report_timeout(from_ms, until_ms)
             case events.RequestError():
                 self._clients.refuse(event)
             case events.TurnStarted(under_reply=under_reply):
@@ -46,7 +50,10 @@ class Reporter:
             case events.TurnEnded(turn, at_ms, message):
                 self._turn_ended(self._turn_id(turn), at_ms, message)
             case events.PartlyTranscribed(turn, text):
-                self._clients.send("turn.partial", item_id=self._turn_id(turn), text=text)
+                speaker = _of(self._conversation.recognition.speaker)
+                self._clients.send(
+                    "turn.partial", item_id=self._turn_id(turn), text=text, **speaker
+                )
             case events.Transcribed(turn, text, seconds):
                 if item := self._items.find(self._turn_id(turn)):
                     item.fields["content"] = [{"type": "input_audio", "transcript": text}]
@@ -89,7 +96,7 @@ class Reporter:
         return RealtimeResponse(self._clients, self._items, config, form, metadata)
 
     def _add_user_item(self, item_id: str, content: Json, message: Message) -> Item:
-        fields = {"role": "user", "content": [content]}
+        fields: Json = {"role": "user", "content": [content], **_of(message.get("name"))}
         return self._items.append(Item(item_id, "message", fields, messages=[message]))
 
     def _turn_id(self, turn: int) -> str:
@@ -98,19 +105,39 @@ class Reporter:
     def _report_speech_started(self) -> None:
         if started := self._unreported:
             fields = {"audio_start_ms": started.at_ms, "item_id": self._turn_id(started.turn)}
-            self._clients.send("input_audio_buffer.speech_started", **fields)
+            self._clients.send(
+                "input_audio_buffer.speech_started", **fields, **_of(started.speaker)
+            )
         self._unreported = None
 
+    def _report_timeout(self, from_ms: int, until_ms: int) -> None:
+        """As OpenAI does, commit the silence as a turn with no words."""
+        item_id, times = new_id("item"), {"audio_start_ms": from_ms, "audio_end_ms": until_ms}
+        self._clients.send("input_audio_buffer.timeout_triggered", item_id=item_id, **times)
+        self._commit(item_id, Message(role="user", content=""), transcript="")
+
     def _turn_ended(self, item_id: str, at_ms: int, message: Message) -> None:
-        send = self._clients.send
         if not self._unreported:
-            send("input_audio_buffer.speech_stopped", audio_end_ms=at_ms, item_id=item_id)
+            fields = {"audio_end_ms": at_ms, "item_id": item_id, **_of(message.get("name"))}
+            self._clients.send("input_audio_buffer.speech_stopped", **fields)
         self._unreported = None
-        item = self._add_user_item(item_id, {"type": "input_audio", "transcript": None}, message)
+        self._commit(item_id, message, transcript=None)
+
+    def _commit(self, item_id: str, message: Message, transcript: str | None) -> None:
+        content = {"type": "input_audio", "transcript": transcript}
+        item = self._add_user_item(item_id, content, message)
         previous = self._items.before(item)
-        send("input_audio_buffer.committed", previous_item_id=previous, item_id=item_id)
+        self._clients.send(
+            "input_audio_buffer.committed", previous_item_id=previous, item_id=item_id
+        )
         self.item_created(item)
 
     def _transcription(self, turn: int, result: str, **fields: Any) -> None:
         kind = f"conversation.item.input_audio_transcription.{result}"
-        self._clients.send(kind, item_id=self._turn_id(turn), content_index=0, **fields)
+        item = self._items.find(item_id := self._turn_id(turn))
+        speaker = _of(item and item.fields.get("speaker"))
+        self._clients.send(kind, item_id=item_id, content_index=0, **fields, **speaker)
+
+
+def _of(speaker: str | None) -> Json:
+    return {"speaker": speaker} if speaker else {}

@@ -57,6 +57,7 @@ class _TurnDetection(Params):
     type: Literal["semantic_vad", "server_vad"] = "semantic_vad"
     eagerness: Eagerness | None = None
     silence_duration_ms: Annotated[float, Field(ge=0)] | None = None
+    idle_timeout_ms: Annotated[int, Field(ge=0)] | None = None
     create_response: bool | None = None
     interrupt_response: bool | None = None
 

@@ -55,6 +55,7 @@ class RealtimeResponse:
                 # A client's own player also counts the fades, and words said again after a pause.
                 at_ms = self._sent_ms if self._clients.player else start_ms
                 self._words.append((at_ms, text_end))
+                self._message.last_word_ms = at_ms
                 until_ms = at_ms + end_ms - start_ms
                 self._send("speech.word", text=text, start_ms=at_ms, end_ms=until_ms)
             case events.ReplyHeld(paused):

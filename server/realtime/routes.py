@@ -1,6 +1,8 @@
 """Realtime's routes, and `/offer`, which places the same kind of call."""
 
+import json
 import logging
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Literal
 
@@ -9,16 +11,18 @@ from pydantic import ConfigDict, Field
 
 from ..auth.access import ACCESS
 from ..auth.client_secrets import DEFAULT_LIFETIME_S
-from ..calls.call import ActiveCall
+from ..calls.call import BY_CALLER, BY_REQUEST, ActiveCall, Ending
 from ..calls.lookup import call_id_from, find_call, id_in_query
 from ..calls.registry import REGISTRY
 from ..http.body import Offer, form_of, json_of, parsed, text_of
+from ..http.call_data import Metadata, query_of
 from ..http.errors import HttpError
 from ..http.messages import new_id
 from ..transports.ice import ICE_SERVERS
 from ..transports.signaling import reconnect, take_candidates, take_over, transport_of
 from ..transports.webrtc import WebRtcTransport
 from .beta import ONLY_GA, beta_warning
+from .lock import without_prompt
 from .params import Params, SessionParams
 from .session import RealtimeSession
 from .settings import SessionSettings
@@ -42,20 +46,24 @@ class _Expiry(Params):
 class _SecretRequest(Params):
     expires_after: _Expiry = _Expiry()
     session: SessionParams = SessionParams()
+    metadata: Metadata | None = None
 
 
 def give_calls_sessions(app: web.Application) -> None:
     """Give each new call a session, which applies the settings that the call was placed with."""
     registry, sessions = app[REGISTRY], app.setdefault(SESSIONS, {})
 
-    def attach(updates: list[SessionParams], call: ActiveCall) -> None:
-        settings = SessionSettings(registry.require_models(), registry.agent)
-        sessions[call.id] = RealtimeSession(call, settings, updates)
+    def attach(
+        trusted: list[SessionParams], clients: SessionParams | None, call: ActiveCall
+    ) -> None:
+        sessions[call.id] = RealtimeSession(call, trusted, clients)
         call.closed.add_done_callback(lambda _: sessions.pop(call.id))
 
-    registry.settings_parsers.append(
-        lambda texts: partial(attach, [parsed(text, SessionParams) for text in texts])
-    )
+    def parse(trusted: list[str], clients: str) -> Callable[[ActiveCall], None]:
+        updates = [parsed(text, SessionParams) for text in trusted]
+        return partial(attach, updates, parsed(clients, SessionParams) if clients else None)
+
+    registry.settings_parsers.append(parse)
 
 
 @routes.post("/offer")
@@ -84,7 +92,7 @@ async def place_call(request: web.Request) -> web.Response:
 @routes.post("/v1/realtime/calls/{id}/hangup")
 async def hang_up(request: web.Request) -> web.Response:
     call = find_call(request, request.match_info["id"])
-    await call.hang_up_by_request()
+    await call.hang_up_and_wait(BY_REQUEST if request.app[ACCESS].holds_key(request) else BY_CALLER)
     return web.Response()
 
 
@@ -114,14 +122,20 @@ async def ice_servers(request: web.Request) -> web.Response:
 async def client_secret(request: web.Request) -> web.Response:
     request.app[ACCESS].require_operator(request)
     asked, registry = parsed(await text_of(request) or "{}", _SecretRequest), request.app[REGISTRY]
-    settings = SessionSettings(registry.require_models(), registry.agent)
-    settings, config = settings.updated(registry.default_config(), asked.session)
-    session_json = asked.session.model_dump_json(exclude_unset=True)
-    value, expires_at = request.app[ACCESS].secrets.mint(session_json, asked.expires_after.seconds)
+    agent = registry.agents.default
+    settings = SessionSettings(models := agent.own_models(registry.require_models()), agent)
+    settings, config = settings.updated(registry.default_config(agent, models), asked.session)
+    value, expires_at = request.app[ACCESS].secrets.mint(
+        asked.session.model_dump_json(exclude_unset=True),
+        asked.expires_after.seconds,
+        json.dumps(asked.metadata, ensure_ascii=False) if asked.metadata else "",
+    )
     session = settings.describe(config, new_id("sess"))
+    # Many an application passes this whole answer on to the browser.
+    session = without_prompt(session) if agent.is_locked else session
     body = {"value": value, "expires_at": expires_at, "session": session}
     ignored = list(asked.unsupported())
-    if asked.session.tools and not settings.calls_tools:
+    if asked.session.tools and not (settings.calls_tools or registry.agents.setup):
         ignored.append("session.tools")
     if ignored:
         body["ignored_fields"] = ignored
@@ -144,7 +158,8 @@ async def socket(request: web.Request) -> web.StreamResponse:
         principal = request.app[ACCESS].require_caller(request)
         if request.query.get("intent") == "transcription":
             raise HttpError(400, "unsupported_parameter", "There are no transcription sessions.")
-        return await _carry(request, request.app[REGISTRY].open_call(principal))
+        call = await request.app[REGISTRY].open_call(principal, client_data=query_of(request))
+        return await _carry(request, call)
     if request.query.get("audio") == "true":
         return await _carry(request, await take_over(request, call_id))
     session = request.app[SESSIONS][find_call(request, call_id).id]
@@ -152,27 +167,30 @@ async def socket(request: web.Request) -> web.StreamResponse:
         raise HttpError(409, "too_many_sidebands", f"A call takes {MAX_SIDEBANDS} at most.")
     session.sidebands += 1
     try:
-        return await EventSocket(session).serve(request, warning=beta_warning(request))
+        socket = EventSocket(session, is_trusted=request.app[ACCESS].is_operator(request))
+        return await socket.serve(request, warning=beta_warning(request))
     finally:
         session.sidebands -= 1
 
 
 async def _carry(request: web.Request, call: ActiveCall) -> web.StreamResponse:
+    session, is_trusted = request.app[SESSIONS][call.id], request.app[ACCESS].holds_key(request)
+    socket = EventSocket(session, is_trusted, _location(request, call))
     try:
-        session = request.app[SESSIONS][call.id]
         call.run_transport((audio := SocketAudio(session)).run())
-        socket = EventSocket(session, _location(request, call))
         return await socket.serve(request, audio.hear, beta_warning(request))
     finally:
-        call.end("its WebSocket closed")
+        lost = Ending("connection_lost", "its WebSocket closed")
+        call.end(BY_CALLER if socket.was_closed_by_client else lost)
 
 
 async def _place(request: web.Request, sdp: str, session: str = "") -> tuple[str, dict[str, str]]:
     """Place a WebRTC call. Return the SDP answer, and the header that says where the call is."""
-    registry = request.app[REGISTRY]
-    async with registry.placing(request.app[ACCESS].require_caller(request), session) as call:
+    registry, principal = request.app[REGISTRY], request.app[ACCESS].require_caller(request)
+    async with registry.placing(principal, session, query_of(request)) as call:
         transport = WebRtcTransport(call, registry.network)
         realtime = request.app[SESSIONS][call.id]
+        # Whoever has sent the offer, the data channel is the caller's, and so is not trusted.
         realtime.attach(transport.channel.send)
         if warning := beta_warning(request):
             realtime.clients.refuse(warning, transport.channel.send)

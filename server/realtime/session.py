@@ -2,12 +2,12 @@
 
 import base64
 import logging
-import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
-from ...agent.events import RequestError
-from ...agent.replies.reply import MAX_TEXT_CHARS
+from ...agent.config import MAX_TEXT_CHARS
+from ...agent.events import HandedOff, RequestError
 from ...media.pcm import BYTES_PER_S
 from ...stt.protocol import MAX_UTTERANCE_S
 from ..calls.call import ActiveCall, AudioLost, CallEvent
@@ -16,6 +16,7 @@ from . import incoming
 from .beta import ONLY_GA, has_beta_field
 from .clients import Clients
 from .items import Item, Items
+from .lock import Lock
 from .outgoing import Reporter
 from .params import OutputItem, Params, ResponseParams, SessionParams
 from .settings import SessionSettings
@@ -27,27 +28,43 @@ class RealtimeSession:
     """Every call has one, so that a sideband can join a call of any protocol."""
 
     def __init__(
-        self, call: ActiveCall, settings: SessionSettings, updates: Sequence[SessionParams]
+        self, call: ActiveCall, trusted: Sequence[SessionParams], clients: SessionParams | None
     ) -> None:
-        """Apply `updates` in order, and follow the call's events. Raises RequestError."""
+        """Apply the settings in order, and follow the call's events. Raises RequestError."""
         self.call, self._conversation, self._id = call, call.conversation, new_id("sess")
-        self.clients, self._items = Clients(), Items(call.conversation)
-        self._reporter = Reporter(self.clients, self._items, call.conversation, settings)
+        self._items = Items(conversation := call.conversation)
+        self._lock = Lock(conversation, self._items)
+        self.clients = Clients(self._lock.shown)
+        settings = SessionSettings(conversation.session.models, conversation.agent)
+        self._reporter = Reporter(self.clients, self._items, conversation, settings)
         self._buffered_s = 0.0
         self.sidebands = 0
-        for update in updates:
-            self._update(update)
+        for update in trusted:
+            self._update(update, is_trusted=True)
+        if self._lock.allows_tools:  # Tools that a call is placed with are its client's to run.
+            tools = conversation.config.response.tools
+            self._lock.note_tools((one["function"]["name"] for one in tools), are_clients=True)
+        if clients and self._lock.is_on:
+            clients, call.warning = self._lock.allowed_settings(clients)
+        if clients:
+            self._update(clients, is_trusted=False)
+        updates = filter(None, [*trusted, clients])
         if ignored := [name for update in updates for name in self._unsupported(update)]:
-            call.warning = _no_effect("The session", ignored)
+            call.warning = call.warning or _no_effect("The session", ignored)
         call.observers.append(self._on_event)
 
     @property
     def settings(self) -> SessionSettings:
         return self._reporter.settings
 
-    def attach(self, client: Transmit, plays: bool = False) -> None:
-        """Add a client. If it `plays`, it sends and gets the audio as events."""
+    def attach(self, client: Transmit, plays: bool = False, is_trusted: bool = False) -> None:
+        """Add a client. If it `plays`, it sends and gets the audio as events.
+
+        Unless it `is_trusted`, a locked agent is locked to it.
+        """
         self.clients.all.append(client)
+        if is_trusted:
+            self.clients.trusted.add(client)
         if plays:
             self.clients.player = client
             self._conversation.leave_playout_to_client(self._reporter.send_audio)
@@ -62,11 +79,15 @@ class RealtimeSession:
         Returns the audio that it carried, which is the transport's to decode and pace.
         """
         try:
-            event = incoming.parse(message)
+            event, refusal = incoming.parse(message), None
+            if self._lock.is_on and client not in self.clients.trusted:
+                event, refusal = self._lock.allowed(event, client == self.clients.player)
             audio = self._audio_of(event, client) if isinstance(event, incoming.Append) else b""
             if not isinstance(event, incoming.Append | incoming.Stalled | incoming.Ping):
-                self.call.active_at = time.monotonic()
+                self.call.note_activity()
             self._handle(event, client)
+            if refusal:
+                self.clients.refuse(refusal, client, event.event_id)
             if ignored := self._unsupported(event):
                 self.clients.refuse(_no_effect(event.type, ignored), client, event.event_id)
             return audio
@@ -78,6 +99,8 @@ class RealtimeSession:
         return b""
 
     def _on_event(self, event: CallEvent) -> None:
+        if isinstance(event, HandedOff):
+            return self._follow_hand_off()
         if not isinstance(event, AudioLost):
             return self._reporter.report(event)
         # Remove from the history the speech that was sent after the connection died.
@@ -86,19 +109,27 @@ class RealtimeSession:
             if item.status == "in_progress" or (item.words and item.words[-1][0] >= heard_ms):
                 self._truncate(item, heard_ms)
 
+    def _follow_hand_off(self) -> None:
+        conversation = self._conversation
+        models, agent = conversation.session.models, conversation.agent
+        self._reporter.settings = replace(self.settings, models=models, agent=agent)
+        if not self._lock.allows_tools:
+            self._update(SessionParams(tools=[]), is_trusted=False)
+        self._describe("session.updated")
+
     def _handle(self, event: incoming.ClientEvent, client: Transmit) -> None:
         conversation, send, items = self._conversation, self.clients.send, self._items
         match event:
             case incoming.Speak(type="speech.say"):
                 if not event.text.strip():
                     raise RequestError("empty_text", "speech.say: the text is empty.")
-                conversation.say(event.text, event.interruptible)
+                conversation.output.say(event.text, event.interruptible)
             case incoming.Speak():
-                conversation.append(event.text, event.interruptible)
+                conversation.output.append(event.text, event.interruptible)
             case incoming.Command(type="speech.flush"):
-                conversation.flush()
+                conversation.output.flush()
             case incoming.Command(type="output_audio_buffer.clear"):
-                conversation.cancel()
+                conversation.output.cancel()
             case incoming.Command(type="input_audio_buffer.clear"):
                 self._buffered_s = 0
                 conversation.clear_input()
@@ -116,6 +147,8 @@ class RealtimeSession:
             case incoming.ItemCommand():
                 items.delete(items.get(event.item_id))
                 send("conversation.item.deleted", item_id=event.item_id)
+            case incoming.AppMessage():
+                conversation.receive_message(event.data)
             case incoming.Ping():
                 send("pong", client)
             case incoming.Stalled():
@@ -123,15 +156,27 @@ class RealtimeSession:
             case incoming.Truncate():
                 self._truncate(items.get(event.item_id), event.audio_end_ms)
             case incoming.SessionUpdate():
-                self._update(event.session)
+                self._update(event.session, client in self.clients.trusted)
                 self._describe("session.updated")
 
     def _describe(self, kind: str, only: Transmit | None = None) -> None:
         session = self.settings.describe(self._conversation.config, self._id)
         self.clients.send(kind, only, session=session | {"call_id": self.call.id})
 
-    def _update(self, update: SessionParams) -> None:
-        self._reporter.settings, config = self.settings.updated(self._conversation.config, update)
+    def _update(self, update: SessionParams, is_trusted: bool) -> None:
+        lock, before = self._lock, self._conversation.config
+        settings, config = self.settings.updated(before, update)
+        if update.tools is not None:
+            names = [tool.name for tool in update.tools]
+            if lock.is_on and not is_trusted:  # The client replaces only its own tools.
+                tools = before.response.tools
+                kept = [one for one in tools if one["function"]["name"] not in lock.client_tools]
+                if any(one["function"]["name"] in names for one in kept):
+                    raise RequestError("duplicate_tool", "There is a tool of that name already.")
+                response = replace(config.response, tools=[*kept, *config.response.tools])
+                config = replace(config, response=response)
+            lock.note_tools(names, are_clients=not is_trusted)
+        self._reporter.settings = settings
         self._conversation.configure(config)
 
     def _audio_of(self, event: incoming.Append, client: Transmit) -> bytes:
@@ -164,7 +209,7 @@ class RealtimeSession:
         self.settings.response_format(params)
         self._reporter.requested = params  # First, since the answer may start at once.
         try:
-            self._conversation.answer(adjust)
+            self._conversation.output.answer(adjust)
         except RequestError:
             self._reporter.requested = None
             raise
@@ -174,14 +219,17 @@ class RealtimeSession:
         # Clients with their own player send this on speech_started, and mean no later answer.
         is_late = self.clients.player and not (current or self._reporter.requested)
         is_other = response_id not in (None, current and current.id)
-        if is_late or is_other or not self._conversation.cancel():
-            raise RequestError("response_cancel_not_active", "No such response is active.")
+        if is_late or is_other or not self._conversation.output.cancel():
+            # LiveKit's plugin knows a harmless error by how its message begins.
+            raise RequestError(
+                "response_cancel_not_active", "Cancellation failed: no such response is active."
+            )
 
     def _truncate(self, item: Item, heard_ms: float) -> None:
         if item.words is None:
             raise RequestError("item_not_audio", "Only the agent's speech can be truncated.")
         if item.status == "in_progress":
-            self._conversation.stop_reply()
+            self._conversation.output.stop_reply()
         self._items.truncate(item, heard_ms)
         cut = {"content_index": 0, "audio_end_ms": round(heard_ms)}
         self.clients.send("conversation.item.truncated", item_id=item.id, **cut)

@@ -14,6 +14,8 @@ from ..http.messages import Json
 from ..http.speech_fields import changed_speech
 from .params import FormatParams, ResponseParams, SessionParams
 
+MIN_IDLE_MS = 1000
+
 
 @dataclass(frozen=True)
 class SessionSettings:
@@ -49,6 +51,11 @@ class SessionSettings:
             silence_ms = detection.silence_duration_ms
             silence_ms = None if silence_ms is None else round(min(silence_ms, MAX_SILENCE_MS))
             config = replace(config, patience=Patience(detection.eagerness or "auto", silence_ms))
+        if detection and "idle_timeout_ms" in detection.model_fields_set:
+            asked_ms = detection.idle_timeout_ms
+            config = replace(
+                config, idle_timeout_ms=max(asked_ms, MIN_IDLE_MS) if asked_ms else None
+            )
         if "transcription" in heard.model_fields_set:
             prompt = (heard.transcription and heard.transcription.prompt) or ""
             config = replace(config, transcription_prompt=prompt[:MAX_VOCABULARY_CHARS].strip())
@@ -63,7 +70,8 @@ class SessionSettings:
         """Return `config` with all that `params` names. Raises RequestError."""
         output = params.audio.output
         asked = output.voice, output.speed, output.profile, output.style
-        config = replace(config, speech=changed_speech(config.speech, self.models.voices, *asked))
+        voices, own = self.models.voices, self.models.speech_options.runner
+        config = replace(config, speech=changed_speech(config.speech, voices, *asked, default=own))
         if params.instructions is not None:
             config = replace(config, instructions=params.instructions)
         if params.output_modalities:
@@ -95,6 +103,8 @@ class SessionSettings:
             detection["eagerness"] = config.patience.eagerness
         if config.patience.silence_ms is not None:
             detection["silence_duration_ms"] = config.patience.silence_ms
+        if config.idle_timeout_ms:
+            detection["idle_timeout_ms"] = config.idle_timeout_ms
         heard: Json = {
             "format": _describe_format(self.input_format),
             "turn_detection": None if config.push_to_talk else detection,

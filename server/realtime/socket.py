@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
+from typing import NoReturn
 
 import numpy as np
 from aiohttp import WSMsgType, web
@@ -32,14 +33,18 @@ _SILENCE = np.zeros(HEAR_FRAME, np.float32)
 
 
 class EventSocket:
-    def __init__(self, session: RealtimeSession, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, session: RealtimeSession, is_trusted: bool, headers: Mapping[str, str] | None = None
+    ) -> None:
         """`headers` are added to the answer to the upgrade."""
-        self._session, self._call = session, session.call
+        self._session, self._call, self._is_trusted = session, session.call, is_trusted
+        self.was_closed_by_client = False
         self._socket = web.WebSocketResponse(
             protocols=SUBPROTOCOLS,
             heartbeat=HEARTBEAT_S,
             max_msg_size=MAX_SOCKET_MESSAGE_BYTES,  # A little too much audio gets an error event.
             compress=False,
+            autoclose=False,
         )
         self._socket.headers.update(headers or {})
         self._unsent: deque[str] = deque()
@@ -58,7 +63,7 @@ class EventSocket:
         """
         await self._socket.prepare(request)
         transport = request.transport
-        self._session.attach(self._transmit, plays=hear is not None)
+        self._session.attach(self._transmit, hear is not None, self._is_trusted)
         if warning:
             self._session.clients.refuse(warning, self._transmit)
         try:
@@ -69,7 +74,7 @@ class EventSocket:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._socket.close(), FLUSH_TIMEOUT_S)
         finally:
-            self._session.clients.all.remove(self._transmit)
+            self._session.clients.remove(self._transmit)
             if transport and transport.get_write_buffer_size():
                 transport.abort()
         return self._socket
@@ -84,8 +89,10 @@ class EventSocket:
 
     async def _read(self, hear: Callable[[bytes], Awaitable[None]] | None) -> None:
         bucket = TokenBucket()
-        async for message in self._socket:
+        while True:
+            message = await self._socket.receive()
             if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
+                self.was_closed_by_client = message.type is WSMsgType.CLOSE
                 return
             audio = b""
             if not self._call.ending.done():
@@ -140,7 +147,7 @@ class SocketAudio:
             while self._credit <= 0:
                 await asyncio.sleep(FRAME_S)
 
-    async def run(self) -> str:
+    async def run(self) -> NoReturn:
         while not self._session.clients.player:  # A greeting waits for the handshake.
             await asyncio.sleep(FRAME_S)
         await run_clock(self._tick)
@@ -157,6 +164,6 @@ class SocketAudio:
                 self._call.hear(_SILENCE)
         if self._call.next_frame() is None:
             self._lead = max(0, self._lead - 1)
-        while self._lead < LEAD_FRAMES and self._call.conversation.has_spare_frame:
+        while self._lead < LEAD_FRAMES and self._call.conversation.output.has_spare_frame:
             self._call.next_frame()
             self._lead += 1

@@ -9,13 +9,13 @@ from typing import NoReturn, Protocol
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import SdpError
 from ...runtime.tasks import first_of
-from ..calls.call import ActiveCall
+from ..calls.call import ActiveCall, Ending
 from ..http.errors import HttpError
 
 log = logging.getLogger(__name__)
 
 REQUEST_TIMEOUT_S = 5.0
-LEAVE_TIMEOUT_S = 1.0
+LEAVE_TIMEOUT_S, EMPTY_CHECK_S = 1.0, 0.25
 REJOIN_FOR_S = 300.0
 STABLE_AFTER_S = 10.0  # A shorter stay does not reset the retries, or they might never end.
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 4.0
@@ -51,6 +51,11 @@ class Room(Protocol):
     identity: object
     """This is equal for two objects that mean the same room. It may hold a secret."""
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether the agent is known to be alone there."""
+        ...
+
     async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
         """Join, and carry the call's audio for as long as that works. Raises SfuError."""
         ...
@@ -64,7 +69,8 @@ async def stay_connected(peer: Peer, on_connected: Callable[[], None]) -> NoRetu
 
 
 class Bridge:
-    def __init__(self, call: ActiveCall, room: Room) -> None:
+    def __init__(self, call: ActiveCall, room: Room, leave_empty_s: float | None = None) -> None:
+        """The agent leaves once it has been alone in the room for `leave_empty_s`."""
         self._call, self.room = call, room
         self._has_joined = asyncio.Event()
         self.is_joined, self._joined_at = False, 0.0
@@ -72,6 +78,8 @@ class Bridge:
         """Why it could not join, or gave up."""
         call.transport = self
         call.run_transport(self._run())
+        if leave_empty_s is not None:
+            call.tasks.spawn(self._leave_when_empty(leave_empty_s))
 
     async def wait_joined(self) -> None:
         """Wait until the agent is first in the room. Raises HttpError."""
@@ -85,7 +93,16 @@ class Bridge:
         self.is_joined, self._joined_at = True, time.monotonic()
         self._has_joined.set()
 
-    async def _run(self) -> str:
+    async def _leave_when_empty(self, after_s: float) -> None:
+        occupied_at = time.monotonic()
+        while True:
+            await asyncio.sleep(EMPTY_CHECK_S)
+            if not (self.is_joined and self.room.is_empty):
+                occupied_at = time.monotonic()
+            elif time.monotonic() > occupied_at + after_s:
+                return self._call.hang_up(Ending("room_empty", f"{self.room.name} is empty"))
+
+    async def _run(self) -> Ending:
         try:
             return await self._stay()
         except Exception:
@@ -93,7 +110,7 @@ class Bridge:
             self.failure = HttpError(500, "internal_error", message)
             raise
 
-    async def _stay(self) -> str:
+    async def _stay(self) -> Ending:
         give_up_at, wait_s = 0.0, FIRST_RETRY_S
         while True:
             try:
@@ -104,8 +121,8 @@ class Bridge:
             except SfuError as error:
                 code, problem = error.code, f"{self.room.name}: {error}"
                 if isinstance(error, RemovedFromRoomError):
-                    self._call.hang_up(problem)
-                    return problem
+                    self._call.hang_up(ending := Ending("hung_up_by_request", problem))
+                    return ending
             if self.is_joined:
                 log.warning("Call %s will rejoin %s", self._call.log_id, problem)
                 if not give_up_at or time.monotonic() - self._joined_at > STABLE_AFTER_S:
@@ -114,6 +131,6 @@ class Bridge:
             # Even a missing room is tried again: after a restart, its application has to make it.
             if time.monotonic() > give_up_at:
                 self.failure = HttpError(404 if code == "no_such_room" else 502, code, problem)
-                return problem
+                return Ending("connection_lost" if give_up_at else "failed", problem)
             await asyncio.sleep(wait_s)
             wait_s = min(2 * wait_s, LONGEST_RETRY_S)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from yarl import URL
 
 from ...agent.events import RequestError
+from ..http.call_data import Metadata
 from .bridge import Room
 from .janus import Janus
 from .janus_rooms import JanusRoom
@@ -42,6 +43,13 @@ class RoomRequest(BaseModel):
     local_port: Annotated[int, Field(ge=1024, le=65535)] | None = None
     payload_type: Annotated[int, Field(ge=96, le=127)] = 111
     ssrc: Annotated[int, Field(gt=0, lt=2**32)] = 0x564F584C
+
+
+class BridgeRequest(RoomRequest):
+    """A room, and what holds for the call in it."""
+
+    metadata: Metadata | None = None
+    leave_empty_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,17 @@
-"""Joins Janus's rooms. An AudioBridge mixes the other participants, and in a VideoRoom we do."""
+"""Joins Janus's rooms. An AudioBridge mixes the participants, and a VideoRoom keeps them apart."""
 
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import NoReturn
 
+from aiortc.rtp import RtpPacket
+
 from ...media.audio import Samples
-from ...media.mixer import MAX_VOICES, RoomMixer
+from ...media.mixer import MAX_VOICES, RoomStreams
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import SdpError
 from ...runtime.tasks import Tasks, until_failure
@@ -21,6 +24,7 @@ from .janus_messages import plugin_data
 
 log = logging.getLogger(__name__)
 
+MAX_NAME_CHARS = 64
 PREBUFFER = 2  # Packets. Ours leave on time, so AudioBridge's default of 6 (120 ms) is too many.
 REASON_WAIT_S = 0.5  # The connection can close before the event comes that says why.
 RESUBSCRIBE_S, LONGEST_RESUBSCRIBE_S = 0.5, 30.0
@@ -41,6 +45,11 @@ class JanusRoom:
     """The room's `pin` and `token`, where given."""
     display: str
     addresses: Sequence[str]
+    _others: set[int | str] = field(default_factory=set)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._others
 
     async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
         stay = self._in_audio_bridge if self.plugin == "audiobridge" else self._in_video_room
@@ -51,7 +60,7 @@ class JanusRoom:
     ) -> NoReturn:
         joined, audio = await self._join(handle, codec="opus", prebuffer=PREBUFFER), RtpAudio(call)
         async with Peer(self.addresses, audio.next_frame, audio.receive) as peer:
-            await _publish(handle, peer, on_joined, partial(_check_not_removed, joined["id"]))
+            await _publish(handle, peer, on_joined, partial(self._follow_room, joined["id"]))
 
     async def _in_video_room(
         self, handle: Handle, call: ActiveCall, on_joined: Callable[[], None]
@@ -61,11 +70,11 @@ class JanusRoom:
         others = _Publishers(handle.janus, subscriber, self.addresses)
 
         def next_frame() -> Samples | None:
-            call.hear(others.mixer.read())
+            call.hear_room(others.streams.read())
             return call.next_frame()
 
         def on_event(data: Json) -> None:
-            _check_not_removed(joined["id"], data)
+            self._follow_room(joined["id"], data)
             others.follow(data)
 
         try:
@@ -75,12 +84,19 @@ class JanusRoom:
         finally:
             await others.close()
 
+    def _follow_room(self, our_id: int | str, data: Json) -> None:
+        """Keep track of who is there. Janus lists those who only listen if the room is so set."""
+        _check_not_removed(our_id, data)
+        lists = (data.get(name) or () for name in ("participants", "publishers", "attendees"))
+        self._others |= {one["id"] for one in (*chain(*lists), data.get("joining")) if one}
+        self._others -= {our_id, data.get("leaving"), data.get("kicked")}
+
     def _entry(self) -> Json:
         return {"request": "join", "room": self.room, **self.keys}
 
     async def _join(self, handle: Handle, **how: object) -> Json:
         try:
-            return (await handle.request({**self._entry(), "display": self.display, **how}))[0]
+            joined, _ = await handle.request({**self._entry(), "display": self.display, **how})
         except PluginError as error:
             if error.number == _WRONG_TYPE[self.plugin] and isinstance(self.room, int):
                 self.room = str(self.room)  # This Janus runs with string_ids.
@@ -92,6 +108,9 @@ class JanusRoom:
                     "sfu_unauthorized", f"it wants another PIN or room token. {error}"
                 ) from None
             raise
+        self._others = set()
+        self._follow_room(joined["id"], joined)
+        return joined
 
 
 class _Publishers:
@@ -103,14 +122,17 @@ class _Publishers:
         self._published: list[tuple[int | str, str]] = []
         self._heard: dict[tuple[int | str, str], asyncio.Task[None]] = {}
         self._is_closing = False
-        self.mixer = RoomMixer()
+        self._names: dict[int | str, str] = {}
+        self.streams = RoomStreams()
 
     def follow(self, data: Json) -> None:
         """Subscribe and unsubscribe as an event lists publishers. It never lists the agent."""
         publishers = data.get("publishers", ())
         changed = [data.get("unpublished"), data.get("leaving"), *(p["id"] for p in publishers)]
         self._published = [stream for stream in self._published if stream[0] not in changed]
+        self._names = {feed: self._names[feed] for feed, _ in self._published}
         for publisher in publishers:
+            self._names[publisher["id"]] = self._name_for(publisher)
             for stream in publisher.get("streams", ()):
                 if stream["type"] != "audio" or stream.get("disabled"):
                     continue
@@ -130,6 +152,11 @@ class _Publishers:
         self._is_closing = True
         await self._tasks.close()
 
+    def _name_for(self, publisher: Json) -> str:
+        """Return their display name, with their id if it is missing or taken."""
+        name, feed = _one_line(publisher.get("display") or ""), _one_line(publisher["id"])
+        return f"{name} ({feed})" if name in self._names.values() else name or feed
+
     async def _hear(self, feed: int | str, mid: str) -> None:
         wait_s = RESUBSCRIBE_S
         while True:
@@ -138,7 +165,7 @@ class _Publishers:
                     try:
                         await self._subscribe(handle, feed, mid)
                     finally:
-                        self.mixer.remove((feed, mid))
+                        self.streams.remove((feed, mid))
                         if not self._is_closing:  # Otherwise the session's end detaches it.
                             await self._janus.detach(handle)
             except (SfuError, SdpError) as error:
@@ -148,7 +175,12 @@ class _Publishers:
 
     async def _subscribe(self, handle: Handle, feed: int | str, mid: str) -> NoReturn:
         _, offer = await handle.request({**self._entry, "streams": [{"feed": feed, "mid": mid}]})
-        async with Peer(self._addresses, None, partial(self.mixer.receive, (feed, mid))) as peer:
+
+        def receive(packet: RtpPacket) -> None:
+            if speaker := self._names.get(feed):
+                self.streams.receive((feed, mid), speaker, packet)
+
+        async with Peer(self._addresses, None, receive) as peer:
             answer = {"type": "answer", "sdp": await peer.answer(offer)}
             await handle.request({"request": "start"}, answer)
             log.info("Publisher %.40r is heard", feed)
@@ -185,6 +217,10 @@ async def _follow(handle: Handle, peer: Peer, on_event: Callable[[Json], None]) 
             await peer.add_candidates([event["candidate"].get("candidate", "")])
         else:
             on_event(plugin_data(event))
+
+
+def _one_line(name: object) -> str:
+    return " ".join("".join(filter(str.isprintable, str(name))).split())[:MAX_NAME_CHARS]
 
 
 def _check_not_removed(our_id: int | str, data: Json) -> None:

@@ -7,14 +7,14 @@ from aiohttp import web
 from pydantic import Field
 
 from ..auth.access import ACCESS
-from ..calls.call import ActiveCall, unknown_call
+from ..calls.call import BY_REQUEST, ActiveCall, unknown_call
 from ..calls.lookup import find_call
-from ..calls.registry import REGISTRY
+from ..calls.registry import REGISTRY, CallRegistry
 from ..http.body import json_of
 from ..http.errors import HttpError
 from ..http.messages import Json
-from .bridge import Bridge
-from .config import RoomRequest, Sfu
+from .bridge import Bridge, Room
+from .config import BridgeRequest, Sfu
 
 SFUS = web.AppKey("sfus", dict[str, Sfu])
 LOCK_ROOM: web.AppKey[Callable[[object], Callable[[], None] | None]] = web.AppKey("lock_room")
@@ -23,7 +23,7 @@ LOCK_ROOM: web.AppKey[Callable[[object], Callable[[], None] | None]] = web.AppKe
 routes = web.RouteTableDef()
 
 
-class _Request(RoomRequest):
+class _Request(BridgeRequest):
     sfu: str = Field(max_length=512)
     session: Json | None = None
 
@@ -36,17 +36,15 @@ async def create(request: web.Request) -> web.Response:
         known = ", ".join(request.app[SFUS]) or "none; start it with --sfu"
         raise HttpError(400, "unknown_sfu", f"Unknown SFU {asked.sfu!r}. The server has {known}.")
     room = sfu.room(asked, registry.network.addresses)
-    for call in registry.calls.values():
-        # Two agents in one room would answer each other for ever.
-        its_room = call.transport.room if isinstance(call.transport, Bridge) else None
-        if its_room and its_room.identity == room.identity and not call.ending.done():
-            raise HttpError(409, "already_bridged", f"Call {call.id} is in {room.name} already.")
-    async with registry.placing(None, json.dumps(asked.session or {})) as call:
+    _check_vacant(registry, room)
+    session = json.dumps(asked.session or {})
+    async with registry.placing(None, session, metadata=asked.metadata) as call:
+        _check_vacant(registry, room)  # Another request may have come during the agent's setup.
         if lock := request.app.get(LOCK_ROOM):
             if not (unlock := lock(room.identity)):
                 raise HttpError(409, "already_bridged", f"A call is in {room.name} already.")
             call.ending.add_done_callback(lambda _: unlock())
-        await (bridge := Bridge(call, room)).wait_joined()
+        await (bridge := Bridge(call, room, asked.leave_empty_seconds)).wait_joined()
     location = {"Location": f"{request.app.router['bridges'].url_for()}/{call.id}"}
     return web.json_response(_describe(call, bridge), status=201, headers=location)
 
@@ -59,8 +57,16 @@ async def state(request: web.Request) -> web.Response:
 @routes.delete("/v1/bridges/{id}")
 async def delete(request: web.Request) -> web.Response:
     call, _ = _find(request)
-    await call.hang_up_by_request()
+    await call.hang_up_and_wait(BY_REQUEST)
     return web.Response()
+
+
+def _check_vacant(registry: CallRegistry, room: Room) -> None:
+    """Raise a 409 if an agent is there, since two would answer each other for ever."""
+    for call in registry.calls.values():
+        its_room = call.transport.room if isinstance(call.transport, Bridge) else None
+        if its_room and its_room.identity == room.identity and not call.ending.done():
+            raise HttpError(409, "already_bridged", f"Call {call.id} is in {room.name} already.")
 
 
 def _find(request: web.Request) -> tuple[ActiveCall, Bridge]:

@@ -8,8 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
+from aiortc.rtp import RtpPacket
+
 from ...media.audio import Samples
-from ...media.mixer import RoomMixer
+from ...media.mixer import RoomStreams
 from ...media.rtp import RtpLink
 from ...runtime.tasks import until_failure
 from ..calls.call import ActiveCall
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 # one of those a second.
 FIRST_CHECK_S, REFUSALS_TO_FAIL = 1.2, 3
 WATCH_S, SILENT_WARNING_S = 0.05, 10.0
+NO_PACKETS_S = 1.0  # Even in silence, Opus with DTX sends a packet every 400 ms.
 
 
 @dataclass
@@ -32,15 +35,26 @@ class RtpRoom:
     local_port: int
     payload_type: int
     ssrc: int
+    _heard_at: float = 0.0
+
+    @property
+    def is_empty(self) -> bool:
+        """Plain RTP has no list of participants, so a room that sends nothing counts as empty."""
+        return time.monotonic() > self._heard_at + NO_PACKETS_S
 
     async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
-        mixer, is_open = RoomMixer(), asyncio.Event()
-        link = RtpLink(self.payload_type, self.ssrc, lambda p: mixer.receive(p.ssrc, p))
+        streams, is_open = RoomStreams(), asyncio.Event()
+
+        def receive(packet: RtpPacket) -> None:
+            self._heard_at = time.monotonic()
+            streams.receive(packet.ssrc, str(packet.ssrc), packet)
+
+        link = RtpLink(self.payload_type, self.ssrc, receive)
 
         def next_frame() -> Samples | None:
             if not is_open.is_set():
                 return None
-            call.hear(mixer.read())
+            call.hear_room(streams.read())
             return call.next_frame()
 
         async def watch() -> NoReturn:

@@ -101,6 +101,7 @@ class WhipRoom:
     whip: WhipEndpoint
     whep: WhipEndpoint
     addresses: Sequence[str]
+    is_empty: bool = False
 
     async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
         audio, may_listen = RtpAudio(call), asyncio.Event()
@@ -120,6 +121,7 @@ class WhipRoom:
                 self.whep.session(http, peer) as is_there,
             ):
                 may_listen.set()
+                self.is_empty = not is_there
                 if not is_there:
                     return "WHEP has no such stream yet."
                 if not await peer.wait_connected():

@@ -7,7 +7,7 @@ from ...media.clock import run_clock
 from ...media.webrtc.network import Network
 from ...media.webrtc.peer import HUNG_UP, Peer
 from ...runtime.tasks import first_of
-from ..calls.call import ActiveCall, AudioLost
+from ..calls.call import ActiveCall, AudioLost, Ending
 from .data_channel import DataChannel
 from .rtp_audio import RtpAudio
 
@@ -60,7 +60,7 @@ class WebRtcTransport:
                 self._call.emit(AudioLost(since=max(peer.heard_at - 1, audio.heard_at)))
         self._call.is_parked = False
 
-    async def _hold(self, peer: Peer, audio: RtpAudio) -> str:
+    async def _hold(self, peer: Peer, audio: RtpAudio) -> Ending:
         async def listen_only() -> str:
             await peer.wait_connected()
             await run_clock(audio.next_frame)
@@ -71,4 +71,4 @@ class WebRtcTransport:
         if self._resumable and self._call.has_connected and reason != HUNG_UP:
             self._call.is_parked = True
             await asyncio.sleep(RECONNECT_GRACE_S)
-        return reason
+        return Ending("caller_hung_up" if reason == HUNG_UP else "connection_lost", reason)

@@ -9,10 +9,11 @@ from ...media.webrtc.network import Network
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import audio_direction
 from ..auth.access import ACCESS
-from ..calls.call import ActiveCall
+from ..calls.call import BY_CALLER, ActiveCall
 from ..calls.lookup import call_id_from, find_call, id_in_query
 from ..calls.registry import REGISTRY
 from ..http.body import typed_text_of
+from ..http.call_data import query_of
 from ..http.errors import HttpError
 from ..http.messages import new_id
 from ..transports.ice import ICE_SERVERS
@@ -50,7 +51,7 @@ class _Listener:
 async def publish(request: web.Request) -> web.Response:
     principal, registry = request.app[ACCESS].require_caller(request), request.app[REGISTRY]
     offer = await typed_text_of(request, "application/sdp")
-    async with registry.placing(principal) as call:
+    async with registry.placing(principal, client_data=query_of(request)) as call:
         both = audio_direction(offer) == "sendrecv"
         answer = await WebRtcTransport(call, registry.network, both, resumable=False).answer(offer)
     response = _created(request, answer, f"{request.app.router['whip'].url_for()}/{call.id}")
@@ -109,7 +110,7 @@ async def delete(request: web.Request) -> web.Response:
         del call.listeners[name]
         await peer.close()
     else:
-        await call.hang_up_by_request()
+        await call.hang_up_and_wait(BY_CALLER)
     return web.Response()
 
 

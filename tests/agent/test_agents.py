@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import threading
 from typing import Annotated, Literal
 
 import pytest
@@ -11,8 +10,7 @@ from pydantic import Field
 from support.conversation import VOICE
 from voxline.agent import Agent, Call, events
 from voxline.agent.replies import answer
-from voxline.agent.tools import tool as tools
-from voxline.agent.tools.tool import Tool
+from voxline.agent.tools.tool import FunctionTool
 from voxline.llm.protocol import ToolCall
 
 
@@ -167,7 +165,7 @@ async def test_greeting_speaking_unprompted_and_hanging_up(open_conversation):
     assert conversation.events[-1] == events.HungUp()
 
 
-@pytest.mark.logs_error("A task of a call failed")
+@pytest.mark.logs_error("on_call failed")
 async def test_an_on_call_that_raises_is_logged_and_the_call_goes_on(open_conversation, caplog):
     async def on_call(call):
         raise KeyError("oops")
@@ -185,7 +183,7 @@ def test_a_tools_schema_comes_from_its_signature():
     ):
         """Book a table."""
 
-    declared = Tool(book).schema["function"]
+    declared = FunctionTool(book).schema["function"]
     assert (declared["name"], declared["description"]) == ("book", "Book a table.")
     fields = declared["parameters"]["properties"]
     assert list(fields) == ["guests", "room"] and declared["parameters"]["required"] == ["guests"]
@@ -200,14 +198,14 @@ async def test_arguments_may_have_any_name():
         return [json, schema, _hidden, model_config]
 
     arguments = '{"json": "a", "schema": 1, "_hidden": 2, "model_config": 3}'
-    assert await Tool(save).run(arguments, None) == '["a",1,2,3]'
+    assert await FunctionTool(save).invoke(arguments, None) == '["a",1,2,3]'
 
 
 def test_an_untyped_tool_is_refused():
     def book(guests): ...
 
     with pytest.raises(TypeError, match="give 'guests' a type"):
-        Tool(book)
+        FunctionTool(book)
 
 
 async def test_what_a_speculative_agent_asks_of_the_call_waits_for_the_turns_end(
@@ -269,14 +267,13 @@ async def test_an_interrupted_tool_finishes_and_is_remembered(open_conversation,
         ("divide", '{"by": 0}', "Error: the tool failed (ZeroDivisionError)."),
         ("divide", '{"by": "x"}', "Error: wrong arguments"),
         ("divide", "{", "Error: wrong arguments"),
-        ("block", "", "Error: the tool failed (TimeoutError)."),
         ("leave", "", "Error: the tool failed (SystemExit)."),
         ("other", "{}", "Error: there is no such tool."),
     ],
 )
 @pytest.mark.logs_error("The tool ")
 async def test_a_failed_tool_is_logged_and_told_to_the_model(
-    open_conversation, models, monkeypatch, caplog, name, arguments, result
+    open_conversation, models, caplog, name, arguments, result
 ):
     def divide(by: int):
         return 1 / by
@@ -284,19 +281,11 @@ async def test_a_failed_tool_is_logged_and_told_to_the_model(
     async def leave():
         raise SystemExit
 
-    def block():
-        released.wait()
-
-    monkeypatch.setattr(tools, "TIMEOUT_S", 0.1 if name == "block" else 30)
-    released, conversation = (
-        threading.Event(),
-        open_conversation(Agent(tools=[divide, block, leave])),
-    )
+    conversation = open_conversation(Agent(tools=[divide, leave]))
     models.llm.script = uses(name, arguments)
     await conversation.ask(400)
     await asyncio.sleep(0.2)
     await conversation.run(500)
-    released.set()
     json.loads(models.llm.prompts[-1][-2]["tool_calls"][0]["function"]["arguments"])
     assert results(models.llm.prompts[-1])[0].startswith(result) and name in caplog.text
     assert conversation.outcomes() == [("completed", "Done.")]

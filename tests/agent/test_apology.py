@@ -88,8 +88,8 @@ async def test_a_mandarin_caller_gets_it_in_mandarin(open_conversation, models, 
 
 async def test_text_that_was_not_an_answer_and_a_text_answer_get_none(conversation, models):
     models.llm.script = [LlmError("It is down.")]
-    conversation.say("👍")
-    conversation.answer(lambda config: replace(config, spoken=False))
+    conversation.output.say("👍")
+    conversation.output.answer(lambda config: replace(config, spoken=False))
     await conversation.run(1000)
     assert conversation.outcomes() == [("failed", "")] * 2
 
@@ -198,7 +198,7 @@ async def test_a_request_that_follows_a_lost_turn_does_not_restart_the_answer(co
     conversation.configure(replace(conversation.config, auto_answer=False))
     models.stt.text = SttError("It is down.")
     await conversation.ask(700)
-    conversation.answer()
+    conversation.output.answer()
     await conversation.run(4000)
     assert conversation.outcomes() == [SORRY] and conversation.of(events.AnswerDropped)
 
@@ -223,7 +223,7 @@ async def test_a_request_for_a_lost_turn_is_dropped_unless_words_were_typed(
     await conversation.run(400, VOICE)
     conversation.commit_input(is_complete=False)
     conversation.add_message("user", typed)
-    conversation.answer()
+    conversation.output.answer()
     await conversation.run(3000)
     assert conversation.outcomes() == [("completed", "An answer.") if typed else SORRY]
     assert len(conversation.of(events.AnswerDropped)) == (not typed)

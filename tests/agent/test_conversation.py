@@ -9,9 +9,8 @@ import pytest
 
 from support.conversation import VOICE
 from voxline.agent import Agent, events
-from voxline.agent import conversation as conversation_module
-from voxline.agent.conversation import MAX_QUEUED_REPLIES
-from voxline.agent.replies.reply import MAX_TEXT_CHARS
+from voxline.agent.config import MAX_QUEUED_REPLIES, MAX_TEXT_CHARS
+from voxline.agent.replies import output
 from voxline.agent.replies.speculation import MAX_DISCARDED
 from voxline.agent.turns import thresholds
 
@@ -38,7 +37,7 @@ async def test_many_calls_are_scored_together_and_yield_in_the_same_frame(
 ):
     conversations, sizes, score = [open_conversation() for _ in range(5)], [], models.vad.score
     for conversation in conversations:
-        conversation.say("low " * 50)
+        conversation.output.say("low " * 50)
         await conversation.run(300, VOICE / 100)
     monkeypatch.setattr(type(models.vad), "is_busy", True)
     monkeypatch.setattr(
@@ -53,8 +52,8 @@ async def test_many_calls_are_scored_together_and_yield_in_the_same_frame(
 
 async def test_barge_in_ends_the_llm_the_synthesis_and_the_queue(conversation, models):
     models.llm.script = ["low " * 50 + "low. ", None]
-    conversation.answer()
-    conversation.say("low low")
+    conversation.output.answer()
+    conversation.output.say("low low")
     await conversation.run(500)
     assert conversation.pitches() == {300}
     models.llm.script, voice = ["high high."], conversation.config.response.speech.runner.voice
@@ -76,7 +75,7 @@ async def test_a_blip_or_a_backchannel_pauses_and_the_broken_word_is_said_again(
     conversation, models, ms
 ):
     models.stt.text = "Uh-huh."
-    conversation.say("one two three four")
+    conversation.output.say("one two three four")
     await conversation.run(300)
     await conversation.run(ms, VOICE)
     await conversation.run(1500)
@@ -97,7 +96,7 @@ async def test_a_blip_or_a_backchannel_pauses_and_the_broken_word_is_said_again(
 
 async def test_ducking_lowers_the_voice_and_keeps_going(open_conversation, models):
     conversation, models.stt.text = open_conversation(barge_in="duck"), "Okay."
-    conversation.say("word " * 20)
+    conversation.output.say("word " * 20)
     await conversation.run(700)
     await conversation.run(400, VOICE)
     ducked = conversation.frames[-1].std()
@@ -114,7 +113,7 @@ async def test_the_same_yeah_is_an_answer_while_listening_or_over_the_last_word(
 ):
     models.stt.text = "Yeah."
     await conversation.ask(1500)
-    conversation.say("Shall I book it?")
+    conversation.output.say("Shall I book it?")
     await conversation.run(700)
     await conversation.ask(1500)
     assert len(models.llm.prompts) == 2 and len(conversation.of(events.Transcribed)) == 2
@@ -244,40 +243,40 @@ async def test_a_long_turn_is_read_once_and_only_its_new_part_again(conversation
 
 
 async def test_a_cancel_fades_out(conversation):
-    conversation.say("one two three")
+    conversation.output.say("one two three")
     await conversation.run(200)
-    assert conversation.cancel() and not conversation.cancel()
+    assert conversation.output.cancel() and not conversation.output.cancel()
     last = conversation.next_frame()
     assert last[:30].any() and not last[120:].any() and conversation.next_frame() is None
 
 
 async def test_texts_are_spoken_in_order_and_appended_text_is_one_reply(conversation):
-    conversation.say("First.")
-    conversation.append("Sec")
-    conversation.say("Third.")
-    conversation.append("ond one.")
-    conversation.flush()
+    conversation.output.say("First.")
+    conversation.output.append("Sec")
+    conversation.output.say("Third.")
+    conversation.output.append("ond one.")
+    conversation.output.flush()
     await conversation.run(1500)
     assert [text for _, text in conversation.outcomes()] == ["First.", "Second one.", "Third."]
     assert "".join(e.delta for e in conversation.of(events.ReplyText)) == "First.Second one.Third."
 
 
 async def test_the_rest_of_an_interrupted_text_is_dropped_until_its_flush(conversation, models):
-    conversation.append("low low low low. ")
+    conversation.output.append("low low low low. ")
     await conversation.run(200)
     await conversation.ask(1500)
     conversation.pitches()
-    conversation.append("low low. ")
-    conversation.flush()
-    conversation.append("high.")
-    conversation.flush()
+    conversation.output.append("low low. ")
+    conversation.output.flush()
+    conversation.output.append("high.")
+    conversation.output.flush()
     await conversation.run(1000)
     assert conversation.pitches() == {1500}
 
 
 async def test_text_that_is_never_flushed_is_spoken_in_the_end(conversation, monkeypatch):
-    monkeypatch.setattr(conversation_module, "APPEND_TIMEOUT_S", 0.001)
-    conversation.append("Left hanging")
+    monkeypatch.setattr(output, "APPEND_TIMEOUT_S", 0.001)
+    conversation.output.append("Left hanging")
     await asyncio.sleep(0.01)
     await conversation.run(800)
     assert conversation.outcomes() == [("completed", "Left hanging")]
@@ -285,7 +284,7 @@ async def test_text_that_is_never_flushed_is_spoken_in_the_end(conversation, mon
 
 async def test_an_llm_that_never_stops_is_cut_off(conversation, models):
     models.llm.script = iter(lambda: "more words. ", None)
-    conversation.answer()
+    conversation.output.answer()
     await conversation.run(100)
     assert sum(len(event.delta) for event in conversation.of(events.ReplyText)) == MAX_TEXT_CHARS
     assert models.llm.open == 0
@@ -293,17 +292,17 @@ async def test_an_llm_that_never_stops_is_cut_off(conversation, models):
 
 async def test_queued_text_is_bounded(conversation):
     with pytest.raises(events.RequestError, match="characters at most"):
-        conversation.say("a" * (MAX_TEXT_CHARS + 1))
+        conversation.output.say("a" * (MAX_TEXT_CHARS + 1))
     for _ in range(MAX_QUEUED_REPLIES + 1):
-        conversation.say("Hello.")
+        conversation.output.say("Hello.")
     with pytest.raises(events.RequestError, match="already waiting"):
-        conversation.say("Hello.")
+        conversation.output.say("Hello.")
 
 
 async def test_without_an_agent_it_still_yields(models, open_conversation):
     models.stt = models.llm = None
     conversation = open_conversation()
-    conversation.say("one two three four")
+    conversation.output.say("one two three four")
     await conversation.run(100)
     await conversation.ask(1000)
     assert conversation.outcomes() == [("turn_detected", "one")] and not conversation.of(
@@ -324,7 +323,7 @@ async def test_a_client_with_its_own_player_has_time_to_say_where_the_cut_fell(
         return await transcribe(*arguments, **options)
 
     models.stt.transcribe = slowly
-    conversation.say("low " * 50)
+    conversation.output.say("low " * 50)
     await conversation.run(100)
     await conversation.ask(600)
     release.set()
@@ -348,7 +347,7 @@ async def test_an_answer_in_text_lasts_as_long_as_it_is_being_written(
 
     monkeypatch.setattr(thresholds, "REPLY_TIMEOUT", 300 * thresholds.MS)
     conversation, written = open_conversation(slow), asyncio.Event()
-    conversation.answer(lambda config: replace(config, spoken=False))
+    conversation.output.answer(lambda config: replace(config, spoken=False))
     for _ in range(11):
         await conversation.run(100)
         written.set()
@@ -360,5 +359,5 @@ async def test_a_clearing_before_a_request_does_not_hold_the_answer_up(open_conv
     conversation.leave_playout_to_client(len)
     conversation.configure(replace(conversation.config, push_to_talk=True))
     conversation.clear_input()
-    conversation.answer()
+    conversation.output.answer()
     assert conversation.of(events.ReplyStarted)

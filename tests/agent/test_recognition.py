@@ -75,7 +75,7 @@ async def test_captions_are_made_only_while_a_turn_is_spoken(models, open_conver
 
 async def test_a_backchannel_gets_no_caption(models, open_conversation):
     models.stt.text = models.stt.caption = "Uh huh."
-    (conversation := open_conversation()).say("word " * 30)
+    (conversation := open_conversation()).output.say("word " * 30)
     await conversation.run(400)
     await conversation.run(800, VOICE)
     await conversation.run(800)
@@ -137,7 +137,7 @@ async def test_assent_is_a_turn_once_the_reply_has_asked_something(
     models, open_conversation, text, said, is_turn
 ):
     models.stt.text, conversation = said, open_conversation()
-    conversation.say(text)
+    conversation.output.say(text)
     await conversation.run(1400)
     await conversation.ask(1000)
     assert [event.text for event in conversation.of(events.Transcribed)] == [said] * is_turn
@@ -149,7 +149,7 @@ async def test_the_recogniser_is_told_the_vocabulary_and_what_the_agent_said(
 ):
     models.vocabulary, conversation = ["mocha"], open_conversation()
     conversation.configure(replace(conversation.config, transcription_prompt="Siobhan"))
-    conversation.say("Your order?")
+    conversation.output.say("Your order?")
     await conversation.run(1500)
     await conversation.ask(300)
     [context] = models.stt.contexts
@@ -167,7 +167,7 @@ async def test_a_fault_in_smart_turn_does_not_lose_the_transcript(models, open_c
 
 async def test_wait_keeps_the_floor_for_what_follows(models, open_conversation):
     models.stt.text, conversation = "Wait.", open_conversation()
-    conversation.say("word " * 30)
+    conversation.output.say("word " * 30)
     await conversation.run(400)
     await conversation.ask(1400)
     assert not conversation.of(events.TurnEnded) and not models.llm.prompts

@@ -23,7 +23,7 @@ async def line(models):
     models.vad = SileroModel()
     speak_with(models, steady_voice("en_US-ljspeech-medium"))
     line = SteppedConversation(models)
-    line.say(TEXT)
+    line.output.say(TEXT)
     yield line
     await line.close()
 
@@ -68,6 +68,6 @@ async def test_after_a_reply_too_short_to_learn_from_a_quiet_voice_is_heard_and_
     while not line.of(events.ReplyAudible):
         await play(line, room, [SILENCE], echo)
     await play(line, room, [SILENCE] * 10, echo)
-    line.cancel()
+    line.output.cancel()
     await play(line, room, [*[SILENCE] * 5, *quiet[clip("Seven.").first :], *[SILENCE] * 9], echo)
     assert len(line.of(events.TurnStarted)) == turns

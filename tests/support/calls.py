@@ -13,6 +13,8 @@ ADDITIONS = {
     "turn.partial",
     "turn.metrics",
     "call.ended",
+    "app.message",
+    "pong",
 }
 _STANDARD = TypeAdapter(RealtimeServerEvent)
 

@@ -4,8 +4,10 @@ import math
 
 from support.fakes import pitch_of, tone
 from voxline.agent import events
+from voxline.agent.call.handle import CallHandle
 from voxline.agent.config import CallConfig, ResponseConfig
 from voxline.agent.conversation import Conversation
+from voxline.agent.models.resources import Resources
 from voxline.agent.prepared import PreparedAgent
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 
@@ -16,9 +18,11 @@ class SteppedConversation(Conversation):
     def __init__(self, models, agent=None, barge_in="pause"):
         self.events, self.frames, self.models = [], [], models
         prepared = PreparedAgent(agent)
+        models = prepared.own_models(models)
         response = ResponseConfig(models.speech_options, prepared.agent.instructions)
         config = CallConfig(response, interruptible=barge_in != "off", ducks=barge_in == "duck")
-        super().__init__(models, prepared, config, self.events.append)
+        call = CallHandle("rtc_1", clock=lambda: len(self.frames) * 0.02)
+        super().__init__(models, prepared, config, call, Resources(), self.events.append)
         self.start()
 
     async def run(self, ms, frame=QUIET):

@@ -5,6 +5,7 @@ import asyncio
 import numpy as np
 
 from voxline.agent.models.shared import Models
+from voxline.llm import Llm
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.vad import Batcher
 from voxline.probe.measure import Clip
@@ -98,7 +99,7 @@ class FakeStt(UtteranceStt):
         return Transcript(without_hallucinations(self.text, context.voice_s))
 
 
-class FakeLlm:
+class FakeLlm(Llm):
     """Gives `script`: a string is written, an exception raised, and None hangs. A function
     makes the script from the prompt."""
 

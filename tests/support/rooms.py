@@ -3,9 +3,12 @@
 import asyncio
 import time
 
+import numpy as np
+
 from support.calls import WAIT_S
 from support.fakes import pitch_of, sound
 from voxline.media.audio import HEAR_RATE
+from voxline.stt import Transcript, UtteranceStt
 
 
 async def gets_an_answer(person):
@@ -26,3 +29,16 @@ async def reaches(app, bridge, state):
         ) != state:
             await asyncio.sleep(0.02)
     return True
+
+
+class PitchStt(UtteranceStt):
+    """Hears "Low?" in a tone of 200 Hz, "High?" in one of 1000 Hz, and both in a mix of them."""
+
+    async def transcribe(self, pcm, context):
+        power = np.abs(np.fft.rfft(pcm)) ** 2
+        pitches = np.fft.rfftfreq(len(pcm), 1 / HEAR_RATE)
+        shares = {
+            word: power[abs(pitches - pitch) < 50].sum() / power.sum()
+            for word, pitch in {"Low?": 200, "High?": 1000}.items()
+        }
+        return Transcript(" ".join(word for word, share in shares.items() if share > 0.02))

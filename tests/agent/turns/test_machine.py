@@ -149,11 +149,19 @@ def test_a_cancel_during_transcription_stops_the_answer():
     assert machine.transcribed(1, QUESTION) == [Accept(1, "why?")]
 
 
-def test_speech_queued_while_the_caller_talks_waits_for_the_end():
+def test_speech_queued_while_the_caller_talks_follows_their_answer():
     machine = TurnMachine()
     voice(machine, 300)
     assert machine.queue_speech("text") == []
-    assert silence(machine, 1600)[-1] == SPEECH
+    assert kinds(silence(machine, 1600)) == [Transcribe, CloseTurn]
+    assert machine.transcribed(1, QUESTION)[-1] == ANSWER
+    assert machine.reply_finished() == [SPEECH]
+
+
+def test_speech_queued_during_a_turn_with_no_words_is_not_kept_waiting():
+    machine = TurnMachine()
+    voice(machine, 300), machine.queue_speech("text"), silence(machine, 1600)
+    assert machine.transcribed(1, Interpretation(""))[-1] == SPEECH
 
 
 def test_two_turns_get_one_answer_in_the_order_spoken():

@@ -192,8 +192,8 @@ async def converse(steps, barge_in):
                 for _ in range(ms // 20):
                     await frame(VOICE if action == "voice" else QUIET)
             else:
-                conversation.say("low low low.") if action == "say" else getattr(
-                    conversation, action
+                conversation.output.say("low low low.") if action == "say" else getattr(
+                    conversation.output, action
                 )()
         for _ in range(100 + 40 * len(steps)):
             await frame(QUIET)

@@ -45,8 +45,8 @@ async def test_listed_fields_pass_in_silence_and_others_are_named(client):
     }
     await client.update(model="gpt-realtime", tracing="auto", audio={"input": heard})
     assert not client.events_of("error")
-    await client.update(audio={"input": {"turn_detection": {"idle_timeout_ms": 5000}}})
-    assert "turn_detection.idle_timeout_ms" in (await event(client, "error"))["error"]["message"]
+    await client.update(audio={"input": {"turn_detection": {"patience": 5000}}})
+    assert "turn_detection.patience" in (await event(client, "error"))["error"]["message"]
 
 
 async def test_a_client_sets_the_eagerness_the_silence_and_a_transcription_prompt(app, client):

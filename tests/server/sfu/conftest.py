@@ -23,9 +23,9 @@ def start_sfu(own_network):
 async def bridging(start_sfu, own_network, start_app):
     """Starts a server that knows these SFUs as "ours". Its `send` asks for a bridge."""
 
-    async def start(*specs):
+    async def start(*specs, agent=None):
         known = named_sfus([f"ours={spec}" for spec in specs])
-        app = await start_app(address=own_network, sfus=known)
+        app = await start_app(agent, address=own_network, sfus=known)
 
         async def send(**wish):
             response = await app.http.post("/v1/bridges", json={"sfu": "ours", **wish})

@@ -74,7 +74,8 @@ async def test_it_outlasts_the_session_timeout_and_a_restart(
     assert await reaches(app, bridge, "joined")
     async with in_janus(plugin) as person:
         assert await gets_an_answer(person)
-    assert [m["content"] for m in models.llm.prompts[-1][1:]] == ["Why?", "An answer.", "Why?"]
+    asked = "Person: Why?" if plugin == "videoroom" else "Why?"
+    assert [m["content"] for m in models.llm.prompts[-1][1:]] == [asked, "An answer.", asked]
 
 
 @pytest.mark.parametrize("plugin", PLUGINS)

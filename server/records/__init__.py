@@ -1,0 +1,1 @@
+"""What is kept of calls outside the process: recordings and traces."""

@@ -1,0 +1,52 @@
+"""Who is in a room, and who spoke, against a real Janus."""
+
+import asyncio
+
+import pytest
+from participants import in_janus
+from sfus import JANUS_WS, ROOM
+
+from support.calls import WAIT_S, event
+from support.fakes import tone
+from support.rooms import PitchStt, gets_an_answer, reaches
+from support.socket_caller import on_socket
+from voxline.agent import Agent
+from voxline.probe.measure import Clip
+
+TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
+
+
+async def test_two_people_who_talk_at_once_are_told_apart(start_sfu, bridging, models):
+    async def setup(call):
+        calls.append(call)
+        return Agent(stt=PitchStt())
+
+    start_sfu("janus")
+    calls, app = [], await bridging(f"videoroom:{JANUS_WS}", agent=setup)
+    bridge = await app.send(room=ROOM, metadata={"meeting": 7})
+    async with in_janus("videoroom", name="Ada") as ada, in_janus("videoroom", name="Bob") as bob:
+        assert await gets_an_answer(ada) and await gets_an_answer(bob)
+        async with on_socket(app.url, f"?call_id={bridge['id']}") as side:
+            low, high = (Clip.of(tone(1, pitch=pitch)) for pitch in (200, 1000))
+            await asyncio.gather(ada.speak(low), bob.speak(high))
+            await event(side, "response.done")
+    heard = {(one["speaker"], one["transcript"]) for one in side.events_of(TRANSCRIBED)}
+    assert heard == {("Ada", "Low?"), ("Bob", "High?")}
+    assert {(one["name"], one["content"]) for one in calls[0].history[-3:-1]} == heard
+    assert "Bob: High?" in models.llm.prompts[-1][-1]["content"]
+    assert calls[0].metadata == {"meeting": 7}
+
+
+@pytest.mark.parametrize("plugin", ["audiobridge", "videoroom"])
+async def test_the_agent_leaves_once_the_last_person_has(start_sfu, bridging, plugin):
+    start_sfu("janus")
+    ended = asyncio.Queue()
+    app = await bridging(f"{plugin}:{JANUS_WS}", agent=Agent(on_end=ended.put))
+    bridge = await app.send(room=ROOM, leave_empty_seconds=3)
+    async with in_janus(plugin):
+        async with in_janus(plugin):
+            pass
+        await asyncio.sleep(3.5)
+        assert ended.empty()
+    assert (await asyncio.wait_for(ended.get(), WAIT_S)).end_reason == "room_empty"
+    assert await reaches(app, bridge, None)
