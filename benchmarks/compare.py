@@ -20,11 +20,11 @@ from comparison import PIPECAT, TUNED, VOXLINE, Figures
 from playwright.async_api import Error as BrowserError
 
 from voxline.media.files import AudioFileError
-from voxline.probe import plots
 from voxline.probe.base_caller import CallError
 from voxline.probe.capacity import FIRST_CALLS, Level, capacity
 from voxline.probe.load import Load
 from voxline.probe.measure import Clip
+from voxline.probe.reporting import plots
 from voxline.probe.rounds import Probe, read_clip
 from voxline.probe.script import MAX_SENTENCES, QUESTIONS
 from voxline.runtime.process import run

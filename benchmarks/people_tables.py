@@ -6,8 +6,8 @@ from typing import Any
 from markdown import cell, head, row
 from people_trials import ANSWER_WITHIN_MS, BELOW_DB, is_held_out
 
-from voxline.probe import plots
 from voxline.probe.outcomes import ClipOutcome, clip_figures, worst
+from voxline.probe.reporting import plots
 
 Outcomes = Sequence[ClipOutcome]
 Runs = Mapping[str, Outcomes]

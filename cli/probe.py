@@ -21,7 +21,7 @@ from .output import OUTPUT_FILE, replacing
 
 if TYPE_CHECKING:
     from ..probe.clips import LabelledClip
-    from ..probe.results import Results
+    from ..probe.reporting.results import Results
     from ..probe.rounds import Probe
 
 MAX_CALLS = 1000
@@ -113,11 +113,11 @@ def probe(
     from ..media.files import AudioFileError, wav_writer
     from ..probe.base_caller import CallError
     from ..probe.clips import ClipListError, read_clips
-    from ..probe.report import render
-    from ..probe.results import Results
+    from ..probe.reporting.report import render
+    from ..probe.reporting.results import Results
+    from ..probe.reporting.summary import RunSummary, printable
+    from ..probe.reporting.terminal import print_summary
     from ..probe.rounds import Probe, read_clip
-    from ..probe.summary import RunSummary, printable
-    from ..probe.terminal import print_summary
     from ..runtime.endpoint import is_http_url
 
     if not is_http_url(url):
@@ -194,7 +194,7 @@ def _lacking(plan: _Plan, limit: Limit) -> str | None:
 
 async def _measure(job: "Probe", plan: _Plan, results: "Results") -> None:
     from ..probe.load import MAX_LOAD_CLIPS, Load
-    from ..probe.summary import LEVEL_WORDS
+    from ..probe.reporting.summary import LEVEL_WORDS
     from ..probe.trials import ClipProbe
 
     if plan.rounds:

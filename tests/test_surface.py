@@ -9,7 +9,7 @@ import pytest
 from voxline.cli.main import main
 from voxline.probe.capacity import Level
 from voxline.probe.limits import Limit
-from voxline.probe.results import Results
+from voxline.probe.reporting.results import Results
 
 DOCS = Path(__file__).parent.parent / "docs"
 

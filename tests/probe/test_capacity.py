@@ -2,7 +2,7 @@ import pytest
 
 from voxline.probe.capacity import Level, capacity, next_calls
 from voxline.probe.limits import Limit
-from voxline.probe.results import Results
+from voxline.probe.reporting.results import Results
 
 
 def level(calls=10, first_audio=0.1, **fields):

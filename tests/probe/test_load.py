@@ -15,13 +15,13 @@ from voxline.media.audio import SEND_FRAME
 from voxline.media.files import wav_writer
 from voxline.media.opus import Decoder, Encoder
 from voxline.probe import load as load_module
-from voxline.probe import plots
 from voxline.probe.caller import Caller, CallError
 from voxline.probe.capacity import Level, capacity
 from voxline.probe.light_caller import LightCaller
 from voxline.probe.load import Load
-from voxline.probe.report import render
-from voxline.probe.results import Results
+from voxline.probe.reporting import plots
+from voxline.probe.reporting.report import render
+from voxline.probe.reporting.results import Results
 from voxline.probe.rounds import Probe
 from voxline.server.calls.limits import Limits
 

@@ -5,8 +5,8 @@ import pytest
 from support.fakes import sound
 from voxline.probe import rounds as probe_module
 from voxline.probe.caller import CallError
-from voxline.probe.report import render
-from voxline.probe.results import Results
+from voxline.probe.reporting.report import render
+from voxline.probe.reporting.results import Results
 from voxline.probe.rounds import Probe
 
 

@@ -4,11 +4,11 @@ from support.browser import open_page
 from voxline.probe.capacity import Level
 from voxline.probe.limits import Limit
 from voxline.probe.outcomes import ClipOutcome
-from voxline.probe.report import render
-from voxline.probe.results import Results
+from voxline.probe.reporting.report import render
+from voxline.probe.reporting.results import Results
+from voxline.probe.reporting.summary import RunSummary
+from voxline.probe.reporting.terminal import print_summary
 from voxline.probe.rounds import Probe
-from voxline.probe.summary import RunSummary
-from voxline.probe.terminal import print_summary
 
 HOSTILE = "<img src=x> [bold]:smile: \x1b[2J\u202e\ud800 " + "long" * 40
 

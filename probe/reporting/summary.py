@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from . import capacity, meanings
-from .capacity import Level, describe_capacity
-from .limits import Limit
-from .measure import label
-from .outcomes import worst
+from .. import capacity
+from ..capacity import Level, describe_capacity
+from ..limits import Limit
+from ..measure import label
+from ..outcomes import worst
+from . import meanings
 from .results import Results
 
 Tone = Literal["good", "bad", "unsure", "plain"]

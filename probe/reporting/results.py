@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from .capacity import Level, bounds, capacity
-from .limits import Limit
-from .outcomes import ClipOutcome, clip_figures
+from ..capacity import Level, bounds, capacity
+from ..limits import Limit
+from ..outcomes import ClipOutcome, clip_figures
 
 
 @dataclass

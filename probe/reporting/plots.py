@@ -6,10 +6,10 @@ from html import escape
 
 import numpy as np
 
-from ..media.audio import FRAME_S, Samples
-from .capacity import Level
-from .limits import Limit
-from .measure import TurnTiming, label
+from ...media.audio import FRAME_S, Samples
+from ..capacity import Level
+from ..limits import Limit
+from ..measure import TurnTiming, label
 
 WIDE = 896
 NARROW = 328  # This fills a phone that is 360 pixels wide, with no scaling.

@@ -4,11 +4,11 @@ import time
 
 import jinja2
 
+from ..caller import without_secrets
+from ..measure import label
+from ..rounds import Probe
 from . import plots
-from .caller import without_secrets
-from .measure import label
 from .results import Results
-from .rounds import Probe
 from .summary import RunSummary
 
 _PAGE = """<!doctype html>
