@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from ..media.addresses import check_addresses
 from ..media.audio import HEAR_RATE
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 MAX_CALLS = 1000
 EXIT_STATUS = {"passed": 0, "failed": 3, "unsure": 4}  # 1 is an error, and 2 a wrong flag.
+_REPLAY_PARAMETERS = {"url", "recording", "addresses", "as_json"}
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,14 @@ class _Plan:
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Play each recording in this folder, as its clips.jsonl says, in a call of its own. "
     "With --calls, the callers say them instead.",
+)
+@click.option(
+    "--replay",
+    "recording",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="FILE",
+    help="Instead, play the caller of this recording from `serve --record` in one call, and "
+    "compare each turn with what was heard and answered then.",
 )
 @click.option(
     "--calls",
@@ -95,6 +105,7 @@ def probe(
     url: str,
     rounds: int | None,
     folder: Path | None,
+    recording: Path | None,
     calls: int | None,
     ramp: bool,
     seconds: int | None,
@@ -127,6 +138,8 @@ def probe(
         limits = [Limit.parse(text) for text in limit_flags]
     except ValueError as error:
         raise click.UsageError(str(error)) from None
+    if recording:
+        return _replay(url, recording, addresses, as_json)
     if rounds is None:
         rounds = 0 if folder else 1 if calls else 8
     if not calls and (ramp or seconds or not (rounds or folder)):
@@ -153,6 +166,41 @@ def probe(
     else:
         print_summary(RunSummary(results))
     sys.exit(EXIT_STATUS[results.as_json().get("verdict", "passed")])
+
+
+def _replay(url: str, path: Path, addresses: tuple[str, ...], as_json: bool) -> None:
+    """Replay a recording's caller, and print the comparison."""
+    from ..probe.base_caller import CallError
+    from ..probe.replay import ReplayCaller, ReplayResult
+    from ..probe.replay_source import ReplaySource, ReplaySourceError
+    from ..probe.reporting.comparison import print_replay
+    from ..probe.reporting.summary import printable
+
+    context = click.get_current_context()
+    if others := [
+        one.opts[0]
+        for one in context.command.params
+        if one.name not in _REPLAY_PARAMETERS
+        and context.get_parameter_source(one.name or "") is ParameterSource.COMMANDLINE
+    ]:
+        raise click.UsageError(
+            f"--replay can't be used with {', '.join(others)}. "
+            "It takes only --json and --media-address."
+        )
+
+    async def call(source: ReplaySource) -> ReplayResult:
+        with _progress("Replaying", source.duration_ms // 1000 + 1) as advance:
+            async with ReplayCaller(url, addresses, next(iter(server_keys()), "")) as caller:
+                return await caller.replay(source, advance)
+
+    try:
+        result = run(call(ReplaySource.read(path)))
+    except (CallError, ReplaySourceError) as error:
+        raise click.ClickException(printable(str(error))) from None
+    if as_json:
+        click.echo(json.dumps(result.as_json(), indent=2))
+    else:
+        print_replay(result)
 
 
 def _check(plan: _Plan, limits: list[Limit], wavs: tuple[Path, ...], outputs: list[Path]) -> None:

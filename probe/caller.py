@@ -86,7 +86,11 @@ class Caller(BaseCaller):
         """Ask the server to speak `text`, and return the time of the request."""
         if not self._is_realtime:
             return self.send({"type": "speech.say", "text": text})
-        content = [{"type": "input_text", "text": f"Repeat this, and add nothing: {text}"}]
+        return self.send_text(f"Repeat this, and add nothing: {text}")
+
+    def send_text(self, text: str) -> float:
+        """Send `text` as the caller's turn, and return the time at which it asked for an answer."""
+        content = [{"type": "input_text", "text": text}]
         item = {"type": "message", "role": "user", "content": content}
         self.send({"type": "conversation.item.create", "item": item})
         return self.send({"type": "response.create"})
@@ -151,12 +155,12 @@ class Caller(BaseCaller):
     def _on_message(self, message: str | bytes) -> None:
         with contextlib.suppress(ValueError):  # Other servers send pings that are not JSON.
             if isinstance(event := json.loads(message), dict):
-                if _starts_apology(event):
+                if starts_apology(event):
                     self.apologized_at = time.monotonic()
                 self.on_event(event)
 
 
-def _starts_apology(event: Event) -> bool:
+def starts_apology(event: Event) -> bool:
     match event:
         case {"type": "response.created", "response": {"metadata": {"apology": str()}}}:
             return True

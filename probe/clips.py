@@ -69,7 +69,7 @@ class LabelledClip:
         levels = np.array([level_db(frame) for frame in frames])
         if levels.max() <= AUDIBLE_DB - 15:
             raise AudioFileError(f"{self.path} is silent.")
-        first, last = _loud_span(levels)
+        first, last = loud_span(levels)
         if self.labels.start_ms is not None:
             first = int(self.labels.start_ms // FRAME_MS)
         if self.labels.end_ms is not None:
@@ -157,7 +157,7 @@ def _parse(root: Path, line: str, where: str) -> LabelledClip:
     return LabelledClip(path, labels)
 
 
-def _loud_span(levels: np.ndarray) -> tuple[int, int]:
+def loud_span(levels: np.ndarray) -> tuple[int, int]:
     """Return the first and last frames that are near the loudest, and clear of the room's noise."""
     loudest, noise = levels.max(), np.percentile(levels, 10)
     least = max(loudest - SPEECH_RANGE_DB, min(noise + _OVER_NOISE_DB, loudest - _OVER_NOISE_DB))
