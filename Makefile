@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: check-python run test test-torch quick lint bench bench-turns bench-people bench-load bench-writer bench-floors bench-media bench-speech bench-bridges bench-network soak
+.PHONY: check-python run test test-torch test-frameworks quick lint bench bench-turns bench-people bench-load bench-writer bench-floors bench-media bench-speech bench-bridges bench-network soak
 
 run: $(VENV)/.run
 	$(BIN)/voxline serve $(ARGS)
@@ -15,9 +15,13 @@ test: quick
 test-torch: .venv-torch/.installed
 	.venv-torch/bin/pytest -m torch $(ARGS)
 
+# So do LiveKit Agents and Pipecat, which the tests run as processes.
+test-frameworks: $(VENV)/.dev .venv-frameworks/.installed
+	$(BIN)/pytest -n 2 -m frameworks $(ARGS)
+
 # These mostly wait for audio to play, so three run at a time.
 quick: $(VENV)/.dev
-	$(BIN)/pytest -n 3 --dist worksteal -m "not models and not torch" $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m "not models and not torch and not frameworks" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -60,6 +64,11 @@ soak: $(VENV)/.dev
 .venv-torch/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-torch
 	.venv-torch/bin/pip install -e ".[dev,voxcpm,chattts]"
+	@touch $@
+
+.venv-frameworks/.installed: tests/support/frameworks/requirements.txt
+	$(PYTHON) -m venv .venv-frameworks
+	.venv-frameworks/bin/pip install -r $<
 	@touch $@
 
 check-python:
