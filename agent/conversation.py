@@ -145,7 +145,7 @@ class Conversation:
         """Return the agent's next 20 ms, or None for silence."""
         self._score_pending()  # First, so that batching the VAD never delays a barge-in.
         frame = self.output.next_frame()
-        self.recognition.echo.played(frame)
+        (self._speakers if self._speakers.is_in_use else self.recognition.echo).played(frame)
         if self.config.idle_timeout_ms or self.agent.agent.on_idle:
             self._count_silence()
         return frame

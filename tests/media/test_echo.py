@@ -41,6 +41,18 @@ async def test_the_agent_neither_yields_to_nor_answers_its_own_echo(line, delay_
     assert len(line.of(events.ReplyHeld)) <= 2 and not line.of(events.TurnStarted)
 
 
+@pytest.mark.parametrize("echoing", [["Bob"], ["Ada", "Bob"]])
+async def test_each_speaker_in_an_sfus_room_has_an_echo_of_their_own(line, echoing):
+    rooms = {"Ada": Room(80), "Bob": Room(300)}
+    for own in [*[SILENCE] * 400, *clip("Hold on.").frames, *[SILENCE] * 40]:
+        last = line.frames[-1] if line.frames and line.frames[-1] is not None else SILENCE
+        heard = {name: room.echo(last) * (name in echoing) for name, room in rooms.items()}
+        heard["Ada"] = heard["Ada"] + own
+        await line.run(20, {k: soxr.resample(v, SEND_RATE, HEAR_RATE) for k, v in heard.items()})
+    [turn], cut = line.of(events.TurnStarted), line.of(events.ReplyEnded)[0]
+    assert (turn.speaker, cut.outcome) == ("Ada", "turn_detected") and cut.played_ms > 7000
+
+
 async def test_a_voice_over_the_echo_interrupts(line):
     await play(line, Room(160), [*[SILENCE] * 150, *clip("Hold on.").frames, *[SILENCE] * 30])
     assert line.outcomes()[0][0] == "turn_detected"

@@ -26,11 +26,12 @@ class SteppedConversation(Conversation):
         self.start()
 
     async def run(self, ms, frame=QUIET):
+        """`frame` may be a dict, with a frame for each speaker in a room."""
         for _ in range(ms // 20):
             # The models keep up: each has finished a job before the next frame.
             for scheduler in reversed(self.models.schedulers):
                 await scheduler.run(int, math.inf)
-            self.hear(frame)
+            (self.hear_room if isinstance(frame, dict) else self.hear)(frame)
             self.frames.append(self.next_frame())
 
     async def ask(self, then_ms):

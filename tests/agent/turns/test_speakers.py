@@ -1,7 +1,5 @@
 """Speakers in a room, whom a recogniser tells apart by the pitch of their tones."""
 
-import math
-
 import numpy as np
 import pytest
 
@@ -25,11 +23,7 @@ async def room(open_conversation):
     conversation = open_conversation(Agent(respond=parrot, stt=PitchStt()))
 
     async def run(ms, **frames):
-        for _ in range(ms // 20):
-            for scheduler in conversation.models.schedulers:
-                await scheduler.run(int, math.inf)
-            conversation.hear_room({"Ada": SILENT_FRAME, "Bob": SILENT_FRAME} | frames)
-            conversation.frames.append(conversation.next_frame())
+        await conversation.run(ms, {"Ada": SILENT_FRAME, "Bob": SILENT_FRAME} | frames)
 
     conversation.run_room = run
     return conversation
@@ -58,7 +52,7 @@ async def test_a_far_quieter_speaker_is_not_taken_for_the_background(room):
 
 async def test_anyone_can_interrupt_at_once(room):
     await room.run_room(600, Ada=LOW)
-    await room.run_room(600)
+    await room.run_room(400)
     assert room.of(events.ReplyAudible)
     await room.run_room(20, Bob=LOW)
     assert room.of(events.ReplyHeld) == [events.ReplyHeld(True)]
