@@ -57,13 +57,14 @@ export class Call extends EventTarget {
   }
 
   /** Places the call. Call this from a click handler, so that the browser allows playback. */
-  async connect({ microphone = true, voice, pushToTalk, key } = {}) {
+  async connect({ microphone = true, voice, pushToTalk, key, clientData } = {}) {
     if (this.state !== "new") throw new CallError("already_used", "Make a new Call each time.");
     const { signal } = this.#ended;
     const ended = new Promise((done) => signal.addEventListener("abort", done));
     this.#setChoices({ voice, pushToTalk });
     this.#setState("connecting");
-    await Promise.race([this.#open(microphone, key).catch((error) => this.#end(error)), ended]);
+    const opened = this.#open(microphone, key, clientData).catch((error) => this.#end(error));
+    await Promise.race([opened, ended]);
     signal.throwIfAborted();
   }
 
@@ -171,7 +172,7 @@ export class Call extends EventTarget {
     this.#microphone.enabled = !this.#muted && !this.#choices.pushToTalk;
   }
 
-  async #open(hasMicrophone, key) {
+  async #open(hasMicrophone, key, clientData) {
     const { signal } = this.#ended;
     const owner = {
       server: this.#server,
@@ -201,7 +202,7 @@ export class Call extends EventTarget {
     iceServers.catch(() => {}); // Errors surface when it is awaited, after the microphone opens.
     if (hasMicrophone) await this.#microphone.open();
     const session = () => settings(this.#choices);
-    if (!(await (this.#link = rtc).open(session, iceServers))) await owner.onBlocked();
+    if (!(await (this.#link = rtc).open(session, clientData, iceServers))) await owner.onBlocked();
     if (this.state === "connecting") {
       await new Promise((done) => this.addEventListener("state", done, { once: true }));
     }

@@ -208,7 +208,7 @@ class CallRegistry:
             agent = await self.agents.agent_for(handle, models)
         except CallRefusedError as refusal:
             message = well_formed(str(refusal))[:MAX_REFUSAL_CHARS] or "The call was refused."
-            raise HttpError(403, "call_refused", message) from None
+            raise HttpError(403, "refused_by_agent", message) from None
         except UserCodeError as error:
             raise HttpError(500, "setup_failed", f"{error} The server's log says more.") from None
         finally:

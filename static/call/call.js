@@ -69,8 +69,9 @@ async function start(microphone) {
   });
   clearProblems();
   availability.pause();
+  const choices = { microphone, voice: chosenVoice(), key: access.key, pushToTalk };
   try {
-    await mine.connect({ microphone, voice: chosenVoice(), key: access.key, pushToTalk });
+    await mine.connect({ ...choices, clientData: new URLSearchParams(location.search) });
   } catch {
     return; // `onState` has already shown the error.
   }

@@ -4,6 +4,7 @@ import { preferRedundancy } from "./codecs.js";
 import { RECONNECT_FOR_MS, connectionLost, request, sleep } from "./request.js";
 
 const CONNECT_MS = 6_000;
+const PLACE_MS = 20_000; // The server may wait 10 s for an agent's setup function.
 const RECOVER_MS = 1_000; // A connection that is "disconnected" often recovers by itself.
 const REPORT_MS = 5_000;
 // The server sends a packet every 20 ms, even in silence. ICE would take 7 s to miss them.
@@ -49,14 +50,15 @@ export class RtcLink {
    * Places the call, and resolves to false if WebRTC did not connect. `session` is a function
    * that returns the settings, and `iceServers` is a promise.
    */
-  async open(session, iceServers) {
+  async open(session, clientData, iceServers) {
     const body = (sdp) => {
       const form = new FormData();
       form.set("sdp", sdp);
       form.set("session", JSON.stringify(session()));
       return form;
     };
-    return this.#connect("v1/realtime/calls", body, iceServers);
+    const query = String(new URLSearchParams(clientData ?? {}));
+    return this.#connect(`v1/realtime/calls${query && "?"}${query}`, body, iceServers);
   }
 
   async #connect(path, body, iceServers) {
@@ -79,6 +81,7 @@ export class RtcLink {
     peer.onicecandidate = ({ candidate }) => ready.then(() => this.#trickle(peer, candidate));
     await peer.setLocalDescription();
     const post = { method: "POST", body: body(peer.localDescription.sdp) };
+    if (!this.#path) post.timeoutMs = PLACE_MS;
     const response = await this.#request(path, post);
     this.#closeReplaced();
     if (this.#path) this.#owner.onReplaced();

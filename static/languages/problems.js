@@ -51,11 +51,17 @@ export const PROBLEMS = {
     "服务器不接受来自此网站的通话。请让管理员允许此网站。",
   ],
 
+  locked: ["This agent does not allow that change.", "此助手不允许这项更改。"],
+
   // The server and the connection
   server_unreachable: ["The server can't be reached. Is it running?", "无法连接服务器。它在运行吗？"],
   call_refused: [
     "The server is not answering properly. Try again in a moment.",
     "服务器没有正常响应，请稍后再试。",
+  ],
+  setup_failed: [
+    "The agent could not take the call. Try again. The server's log says why.",
+    "助手未能接听，请重试。原因见服务器日志。",
   ],
   not_ready: ["The server is loading its models. Try again soon.", "服务器正在加载模型，请稍后再试。"],
   draining: ["The server is shutting down. Try again in a moment.", "服务器正在关闭，请稍后再试。"],

@@ -82,7 +82,8 @@ export function t(english, value) {
 }
 
 /** Returns a message for users about an error, which is chosen by its code. */
-export function explain({ code }) {
+export function explain({ code, message }) {
+  if (code === "refused_by_agent") return message; // The agent has worded it for its caller.
   return PROBLEMS[code]?.[Number(isChinese)] ?? t("Something went wrong ({}). Try again.", code);
 }
 

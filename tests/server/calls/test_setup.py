@@ -100,7 +100,7 @@ async def names_no_voice(call):
 @pytest.mark.parametrize(
     ("agent", "code", "logged"),
     [
-        (refuses, "call_refused", ""),
+        (refuses, "refused_by_agent", ""),
         (raises, "setup_failed", "KeyError: '***'"),
         (hangs, "setup_failed", "took longer"),
         (forgets_to_yield, "setup_failed", "has to `yield`"),
