@@ -1,5 +1,7 @@
 import json
+import shutil
 import wave
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -74,6 +76,15 @@ async def test_a_hang_up_is_reported_even_without_a_transcript(start_app, invoke
     done = await invoke(app.url, "--replay", record([0.1, 0.4, 59.5]))
     assert done.exit_code == 0 and "of 1:00.0" in done.stdout and "Goodbye." in done.stdout
     assert "The server ended the call" in done.stdout and "no JSON file" in done.stdout
+
+
+def test_the_released_format_is_read(record):
+    path = record([3])
+    shutil.copy(
+        Path(__file__).parents[1] / "server/records/sample-v1.json", path.with_suffix(".json")
+    )
+    [turn] = ReplaySource.read(path).turns
+    assert (turn.start_ms, turn.heard, turn.answered) == (200, "Why?", "An answer.")
 
 
 def test_only_the_left_channel_is_played_as_far_as_the_file_goes(record):

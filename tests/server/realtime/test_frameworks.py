@@ -6,13 +6,7 @@ from support.fakes import PITCHES, WORD_S, pitch_of, tone
 from support.framework_call import RATE, framework_call
 from voxline.llm.protocol import ToolCall
 
-# LiveKit cancels a reply that Voxline has cut already, and logs the refusal.
-LATE_CANCEL = "response_cancel_not_active"
-pytestmark = [
-    pytest.mark.frameworks,
-    pytest.mark.parametrize("framework", ["livekit", "pipecat"]),
-    pytest.mark.logs_error(LATE_CANCEL),
-]
+pytestmark = [pytest.mark.frameworks, pytest.mark.parametrize("framework", ["livekit", "pipecat"])]
 
 KEY = "sk-test"
 GREETING = "Hello there."
@@ -76,7 +70,7 @@ async def test_the_caller_talks_interrupts_and_has_a_tool_called(framework, call
     assert STORY.startswith(own_story)
     if framework == "pipecat":  # LiveKit's is an estimate, or the whole, as its timing falls.
         assert own_story == STORY
-    assert [error for error in call.errors() if LATE_CANCEL not in str(error)] == []
+    assert call.errors() == []
 
 
 @pytest.mark.logs_error("The LLM raised", "LLM failed", "llm_failed")
