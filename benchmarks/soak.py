@@ -1,4 +1,4 @@
-"""Checks a server for leaks, with many calls that end badly and with one long call."""
+"""Checks a server for leaks, with many calls that end badly and one long call, all recorded."""
 
 import argparse
 import asyncio
@@ -7,9 +7,11 @@ import contextlib
 import random
 import re
 import sys
+import tempfile
 import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import aiohttp
 import numpy as np
@@ -24,6 +26,8 @@ from voxline.media.webrtc.peer import Peer
 from voxline.probe import script
 from voxline.probe.base_caller import CallError
 from voxline.probe.caller import Caller, RefusedError
+from voxline.probe.clips import read_clips
+from voxline.probe.measure import Clip
 from voxline.runtime.process import run
 
 T = TypeVar("T")
@@ -132,28 +136,44 @@ async def bad_calls(server: servers.Server, calls: int) -> None:
         print(f"\nA killed client's slot was free after {time.monotonic() - killed_at:.1f} s.")
 
 
-async def long_call(server: servers.Server, minutes: float) -> None:
-    clips = [voices.whole(text) for text in script.QUESTIONS]
+def recorder_cpu_s(process: psutil.Process) -> float:
+    """Returns the CPU time of the recorder, which is the thread that has written the most."""
+
+    def written(thread: Any) -> int:
+        counts = Path(f"/proc/{process.pid}/task/{thread.id}/io").read_text().split()
+        return int(counts[counts.index("wchar:") + 1])
+
+    thread = max(process.threads(), key=written)
+    return thread.user_time + thread.system_time
+
+
+async def long_call(server: servers.Server, minutes: float, clips: list[Clip]) -> None:
+    process = psutil.Process(server.pid)
     async with aiohttp.ClientSession(
         server.url, connector=aiohttp.TCPConnector(force_close=True)
     ) as http:
         head(f"One call of {minutes:g} minutes", "", "memory, MB", "tasks", "threads", "sockets")
         async with Caller(server.url) as caller:
-            for clip in clips:  # The baseline must include what the first turns allocate.
+            for clip in clips[:8]:  # The baseline must include what the first turns allocate.
                 await caller.first_audible((await caller.speak(clip))[1], 10)
         row("before", *await idle_resources(http, server.pid))
         async with Caller(server.url) as caller:
-            over_at, answered = time.monotonic() + 60 * minutes, collections.Counter[bool]()
-            while time.monotonic() < over_at:
+            began_at, answered = time.monotonic(), collections.Counter[bool]()
+            memory_mb: list[int] = []
+            while (passed_s := time.monotonic() - began_at) < 60 * minutes:
+                if passed_s >= 300 * len(memory_mb):
+                    memory_mb.append(round(process.memory_info().rss / 1e6))
                 _, end = await caller.speak(random.choice(clips))
                 answered[bool(await caller.first_audible(end, 10))] += 1
                 await asyncio.sleep(random.uniform(1, 15))
         row("after", *await idle_resources(http, server.pid))
+    print(f"\nMemory during the call, every 5 minutes: {memory_mb} MB.")
+    print(f"The recorder's thread took {recorder_cpu_s(process) / passed_s:.2%} of a core.")
     heard = caller.heard
     delays = [p.at - (p.timestamp - heard[0].timestamp) % 2**32 / RTP_RATE for p in heard]
     drift_ms = 1000 * (np.median(delays[-500:]) - np.median(delays[:500]))
     late, frames = caller.frames.count()
-    print(f"\n{answered[True]} of {answered.total()} questions were answered.")
+    print(f"{answered[True]} of {answered.total()} questions were answered.")
     print(f"The audio drifted by {drift_ms:.1f} ms; {late} of {frames} frames were late.")
 
 
@@ -161,6 +181,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=500)
     parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--clips", type=Path, help="recordings for the long call's caller to play")
     parser.add_argument("--client", help=argparse.SUPPRESS)
     flags = parser.parse_args()
     if flags.client:
@@ -168,12 +189,15 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         llm = stack.enter_context(servers.stub_llm())
         endpoint = f"--llm-url={llm.url}/v1", "--llm-model=instant"
+        record = f"--record={stack.enter_context(tempfile.TemporaryDirectory())}"
         # Calls that end badly hold their slots for a while.
-        server = stack.enter_context(servers.voxline(*endpoint, "--max-calls=100"))
+        server = stack.enter_context(servers.voxline(*endpoint, record, "--max-calls=100"))
         if flags.calls:
             run(bad_calls(server, flags.calls))
         if flags.minutes:
-            run(long_call(server, flags.minutes))
+            people = [clip.read() for clip in read_clips(flags.clips)] if flags.clips else []
+            clips = people or [voices.whole(text) for text in script.QUESTIONS]
+            run(long_call(server, flags.minutes, clips))
         entries = re.split(r"(?m)^(?=\d{4}-\d\d-\d\d )", server.log.read_text())
         failures = [entry for entry in entries if "Traceback" in entry]
         print(f"Tracebacks in the server's log: {len(failures)}.", *failures[:5], sep="\n")

@@ -1,17 +1,22 @@
 """The examples, run as their docstrings say, with real speech."""
 
 import asyncio
+import json
+import re
 import runpy
 import sys
+import wave
 from pathlib import Path
 
+import numpy as np
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
+from support.call_tab import until
 from support.calls import WAIT_S, ask, check_standard, event
 from support.process import serving
 from support.scripted_llm import scripted_llm
-from support.speech import clip, transcribe
+from support.speech import assert_says, clip, dictated, transcribe
 from voxline.probe.caller import Caller, CallError
 
 pytestmark = pytest.mark.models
@@ -85,6 +90,46 @@ async def test_concierge(llm_url):
         "The call ends after your next words.",
     ]
     check_standard(caller.events)
+
+
+async def test_support_as_its_recording_tells_it(tmp_path):
+    def deltas(body):
+        last, tools = body["messages"][-1], [t["function"]["name"] for t in body.get("tools", [])]
+        if last["role"] == "tool" or not tools:
+            return [
+                {"content": "It is a blue kettle." if "kettle" in last["content"] else "Goodbye."}
+            ]
+        name = "transfer_to_refunds" if "money" in last["content"] else "find_order"
+        name = name if name in tools else "end_call"
+        function = {"name": name, "arguments": json.dumps({"phone": last["content"]})}
+        return [{"tool_calls": [{"index": 0, "id": name, "function": function}]}]
+
+    number = dictated("415 555 0123", "jackson")
+    turns = [number, clip("I want my money back."), clip("No, that will be all.")]
+    flags = f"--agent={EXAMPLES}/support.py:support", "--llm-model=any", f"--record={tmp_path}"
+    with scripted_llm(deltas) as url, serving(*flags, f"--llm-url={url}") as server:
+        async with Caller(server.url) as caller:
+            for count, turn in zip([1, 2, 4], turns, strict=True):
+                await event(caller, "response.done", count)
+                await caller.speak(turn)
+            await until_hung_up(caller)
+        folder = server.log.with_name("transcripts")  # The server runs beside its log.
+        await until(lambda: any(path.stat().st_size for path in folder.glob("*.json")))
+        [saved] = (json.loads(path.read_text()) for path in folder.iterdir())
+    [wav] = tmp_path.glob("*.wav")
+    entries = json.loads(wav.with_suffix(".json").read_text())["transcript"]
+    assert saved == {"ended": "agent_hung_up", "transcript": entries}
+    kinds = "reply turn tool reply turn tool hand_off reply turn tool reply"
+    assert [entry["type"] for entry in entries] == kinds.split()
+    assert re.fullmatch(r"One moment, .* up\.\s+It is a blue kettle\.", entries[3]["text"])
+    with wave.open(str(wav)) as file:
+        pcm = np.frombuffer(file.readframes(file.getnframes()), "<i2").reshape(-1, 2) / 32768
+    for entry in filter(lambda entry: "text" in entry, entries[2:]):
+        part = pcm[(entry["start_ms"] - 150) * 16 : (entry["end_ms"] + 150) * 16]
+        own, other = part.T[:: 1 if entry["type"] == "turn" else -1]
+        assert_says(own.astype(np.float32), entry["text"])
+        assert abs(other[4000:-4000]).max() < 0.01
+    assert len((EXAMPLES / "support.py").read_text().splitlines()) < 80
 
 
 async def test_mounted(llm_url):

@@ -15,6 +15,7 @@ from opencc import OpenCC
 
 from support.process import missing
 from voxline.media.audio import HEAR_RATE, SEND_RATE
+from voxline.media.files import read_audio
 from voxline.probe.measure import Clip
 from voxline.runtime.scheduler import Scheduler
 from voxline.tts import Phrase
@@ -85,6 +86,18 @@ def assert_says(pcm, text, rate=HEAR_RATE):
 def transcribe_mandarin(pcm, rate=HEAR_RATE):
     """In simplified script, whichever Whisper chose."""
     return OpenCC("t2s").convert(transcribe(pcm, rate, "zh")).replace(" ", "")
+
+
+def dictated(number, person):
+    """A recorded person says the digits, and pauses for 0.7 s at each space."""
+    parts = []
+    for digit in number:
+        if digit != " ":
+            [path] = recordings(f"digits/{digit}_{person}.wav")
+            pcm = read_audio(path, SEND_RATE, 5)
+            parts.append(pcm * np.float32(0.3 / abs(pcm).max()))
+        parts.append(np.zeros(round((0.7 if digit == " " else 0.05) * SEND_RATE), np.float32))
+    return Clip.of(np.concatenate(parts))
 
 
 def recordings(pattern):

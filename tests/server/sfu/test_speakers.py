@@ -1,6 +1,7 @@
 """Who is in a room, and who spoke, against a real Janus."""
 
 import asyncio
+import re
 
 import pytest
 from participants import in_janus
@@ -10,7 +11,9 @@ from support.calls import WAIT_S, event
 from support.fakes import tone
 from support.rooms import PitchStt, gets_an_answer, reaches
 from support.socket_caller import on_socket
+from support.speech import dictated, whisper
 from voxline.agent import Agent
+from voxline.media.vad import SileroModel
 from voxline.probe.measure import Clip
 
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
@@ -35,6 +38,28 @@ async def test_two_people_who_talk_at_once_are_told_apart(start_sfu, bridging, m
     assert {(one["name"], one["content"]) for one in calls[0].history[-3:-1]} == heard
     assert "Bob: High?" in models.llm.prompts[-1][-1]["content"]
     assert calls[0].metadata == {"meeting": 7}
+
+
+@pytest.mark.models
+async def test_two_recorded_people_who_talk_at_once_are_each_understood(
+    start_sfu, bridging, models
+):
+    start_sfu("janus")
+    models.vad, models.stt = SileroModel(), whisper()
+    numbers = dictated("4152", "jackson"), dictated("9083", "theo")
+    app = await bridging(f"videoroom:{JANUS_WS}")
+    bridge = await app.send(room=ROOM)
+    async with (
+        in_janus("videoroom", name="Ada") as ada,
+        in_janus("videoroom", name="Bob") as bob,
+        on_socket(app.url, f"?call_id={bridge['id']}") as side,
+    ):
+        await asyncio.sleep(2)  # For the agent to subscribe to both.
+        await asyncio.gather(ada.speak(numbers[0]), bob.speak(numbers[1]))
+        await event(side, TRANSCRIBED, 2)
+    heard = {one["speaker"]: one["transcript"] for one in side.events_of(TRANSCRIBED)}
+    digits = {name: re.sub(r"\D", "", text) for name, text in heard.items()}
+    assert digits == {"Ada": "4152", "Bob": "9083"}, heard
 
 
 @pytest.mark.parametrize("plugin", ["audiobridge", "videoroom"])
