@@ -21,7 +21,7 @@ from .call.controls import AgentControls
 from .call.handle import CallHandle
 from .call.hooks import Hooks
 from .config import CallConfig
-from .events import check_length
+from .events import RequestError, check_length
 from .models.resources import Resource, Resources
 from .models.shared import Models
 from .prepared import PreparedAgent
@@ -36,6 +36,7 @@ from .turns.meaning import Interpretation
 from .turns.speakers import SpeakerQueue
 
 LAST_TRANSCRIPT_S = 2.0  # A caller who hangs up as they finish speaking is still transcribed.
+MAX_TYPED_CHARS, MIN_TYPED_CHARS = 200_000, 100  # In a call, and what a short message counts as.
 
 
 class Conversation:
@@ -61,7 +62,7 @@ class Conversation:
         self._resources, self._held = resources, dict[int, Resource]()
         self._closed_turns: dict[int, Message] = {}
         self._all_transcribed = asyncio.Event()
-        self._idle_ms = 0
+        self._idle_ms = self._typed_chars = 0
         self.use_agent(agent, models)
         self.configure(config)
 
@@ -157,6 +158,7 @@ class Conversation:
     def add_message(self, role: Role, text: str) -> Message:
         check_length(len(text))
         if role == "user" and text:
+            self._count_typed(text)
             self.output.apologies.typed(text)
             self.emit(events.TextReceived(text))
         return self.session.add_message(role, text)
@@ -208,6 +210,13 @@ class Conversation:
         """After `finish`, wait for the last tool, and close what only this call has used."""
         await self.session.tools.wait(None)
         await self._resources.release(self._held.values())
+
+    def _count_typed(self, text: str) -> None:
+        """Keep a locked agent's client from pushing the past out of the history and transcript."""
+        chars = self._typed_chars + max(len(text), MIN_TYPED_CHARS)
+        if chars > MAX_TYPED_CHARS and self.agent.is_locked:
+            raise RequestError("text_too_long", "This call takes no more typed text.")
+        self._typed_chars = chars
 
     async def _transcribe_last_turn(self) -> None:
         if self._machine.has_floor:

@@ -4,15 +4,18 @@ import json
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from ..llm.protocol import Message, Role, ToolCall
 from ..runtime.endpoint import well_formed
+from ..tts.text.scripts import language_of
 
 _MESSAGES = TypeAdapter(list[Message])
 _MESSAGE_CHARS = 20  # What the markers around a message cost.
+NEW_CALL, NEW_CALL_ZH = "That call ended. A new one begins.", "上一次通话已结束，新的通话开始。"
 NO_RESULT_YET = "Still running."
 MAX_WHOLE_CHARS = 1_000_000  # Of the messages that the model has forgotten and the agent has not.
 
@@ -23,6 +26,9 @@ class History:
     def __init__(self, max_chars: int, earlier: Sequence[Message] = ()) -> None:
         self.max_chars = max_chars
         self._forgotten, self._forgotten_chars = deque[Message](), 0
+        # The system messages that come first belong to the instructions, and are never forgotten.
+        self._notes = list(takewhile(lambda message: message["role"] == "system", earlier))
+        earlier = earlier[len(self._notes) :]
         # A long past is split at once, since `trim` takes time for each message that it forgets.
         start, chars = len(earlier), 0
         while start and chars <= 2 * max_chars:
@@ -30,6 +36,10 @@ class History:
             chars += _chars_of(earlier[start])
         self._forget(earlier[:start])
         self._messages = [message.copy() for message in earlier[start:]]
+        # Without this, the last call's last words would read as the start of this one's first.
+        is_chinese = bool(earlier) and language_of(earlier[-1]["content"]) == "zh"
+        self._new_call = _said("system", NEW_CALL_ZH if is_chinese else NEW_CALL, None)
+        self._messages += [self._new_call] if earlier else []
         self.trim()
 
     def add(self, role: Role, text: str, speaker: str | None = None) -> Message:
@@ -105,10 +115,13 @@ class History:
 
     def messages(self, then_user: str = "", speaker: str | None = None) -> list[Message]:
         """Return a copy of what the model remembers, with `then_user` as a further turn."""
-        return _joined([*self._messages, _said("user", then_user, speaker)])
+        return _joined([*self._notes, *self._messages, _said("user", then_user, speaker)])
 
     def whole(self) -> list[Message]:
-        return _joined([*self._forgotten, *self._messages])
+        """Return the earlier messages as they were given, and then this call's."""
+        kept = [*self._forgotten, *self._messages]
+        at = next((i for i, message in enumerate(kept) if message is self._new_call), -1)
+        return [*self._notes, *kept[: max(at, 0)], *_joined(kept[at + 1 :])]
 
     def _chars(self) -> int:
         return sum(map(_chars_of, self._messages))

@@ -1,13 +1,17 @@
 """Checks an agent and builds its tools, before a call uses it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from ..llm.engines.remote import RemoteLlm
 from ..llm.guard import GuardedLlm
 from ..llm.protocol import Llm
+from ..stt.guard import GuardedStt
 from ..stt.protocol import MAX_VOCABULARY_CHARS
 from ..tts.text.scripts import base_language
 from .api import DEFAULT_INSTRUCTIONS, Agent, Respond, as_agent
+from .call.user_code import log_failure
 from .config import MAX_TEXT_CHARS
 from .history import checked_history
 from .models.resources import Resource
@@ -38,9 +42,13 @@ class PreparedAgent:
         agent: Agent | Respond | None = None,
         flags: AgentFlags | None = None,
         is_locked: bool = False,
+        metadata: dict[str, Any] | None = None,
     ) -> None:
-        """`is_locked` holds unless the agent says otherwise. Raises TypeError or ValueError."""
-        self._flags = flags or AgentFlags()
+        """`is_locked` holds unless the agent says otherwise. Raises TypeError or ValueError.
+
+        `metadata` is that of the call that the agent was made for, and is kept out of the log.
+        """
+        self._flags, self._metadata = flags or AgentFlags(), metadata
         self.agent = agent = _with_flags(as_agent(agent), self._flags)
         self.is_locked = is_locked if agent.locked is None else agent.locked
         # An agent's own code may have side effects, so it has to opt in.
@@ -70,7 +78,7 @@ class PreparedAgent:
     def successor(self, agent: Agent) -> "PreparedAgent":
         """Prepare the agent that this one hands a call to. A call that was locked stays so."""
         agent = replace(agent, locked=bool(self.is_locked or agent.locked), history=(), stt=None)
-        return PreparedAgent(agent, replace(self._flags, greeting=None))
+        return PreparedAgent(agent, replace(self._flags, greeting=None), metadata=self._metadata)
 
     def own_models(self, models: Models) -> Models:
         """Return `models` with this agent's own in their place. Raises ValueError."""
@@ -81,12 +89,14 @@ class PreparedAgent:
                 raise ValueError(f"Load the voice {agent.voice!r} with --voice. Loaded: {known}.")
             speech = replace(speech, runner=runner)
         is_own = agent.llm and not isinstance(agent.llm, RemoteLlm)
-        llm = GuardedLlm(agent.llm) if agent.llm and is_own else agent.llm or models.llm
+        log = partial(log_failure, metadata=self._metadata)
+        llm = GuardedLlm(agent.llm, log) if agent.llm and is_own else agent.llm or models.llm
+        stt = GuardedStt(agent.stt, log) if agent.stt else models.stt
         if agent.tools and not (llm and llm.calls_tools):
             raise ValueError("The agent's LLM can't call tools: give --llm-url and --llm-model.")
         if not (agent.voice or agent.llm or agent.stt):
             return models
-        return replace(models, speech_options=speech, llm=llm, stt=agent.stt or models.stt)
+        return replace(models, speech_options=speech, llm=llm, stt=stt)
 
     def model_name(self, llm: Llm | None) -> str:
         return llm.name if llm else "custom" if self.agent.respond else "none"

@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import AsyncGenerator
 from typing import Any, Protocol
 
 from ..llm.prompt import prompt_prefix
 from ..llm.protocol import Llm, LlmError, Message, Role, ToolCall, Usage
 from ..runtime.tasks import Tasks
+from ..tts.text.scripts import language_of
 from . import events
 from .call.handle import CallHandle
 from .config import ResponseConfig
@@ -99,7 +99,7 @@ class AgentSession:
     ) -> AsyncGenerator[str, None]:
         """Begin the answer to the history and to `draft`, a turn that has not closed yet."""
         respond, said = self.agent.agent.respond, self._unanswered.by_speaker(draft, speaker)
-        for use in self.tools.take_untold():
+        for use in (untold := self.tools.take_untold()):
             if not (respond and said):  # A `Turn`'s history ends with its text.
                 self.history.place_last(use)
         history = self.history.messages(draft, speaker)
@@ -109,7 +109,7 @@ class AgentSession:
         said = [one for one in said if self._is_addressed(*one)] or said
         if not respond:
             return answer.by_llm(history)
-        *earlier, last = said or self._unanswered.last_answered()
+        *earlier, last = said or ([(None, "")] if untold else self._unanswered.last_answered())
         turns = [(text, who, _up_to(text, history)) for who, text in earlier]
         turns.append((last[1], last[0], history))
         return answer.by_agent(respond, [AgentTurn(*one, self._call, answer) for one in turns])
@@ -122,7 +122,7 @@ class AgentSession:
 
     def speak_after_silence(self, config: ResponseConfig) -> AsyncGenerator[str, None]:
         if not (respond := self.agent.agent.respond):
-            is_chinese = re.search("[\u4e00-\u9fff]", config.instructions)
+            is_chinese = language_of(config.instructions) == "zh"
             return self.speak_unprompted(config, _SILENCE_ZH if is_chinese else _SILENCE)
         (answer := self._new_answer(config, history := self.history.messages())).confirm()
         return answer.by_agent(respond, [AgentTurn("", None, history, self._call, answer)])
@@ -166,12 +166,13 @@ class AgentSession:
             self._answer.confirm()
         return self._reply
 
-    def reply_ended(self, reply: Reply, cut_off: bool) -> None:
-        self.tools.reply_ended(has_told=not cut_off or reply.has_got_past_tools)
+    def reply_ended(self, reply: Reply, outcome: events.Outcome) -> None:
+        is_whole = outcome == "completed" and not reply.lost_to
+        self.tools.reply_ended(has_told=is_whole or reply.has_got_past_tools)
         if reply.apology_for:
             return
         # A model that read its fillers after each result would say them there.
-        text = reply.played_without_fillers
+        text, cut_off = reply.played_without_fillers, outcome == "turn_detected"
         if reply.is_answer and not (cut_off and not text):
             # Even if it failed or was silent, these words are dealt with, and no part of the next.
             self._unanswered.answered()

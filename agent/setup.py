@@ -46,7 +46,7 @@ class AgentSource:
                 f"It returned {type(agent).__name__}. A setup function returns an Agent or raises "
                 "CallRefusedError, and a `respond` function has to `yield` its text."
             )
-        prepared = PreparedAgent(agent, self._flags, is_locked=True)
+        prepared = PreparedAgent(agent, self._flags, is_locked=True, metadata=call.metadata)
         if not (prepared.own_models(models).llm or prepared.agent.respond):
             raise ValueError("With --llm-model none, the agent needs a `respond` or an `llm`.")
         return prepared

@@ -1,8 +1,7 @@
 """Holds a user's own language model to the protocol, as the built-in engines hold themselves."""
 
 import asyncio
-import logging
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from typing import Any
 
@@ -10,14 +9,12 @@ from ..runtime.endpoint import well_formed
 from ..runtime.tasks import is_being_cancelled
 from .protocol import Llm, LlmError, Message, Part, ToolCall, ToolChoice, Usage, new_call_id
 
-log = logging.getLogger(__name__)
-
 STALL_TIMEOUT_S = 15.0
 
 
 class GuardedLlm(Llm):
-    def __init__(self, model: Llm) -> None:
-        self._model = model
+    def __init__(self, model: Llm, log_failure: Callable[[str, BaseException], None]) -> None:
+        self._model, self._log_failure = model, log_failure
         self.name, self.calls_tools = model.name, model.calls_tools
         self.history_chars = model.history_chars
 
@@ -46,7 +43,7 @@ class GuardedLlm(Llm):
                 raise
             if clock() >= deadline:
                 raise LlmError(f"The LLM wrote nothing for {STALL_TIMEOUT_S:g} s.") from None
-            log.exception("The LLM raised")
+            self._log_failure("The LLM", error)
             raise LlmError(f"The LLM failed ({type(error).__name__}).") from error
 
     async def prepare(self, messages: list[Message]) -> None:

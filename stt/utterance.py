@@ -66,6 +66,7 @@ class _Utterance:
         self.frames = deque[Samples](maxlen=MAX_UTTERANCE_S * 1000 // FRAME_MS)
         self.began_at = time.monotonic()
         self.kept = _Kept()
+        self.segment_task: asyncio.Task[None] | None = None
         self._last_segment: tuple[_Kept, str] | None = None  # What came before it, and its words.
         # The same for partials, which need no pause to keep a part, since they are only a guess.
         self.rough_text, self.rough_samples = "", 0
@@ -148,9 +149,12 @@ class _BufferedStream:
                     raise  # Nobody waits for it any more, so it is only logged.
 
         def stop(_: object) -> None:
-            # A segment is still worth finishing when the caller goes on.
-            if task is not self._segment_task or utterance is not self._utterance:
+            # A segment is still worth finishing when the caller goes on, but not once its turn has
+            # been given up: all later turns would wait for it.
+            if task is not utterance.segment_task:
                 task.cancel()
+            if utterance.segment_task and utterance is not self._utterance:
+                utterance.segment_task.cancel()
 
         task = self._tasks.spawn(resolve())
         result.add_done_callback(stop)
@@ -219,7 +223,7 @@ class _BufferedStream:
         utterance.join_short_rest(len(pcm))
         new, voice_s = pcm[utterance.kept.samples :], context.voice_s - utterance.kept.voice_s
         if len(new) >= SEGMENT_S * HEAR_RATE:
-            self._segment_task = asyncio.current_task()
+            self._segment_task = utterance.segment_task = asyncio.current_task()
         part = await early if early else None
         if not (part and part.confidence >= DOUBTFUL_EARLY and _ends_quietly(pcm, heard)):
             part = await self._transcribe_rest(utterance, pcm, context)

@@ -8,6 +8,7 @@ from typing import Any, Self
 from ..agent import events
 from ..agent.api import Agent, AnyAgent, Call, EndReason
 from ..agent.call.handle import CallHandle
+from ..agent.call.user_code import UserCodeError
 from ..agent.config import CallConfig, ResponseConfig
 from ..agent.conversation import Conversation
 from ..agent.prepared import AgentFlags
@@ -65,13 +66,15 @@ class TextCall:
         try:
             agent = await self._agents.agent_for(self._handle, self._models)
             models = replace(agent.own_models(self._models), stt=self._stt)
-        except BaseException:
+        except BaseException as error:
             await self._models.close()
+            assert not isinstance(error, UserCodeError), f"{error} The log says more."
             raise
         config = CallConfig(ResponseConfig(models.speech_options, agent.agent.instructions))
         parts = config, self._handle, self._agents.resources, self._on_event
         self._conversation = Conversation(models, agent, *parts)
         self._conversation.recognition.echo = NoEcho()
+        self._conversation.hooks.on_failure = self._failures.append
         self._conversation.start()
         try:
             self.greeting = await self._hear_reply()
@@ -119,6 +122,7 @@ class TextCall:
     async def hang_up(self) -> None:
         """End the call, and wait for the agent's `on_end`."""
         await self._finish("caller_hung_up")
+        self._raise_failure()
 
     @property
     def _is_working(self) -> bool:
@@ -132,7 +136,7 @@ class TextCall:
             case events.WordPlayed():
                 self._words += 1
             case events.ReplyFailed(code, message, True):
-                self._failures.append(f"{code}: {message}")
+                self._failures.append(f"A reply failed. {code}: {message}")
             case events.MessageSent(data):
                 self.messages.append(data)
             case events.HungUp():
@@ -162,9 +166,12 @@ class TextCall:
                 await asyncio.sleep(0.0002 if is_working else 0)
         if self._has_hung_up:
             await self._finish("agent_hung_up")
-        failures, self._failures = self._failures, []
-        assert not failures, f"A reply failed. {failures[0]}"
+        self._raise_failure()
         return self._newly_said()
+
+    def _raise_failure(self) -> None:
+        failures, self._failures[:] = self._failures[:], []
+        assert not failures, f"{failures[0]} The log says more."
 
     def _newly_said(self) -> str:
         replies = [one["text"] for one in self._handle.record.entries if one["type"] == "reply"]

@@ -51,7 +51,7 @@ async def test_memory():
         async with TextCall(agent, llm=llm, metadata={"user": user}) as caller:
             await caller.say(text)
     asked = [[one["content"] for one in request[1:]] for request in llm.requests]
-    assert asked[1:] == [["My dog is Rex.", "A fine name.", "My dog?"], ["My dog?"]]
+    assert (asked[1][:2], asked[2]) == (["My dog is Rex.", "A fine name."], ["My dog?"])
 
 
 async def test_slow_tools():

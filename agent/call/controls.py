@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from .. import events
 from ..api import Agent
-from ..events import check_length
 from ..turns.endpointing import Expectation
 
 if TYPE_CHECKING:
     from ..conversation import Conversation
 
 MAX_HAND_OFFS = 4  # With no word from the caller between them.
-HANDED_OFF = "The call has been handed over, and is yours now. Go on helping the caller."
 
 
 class AgentControls:
@@ -41,7 +39,6 @@ class AgentControls:
             output.say(text, interruptible)
 
     def generate_reply(self, instructions: str) -> None:
-        check_length(len(instructions))
         session = self._conversation.session
         if not session.llm:
             raise ValueError("There is no LLM: the server runs with --llm-model none.")
@@ -67,10 +64,8 @@ class AgentControls:
         if not self._conversation.output.is_hanging_up:
             self._conversation.output.go_on()
 
-    def hand_off(self, agent: Agent, tool: str) -> str:
+    def hand_off(self, agent: Agent, tool: str) -> None:
         conversation = self._conversation
-        if conversation.call.end_reason:
-            return "The call had already ended."
         if self.hand_offs == MAX_HAND_OFFS:
             raise ValueError(f"The call has been handed on {MAX_HAND_OFFS} times in a row.")
         prepared = conversation.agent.successor(agent)
@@ -86,4 +81,3 @@ class AgentControls:
         self.start_agent()
         if not agent.greeting:
             conversation.output.go_on()
-        return HANDED_OFF

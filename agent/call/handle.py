@@ -13,6 +13,7 @@ from ...runtime.endpoint import well_formed
 from ...stt.protocol import MAX_VOCABULARY_CHARS
 from ..api import Dictation, EndReason, Event, is_word_list
 from ..config import MAX_QUEUED_REPLIES
+from ..events import check_length
 from ..history import History
 from ..replies.answer import RESPONDING
 from ..turns.endpointing import Expectation
@@ -64,11 +65,11 @@ class CallHandle:
         return [entry.copy() for entry in self.record.entries]
 
     def say(self, text: str, *, interruptible: bool = True) -> None:
-        text = well_formed(text)
+        check_length(len(text := well_formed(text)))
         self._on_loop(lambda controls: controls.say(text, interruptible))
 
     def generate_reply(self, instructions: str = "") -> None:
-        instructions = well_formed(instructions)
+        check_length(len(instructions := well_formed(instructions)))
         self._on_loop(lambda controls: controls.generate_reply(instructions))
 
     def send(self, data: Any) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 
 from ...runtime.tasks import Tasks
@@ -31,6 +30,7 @@ class Hooks:
         self._worker: asyncio.Task[None] | None = None
         self._has_dropped = False
         self._on_ends: list[Hook] = []
+        self.on_failure: Callable[[str], None] = lambda message: None
         self.follow(agent)
 
     @property
@@ -90,5 +90,7 @@ class Hooks:
             await self._run(*self._waiting.popleft(), HOOK_TIMEOUT_S)
 
     async def _run(self, name: str, job: _Job, timeout_s: float | None) -> None:
-        with suppress(UserCodeError):
+        try:
             await run_user_code(f"The agent's {name}", job, self._call.metadata, timeout_s)
+        except UserCodeError as error:
+            self.on_failure(str(error))

@@ -55,7 +55,7 @@ async def _close(resources: Iterable[Resource]) -> None:
     async def close(resource: Resource) -> None:
         try:
             await asyncio.wait_for(resource.close(), CLOSE_TIMEOUT_S)
-        except Exception:
-            log.exception("%s could not be closed", type(resource).__name__)
+        except Exception as error:  # Its message could quote a call's metadata.
+            log.error("%s could not be closed (%s)", type(resource).__name__, type(error).__name__)
 
     await asyncio.gather(*map(close, resources))

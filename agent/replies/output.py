@@ -228,7 +228,7 @@ class SpeechOutput:
             fade_out = reply.end(outcome, self._session.usage if reply.is_written else None)
             if outcome != "completed" and fade_out is not None:
                 self._fade_out = fade_out
-            self._session.reply_ended(reply, cut_off=outcome == "turn_detected")
+            self._session.reply_ended(reply, outcome)
             self.apologize(self.apologies.after(reply, outcome, self._machine.now))
 
     def _drop_request(self) -> None:

@@ -13,7 +13,7 @@ from yarl import URL
 
 from ...runtime.endpoint import is_http_url
 from ..api import Call
-from .tool import TIMEOUT_S, Tool, ToolOptions
+from .tool import GIVEN_UP, TIMEOUT_S, Tool, ToolOptions
 
 if TYPE_CHECKING:
     from mcp import Client, types
@@ -72,23 +72,25 @@ class McpServer:
         if not (self.tools or self._failed_at > 0 or connected.done()) and wait_s > 0:
             await asyncio.wait([connected], timeout=wait_s)
 
-    async def call_tool(self, name: str, arguments: dict[str, Any]) -> "types.CallToolResult":
-        """Raises ConnectionError if the server can't be reached."""
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any]
+    ) -> "types.CallToolResult | None":
+        """Return None if the connection is lost meanwhile. Raises ConnectionError, or MCPError."""
         from mcp import MCPError, types
 
         if not (client := await asyncio.shield(connected := self.connect())):
             raise ConnectionError(f"The MCP server {self._name} can't be reached.")
         try:
             return await client.call_tool(name, arguments)
-        except Exception as error:
-            is_refusal = isinstance(error, MCPError) and error.code in (
-                types.INVALID_PARAMS,
-                types.INTERNAL_ERROR,
-            )
-            # The tool may have run, so it is not tried again. Its next use connects anew.
-            if not is_refusal and connected is self._connected:
-                await self.close()
-            raise
+        except MCPError as error:
+            # The second code is the SDK's for an HTTP session that the server no longer knows.
+            if error.code not in (types.CONNECTION_CLOSED, types.INVALID_REQUEST):
+                raise
+        # The tool may have run, so it is not tried again. Its next use connects anew.
+        log.error("The MCP server %s was lost while its tool %s ran", self._name, name)
+        if connected is self._connected:
+            await self.close()
+        return None
 
     async def close(self) -> None:
         task, self._task, self._connected = self._task, None, None
@@ -161,7 +163,8 @@ class _McpTool(Tool):
             values = None
         if not isinstance(values, dict):
             return "Error: wrong arguments: they are not a JSON object."
-        result = await self._server.call_tool(self._listed_name, values)
+        if (result := await self._server.call_tool(self._listed_name, values)) is None:
+            return GIVEN_UP
         text = "\n".join(part.text for part in result.content if part.type == "text")
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)

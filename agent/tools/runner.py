@@ -1,8 +1,10 @@
 """Runs one call's tools, and keeps track of the results that the caller has not been told."""
 
 import asyncio
+import json
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,7 +14,7 @@ from .. import events
 from ..api import Agent, Call
 from ..call.user_code import UserCodeError, run_user_code
 from ..history import History
-from .tool import MAX_RESULT_CHARS, Tool
+from .tool import GIVEN_UP, MAX_RESULT_CHARS, Tool
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +25,7 @@ RUNS_ON = (
     "No result yet. The tool is still running and may well succeed, so do not call it again. "
     "Its result will follow."
 )
-GIVEN_UP = "No result came. It is not known whether the tool had any effect."
+HANDED_OFF = "The call has been handed over, and is yours now. Go on helping the caller."
 ASKED_AGAIN = "Still running when it was called again."
 
 Use = list[Message]
@@ -36,9 +38,8 @@ class ToolListener(Protocol):
 
     def on_late_result(self) -> None: ...
 
-    def hand_off(self, agent: Agent, tool: str) -> str:
-        """Give the call to `agent`, and return the result for the model. Raises ValueError."""
-        ...
+    def hand_off(self, agent: Agent, tool: str) -> None:
+        """Give the call to `agent`. Raises ValueError."""
 
 
 @dataclass(eq=False)
@@ -58,6 +59,7 @@ class ToolRunner:
         self._rounds, self._tasks = Tasks(), Tasks()
         self._running: dict[tuple[str, str], _Job] = {}
         self._awaited: Use | None = None
+        self._of_reply: list[Use] = []
         self._untold: list[Use] = []
         self._being_told: list[Use] = []
 
@@ -79,6 +81,7 @@ class ToolRunner:
     ) -> None:
         """Run the calls in order. If the model `is_announced` them, no filler follows at once."""
         self._awaited = use
+        self._of_reply.append(use)
         try:
             await asyncio.wait(
                 [self._rounds.spawn(self._in_order(calls, use, tools, is_announced))]
@@ -96,7 +99,7 @@ class ToolRunner:
     def reply_ended(self, has_told: bool) -> None:
         for use in () if has_told else self._being_told:
             _add(self._untold, use)
-        self._awaited, self._being_told = None, []
+        self._awaited, self._of_reply, self._being_told = None, [], []
 
     async def stop(self) -> None:
         """Begin no more tools."""
@@ -130,13 +133,13 @@ class ToolRunner:
 
     async def _run_in_time(self, tool: Tool, call: ToolCall, use: Use, result: Message) -> None:
         # A model that is asked again while a tool runs tends to repeat its call.
-        if job := self._running.get((call.name, call.arguments)):
+        if job := self._running.get(_key_of(call)):
             self._history.set_text(job.result, ASKED_AGAIN)
             job.use, job.result = use, result
         elif len(self._running) >= MAX_RUNNING:
             return self._history.set_text(result, "Error: too many tools are running.")
         else:
-            job = self._running[call.name, call.arguments] = _Job(use, result)
+            job = self._running[_key_of(call)] = _Job(use, result)
             job.task = self._tasks.spawn(self._run_job(job, tool, call))
         assert job.task
         limit_s = tool.options.timeout_s
@@ -151,9 +154,14 @@ class ToolRunner:
         async def invoke() -> str:
             nonlocal has_handed_off
             outcome = await tool.invoke(call.arguments, self._call)
-            if isinstance(outcome, Agent):
-                outcome, has_handed_off = self._listener.hand_off(outcome, tool.name), True
-            return outcome
+            if not isinstance(outcome, Agent):
+                return outcome
+            if self._call.end_reason:
+                return "The call had already ended."
+            self._history.set_text(job.result, HANDED_OFF)  # The new agent may answer at once.
+            self._listener.hand_off(outcome, tool.name)
+            has_handed_off = True
+            return HANDED_OFF
 
         try:
             longest_s = tool.options.timeout_s + MAX_OVERRUN_S
@@ -163,14 +171,22 @@ class ToolRunner:
             # Not the exception's message, which could hold anything and would be read out.
             text = f"Error: the tool failed ({error.cause})." if error.cause else GIVEN_UP
         finally:
-            del self._running[call.name, call.arguments]
+            del self._running[_key_of(call)]
         self._history.set_text(job.result, text)
         self._emit(events.ToolEnded(job, text))
-        if self._awaited is job.use:
+        # A reply that waits for any of its tools reads all of their results next.
+        if self._awaited is not None and any(use is job.use for use in self._of_reply):
             _add(self._being_told, job.use)
         elif not has_handed_off:
             _add(self._untold, job.use)
             self._listener.on_late_result()
+
+
+def _key_of(call: ToolCall) -> tuple[str, str]:
+    """Return what two calls share if they differ only in the spacing and order of their JSON."""
+    with suppress(ValueError, RecursionError):
+        return call.name, json.dumps(json.loads(call.arguments or "{}"), sort_keys=True)
+    return call.name, call.arguments
 
 
 def _add(uses: list[Use], use: Use) -> None:

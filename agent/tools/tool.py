@@ -6,8 +6,8 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeVar, get_type_hints
+from functools import partial, wraps
+from typing import Any, TypeVar, cast, get_type_hints
 
 from pydantic import Field, ValidationError, create_model
 from pydantic_core import to_json
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 TIMEOUT_S, MAX_TIMEOUT_S = 10.0, 300.0
 MAX_RESULT_CHARS, MAX_FILLER_CHARS = 4000, 500
+GIVEN_UP = "No result came. It is not known whether the tool had any effect."
 _OPTIONS = "voxline_tool_options"
 
 
@@ -42,8 +43,16 @@ def tool(*, filler: str | None = None, timeout_seconds: float = TIMEOUT_S) -> Ca
     options = ToolOptions(filler, timeout_seconds)
 
     def decorate(function: F) -> F:
-        setattr(getattr(function, "__func__", function), _OPTIONS, options)
-        return function
+        # A wrapper holds the options, so that two agents can give one function different ones.
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            return function(*args, **kwargs)
+
+        async def awaited(*args: Any, **kwargs: Any) -> Any:
+            return await function(*args, **kwargs)
+
+        wrapper = wraps(function)(awaited if inspect.iscoroutinefunction(function) else plain)
+        setattr(wrapper, _OPTIONS, options)
+        return cast(F, wrapper)
 
     return decorate
 

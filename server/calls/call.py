@@ -191,10 +191,12 @@ class ActiveCall:
         return [*self.listeners.values(), *([self.recording] if self.recording else [])]
 
     def _on_event(self, event: events.Event) -> None:
-        # An agent that speaks up after each silence must not keep an abandoned call open.
+        # What an agent sends, or says after each silence, must not keep an abandoned call open.
         if isinstance(event, events.WentIdle):
             self._is_caller_idle = True
-        elif isinstance(event, _CallersEvent) or not self._is_caller_idle:
+        elif isinstance(event, _CallersEvent) or not (
+            self._is_caller_idle or isinstance(event, events.MessageSent)
+        ):
             self.note_activity()
         self.emit(event)
         self._meter.report(event)

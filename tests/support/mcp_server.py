@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 
+from mcp import MCPError
 from mcp.server.mcpserver import Context, MCPServer
 
 server = MCPServer("shop", log_level="CRITICAL")
@@ -28,6 +29,11 @@ def process() -> int:
 @server.tool()
 async def hang() -> str:
     await asyncio.Event().wait()
+
+
+@server.tool()
+def missing() -> str:
+    raise MCPError(-32002, "It was not found.")
 
 
 @server.tool()

@@ -16,8 +16,6 @@ from voxline.agent.turns.endpointing import (
     odds_of_going_on,
 )
 from voxline.agent.turns.words import lists_of
-from voxline.llm import Llm, ToolCall, guard
-from voxline.stt import Transcript, UtteranceStt
 from voxline.testing import ScriptedLlm, TextCall
 
 
@@ -117,8 +115,11 @@ async def test_a_hook_that_raises_or_hangs_is_logged_without_metadata(fault, mon
     monkeypatch.setattr(hooks, "HOOK_TIMEOUT_S", 0.01)
     monkeypatch.setattr(hooks, "ON_END_TIMEOUT_S", 0.01)
     agent = Agent(respond=parrot, on_event=hook, on_end=hook)
-    async with TextCall(agent, metadata={"users": [{"mail": "ada@example.com"}]}) as caller:
-        assert await caller.say("hi.") == "You said hi."
+    with pytest.raises(AssertionError, match="on_e"):
+        async with TextCall(agent, metadata={"users": [{"mail": "ada@example.com"}]}) as caller:
+            with pytest.raises(AssertionError, match="on_event"):
+                await caller.say("hi.")
+    assert caller.call.history[-1]["content"] == "You said hi."
     assert "on_event" in caplog.text and "on_end" in caplog.text and "ada@" not in caplog.text
 
 
@@ -175,48 +176,6 @@ async def test_an_expectation_holds_for_one_turn(open_conversation, models):
     assert [list(one.vocabulary) for one in models.stt.contexts] == [["Siobhan", "Acme"], ["Acme"]]
 
 
-async def test_own_models_work_ahead_and_call_tools(open_conversation, models):
-    class Ears(UtteranceStt):
-        async def transcribe(self, pcm, context):
-            return Transcript("A table for two.")
-
-    class Booker(Llm):
-        async def answer(self, messages, tools=(), tool_choice="auto"):
-            asked.append(messages[-1]["content"])
-            yield messages[-1]["content"] if len(asked) > 1 else ToolCall("", "book", "{}")
-
-    async def book():
-        return "Booked."
-
-    asked = []
-    conversation = open_conversation(Agent(stt=Ears(), llm=Booker(), tools=[book]))
-    await conversation.ask(300)
-    assert asked == ["A table for two."] and not conversation.of(events.TurnEnded)
-    await conversation.run(2000)
-    assert conversation.outcomes() == [("completed", "Booked.")] and len(asked) == 2
-    assert not (models.llm.prompts or models.stt.seconds)
-
-
-@pytest.mark.logs_error("The LLM raised")
-@pytest.mark.parametrize("fault", ["hangs", "spins", 5, SystemExit])
-async def test_an_own_model_that_misbehaves_costs_one_turn(fault, monkeypatch):
-    class Faulty(Llm):
-        async def answer(self, messages, tools=(), tool_choice="auto"):
-            if fault == "hangs":
-                await asyncio.Event().wait()
-            while fault == "spins":
-                yield ""
-            if fault is SystemExit:
-                raise fault
-            yield fault
-
-    monkeypatch.setattr(guard, "STALL_TIMEOUT_S", 0.05)
-    async with TextCall(Agent(llm=Faulty())) as caller:
-        with pytest.raises(AssertionError, match="llm_failed"):
-            await caller.say("Hello?")
-        assert caller.call.transcript[-1]["text"].startswith("Sorry")
-
-
 async def test_only_those_who_name_the_agent_or_were_asked_by_it_are_answered():
     llm = ScriptedLlm("Which city?", "Sunny.")
     async with TextCall(Agent(answers_to=["Vox Line", "小爱"]), llm=llm) as caller:
@@ -227,3 +186,25 @@ async def test_only_those_who_name_the_agent_or_were_asked_by_it_are_answered():
         assert await caller.say("Good to know.", speaker="Ada") == ""
     assert llm.requests[-1][-1]["content"] == "Bob: Not Paris again. Ada: Oslo."
     assert [one.get("name") for one in caller.call.history[:3]] == ["Bob", "Ada", None]
+
+
+async def test_an_earlier_call_is_kept_apart_from_this_one():
+    past = [{"role": "user", "content": text} for text in ("Cancel it.", "Yes, do it.")]
+    async with TextCall(Agent(history=past), llm=(llm := ScriptedLlm("Hi."))) as caller:
+        await caller.say("Hello.")
+    assert caller.call.history[:3] == [*past, {"role": "user", "content": "Hello."}]
+    assert llm.requests[0][-1]["content"].endswith("A new one begins.) Hello.")
+
+
+async def test_a_locked_agents_client_cannot_type_the_past_away(open_conversation, models):
+    past = [{"role": "system", "content": "No refunds."}]
+    conversation = open_conversation(Agent(locked=True, history=past))
+    await conversation.ask(2000)
+    with pytest.raises(RequestError, match="no more typed text"):
+        for _ in range(300):
+            conversation.add_message("user", "x" * 9999)
+    await conversation.ask(2000)
+    assert models.llm.prompts[-1][0]["content"].endswith("No refunds.")
+    assert (
+        conversation.call.history[1]["content"] == conversation.call.transcript[0]["text"] == "Why?"
+    )

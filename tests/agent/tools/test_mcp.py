@@ -59,10 +59,18 @@ async def test_a_tool_is_called_in_a_call_and_a_server_made_for_one_call_ends_wi
             await asyncio.sleep(0.05)
 
 
-@pytest.mark.logs_error("The tool die failed", "The tool hang failed")
+@pytest.mark.logs_error("The MCP server", "The tool missing failed")
 async def test_a_hang_or_a_crash_costs_only_that_tool(monkeypatch):
     server = McpServer(COMMAND, env={"TOKEN": "from env"}, timeout_seconds=1)
-    steps = {"hang": {}}, "Wait.", {"stock": {}}, "Oh.", {"die": {}}, "Oh.", {"shop_token": {}}
+    steps = (
+        {"hang": {}},
+        "Wait.",
+        {"stock": {}, "missing": {}},
+        "Oh.",
+        {"die": {}},
+        "Oh.",
+        {"shop_token": {}},
+    )
     llm = ScriptedLlm(*steps, *[last] * 4)
     monkeypatch.setattr("voxline.agent.conversation.AFTER_CALL_S", 0)
     monkeypatch.setattr("voxline.agent.call.controls.AgentControls.on_late_result", lambda _: None)
@@ -70,9 +78,11 @@ async def test_a_hang_or_a_crash_costs_only_that_tool(monkeypatch):
         await caller.say("Hang.")
         assert last(llm.requests[-1]) == runner.RUNS_ON
         await caller.say("How many?")
-        assert last(llm.requests[-1]).startswith("Error:") and "item" in last(llm.requests[-1])
+        wrong, refused = (one["content"] for one in llm.requests[-1][-2:])
+        assert wrong.startswith("Error:") and "item" in wrong and refused.startswith("Error:")
+        assert caller.call.transcript[1]["result"] is None  # The other tool runs on.
         await caller.say("Crash.")
-        assert last(llm.requests[-1]).startswith("Error: the tool failed")
+        assert last(llm.requests[-1]) == runner.GIVEN_UP
         await server.connect()
         assert await caller.say("The token?") == "from env"
 

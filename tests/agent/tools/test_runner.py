@@ -10,7 +10,7 @@ from voxline.agent import Agent, Call, events, tool
 from voxline.agent.replies import answer
 from voxline.agent.tools import runner
 from voxline.agent.turns import thresholds
-from voxline.llm import ToolCall
+from voxline.llm import LlmError, ToolCall
 from voxline.testing import ScriptedLlm, TextCall
 
 PAY = {"pay": {}}
@@ -228,3 +228,75 @@ async def test_agents_cannot_hand_a_call_round_for_ever():
 def test_bad_options_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         tool(**options)
+
+
+async def test_a_late_result_that_comes_during_the_next_round_is_told_once():
+    pay = paying(timeout_seconds=0.01)
+
+    async def look():
+        pay.done.set()
+        await asyncio.sleep(0.01)
+
+    llm = ScriptedLlm(PAY, {"look": {}}, "Both are done.")
+    async with TextCall(Agent(tools=[pay, look]), llm=llm) as caller:
+        assert await caller.say("Do both.") == "Both are done."
+        assert await caller.listen() == "" and "Paid." in str(llm.requests[-1])
+
+
+async def test_a_repeated_call_is_known_in_any_order_of_its_arguments():
+    pay = paying(timeout_seconds=0.01)
+    llm = ScriptedLlm({"pay": {"a": 1, "b": 2}}, {"pay": {"b": 2, "a": 1}}, "Wait.", last)
+    async with TextCall(Agent(tools=[pay]), llm=llm) as caller:
+        await caller.say("Pay it.")
+        pay.done.set()
+        assert (await caller.listen(), pay.runs) == ("Paid.", 1)
+
+
+async def test_respond_gets_no_old_words_again_for_a_late_result():
+    async def respond(turn):
+        texts.append(turn.text)
+        async for text in turn.llm():
+            yield text
+
+    texts, pay = [], paying(timeout_seconds=0.01)
+    agent = Agent(respond=respond, tools=[pay])
+    async with TextCall(agent, llm=ScriptedLlm(PAY, "Wait.", last)) as caller:
+        await caller.say("Pay it.")
+        pay.done.set()
+        assert (await caller.listen(), texts) == ("Paid.", ["Pay it.", ""])
+
+
+async def test_a_result_whose_reply_has_failed_is_told_with_the_next_answer():
+    def fail(messages):
+        raise LlmError("It is down.")
+
+    pay = paying()
+    pay.done.set()
+    async with TextCall(Agent(tools=[pay]), llm=ScriptedLlm(PAY, fail, last)) as caller:
+        with pytest.raises(AssertionError, match="llm_failed"):
+            await caller.say("Pay it.")
+        assert (await caller.say("Did it work?")).endswith("Paid.")
+
+
+async def test_an_agent_that_is_handed_the_call_late_knows_that():
+    @tool(timeout_seconds=0.01)
+    async def transfer():
+        await found.wait()
+        return Agent()
+
+    found, llm = asyncio.Event(), ScriptedLlm({"transfer": {}}, "Wait.", "Hello.")
+    async with TextCall(Agent(tools=[transfer]), llm=llm) as caller:
+        await caller.say("Billing, please.")
+        found.set()
+        assert await caller.listen() == "Hello."
+    assert runner.HANDED_OFF in str(llm.requests[-1])
+
+
+async def test_two_agents_can_give_one_function_different_options():
+    def look(item: str):
+        return item
+
+    english, _ = (tool(filler=filler)(look) for filler in ("One moment.", "Un momento."))
+    llm = ScriptedLlm({"look": {"item": "Tea."}}, last)
+    async with TextCall(Agent(tools=[english]), llm=llm) as caller:
+        assert await caller.say("Look.") == "One moment. Tea."

@@ -206,6 +206,17 @@ async def test_a_clients_idle_timeout_makes_the_agent_speak_but_keeps_no_call_op
     assert "silent" in str(models.llm.prompts[0])
 
 
+async def test_an_agents_messages_keep_no_call_open(start_app):
+    async def tick(call):
+        while True:
+            call.send("tick")
+            await asyncio.sleep(0.05)
+
+    app = await start_app(Agent(on_call=tick), limits=Limits(idle_minutes=0.01))
+    async with on_socket(app.url) as client:
+        assert (await event(client, "call.ended"))["reason"] == "idle"
+
+
 @pytest.mark.parametrize(("locked", "warns"), [(None, True), (True, False), (False, False)])
 def test_an_open_agent_with_tools_is_warned_about(caplog, locked, warns):
     def pay(): ...
