@@ -173,6 +173,7 @@ async def test_realtime(site, way):
         await send(client, {"type": "response.create"})
         answer = (await event(client, "response.done"))["response"]["output"][0]["id"]
         asked = client.events_of("conversation.item.done")[0]["item"]["id"]
+        await event(backend, "response.done")  # Else the answer's item may be taken for the note.
         note = await backend.add("system", "NOTE-7")
         tried = forbidden(asked, answer, note)
         for number, one in enumerate(tried):
