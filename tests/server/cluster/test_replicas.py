@@ -16,6 +16,7 @@ from participants import by_whip
 
 from support.calls import WAIT_S, event, say
 from support.socket_caller import on_socket
+from voxline.agent import Agent
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller
 from voxline.server import mount, serve
@@ -51,11 +52,11 @@ async def mint(replica, instructions):
 async def start(models, monkeypatch):
     async with contextlib.AsyncExitStack() as stack:
 
-        async def start(keys=KEY):
+        async def start(keys=KEY, agent=None):
             monkeypatch.setenv("VOXLINE_API_KEY", keys)
             url = f"http://127.0.0.1:{(port := unused_port())}"
             flags = {"media_address": "127.0.0.1", "replica_url": url}
-            service = Service(None, ServerConfig.from_flags(flags))
+            service = Service(agent, ServerConfig.from_flags(flags))
             (registry := service.app[REGISTRY]).set_ready(models)
             http = TestClient(TestServer(service.app, port=port), headers=bearer(KEY))
             await stack.enter_async_context(http)
@@ -130,6 +131,18 @@ async def test_a_secret_outlives_its_replica_unless_it_is_too_long_for_a_header(
     assert (await other.http.get("/v1/audio/voices", headers=bearer(short))).ok
     lost = await other.http.get("/v1/audio/voices", headers=bearer(long))
     assert await code_of(lost) == (401, "invalid_client_secret")
+
+
+@pytest.mark.parametrize("note", ["Short.", LONG], ids=["in the secret", "on its replica"])
+async def test_a_secrets_metadata_reaches_the_agent_through_any_replica(start, note):
+    async def setup(call):
+        seen.append((call.metadata, call.client_data))
+        return Agent()
+
+    seen, home, other = [], await start(agent=setup), await start(agent=setup)
+    minted = await home.http.post("/v1/realtime/client_secrets", json={"metadata": {"note": note}})
+    async with on_socket(other.url, "?topic=tea", (await minted.json())["value"]):
+        assert seen == [({"note": note}, {"topic": "tea"})]
 
 
 async def test_a_secret_is_taken_only_whole_in_time_and_with_its_key(start, home, monkeypatch):
