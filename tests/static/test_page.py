@@ -16,6 +16,7 @@ from support.speech import spoken, words
 from voxline.llm.protocol import LlmError
 from voxline.media.audio import SEND_RATE
 from voxline.media.files import wav_writer
+from voxline.server.calls.call import FAULT
 
 AGENT_IS_LOUD = re.compile(r"--agent: (0\.[5-9]|1)")
 
@@ -161,7 +162,7 @@ async def test_lost_refused_and_failed_connections_are_explained(app, models):
         await page.add_init_script(HARNESS)
         await place_call(page, app.url)
         for call in app.registry.calls.values():
-            call.end("it failed, with no notice to the caller")
+            call.end(FAULT)  # This gives the caller no notice.
         await expect(alert).to_contain_text("connection to the server was lost")
         await app.registry.close()
         await button.click()

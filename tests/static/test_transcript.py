@@ -141,7 +141,8 @@ async def test_every_error_that_a_user_can_meet_is_worded_in_both_languages(app)
     )
     documented = "".join(re.findall(rf"(?m)^\| (?:{rows})[^|]*\|(.*)", protocol))
     not_on_the_page = {"too_many_listeners", "too_many_secrets", "hung_up"}
-    codes = sorted({*re.findall(r"`(\w+)`", documented), "stt_failed"} - not_on_the_page)
+    not_ours = {"refused_by_agent"}  # The agent words this one itself.
+    codes = sorted({*re.findall(r"`(\w+)`", documented), "stt_failed"} - not_on_the_page - not_ours)
     assert len(codes) > 30
     async with open_page() as page:
         await page.goto(app.url)

@@ -1,46 +1,32 @@
 """Turns words into eSpeak phonemes, and finds where each word lies among them."""
 
-import re
+import functools
 import threading
-import unicodedata
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 
 from piper import espeakbridge  # pyright: ignore[reportAttributeAccessIssue]
-from piper.phonemize_espeak import ESPEAK_DATA_DIR
+from piper.phonemize_espeak import EspeakPhonemizer
 
 from ..voice import VoiceError
 
 LOCK_TIMEOUT_S = 5.0  # A phrase takes milliseconds, so a longer wait means that eSpeak has hung.
 
-_LANGUAGE_SWITCH = re.compile(r"\([^)]+\)")
 _lock = threading.Lock()  # eSpeak keeps its voice and its buffers in globals.
-_voice: str | None = None
+_espeak = functools.cache(EspeakPhonemizer)
+# piper-tts sets the voice for every text, and eSpeak leaks 1.4 kB each time. Only a change is
+# passed on. That is done in Piper's module, since a user's own voice may set another through it.
+espeakbridge.set_voice = functools.lru_cache(maxsize=1)(espeakbridge.set_voice)
 
 
 def phonemize(text: str, espeak_voice: str) -> str:
-    """Return what piper-tts's phonemizer does, without setting eSpeak's voice for every text.
-
-    eSpeak leaks 1.4 kB each time that its voice is set.
-    """
-    global _voice
     if not _lock.acquire(timeout=LOCK_TIMEOUT_S):
         raise VoiceError("eSpeak, which reads the text for this voice, has hung.")
     try:
-        if _voice is None:
-            espeakbridge.initialize(str(ESPEAK_DATA_DIR))
-        if _voice != espeak_voice:
-            _voice = ""  # A voice that can't be set may leave any other in its place.
-            espeakbridge.set_voice(espeak_voice)
-            _voice = espeak_voice
-        clauses = espeakbridge.get_phonemes(text)
+        sentences = _espeak().phonemize(espeak_voice, text)
     finally:
         _lock.release()
-    sentences = [""]
-    for phonemes, mark, ends_sentence in clauses:
-        sentences[-1] += _LANGUAGE_SWITCH.sub("", phonemes) + mark + " " * (mark in (",", ":", ";"))
-        sentences += [""] * ends_sentence
-    return unicodedata.normalize("NFD", " ".join(sentences if sentences[-1] else sentences[:-1]))
+    return " ".join("".join(sentence) for sentence in sentences)
 
 
 def word_spans(
