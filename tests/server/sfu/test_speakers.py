@@ -11,10 +11,12 @@ from support.calls import WAIT_S, event
 from support.fakes import tone
 from support.rooms import PitchStt, gets_an_answer, reaches
 from support.socket_caller import on_socket
-from support.speech import dictated, whisper
+from support.speech import dictated
 from voxline.agent import Agent
 from voxline.media.vad import SileroModel
 from voxline.probe.measure import Clip
+from voxline.stt.engines.whisper import Whisper
+from voxline.stt.engines.whisper_files import default_whisper
 
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
 
@@ -45,7 +47,9 @@ async def test_two_recorded_people_who_talk_at_once_are_each_understood(
     start_sfu, bridging, models
 ):
     start_sfu("janus")
-    models.vad, models.stt = SileroModel(), whisper()
+    # The fixture closes its models, so this must not be the Whisper that other tests share.
+    stt = Whisper(default_whisper("en"), "en", models.stt_scheduler)
+    models.vad, models.stt = SileroModel(), stt
     numbers = dictated("4152", "jackson"), dictated("9083", "theo")
     app = await bridging(f"videoroom:{JANUS_WS}")
     bridge = await app.send(room=ROOM)
