@@ -63,7 +63,7 @@ soak: $(VENV)/.dev
 
 .venv-torch/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-torch
-	.venv-torch/bin/pip install -e ".[dev,voxcpm,chattts]"
+	.venv-torch/bin/pip install -e ".[dev,mcp,otel,voxcpm,chattts]"
 	@touch $@
 
 .venv-frameworks/.installed: tests/support/frameworks/requirements.txt

@@ -70,7 +70,10 @@ async def test_the_caller_talks_interrupts_and_has_a_tool_called(framework, call
     assert STORY.startswith(own_story)
     if framework == "pipecat":  # LiveKit's is an estimate, or the whole, as its timing falls.
         assert own_story == STORY
-    assert call.errors() == []
+    # LiveKit cancels a reply that Voxline has cut already, and ignores the refusal.
+    assert [
+        error for error in call.errors() if "response_cancel_not_active" not in str(error)
+    ] == []
 
 
 @pytest.mark.logs_error("The LLM raised", "LLM failed", "llm_failed")
