@@ -16,8 +16,8 @@ from .profiles import DEFAULT_PROFILE, Profile
 from .rendering import PhraseRenderer
 from .runner import VoiceRunner
 from .text.chunker import OVERRUN, Chunk, Chunker, Fits
-from .text.normalizer import Cut, Token
 from .text.scripts import SYLLABLE_S, length, script_name
+from .text.tokens import Cut, Token
 from .voice import Phrase, PhraseTooLongError, Samples, VoiceError
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0

@@ -1,11 +1,12 @@
 """Defines the interface that a speech engine implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from ..media.audio import Samples
 from .text.scripts import join
+from .text.tokens import Pronunciation
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class Phrase:
     words: Sequence[str]
     speed: float = 1.0
     style: str | None = None
+    pronunciations: Mapping[int, Pronunciation] = field(default_factory=dict, hash=False)
+    """How to say some of the words, by their index. Only built-in engines read this."""
 
     @property
     def text(self) -> str:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from ..profiles import DEFAULT_PROFILE, Profile
 from .markup import MarkupStripper
-from .normalizer import Cut, Normalizer, Stall, Token
+from .normalizer import Normalizer, Stall
 from .scripts import join, length
+from .tokens import Cut, Token
 
 # Lengths are speaking time, in Chinese characters. This is about 290 characters of English:
 # an encoder's time and memory grow faster than its input, so a longer run is cut regardless.

@@ -4,7 +4,6 @@ import enum
 import re
 import unicodedata
 from collections import deque
-from dataclasses import dataclass
 
 from .english import rules as english
 from .english.abbreviations import LOOKS_AHEAD
@@ -12,18 +11,8 @@ from .mandarin import rules as mandarin
 from .rules import CONTEXT_CHARS, Rules, any_of
 from .scripts import CJK_MARKS, HAN, base_language, is_cjk, join
 from .tags import BLOCK, ITEM, PAUSES, pause_s
+from .tokens import Cut, Token
 from .units import ENGLISH_UNITS, MANDARIN_UNITS
-
-
-class Cut(enum.IntEnum):
-    """How suitable the position after a token is for ending a chunk."""
-
-    BOUND = 0  # After a title or an initial.
-    WEAK = 1  # After "the", or before "的".
-    WORD = 2
-    CLAUSE = 3
-    SENTENCE = 4
-    PARAGRAPH = 5
 
 
 class Stall(enum.IntEnum):
@@ -32,19 +21,6 @@ class Stall(enum.IntEnum):
     NONE = 0
     PAUSED = 1  # A final punctuation mark counts, although no space has followed it yet.
     STALLED = 2  # Everything is spoken except a word that may be unfinished, as "42" may.
-
-
-@dataclass
-class Token:
-    """A word, a number or an address, with the punctuation that follows it."""
-
-    start: int
-    end: int
-    """`start` and `end` are offsets in the source text."""
-    spoken: str
-    cut: Cut = Cut.WORD
-    pause_s: float | None = None
-    """The pause that a <break> tag after it requests."""
 
 
 _MAX_LOOKAHEAD = 400  # No rule looks this far ahead.
