@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from ..profiles import DEFAULT_PROFILE, Profile
+from .lexicon import Lexicon
 from .markup import MarkupStripper
 from .normalizer import Normalizer, Stall
 from .scripts import join, length
@@ -41,7 +42,11 @@ class Chunker:
     """Takes text in through `write`, and returns each chunk from `take` once it is ready."""
 
     def __init__(
-        self, language: str = "en", profile: Profile = DEFAULT_PROFILE, streams: bool = True
+        self,
+        language: str = "en",
+        profile: Profile = DEFAULT_PROFILE,
+        streams: bool = True,
+        lexicon: Lexicon | None = None,
     ) -> None:
         """`streams` says whether the voice yields audio before it has finished a chunk."""
         self.text = ""
@@ -173,10 +178,14 @@ class Chunker:
 
 
 def chunks_of(
-    text: str, language: str = "en", profile: Profile = DEFAULT_PROFILE, streams: bool = True
+    text: str,
+    language: str = "en",
+    profile: Profile = DEFAULT_PROFILE,
+    streams: bool = True,
+    lexicon: Lexicon | None = None,
 ) -> Iterator[Chunk]:
     """Yield the chunks of a complete text."""
-    chunker = Chunker(language, profile, streams)
+    chunker = Chunker(language, profile, streams, lexicon)
     chunker.write(text)
     chunker.finish()
     while not chunker.exhausted:
