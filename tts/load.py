@@ -64,8 +64,9 @@ def _load(voice: str | Voice, language: str | None, scheduler: Scheduler) -> Voi
         return VoiceRunner(_validated(voice))
     spec = VoiceSpec.parse(voice)
     name = spec.options.pop("name", None)
+    language = spec.language or language
     if "language" in OPTIONS[spec.engine] and language not in (None, "auto"):
-        spec.options.setdefault("language", language)
+        spec.options["language"] = language
     try:
         runner = _load_engine(spec, scheduler)
     except ImportError as error:
@@ -106,6 +107,15 @@ def _load_engine(spec: VoiceSpec, scheduler: Scheduler) -> VoiceRunner:
             from .engines.remote import RemoteVoice
 
             return VoiceRunner(RemoteVoice(argument, **options))
+        case "elevenlabs":
+            from .engines.hosted.elevenlabs import ElevenLabsVoice
+
+            return VoiceRunner(ElevenLabsVoice(argument, **options))
+        case "azure":
+            from .engines.hosted.azure import AzureVoice
+
+            voice = AzureVoice(argument, **options)
+            return VoiceRunner(voice, voice.scripts)
         case "ray":
             from .engines.ray_voice import RayVoice
 

@@ -11,6 +11,8 @@ OPTIONS = {
     "voxcpm": ["reference", "text", "language"],
     "chattts": ["model", "language"],
     "remote": ["voice", "model", "language"],
+    "elevenlabs": ["model", "language", "url"],
+    "azure": ["language", "url"],
     "ray": [],
     "python": [],
 }
@@ -27,6 +29,8 @@ class VoiceSpec:
     @property
     def language(self) -> str | None:
         """The voice's language, if it can be known without loading the voice."""
+        if self.engine == "azure":
+            return self.options.get("language") or azure_locale(self.argument)
         locale = re.search(r"\b([a-z]{2,3}_[A-Z]{2})-[^/]*$", self.argument)
         return locale[1] if locale and self.engine == "piper" else self.options.get("language")
 
@@ -41,10 +45,16 @@ class VoiceSpec:
             engine, argument = "remote", head
         elif head.rpartition(":")[0].endswith(".py"):
             engine, argument = "python", head
-        elif engine not in ("kokoro", "voxcpm", "chattts", "ray"):
+        elif engine not in ("kokoro", "voxcpm", "chattts", "elevenlabs", "azure", "ray"):
             engine, argument = "piper", head
         options, known = dict(parse_qsl(fragment)), ["name", *OPTIONS[engine]]
         if unknown := [name for name in options if name not in known]:
             listed = ", ".join(known)
-            raise ValueError(f"A {engine} voice has no option {unknown[0]!r}, only {listed}.")
+            raise ValueError(f"The {engine} engine has no option {unknown[0]!r}, only {listed}.")
         return cls(engine, argument, options)
+
+
+def azure_locale(voice: str) -> str | None:
+    """Return the locale that begins a name such as `en-US-JennyNeural`. A custom voice has none."""
+    locale = re.match("([a-z]{2,3}(?:-[A-Z][a-z]{3})?-[A-Za-z]{2})-", voice)
+    return locale[1] if locale else None

@@ -1,0 +1,1 @@
+"""The voices of hosted speech services: ElevenLabs and Azure Speech."""
