@@ -60,7 +60,7 @@ class HostedEndpoint(Endpoint):
                     samples = np.frombuffer(data, "<i2", count=len(data) // 2)
                     data = data[samples.nbytes :]
                     yield Audio((samples / 32768).astype(np.float32))
-        except aiohttp.ConnectionTimeoutError:
+        except aiohttp.ConnectionTimeoutError:  # This is reported as an unreachable service.
             raise
         except TimeoutError:
             raise self.failure("took too long to send its audio.") from None
