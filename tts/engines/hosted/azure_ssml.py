@@ -50,6 +50,10 @@ _STYLE_OF = {word: style for style, words in _STYLES.items() for word in [style,
 _CHINESE_WORDS = "|".join(word for word in _STYLE_OF if not word.isascii())
 # A negation is taken with its word, so that "not happy" names no style.
 _STYLE_WORD = re.compile(rf"(?:not |不太?)?(?:[a-z_-]+|{_CHINESE_WORDS})")
+_VOWELS = "aeiouyæɐɑɒɔəɘɚɛɜɝɤɨɪɯɵøœʉʊʌʏ"
+_ONSET = f"(?:tʃ|dʒ|[^{_VOWELS}ˈˌː\u0300-\u036f])[ʰʲʷ]?[{_VOWELS}]"
+# This matches from a vowel to the next syllable: a stress mark, or one consonant and a vowel.
+_RHYME = re.compile(f"[{_VOWELS}][^{_VOWELS}]*?(?=[ˈˌ]|{_ONSET})")
 _NOT_XML = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -81,7 +85,7 @@ def _word(word: str, pronunciation: Pronunciation | None, locale: str) -> str:
     """Write a word. Its punctuation stays outside `phoneme`, where it still makes a pause."""
     match pronunciation:
         case Pronunciation("ipa", sounds):
-            alphabet, phones = "ipa", ".".join(sounds.split())
+            alphabet, phones = "ipa", _ipa(sounds)
         case Pronunciation("pinyin", sounds) if locale.lower() == "zh-cn":
             alphabet, phones = "sapi", _sapi(sounds)
         case _:
@@ -91,6 +95,11 @@ def _word(word: str, pronunciation: Pronunciation | None, locale: str) -> str:
         f'<phoneme alphabet="{alphabet}" ph="{_escaped(phones)}">{_escaped(written)}</phoneme>'
     )
     return element + _escaped(word.removeprefix(written))
+
+
+def _ipa(sounds: str) -> str:
+    """Put dots between the syllables, without which Azure stresses the one before a stress mark."""
+    return ".".join(_RHYME.sub(r"\g<0>.", word) for word in sounds.replace("ɡ", "g").split())
 
 
 def _sapi(pinyin: str) -> str:

@@ -82,11 +82,17 @@ def test_text_is_never_markup():
 
 def test_pronunciations_become_phonemes():
     said = content("Hi,", "Siobhan!", pronunciations={1: Pronunciation("ipa", "ʃɪˈvɔn")})
-    assert said == 'Hi, <phoneme alphabet="ipa" ph="ʃɪˈvɔn">Siobhan</phoneme>!'
+    assert said == 'Hi, <phoneme alphabet="ipa" ph="ʃɪ.ˈvɔn">Siobhan</phoneme>!'
     pinyin = {1: Pronunciation("pinyin", "lv4 lve4")}
     said = content("是", "绿略。", pronunciations=pinyin, locale="zh-CN")
     assert said == '是<phoneme alphabet="sapi" ph="lv 4 - lue 4">绿略</phoneme>。'
     assert content("Hi", "Lu.", pronunciations=pinyin) == "Hi Lu."
+
+
+@pytest.mark.parametrize("marked", ["tə.ˈmeɪ.toʊ", "ˈneɪ.tʃɚ", "ˌæn.ˈtiːk", "ˈwɪnd.mɪl", "ˈkæt"])
+def test_ipa_has_every_syllable_marked(marked):
+    sounds = {0: Pronunciation("ipa", marked.replace(".", ""))}
+    assert f'ph="{marked}"' in content("word", pronunciations=sounds)
 
 
 async def test_a_refused_pronunciation_is_dropped_once(service):
