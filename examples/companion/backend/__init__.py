@@ -1,0 +1,1 @@
+"""The companion's server side: its characters, accounts, memory, agent and routes."""

@@ -1,0 +1,162 @@
+"""The site's own routes. Each learns who the user is from the session cookie, and nothing else."""
+
+import asyncio
+from pathlib import Path
+
+from aiohttp import ClientSession, ClientTimeout, web
+from aiohttp.typedefs import Handler
+
+from .accounts import SESSION_SECONDS, Accounts, User
+from .characters import CHARACTERS
+from .errors import RequestError
+from .memory import Memory
+
+VOICE_PREFIX = "/voice"
+PAGE = Path(__file__).parent.parent / "page"
+COOKIE = "companion_session"
+CLIENT_SECRET_SECONDS = 120  # Long enough to answer the browser's question about the microphone.
+TIMEOUT_SECONDS = 10
+
+ACCOUNTS = web.AppKey("accounts", Accounts)
+MEMORY = web.AppKey("memory", Memory)
+API_KEY = web.AppKey("api_key", str)
+
+routes = web.RouteTableDef()
+
+
+def create_site(accounts: Accounts, memory: Memory, api_key: str) -> web.Application:
+    app = web.Application(middlewares=[guard], client_max_size=128 * 1024)
+    app[ACCOUNTS], app[MEMORY], app[API_KEY] = accounts, memory, api_key
+    app.add_routes([*routes, web.static("/page", PAGE)])
+    app.on_response_prepare.append(add_headers)
+    return app
+
+
+@routes.get("/")
+async def page(request: web.Request) -> web.FileResponse:
+    return web.FileResponse(PAGE / "index.html")
+
+
+@routes.get("/api/characters")
+async def characters(request: web.Request) -> web.Response:
+    return web.json_response(
+        [{"id": key, "name": one.name, "tagline": one.tagline} for key, one in CHARACTERS.items()]
+    )
+
+
+@routes.post("/api/users")
+async def sign_up(request: web.Request) -> web.Response:
+    return with_cookie(request, await request.app[ACCOUNTS].sign_up(*await credentials_of(request)))
+
+
+@routes.post("/api/session")
+async def sign_in(request: web.Request) -> web.Response:
+    return with_cookie(request, await request.app[ACCOUNTS].sign_in(*await credentials_of(request)))
+
+
+@routes.get("/api/session")
+async def session(request: web.Request) -> web.Response:
+    user = await request.app[ACCOUNTS].user_of(request.cookies.get(COOKIE, ""))
+    return web.json_response({"name": user and user.name})
+
+
+@routes.delete("/api/session")
+async def sign_out(request: web.Request) -> web.Response:
+    await request.app[ACCOUNTS].sign_out(request.cookies.get(COOKIE, ""))
+    response = web.json_response({})
+    response.del_cookie(COOKIE)
+    return response
+
+
+@routes.get("/api/characters/{character}/memory")
+async def recall(request: web.Request) -> web.Response:
+    user = await user_of(request)
+    return web.json_response(await request.app[MEMORY].recall(user.id, character_of(request)))
+
+
+@routes.delete("/api/characters/{character}/memory")
+async def forget(request: web.Request) -> web.Response:
+    user = await user_of(request)
+    await request.app[MEMORY].forget(user.id, character_of(request))
+    return web.json_response({})
+
+
+@routes.post("/api/characters/{character}/calls")
+async def new_call(request: web.Request) -> web.Response:
+    """Get the page a client secret, whose metadata tells the agent who is calling whom."""
+    user = await user_of(request)
+    body = {
+        "metadata": {
+            "user_id": user.id,
+            "user_name": user.name,
+            "character": character_of(request),
+        },
+        "expires_after": {"seconds": CLIENT_SECRET_SECONDS},
+    }
+    # The key goes to our own socket's address. The Host header could name anyone's.
+    host, port = request.get_extra_info("sockname", ())[:2]
+    url = f"http://{host}:{port}{VOICE_PREFIX}/v1/realtime/client_secrets"
+    headers = {"Authorization": f"Bearer {request.app[API_KEY]}"}
+    async with (
+        ClientSession(timeout=ClientTimeout(TIMEOUT_SECONDS)) as http,
+        http.post(url, json=body, headers=headers) as response,
+    ):
+        answer = await response.json()
+    if not response.ok:
+        return error(response.status, answer["error"]["message"])
+    return web.json_response({"key": answer["value"]})
+
+
+@web.middleware
+async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Refuse requests that another site's page makes, and turn a RequestError into JSON."""
+    # A browser lets another site send JSON or a DELETE only if we allow it, and we never do.
+    is_api_post = request.method == "POST" and request.path.startswith("/api/")
+    if is_api_post and request.content_type != "application/json":
+        return error(415, "Send JSON.")
+    try:
+        return await handler(request)
+    except RequestError as refusal:
+        return error(refusal.status, str(refusal))
+
+
+async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers["Content-Security-Policy"] = "default-src 'self'; frame-ancestors 'none'"
+    response.headers.setdefault("Cache-Control", "no-store")
+
+
+async def user_of(request: web.Request) -> User:
+    if not (user := await request.app[ACCOUNTS].user_of(request.cookies.get(COOKIE, ""))):
+        raise RequestError(401, "Please sign in first.")
+    return user
+
+
+def character_of(request: web.Request) -> str:
+    if (character := request.match_info["character"]) not in CHARACTERS:
+        raise RequestError(404, "There is no such character.")
+    return character
+
+
+async def credentials_of(request: web.Request) -> tuple[str, str]:
+    try:
+        body = await asyncio.wait_for(request.json(), TIMEOUT_SECONDS)
+    except (ValueError, LookupError, RecursionError, TimeoutError):
+        body = None
+    match body:
+        case {"name": str(name), "password": str(password)}:
+            return name, password
+    raise RequestError(400, "Send a name and a password.")
+
+
+def with_cookie(request: web.Request, token: str) -> web.Response:
+    response = web.json_response({})
+    # Behind a proxy, only the page's origin shows that the browser is using HTTPS.
+    is_https = request.headers.get("Origin", "").startswith("https:")
+    response.set_cookie(
+        COOKIE, token, max_age=SESSION_SECONDS, httponly=True, samesite="Strict", secure=is_https
+    )
+    return response
+
+
+def error(status: int, message: str) -> web.Response:
+    return web.json_response({"error": {"message": message}}, status=status)
