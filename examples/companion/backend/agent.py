@@ -9,7 +9,6 @@ from .characters import CHARACTERS, Script
 from .memory import Memory
 
 MAX_RECALLED_MESSAGES = 200
-MAX_TIMES_SPEAKING_UP = 2
 BOTH_LANGUAGES = "Answer in English or in Mandarin, whichever your friend last used."
 
 
@@ -59,9 +58,9 @@ class CallHooks:
         self._silences = 0
 
     async def on_idle(self, call: Call) -> None:
-        self._silences += 1
-        if self._silences <= MAX_TIMES_SPEAKING_UP:
-            call.generate_reply(self._script.speak_up)
+        if self._silences < len(self._script.speak_up):
+            call.generate_reply(self._script.speak_up[self._silences])
+            self._silences += 1
         else:
             call.say(self._script.goodbye)
             call.hang_up()

@@ -71,7 +71,7 @@ export const EXPRESSIONS = {
     pose: { leftEye: 0, rightEye: 0, squint: 1, smile: 1, brows: 0.5, blush: 0.9, bounce: 1 },
   },
   sigh: {
-    words: /sigh|yawn|tired|sleepy|叹|困|累/,
+    words: /\bsigh|yawn|tired|sleepy|叹气|叹息|哈欠/,
     ms: 1300,
     mouth: "ou",
     pose: { leftEye: 0, rightEye: 0, squint: 0, smile: 0, worry: 0.6, ears: -0.7, drop: 9 },
@@ -79,7 +79,7 @@ export const EXPRESSIONS = {
   nod: { words: /\bnod|agree|点头/, ms: 1200, pose: { nodding: 2, smile: 0.7 } },
   sad: {
     words: /sad|unhappy|not happy|\bcr(y|ies)|难过|伤心|哭|不开心|不高兴/,
-    pose: { smile: -0.8, worry: 1, ears: -1, gazeY: 0.35, iris: 1.05, drop: 6, blush: 0.1, tear: 1 },
+    pose: { smile: -0.8, worry: 1, ears: -1, gazeY: 0.35, drop: 6, blush: 0.1, tear: 1 },
   },
   worried: {
     words: /worr|concern|sorry|sympath|nervous|担心|紧张/,
@@ -104,7 +104,7 @@ export const EXPRESSIONS = {
     pose: { smile: 0.6, worry: 0.6, blush: 1.3, gazeX: -0.8, gazeY: 0.6, ears: -0.4, tilt: -7 },
   },
   curious: {
-    words: /curious|think|thought|wonder|confus|puzzl|好奇|思考|疑惑/,
+    words: /curious|think|thought|wonder|confus|puzzl|好奇|思考|疑惑|困惑/,
     pose: { smile: 0.25, brows: 0.3, browSkew: 1, ears: 0.8, tilt: -9 },
   },
   happy: {
