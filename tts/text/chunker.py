@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from ..profiles import DEFAULT_PROFILE, Profile
+from .annotations import Annotations
 from .lexicon import Lexicon
-from .markup import MarkupStripper
-from .normalizer import Normalizer, Stall
+from .markup.stripper import MarkupStripper
+from .normalizer import Normalizer
 from .scripts import join, length
+from .settling import Stall
 from .tokens import Cut, Token
 
 # Lengths are speaking time, in Chinese characters. This is about 290 characters of English:
@@ -54,7 +56,9 @@ class Chunker:
         self.reading = False
         """Whether the last `take` left text unread, so that the next need not wait for more."""
         self._profile, self._streams = profile, streams
-        self._markup, self._normalizer = MarkupStripper(), Normalizer(language)
+        annotations = Annotations(lexicon)
+        self._markup = MarkupStripper(annotations)
+        self._normalizer = Normalizer(language, annotations)
         self._taken, self._all_read = 0, False
         self._spoken = 0.0
 
@@ -169,10 +173,13 @@ class Chunker:
 
     def _with_emphasis(self, token: Token) -> Token:
         """Extend a token over its emphasis marks and quotes, for captions and the history."""
-        text = self.text
-        while token.start > self._taken and text[token.start - 1] in f'{_EMPHASIS}"“(':
+
+        def is_mark(at: int, marks: str) -> bool:
+            return self.text[at] in marks and at not in self._markup.cue_marks
+
+        while token.start > self._taken and is_mark(token.start - 1, f'{_EMPHASIS}"“('):
             token.start -= 1
-        while token.start < token.end < len(text) and text[token.end] in _EMPHASIS[:3]:
+        while token.start < token.end < len(self.text) and is_mark(token.end, _EMPHASIS[:3]):
             token.end += 1
         return token
 

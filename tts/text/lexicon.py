@@ -5,14 +5,14 @@ import os
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 
 from .characters import fold
 from .lexicon_file import LineError, read_rows
 from .scripts import CJK_MARKS, HAN
-from .sounds import pronunciation_in
+from .sounds import ENDINGS, pronunciation_in
 from .tokens import Pronunciation
 
 MAX_ENTRIES = 50_000
@@ -22,11 +22,10 @@ _ALPHANUMERIC = rf"(?:[^\W_{HAN}]|[\u0300-\u036f])"
 # An entry neither starts nor ends inside a word, a number or an address.
 _START = re.compile(
     rf"[{HAN}]|(?<!{_ALPHANUMERIC})(?<![@$€£¥])(?<![A-Za-z\d][.'])(?<!\d[,:])\S"
-    rf"|(?!{_ALPHANUMERIC})\S"
+    rf"|(?!{_ALPHANUMERIC})[^\s.,;:!?]"
 )
-_ENDINGS_IPA = {"'s": "z", "'d": "d", "'ll": "əl", "'re": "ɚ", "'ve": "əv"}
 _END = re.compile(
-    rf"(?<!{_ALPHANUMERIC})|(?i:{'|'.join(_ENDINGS_IPA)})?"
+    rf"(?<!{_ALPHANUMERIC})|(?i:{'|'.join(ENDINGS)})?"
     rf"(?!['.@]?{_ALPHANUMERIC}|(?<=\d)[,:]\d)|(?=\.[A-Z][a-z])"
 )
 _UNDECIDED_END = re.compile(rf"(?<={_ALPHANUMERIC})(?:'[A-Za-z]{{0,2}}|\.[A-Z]|@|(?<=\d)[,:])?\Z")
@@ -39,15 +38,6 @@ class Entry:
 
     respelling: str | None = None
     pronunciation: Pronunciation | None = None
-
-    def with_ending(self, ending: str) -> "Entry":
-        """Return the entry for the word with an ending such as 's."""
-        if not (ending and self.pronunciation):
-            return Entry(self.respelling and self.respelling + ending, self.pronunciation)
-        sounds, added = self.pronunciation.sounds, _ENDINGS_IPA[ending]
-        if ending == "'s":
-            added = "ɪz" if sounds[-1] in "szʃʒʧʤ" else "s" if sounds[-1] in "ptkfθ" else "z"
-        return Entry(None, replace(self.pronunciation, sounds=sounds + added))
 
 
 class Lexicon:
@@ -121,8 +111,8 @@ class Lexicon:
                 is_open = not paused and _UNDECIDED_STOP.match(text, end)
                 if not finished and (is_open or _UNDECIDED_END.match(text, end)):
                     return start, start, None
-                if ending := _END.match(text, end):
-                    return start, ending.end(), entry.with_ending(ending[0].lower())
+                if _END.match(text, end):
+                    return start, end, entry
         return len(text), len(text), None
 
     def _index(self, entries: dict[str, Entry]) -> None:

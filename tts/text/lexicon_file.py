@@ -10,7 +10,6 @@ from .scripts import HAN
 
 MAX_FILE_BYTES = 2_000_000
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
 _SEPARATORS = ["\t", "=>", "->", "→", "=", "＝", ",", ";", "，", "|", "：", ":"]
 _COMMENT = re.compile(r"^\s*(?:\"?# |#|//|sep=.$).*|\s#\s.*")
 # A space is separator enough after Chinese characters, and before IPA.
@@ -41,14 +40,18 @@ class LineError(ValueError):
 
 def read_rows(path: Path) -> list[Row]:
     """Return the entries of a JSON object, or of a table with one on each line."""
-    from charset_normalizer import from_bytes
-
     with path.open("rb") as file:
         data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise ValueError(f"{path} is over {MAX_FILE_BYTES:,} bytes, too large for a lexicon.")
-    decoded = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.5).best()
-    if decoded is None or "\0" in (text := str(decoded).removeprefix("\ufeff")):
+    try:
+        # This knows UTF-8, -16 and -32. A list of names is too short to guess an older encoding
+        # from, and a wrong guess would go unnoticed.
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise LineError(path, line, 'this is not UTF-8. Save it as UTF-8 or "CSV UTF-8".') from None
+    if "\0" in text:
         raise ValueError(f"{path} is not plain text. Save it as text or CSV, in UTF-8.")
     return _json_rows(path, text) if text.lstrip().startswith("{") else _table_rows(path, text)
 

@@ -1,63 +1,36 @@
 """Normalises plain text, as it arrives, into words to speak and places where it may be cut."""
 
-import enum
 import re
 import unicodedata
 from collections import deque
 
+from .annotations import NOWHERE, Annotations, Span
 from .english import rules as english
-from .english.abbreviations import LOOKS_AHEAD
 from .mandarin import rules as mandarin
+from .markup.tags import BLOCK, ITEM, PAUSES, pause_s
 from .rules import CONTEXT_CHARS, Rules, any_of
+from .say_as import SayAs
 from .scripts import CJK_MARKS, HAN, base_language, is_cjk, join
-from .tags import BLOCK, ITEM, PAUSES, pause_s
-from .tokens import Cut, Token
-from .units import ENGLISH_UNITS, MANDARIN_UNITS
+from .settling import CLOSERS, LETTER, Stall, ends_after, settled_end
+from .sounds import ENDINGS, with_ending
+from .tokens import Cut, Pronunciation, Token
+from .units import MANDARIN_UNITS
 
-
-class Stall(enum.IntEnum):
-    """How long it has been since more text arrived."""
-
-    NONE = 0
-    PAUSED = 1  # A final punctuation mark counts, although no space has followed it yet.
-    STALLED = 2  # Everything is spoken except a word that may be unfinished, as "42" may.
-
-
-_MAX_LOOKAHEAD = 400  # No rule looks this far ahead.
 _MAX_TOKEN_CHARS = 80
 
-_LETTER = (
-    rf"[^\s\d{HAN}\x00-\x40\x5b-\x60\x7b-\xbf×÷\u2000-\u2bff\u3000-\u303f\ufe30-\ufe6f"
-    rf"\uff00-\uffef{ITEM}{PAUSES}،؛؟।]"
-)
-_CLOSERS = "\"'”»)）」』】》"
-_WORD = re.compile(rf"{_LETTER}{{1,40}}(?:['-]{_LETTER}{{1,20}}){{0,4}}")
+_WORD = re.compile(rf"{LETTER}{{1,40}}(?:['-]{LETTER}{{1,20}}){{0,4}}")
 _UNREAD_WORD = re.compile(
     r"\d\d?\.(?= )|"  # An ordinal, in many languages.
-    rf"(?:{_LETTER}|[\d$€£%°+&=]|(?<=\w)[-'.,:/@](?=\w)|-(?=\d)){{1,60}}"
+    rf"(?:{LETTER}|[\d$€£%°+&=]|(?<=\w)[-'.,:/@](?=\w)|-(?=\d)){{1,60}}"
 )
+_ENDING = re.compile(rf"(?:{any_of(ENDINGS)})(?![A-Za-z])", re.I)
 _HAN_RUN = re.compile(rf"[{HAN}]{{1,64}}")
 _MARK = re.compile(
     rf"((?:[.,;:!?…—→{CJK_MARKS}،؛؟।]|--){{1,16}}|(?<= )[-–](?= )"
-    rf"|(?<![!-~])\(|[（)）])[{_CLOSERS}]{{0,4}}"
+    rf"|(?<![!-~])\(|[（)）]|(?<=[{HAN}])/)[{CLOSERS}]{{0,4}}"
 )
 _FULL_WIDTH = {".": "。", ",": "，", "!": "！", "?": "？", ";": "；", ":": "："}
 _PAUSE = re.compile(f"[{PAUSES}]")
-# Text is settled (its reading can't change) after one of these, unless LOOKS_AHEAD matches.
-_SETTLES = re.compile(
-    rf"(?:(?<![^ \n(\"“]){_LETTER}{{1,40}}(?:'[a-z]{{1,2}})?|[.,;:!?…][{_CLOSERS}]{{0,4}})(?= )"
-    rf"|[{CJK_MARKS}][{_CLOSERS}]{{0,4}}(?=[{HAN}A-Za-z“])|[{HAN}](?=[{HAN}]{{5}})|[\n{PAUSES}]"
-)
-# Once the writer has paused, a final mark counts without the space that would prove it.
-_LAST_MARK = re.compile(
-    rf"(?:(?<![^ \n])(?:{_LETTER}{{1,40}}(?:'[a-z]{{1,2}})?)\."
-    rf"|(?<![^ \n]){_LETTER}{{1,40}}[,;]"
-    rf"|(?<![^ \n])[^\s/]{{1,60}}[!?]|[。！？；]|(?<![!-~])[，：])[{_CLOSERS}]{{0,4}}\Z"
-)
-# Once it has stalled, so does a full stop after a number, though a decimal point looks the same.
-_LAST_NUMBER = re.compile(
-    rf"\d(?:%|st|nd|rd|th|[A-Z]| ?[ap]\.m| ?(?:{any_of(ENGLISH_UNITS)}))?\.[{_CLOSERS}]{{0,4}}\Z"
-)
 _RUNS_INTO_HAN = re.compile(
     rf"[^\s!?;{HAN}{CJK_MARKS}{PAUSES}]{{1,60}}(?:(?<![.,;:!?A-Za-z\"')]) )?[“《]?[{HAN}]"
 )
@@ -76,10 +49,11 @@ _BINDS_TO_LAST = "的地得了着过吗呢吧啊们里上中"
 class Normalizer:
     """Turns text into tokens, emitting a word only once later text cannot change its reading."""
 
-    def __init__(self, language: str) -> None:
+    def __init__(self, language: str, annotations: Annotations) -> None:
         self.tokens: deque[Token] = deque()
-        self._language = base_language(language)
+        self._language, self._annotations = base_language(language), annotations
         self._text, self._origins, self._at = "", list[int](), 0
+        self._dropped = 0  # How much plain text came before `_text`.
         self._joinable = False  # Whether the next word, if no space precedes it, joins the last.
         self._has_han = self._language == "zh"
         self._latin: deque[str] = deque(maxlen=4)  # The words since the last Chinese one.
@@ -92,39 +66,34 @@ class Normalizer:
         rest = self._text[self._at :]
         return rest[1:] if rest[:1] == " " and _WORD.fullmatch(rest, 1) else ""
 
+    @property
+    def _position(self) -> int:
+        return self._dropped + self._at
+
     def read(self, plain: list[tuple[str, int]], finished: bool, stall: Stall) -> None:
         """Tokenize more text. `plain` holds its characters, each with its source offset."""
         drop = max(0, self._at - 3 * CONTEXT_CHARS)
         self._text = self._text[drop:] + "".join(char for char, _ in plain)
         self._origins = self._origins[drop:] + [origin for _, origin in plain]
-        self._at -= drop
-        settled = len(self._text) if finished else self._settled()
+        self._at, self._dropped, text = self._at - drop, self._dropped + drop, self._text
+        is_over = not finished and ends_after(stall, text, self._at)
+        known = self._annotations.search(text, self._dropped, finished, is_over) - self._dropped
+        settled = min(known, len(text) if finished else settled_end(text, self._at))
         if self._said_early and settled > self._at:
             self._reopen()
-        if not finished and self._ends_after(stall):
-            settled, self._said_early = len(self._text), self._text.endswith(".")
+        if is_over and known >= len(text):
+            settled, self._said_early = len(text), text.endswith(".")
         while self._at < settled and self._next(settled):
             pass
-
-    def _ends_after(self, stall: Stall) -> bool:
-        """Tell whether the text's last mark is taken as final, now that no more has come."""
-        text, at = self._text, self._at
-        if stall == Stall.STALLED and _LAST_NUMBER.search(text, at):
-            return not _HAN_RUN.search(text[-16:])  # Chinese has a full stop of its own.
-        return bool(stall and _LAST_MARK.search(text, at) and not LOOKS_AHEAD.search(text[-12:]))
-
-    def _settled(self) -> int:
-        text, settled = self._text, len(self._text) - _MAX_LOOKAHEAD
-        for end in reversed([found.end() for found in _SETTLES.finditer(text, self._at)]):
-            if not LOOKS_AHEAD.search(text, max(0, end - 12), end):
-                return max(end, settled)
-        return settled
+        if finished and (cues := self._annotations.take_cues(NOWHERE)):
+            end = cues[-1].text_end
+            self.tokens.append(Token(end, end, "", Cut.PARAGRAPH, cues=cues))
 
     def _reopen(self) -> None:
         """Speak the rest of a word, as when "com" follows "example.", or "5" follows "42."."""
         (written, word), self._said_early = self._last_word, False
         start = max(0, self._at - len(written) - 1)
-        found = (rules := self._rules(start)) and rules.read(self._text, start)
+        found = (rules := self._rules(start)) and rules.read(self._text, start, len(self._text))
         if found and found[0] > self._at:
             self._word(found[0], found[1].removeprefix(word).strip())
 
@@ -134,13 +103,19 @@ class Normalizer:
         if text[at] == " ":
             self._at, self._joinable = at + 1, False
             return True
-        if run := _HAN_RUN.match(text, at):
-            return self._han(run[0], settled)
+        span = self._annotations.next_span(self._position)
+        if span and span.start == self._position:
+            return self._span(span, settled)
+        stop = span.start - self._dropped if span else len(text)
+        if _HAN_RUN.match(text, at):
+            return self._han(stop, settled)
+        if self._joinable and self.tokens and (ending := _ENDING.match(text, at, stop)):
+            return self._ending(ending, settled)
         rules = self._rules(at)
-        found = rules and rules.read(text, at)
-        if not found and (word := (_WORD if rules else _UNREAD_WORD).match(text, at)):
+        found = rules and rules.read(text, at, stop)
+        if not found and (word := (_WORD if rules else _UNREAD_WORD).match(text, at, stop)):
             found = word.end(), unicodedata.normalize("NFC", word[0])
-        mark = None if found else _MARK.match(text, at)
+        mark = None if found else _MARK.match(text, at, stop)
         end = found[0] if found else mark.end() if mark else at + 1
         if end > settled:
             return False
@@ -155,7 +130,7 @@ class Normalizer:
             self._punctuate(at, ",", Cut.BOUND)
         elif _PAUSE.match(text, at):
             self._pause(pause_s(text[at]))
-        elif text[at] in _CLOSERS and self._joinable:
+        elif text[at] in CLOSERS and self._joinable:
             self._extend(end)
         self._at = end
         return True
@@ -175,9 +150,41 @@ class Normalizer:
         )
         return mandarin.rules if is_mandarin else english.rules
 
-    def _han(self, run: str, settled: int) -> bool:
+    def _span(self, span: Span, settled: int) -> bool:
+        """Read the words to which SSML or the lexicon gives a reading."""
+        end, reading = span.end - self._dropped, span.reading
+        if end > settled:
+            return False
+        written = self._text[self._at : end]
+        is_han = is_cjk(written[0])
+        rules = mandarin.rules if is_han and self._language == "en" else self._rules(self._at)
+        language = "zh" if rules is mandarin.rules else "en" if rules else self._language
+        if isinstance(reading, SayAs):
+            words, pronunciation = reading.read(written, language), None
+        else:
+            words, pronunciation = reading.respelling, reading.pronunciation
+        if is_han:
+            self._has_han, self._joinable = True, False
+            self._latin.clear()
+        self._latin += [written] * (written[0].isalpha() and not is_han)
+        self._word(end, _spoken(words or written, language) or written, pronunciation)
+        self._joinable = not is_han
+        return True
+
+    def _ending(self, ending: re.Match[str], settled: int) -> bool:
+        """Add an ending to a word that was read without it, as in "6th's"."""
+        if ending.end() > settled:
+            return False
+        last, self._at = self.tokens[-1], ending.end()
+        last.spoken, last.end = last.spoken + ending[0].lower(), self._origins[self._at - 1] + 1
+        last.pronunciation = last.pronunciation and with_ending(last.pronunciation, ending[0])
+        return True
+
+    def _han(self, stop: int, settled: int) -> bool:
         from rjieba import cut  # Its dictionary is loaded only for Chinese text.
 
+        stop = min(stop, self._annotations.next_change(self._position) - self._dropped)
+        run = found[0] if (found := _HAN_RUN.match(self._text, self._at, stop)) else ""
         words = cut(run)
         for word in words[:-1] if len(run) == 64 and len(words) > 1 else words:
             if self._at + len(word) > settled:
@@ -194,15 +201,19 @@ class Normalizer:
             self._joinable = False
         return True
 
-    def _word(self, end: int, spoken: str) -> None:
+    def _word(self, end: int, spoken: str, pronunciation: Pronunciation | None = None) -> None:
         self._last_word = self._text[self._at : end], spoken
         if self.tokens and _NUMBER_GOES_ON.match(self._text, self._at):
             self.tokens[-1].cut = Cut.BOUND
         last = self.tokens[-1] if self.tokens and self._joinable else None
-        if last and len(last.spoken) < _MAX_TOKEN_CHARS:
+        cues = self._annotations.take_cues(self._position)
+        rate = self._annotations.rate(self._position)
+        is_alike = last and not (cues or pronunciation or last.pronunciation) and last.rate == rate
+        if last and is_alike and len(last.spoken) < _MAX_TOKEN_CHARS:
             last.spoken, last.end = join([last.spoken, spoken]), self._origins[end - 1] + 1
         else:
             last = Token(self._origins[self._at], self._origins[end - 1] + 1, spoken)
+            last.cues, last.pronunciation, last.rate = cues, pronunciation, rate
             self.tokens.append(last)
         is_bound = _BOUND.fullmatch(self._text, self._at, end) and spoken not in ("I", "A", "No")
         cut = Cut.WEAK if _BINDS_TO_NEXT.fullmatch(spoken) else Cut.WORD
@@ -223,24 +234,33 @@ class Normalizer:
             self._extend(end)
 
     def _extend(self, end: int) -> None:
-        """Extend the last token over its punctuation, but not over a link's URL or hidden text."""
-        if self.tokens and self._origins[self._at] - self.tokens[-1].end <= 4:
+        """Extend the last token over its punctuation, but not over a URL, a cue or hidden text."""
+        is_near = self.tokens and self._origins[self._at] - self.tokens[-1].end <= 4
+        if is_near and not self._annotations.has_cue(self._position):
             self.tokens[-1].end = self._origins[end - 1] + 1
 
     def _pause(self, seconds: float) -> None:
-        if not self.tokens or self.tokens[-1].pause_s is not None:
+        cues = self._annotations.take_cues(self._position)
+        if cues or not self.tokens or self.tokens[-1].pause_s is not None:
             end = self._origins[self._at] + 1
-            self.tokens.append(Token(end, end, ""))
+            self.tokens.append(Token(end, end, "", cues=cues))
         last, self._joinable = self.tokens[-1], False
         last.pause_s, last.cut = seconds, Cut.PARAGRAPH
+
+
+def _spoken(plain: str, language: str) -> str:
+    """Return the ordinary reading of a few words, without a mark at their end."""
+    normalizer = Normalizer(language, Annotations())
+    normalizer.read([(char, 0) for char in plain], True, Stall.NONE)
+    return join([token.spoken for token in normalizer.tokens]).rstrip(f".,;:!?{CJK_MARKS}")
 
 
 def _reading_of(found: re.Match[str]) -> tuple[str, Cut]:
     """Return the single mark that the voice gets for a run of punctuation, and its cut."""
     marks, following = found[1], found.string[found.end() : found.end() + 2]
     if ".." in marks or "…" in marks:
-        return "...", Cut.CLAUSE
-    if marks[0] in "—–→-()（）":
+        return "...", Cut.SENTENCE  # Voices make no pause of it, so the chunk has to end.
+    if marks[0] in "—–→-()（）/":
         return ",", Cut.CLAUSE
     mark = next((mark for mark in "？?؟！!。.।" if mark in marks), marks[0])
     # "up.Your" has lost a space; "config.load" and "a,b" have not.

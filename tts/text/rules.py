@@ -17,6 +17,7 @@ CONTEXT_CHARS = 40
 _ENDINGS = (
     "com|org|net|edu|gov|io|ai|co|dev|app|info|me|tv|cn|uk|de|fr|jp|ca|au|eu|us|xyz|biz|shop|site|tech|cloud|COM|ORG|NET"
     "|txt|pdf|docx?|xlsx?|csv|json|ya?ml|toml|md|html?|css|js|ts|py|sh|exe|zip|png|jpe?g|wav|mp[34]"
+    "|tsx|jsx|cpp|java|rs|xml|ini|cfg|conf|log|env"
 )
 _PATH = r"(?:[/?#][\w/%.~+=&?#:@-]{0,200}(?<![.?:]))?"
 _ADDRESS = (
@@ -24,6 +25,16 @@ _ADDRESS = (
     r"|\w[\w.+-]{0,63}@[\w-]{1,63}(?:\.[\w-]{1,30}){1,4}"
     rf"|(?:\w[\w-]{{0,29}}\.){{1,4}}(?:{_ENDINGS})\b{_PATH}"
 )
+_PART = r"[\w.$-]{1,40}(?<![.-])"
+_FOLDER = r"\.?[A-Za-z_][\w.-]{0,40}(?<![.-])"
+_FILE_PATH = (
+    rf"(?<![\w/.)%°-])(?<!\d )(?:~|\.\.?)?(?:/\.\.){{0,4}}/{_FOLDER}(?:/{_PART}){{1,9}}/?"
+    rf"|(?<![^ \n(\"“])(?<!\d )(?:~|\.\.?)?/{_FOLDER}/?"
+    rf"|~/{_PART}|\b[A-Za-z]:(?:\\{{1,2}}{_PART}){{1,9}}"
+    rf"|(?:[A-Za-z_][\w-]{{0,30}}/){{1,9}}[\w-]{{1,40}}\.(?:{_ENDINGS})\b"
+)
+# A voice would take these parts of a path for other words, such as "et cetera".
+_SPELLED = {"etc": "E-T-C", "usr": "U-S-R", "tmp": "T-M-P", "www": "W W W"}
 
 
 class Rules:
@@ -48,20 +59,22 @@ class Rules:
             self(pattern)(lambda _, spoken=spoken: spoken)
 
     def addresses(self, marks: dict[str, str], digits: Callable[[str], str]) -> None:
-        """Add the rule for URLs, emails and file names. It skips the scheme and the query."""
-        names = {"www": "W W W", **marks}
+        """Add the rule for URLs, emails and files. It skips a URL's scheme and query."""
+        names = _SPELLED | marks
 
-        @self(_ADDRESS)
+        @self(_ADDRESS, _FILE_PATH)
         def read(match: Match) -> str:
             address = re.sub(r"^https?://|/?[?#].*|/$", "", match[0])
-            parts = re.findall(r"[A-Za-z]+|\d+|.", re.sub(r"%\w\w", "~", address))
+            parts = re.findall(r"[A-Za-z]+|\d+|.", re.sub(r"%\w\w|\\(?=\\)", " ", address))
             said = (digits(p) if p.isdigit() else names.get(p, p * p.isalpha()) for p in parts)
             return " ".join(filter(None, said))
 
-    def read(self, text: str, at: int) -> tuple[int, str] | None:
-        """Return the end and the words of the first rule that matches at `at`, if any does."""
+    def read(self, text: str, at: int, stop: int) -> tuple[int, str] | None:
+        """Return the end and the words of the first rule that matches from `at`, within `stop`."""
         for pattern, read in self.all:
-            if (match := pattern.match(text, at)) and (spoken := read(match)) is not None:
+            if (match := pattern.match(text, at)) and match.end() > stop:
+                match = pattern.match(text, at, stop)
+            if match and (spoken := read(match)) is not None:
                 return match.end(), spoken
         return None
 

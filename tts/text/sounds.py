@@ -6,6 +6,8 @@ import unicodedata
 from .scripts import HAN
 from .tokens import Pronunciation
 
+ENDINGS = {"'s": "z", "'d": "d", "'ll": "əl", "'re": "ɚ", "'ve": "əv"}  # With their IPA.
+
 # Keyboards lack these IPA signs. The dots between syllables would be full stops to a voice.
 _TYPED_IPA = str.maketrans("':,g", "ˈːˌɡ", ".()")
 _NOT_IPA = re.compile(r"[^a-z æçðøħŋœβθχ\u01c0-\u01c3\u0250-\u036f\u1d00-\u1dbfⁿ‿]")
@@ -56,6 +58,14 @@ def pronunciation_in(value: str, word: str) -> Pronunciation | None:
         raise ValueError("pinyin needs its tones, as in lv4 se4 or lǜ sè")
     is_pinyin = has_tones and not _CHINESE.search(value) and re.search("[^\\W\\d]", value)
     return pinyin(value, word) if is_pinyin else None
+
+
+def with_ending(word: Pronunciation, ending: str) -> Pronunciation:
+    """Return the sounds of a word with one of ENDINGS."""
+    added, last = ENDINGS[ending.lower()], word.sounds[-1]
+    if added == "z":
+        added = "ɪz" if last in "szʃʒʧʤ" else "s" if last in "ptkfθ" else "z"
+    return Pronunciation("ipa", word.sounds + added) if word.alphabet == "ipa" else word
 
 
 def _syllables(typed: str) -> list[str]:

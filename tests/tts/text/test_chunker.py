@@ -27,6 +27,9 @@ def sources(*parts, **options):
         ["It is 5 km.", " 20 people came."],
         ["1.Open", "\n2.Close"],
         ["姓名：张三", "\n年龄：25"],
+        ["Well...", " I think…", " so."],
+        ["嗯……", "好吧。"],
+        ["Col. Fox lives at 12 W. Elm Ct. near here.", " Fine."],
         ["这是Dr. Wang。"],
         ["你好。", "今天怎么样？"],
     ],
@@ -61,6 +64,11 @@ def test_text_that_is_all_there_is_cut_into_sentences(sentences):
         ("It cost $4.5 ", Stall.STALLED, ["It cost"]),
         ("Please ask Dr.", Stall.STALLED, ["Please ask"]),
         ("Please wait <thi", Stall.STALLED, ["Please wait"]),
+        ("[happy] Yes. I", Stall.NONE, ["[happy] Yes."]),
+        ("*sighs* Yes. I", Stall.NONE, ["*sighs* Yes."]),
+        ("Yes. *sig", Stall.NONE, ["Yes."]),
+        ("It is *really quite odd and", Stall.STALLED, ["It is *really quite odd"]),
+        ("It is (see the page ", Stall.STALLED, ["It is (see the page"]),
     ],
 )
 def test_what_is_spoken_of_unfinished_text(so_far, stall, ready):

@@ -14,7 +14,11 @@ from voxline.tts.text.chunker import Stall, chunks_of
 from voxline.tts.text.scripts import join, language_of
 
 HERE = Path(__file__).parent
-CASES = [json.loads(line) for line in (HERE / "cases.jsonl").read_text("utf-8").splitlines()]
+CASES = [
+    json.loads(line)
+    for name in ("cases.jsonl", "more_cases.jsonl")
+    for line in (HERE / name).read_text("utf-8").splitlines()
+]
 READINGS = [
     line.replace("\\n", "\n").split(" => ")
     for line in (HERE / "readings.txt").read_text("utf-8").splitlines()[1:]
@@ -28,6 +32,10 @@ def spoken(text, language=None):
 
 def words(chunks):
     return plain(join([chunk.spoken for chunk in chunks]))
+
+
+def cues(chunks):
+    return [cue for chunk in chunks for token in chunk.tokens for cue in token.cues]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['kind']}-{case['lang']}")
@@ -86,6 +94,21 @@ FRAGMENTS += [
     "@",
     "x",
 ]
+FRAGMENTS += [
+    "sighs",
+    "happy",
+    "（",
+    "）",
+    "微笑",
+    "the ",
+    "<div>",
+    " W ",
+    "Elm ",
+    "St",
+    "'s",
+    "\\",
+]
+FRAGMENTS += ["<sub alias='y'>", "</sub>", "<mark name='m'/>", "Eggs\n", "^", "²", "w", "…", "69"]
 mixtures = st.lists(st.sampled_from(TEXTS), max_size=4).map(" ".join)
 noise = st.lists(st.sampled_from(FRAGMENTS), max_size=24).map("".join)
 
@@ -98,6 +121,7 @@ def test_every_way_of_splitting_gives_the_same_words_and_loses_no_text(text, lan
     for parts in (text, [text[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]):
         chunks = written(parts, language, profile, streams)
         assert words(chunks) == plain(spoken(text, language))
+        assert cues(chunks) == cues(written([text], language))
         assert "".join(chunk.source for chunk in chunks) == text
 
 

@@ -15,7 +15,14 @@ _SCALES = pairs(
 _SCALE_WORDS = " (?i:thousand|[mb]illion|trillion)"
 _CENTS = pairs("dollar cent, euro cent, pound penny/pence")
 _UNIT = rf"(?: ?(?P<unit>{any_of(UNITS)})(?![\w'²³]|-[a-z]{{2}}\b))"
-_PER = rf"(?:/(?P<per>{any_of(UNITS)}|mo|[a-z]{{3,10}})\b)?"
+# These are units only after a slash.
+_PERIODS = pairs("d day, nt night, ea item, pc piece, pp person, pers person, ppl person, y year")
+_RATE = rf"(?P<per>{any_of(UNITS | _PERIODS)}|[a-z]{{3,10}})(?![\w²³])(?:\.(?= [a-z]|,))?"
+_PER = rf"(?:/{_RATE})?"
+_UNMISTAKABLE = [unit for unit in UNITS if re.search("[²³]|^sq|^mmHg|^(?:wk|yr|hr)", unit)]
+_TIME_UNITS = pairs("""y year, yr year, yrs year, mo month, w week, wk week, d day, h hour, hr hour,
+    hrs hour, m minute, min minute, mins minute, s second, sec second""")
+_TIME_PART = rf"\d{{1,3}}(?:{any_of(_TIME_UNITS)})"
 _CURRENCY = f"(?P<currency>{any_of(CURRENCIES)})"
 _AMOUNT = rf"(?P<amount>{NUMBER}|\.\d\d?)(?:[-–][{MONEY_SIGNS}]?(?P<upto>{NUMBER}))?"
 _SCALE = rf"(?:(?P<scale>{any_of(_SCALES)}|{_SCALE_WORDS})\b)?"
@@ -83,10 +90,30 @@ def _ordinal(match: Match) -> str:
 
 @rules(r"((?:1\d|20)\d0|[2-9]0)'?s\b")
 def _decade(match: Match) -> str | None:
-    lead = r"'|\b(?:the|early|mid|late|my|his|her|y?our|their|0s and|0s or)[ -]"
-    if len(match[1]) == 2 and not after(match, lead):
+    lead = r"'|\b(?:the|early|mid|late|my|his|her|y?our|their|0s and|0s or|0s to|pre|post)[ -]"
+    lead += r"|0s ?[-–/] ?|\b(?:low|lower|high|upper)[ -]"
+    follows = r"[-–/][2-9]0s|[ -](?:era|style|music|kid|fashion|rock|pop|hit|movie|theme|inspired)"
+    if len(match[1]) == 2 and not (after(match, lead) or before(match, follows)):
         return None  # "30s" is as often a time.
     return re.sub("y$", "ie", year(match[1])) + "s"
+
+
+@rules(rf"{_TIME_PART}(?: ?{_TIME_PART}){{1,3}}(?!\w)", r"\d\d?h[0-5]\d(?![\w%]|[.,]\d)")
+def _duration(match: Match) -> str | None:
+    """Read a time such as 2h45m, in which an "m" is no meter."""
+    parts = re.findall(r"(\d+) ?([a-z]*)", match[0])
+    names = [(number, _TIME_UNITS.get(unit, "minute")) for number, unit in parts]
+    if len({name for _, name in names}) < len(names):
+        return None
+    return " ".join(f"{cardinal(n)} {counted(name, str(int(n)))}" for n, name in names)
+
+
+@rules(r"(\d{1,3})([dy])(?![\w'-])")
+def _days_or_years(match: Match) -> str | None:
+    is_time = after(match, r"\b(?:in|for|within|last|past|next|every|after|takes?|over) ")
+    is_time &= match[0] not in ("2d", "3d") and not before(match, " ?[-=+]")
+    is_time |= before(match, " (?:ago|old|left)")
+    return f"{cardinal(match[1])} {counted(_TIME_UNITS[match[2]], match[1])}" if is_time else None
 
 
 @rules(rf"({SIGN}{NUMBER})[eE]([-+]?\d{{1,3}})(?![\w-])")
@@ -136,6 +163,23 @@ def _number(match: Match) -> str:
     return digits(number) if is_code(number) else cardinal(number)
 
 
+@rules(rf"/ ?{_RATE}")
+def _rate(match: Match) -> str | None:
+    """Read a slash that no amount's own rule has taken, as in "3 days/wk" and "$5 / month"."""
+    is_unit = len(match["per"]) > 1 and match["per"] in UNITS
+    is_period = re.fullmatch("second|minute|hour|day|night|week|month|year|person", match["per"])
+    is_rate = after(match, r"\d[%kKx]?(?: [a-z]{1,12}|/[a-z]{1,12})? ?|[²³⁰-⁹]")
+    return _per(match) if is_rate and (is_unit or is_period) else None
+
+
+@rules(rf"\b(?:{any_of(_UNMISTAKABLE)})(?![\w²³])")
+def _unit_alone(match: Match) -> str | None:
+    if len(match[0]) == 2 and match[0][1] in "²³" and not after(match, r"\b(?:per|in) "):
+        return None  # "m²" may be algebra.
+    is_one = after(match, r"\b(?:per|an?|each|every|one|next|last|this) |-")
+    return counted(UNITS[match[0]], "1" if is_one else "")
+
+
 @rules(rf"[-–~→] ?(?=[-{MONEY_SIGNS}]?\d)")
 def _between_numbers(match: Match) -> str | None:
     ending = rf"%|[ap]\.?m\.?|st|nd|rd|th|[kMB]|/[a-z]{{1,8}}|[mb]illion|{any_of(UNITS)}"
@@ -156,4 +200,4 @@ def _between_numbers(match: Match) -> str | None:
 
 def _per(match: Match) -> str:
     per = match["per"]
-    return f"per {counted(UNITS.get(per, 'month' if per == 'mo' else per), '1')}" if per else ""
+    return f"per {counted(UNITS.get(per) or _PERIODS.get(per, per), '1')}" if per else ""

@@ -1,11 +1,11 @@
-"""How English reads numbers that name something: dates, times, phones, codes and versions."""
+"""How English reads numbers that name something: times, phones, codes and versions."""
 
 import re
 
-from ..patterns import PHONE, is_code, is_date
+from ..patterns import PHONE, is_code
 from ..rules import Match, Rules, after, before
-from .abbreviations import DOT, MONTH, MONTHS, spelled
-from .numbers import PLURAL, cardinal, counted, digits, ordinal, pair, year
+from .abbreviations import DOT, spelled
+from .numbers import PLURAL, SIGN_NAMES, cardinal, counted, digits, pair, year
 
 _CODE_CONTEXT = (
     r"\b(?:code|pin|otp|zip|passcode|password|id|extension|ext\.|account|tracking|reference|serial"
@@ -25,42 +25,6 @@ def _groups(text: str) -> str:
 
 
 @rules(
-    r"(?P<y>\d{4})([-/.])(?P<m>\d\d?)\2(?P<d>\d\d?)(?:T(?=\d)|(?!\d|[-/.]\d))",
-    r"(?P<m>\d\d?)([-/.])(?P<d>\d\d?)\2(?P<y>(?:19|20)\d\d|(?<=/)\d\d)(?!\d|[/.]\d)",
-)
-def _date(match: Match) -> str | None:
-    month, day = match["m"], match["d"]
-    if match.start("y") > match.start() and (int(month) > 12 or match[2] == "."):
-        month, day = day, month
-    if not is_date(month, day):
-        return None
-    return f"{MONTHS[int(month) - 1]} {ordinal(day)}, {year(match['y'])}"
-
-
-@rules(r"(0?[1-9]|1[0-2])/(\d\d?|(?:19|20)\d\d)(?![\d/]|\.\d)")
-def _short_date(match: Match) -> str | None:
-    month, other = MONTHS[int(match[1]) - 1], match[2]
-    if len(other) == 4 or after(match, r"\b(?:expir\w+|exp\.?|valid thru)(?: date)?(?: is)?:? "):
-        return f"{month} {year(other)}" if len(other) > 1 else None
-    lead = r"\b(?:on|until|due|due by|since|through|date:?|\w+day,?) |\d/\d\d? ?[-–] ?"
-    is_dated = after(match, lead)
-    is_dated |= before(match, r" ?[-–] ?\d\d?/\d") or match[1][0] == "0"
-    is_dated |= after(match, r"\b(?:by|from|before|after) ") and int(other) > 16
-    is_part = before(match, " (?:of|cup|inch|tsp)")
-    return f"{month} {ordinal(other)}" if is_dated and is_date("1", other) and not is_part else None
-
-
-@rules(rf"(\d\d?){_WHOLE}")
-def _day(match: Match) -> str | None:
-    if not is_date("1", match[1]):
-        return None
-    if after(match, rf"\b(?-i:{MONTH})\.? (?:\d\d? ?[-–] ?)?") and not before(match, r"\w"):
-        return ordinal(match[1])
-    article = "" if after(match, "the ") else "the "
-    return f"{article}{ordinal(match[1])} of" if before(match, rf" {MONTH}\b") else None
-
-
-@rules(
     rf"([01]?\d|2[0-4])(?:[:.]([0-5]\d)(?::([0-5]\d))?)? ?([aApP])(?:\.[mM]\b{DOT}|[mM]\b)",
     r"([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d))?(?!\d)()",
 )
@@ -74,6 +38,24 @@ def _time(match: Match) -> str:
     if second.strip("0"):
         said.append(f"and {cardinal(second)} {counted('second', str(int(second)))}")
     return " ".join([*said, spelled(f"{half}m")] if half else said)
+
+
+@rules(
+    r"(?:[1-9]?\d-){2,7}[1-9]?\d(?![\d%]|[-.,:/]\d)",
+    r"[1-9]\d?-[1-9]\d?(?= (?:split|rule|principle|punch|vision)\b)|50-50(?!\d)|24-7(?!\d)",
+)
+def _sequence(match: Match) -> str | None:
+    """Read a series such as 4-4-2, whose hyphens are neither ranges nor signs."""
+    is_sum = before(match, r" ?[=+×÷]") or after(match, r"[=+×÷] ?")
+    if is_sum or after(match, _CODE_CONTEXT):
+        return None
+    return " ".join(map(cardinal, match[0].split("-")))
+
+
+@rules(r"[*#][*#\d]{1,40}", r"\d{1,12}#(?!\w)")
+def _keys(match: Match) -> str | None:
+    keys = (digits(key) or SIGN_NAMES[key] for key in match[0])
+    return " ".join(keys) if "*" in match[0] or match[0][-1] == "#" else None
 
 
 @rules(PHONE, r"1-8\d\d(?=-[A-Z]{2})")
@@ -118,6 +100,8 @@ def _in_a_name(match: Match) -> str | None:
     number = match[1]
     if match[0][0] == "-" and after(match, r"\d ?(?-i:[a-z]{1,3}|[KMB]|[AP]M)"):
         return None  # A range, as in "9am-5pm".
+    if match[0][0] == "-" and number[-1] == "0" and before(match, r"'?s\b"):
+        return None  # A decade, as in "mid-1990s".
     if match[0][0] == "-" and after(match, r"\b(?:UTC|GMT)"):
         return f"minus {cardinal(number.partition('-')[0])}"
     if len(number) == 4 and number.isdigit() and after(match, r"\b(?-i:[a-z]{3,})"):

@@ -17,6 +17,8 @@ _ORDINALS = pairs(
 # A plural noun after a number shows that the number counts something.
 PLURAL = r" (?:people|feet|men|women|children|(?!was\b|has\b|as\b|is\b|this\b)[a-z]{2,20}s)\b"
 _SIGNS = {"-": "minus", "–": "minus", "+": "plus", "±": "plus or minus"}
+SIGN_NAMES = pairs(r""". dot, @ at, / slash, \ backslash, - dash, _ underscore, : colon, + plus,
+    ~ tilde, # pound, * star, & and""")
 
 
 def digits(text: str) -> str:

@@ -4,7 +4,12 @@ import re
 
 import cn2an
 
+from ..rules import pairs
+
 SIGNS = {"-": "负", "–": "负", "+": "正", "±": "正负"}
+SIGN_NAMES = pairs(
+    r". 点, @ at, / 斜杠, \ 反斜杠, - 杠, _ 下划线, : 冒号, + 加, ~ 波浪号, # 井, * 星, & 和"
+)
 
 
 def digits(text: str, one: str = "一") -> str:

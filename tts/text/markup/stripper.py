@@ -4,11 +4,17 @@ Nothing is decided until more text could not change it, so the result never depe
 text was cut. What comes out is plain text with single spaces, and the marks of `tags`.
 """
 
+import contextlib
 import re
 
-from .characters import fold
-from .scripts import HAN, is_cjk
-from .tags import BLOCK, ITEM, LONGEST_CLOSING, OPENERS, UNDECIDED, read_markup
+from ..annotations import Annotations
+from ..characters import fold
+from ..scripts import HAN, is_cjk
+from .cues import read_cue
+from .lines import PlainLists
+from .prose import read_named_tag, read_star_code
+from .ssml import Ssml
+from .tags import BLOCK, ITEM, LONGEST_CLOSING, OPENERS, UNDECIDED, Markup, Undecided, read_markup
 
 _LINE_START = re.compile(
     rf"""(?P<quote>>(?!\ ?\d)) | (?P<heading>\#{{2,6}}|\#\ |(?=\|)) | (?P<bullet>[-*+]\ |[•·▪◦‣])
@@ -27,31 +33,37 @@ _MAX_LINE = 200
 class MarkupStripper:
     """Converts a growing source text to plain characters, keeping each one's source offset."""
 
-    def __init__(self) -> None:
+    def __init__(self, annotations: Annotations) -> None:
         self.at = 0
         """The offset up to which the source has been processed."""
+        self.cue_marks: set[int] = set()
+        """The offsets of the marks that open and close cues."""
+        self._annotations, self._ssml, self._lists = annotations, Ssml(annotations), PlainLists()
         self._out: list[tuple[str, int]] = []
+        self._position = 0  # The number of characters given out.
         self._last = BLOCK * 2  # The last two characters given out.
         self._hidden_until: re.Pattern[str] | None = None
         self._newlines, self._indented = 2, False  # Both count from the last visible character.
         self._line = ""  # "heading" or "item", if it began as one.
         self._line_start, self._line_text = 0, ""
+        self._plain_line = ""
         self._item_number = 0
 
     def strip(self, source: str, finished: bool, max_chars: int) -> list[tuple[str, int]]:
         """Process about `max_chars` more. Return the plain characters with their offsets."""
         self._out, stop = [], min(len(source), self.at + max_chars)
-        while self.at < stop and self._step(source, finished):
-            pass
+        with contextlib.suppress(Undecided):
+            while self.at < stop:
+                self._step(source, finished)
         return self._out
 
-    def _step(self, source: str, finished: bool) -> bool:
-        """Process one character or construct. Return False if that must wait for more text."""
+    def _step(self, source: str, finished: bool) -> None:
+        """Process one character or construct. Raises Undecided if that must wait for more text."""
         at, char = self.at, source[self.at]
         if self._hidden_until:
             if not (closing := self._hidden_until.search(source, at)):
                 self.at = len(source) if finished else max(at, len(source) - LONGEST_CLOSING)
-                return False
+                raise Undecided
             self.at, self._hidden_until = closing.end(), None
             self._emit(" ", self.at - 1)
         elif char.isspace():
@@ -59,18 +71,30 @@ class MarkupStripper:
         elif self._newlines:
             may_be_label = _LABEL.match(self._line_text) and _UNDECIDED_LABEL.match(source, at)
             if not finished and (may_be_label or _UNDECIDED_LINE.match(source, at)):
-                return False
-            self._start_line(source)
+                raise Undecided
+            self._start_line(source, finished)
         elif char in OPENERS:
-            if not finished and UNDECIDED.match(source, at):
-                return False
-            found = read_markup(source, at)
-            self.at, self._hidden_until = found.end, found.hides_until
-            self._emit(found.plain, self.at - 1)
+            self._markup(source, finished)
         else:
             self._emit(char if " " < char < "|" else fold(char), at)
             self.at += 1
-        return True
+
+    def _markup(self, source: str, finished: bool) -> None:
+        at, char = self.at, source[self.at]
+        if not finished and UNDECIDED.match(source, at):
+            raise Undecided
+        read_prose = {"<": read_named_tag, "*": read_star_code}.get(char)
+        if not (found := read_prose and read_prose(source, at, finished)):
+            found = read_markup(source, at)
+            if not found.hides_until and (cue := read_cue(source, at, finished)):
+                self._annotations.cues.append((self._position, cue))
+                self.cue_marks |= {at, cue.text_end - 1}
+                found = Markup(cue.text_end, " ")
+            elif char == "<":
+                self._ssml.tag(source[at : found.end], self._position, found.end)
+        self.at, self._hidden_until = found.end, found.hides_until
+        for index, plain in enumerate(found.plain):
+            self._emit(plain, at + index if found.is_literal else self.at - 1)
 
     def _space(self, source: str) -> None:
         at, is_newline = self.at, source[self.at] in "\r\n\f\x85\u2028\u2029"
@@ -90,7 +114,7 @@ class MarkupStripper:
         is_prose = len(line) >= 10 and not (self._line or _LABEL.match(line))
         return is_prose and not last.isalpha() and bool(_CHINESE_LINE.match(line))
 
-    def _start_line(self, source: str) -> None:
+    def _start_line(self, source: str, finished: bool) -> None:
         """Handle a line's start. A lone newline is only wrapping, unless the lines show a block."""
         at, marker = self.at, _LINE_START.match(source, self.at)
         kind = marker.lastgroup if marker else None
@@ -104,10 +128,16 @@ class MarkupStripper:
                 marker = kind = None
         item_ends = self._line == "item" and not (self._indented or source[at].islower())
         are_fields = _LABEL.match(self._line_text) and _LABEL.match(source, at)
-        if marker or self._newlines > 1 or self._line == "heading" or item_ends or are_fields:
+        ends_block = any(
+            [marker, self._newlines > 1, self._line == "heading", item_ends, are_fields]
+        )
+        line = self._plain_line.strip()
+        is_item = not (ends_block or self._line) and self._lists.is_item(line, source, at, finished)
+        self._lists.end_line(line, is_item, ends_block)
+        if ends_block or is_item:
             self._emit(BLOCK, at)
             self._line = "item" if kind in ("bullet", "number") else "heading" * (kind == "heading")
-        self._newlines, self._line_start = 0, at
+        self._newlines, self._line_start, self._plain_line = 0, at, ""
         if marker:
             if kind == "number":
                 self._item_number = int(marker[kind])
@@ -120,4 +150,6 @@ class MarkupStripper:
             if (char == " " and (last in " \n" or is_cjk(last))) or char == last == BLOCK:
                 continue
             self._out.append((char, origin))
-            self._last = last + char
+            self._ssml.character(char)
+            self._last, self._position = last + char, self._position + 1
+            self._plain_line = self._plain_line[-_MAX_LINE:] + char

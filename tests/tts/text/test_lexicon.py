@@ -1,0 +1,142 @@
+import pickle
+
+import pytest
+
+from voxline.tts.text.chunker import Chunker, Stall
+from voxline.tts.text.lexicon import MAX_ENTRIES, Lexicon
+from voxline.tts.text.scripts import join
+from voxline.tts.text.tokens import Pronunciation
+
+RESPELLINGS = Lexicon(
+    {
+        "Siobhan": "shiv-awn",
+        "SQL": "sequel",
+        "SQL Server": "the server",
+        "US": "you ess",
+        "C++": "see plus plus",
+        ".NET": "dot net",
+        "Node.js": "node jay ess",
+        "Nice": "neese",
+        "nice": "nice",
+        "kg": "kilos",
+        "Zoë": "zo-ee",
+        "St. John": "sin jin",
+        "单于": "蝉于",
+        "K8s": "版本2",
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('Ask "Siobhan", SIOBHAN or (siobhan).', "Ask shiv-awn, shiv-awn or, shiv-awn."),
+        ("It is **Siobhan’s**, and Siobhan'll go", "It is shiv-awn's, and shiv-awn'll go"),
+        ("Dr. Siobhan met Siobhans", "Doctor shiv-awn met Siobhans"),
+        ("SQL, SQL\nServer and SQL Servers", "sequel, the server and sequel Servers"),
+        ("MySQL is non-SQL and SQL-based", "MySQL is non sequel and sequel based"),
+        ("Tell us of the US", "Tell us of the you ess"),
+        ("Nice is nice", "neese is nice"),
+        ("C++, .NET and Node.js. Node too", "see plus plus, dot net and node jay ess. Node too"),
+        ("Mail siobhan@example.org", "Mail siobhan at example dot org"),
+        ("Lift 5 kg", "Lift five kilos"),
+        ("Zoë or Zoe\u0308", "zo-ee or zo-ee"),
+        ("See St. John in St. Paul", "See sin jin in Saint Paul"),
+        ("匈奴单于用SQL查询", "匈奴蝉于用sequel查询"),
+        ('<sub alias="query">SQL</sub> or SQL', "query or sequel"),
+    ],
+)
+def test_respellings(tokens_of, text, said):
+    assert join([token.spoken for token in tokens_of(text, RESPELLINGS)]) == said
+
+
+def test_a_word_with_sounds_is_a_token_of_its_own_in_its_written_place(tokens_of):
+    lexicon = Lexicon({"Siobhan": "/ʃɪˈvɔːn/", "Route 66": "/ɹuːt/"})
+    text = "Ex-Siobhan-fans, Siobhan's on Route 66!"
+    assert [
+        (text[t.start : t.end], t.spoken, t.pronunciation and t.pronunciation.sounds)
+        for t in tokens_of(text, lexicon)
+    ] == [
+        ("Ex", "Ex", None),
+        ("Siobhan", "Siobhan", "ʃɪˈvɔːn"),
+        ("fans,", "fans,", None),
+        ("Siobhan's", "Siobhan's", "ʃɪˈvɔːnz"),
+        ("on", "on", None),
+        ("Route 66!", "Route sixty six!", "ɹuːt"),
+    ]
+
+
+def test_a_chinese_entry_is_found_where_the_segmenter_would_cut_otherwise(tokens_of):
+    tokens = tokens_of("请找曾长生老师。", Lexicon({"曾长": "zēng cháng"}))
+    (token,) = [token for token in tokens if token.pronunciation]
+    assert (token.start, token.spoken, token.pronunciation.sounds) == (2, "曾长", "zeng1 chang2")
+
+
+@pytest.mark.parametrize(
+    ("so_far", "stall", "ready"),
+    [
+        ("Yes. Then SQL", Stall.NONE, "Yes."),
+        ("Ask Siobhan.", Stall.PAUSED, "Ask shiv-awn."),
+        ("We use Siobhan ", Stall.STALLED, "We use shiv-awn"),
+        ("We use SQL ", Stall.STALLED, "We use"),
+        ("We use SQL a", Stall.STALLED, "We use sequel"),
+    ],
+)
+def test_only_what_may_begin_an_entry_waits(so_far, stall, ready):
+    chunker = Chunker(lexicon=RESPELLINGS)
+    chunker.write(so_far)
+    assert chunker.take(stall).spoken == ready
+
+
+@pytest.mark.parametrize(
+    ("word", "value", "sounds"),
+    [
+        *[
+            ("绿色", value, "lv4 se4")
+            for value in ("lv4 se4", "lǜ sè", "Lǜsè", "lu:4se4", "lü4-se4")
+        ],
+        ("妈妈", "mā ma", "ma1 ma5"),
+        ("西安", "xī'ān", "xi1 an1"),
+        ("反感", "fǎngǎn", "fan3 gan3"),
+        ("侵略", "qin1 lue4", "qin1 lve4"),
+    ],
+)
+def test_pinyin_has_one_form(tokens_of, word, value, sounds):
+    (token,) = tokens_of(word, Lexicon({word: value}))
+    assert token.pronunciation == Pronunciation("pinyin", sounds)
+
+
+@pytest.mark.parametrize(
+    ("word", "value", "fault"),
+    [
+        ("Ann", " ", "empty"),
+        (" ", "an", "empty"),
+        ("Ann", "/æn", "a slash at each end"),
+        ("Ann", "ˈæn", "between slashes"),
+        ("Ann", "/AE1 N/", "not a sign of IPA"),
+        ("Ann", "an " * 99, "at most"),
+        ("Xiaomi", "xiao3 mi3", "Chinese characters"),
+        ("重庆", "chong2", "one syllable a character"),
+        ("重庆", "chong qing", "needs its tones"),
+        ("重庆", "chong2 qing7", "not a syllable"),
+        ("重庆", "chong2 qnig4", "not a syllable"),
+    ],
+)
+def test_a_bad_entry_is_named(word, value, fault):
+    with pytest.raises(ValueError, match=f"'{word}'.*{fault}"):
+        Lexicon({word: value})
+
+
+def test_wrong_types_and_sizes_are_refused():
+    with pytest.raises(TypeError, match="'Ann': 3"):
+        Lexicon({"Ann": 3})
+    with pytest.raises(TypeError, match="list"):
+        Lexicon(["Ann"])
+    with pytest.raises(ValueError, match="at most"):
+        Lexicon({f"w{number}": "word" for number in range(MAX_ENTRIES + 1)})
+
+
+def test_lexicons_combine_and_pickle():
+    both = Lexicon({"Ann": "an", "Bo": "bow"}) | Lexicon({"ann": "ahn"})
+    assert pickle.loads(pickle.dumps(both)) == Lexicon({"Bo": "bow", "ann": "ahn"})
+    assert both and not Lexicon() | Lexicon({})

@@ -1,0 +1,1 @@
+"""Strips markup from a text, and keeps what it says about how to speak."""
