@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from ..llm.protocol import Llm, Message
@@ -134,6 +135,8 @@ class Agent:
     """Whether a locked agent's client may add tools that it runs itself."""
     voice: str | None = None
     """The name of one of the server's voices."""
+    pronunciations: Mapping[str, str] | str | PathLike[str] | None = None
+    """A respelling, /IPA/ or pinyin for each word, or the path of a lexicon that lists them."""
     history: Sequence[Mapping[str, Any]] = ()
     """Earlier messages, such as the `history` of the caller's last call."""
     vocabulary: Sequence[str] = ()
@@ -172,6 +175,8 @@ class Agent:
             raise TypeError("stt is an instance of a subclass of voxline.stt.UtteranceStt or Stt.")
         if not isinstance(self.voice, str | None):
             raise TypeError("voice is the name of a voice that the server has loaded.")
+        if not isinstance(self.pronunciations, Mapping | str | PathLike | None):
+            raise TypeError("pronunciations is a dict of words, or the path of a lexicon.")
         if not self.idle_seconds > 0:
             raise ValueError("idle_seconds must be more than 0.")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..llm.protocol import ToolChoice
-from ..tts.speech import SpeechOptions
+from ..tts.options import SpeechOptions
 from .turns.endpointing import Patience
 
 MAX_TEXT_CHARS = 10_000  # Over ten minutes of speech, and still within one data channel message.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..llm.protocol import Message, ToolCall, Usage
+from ..tts.visemes.shapes import Viseme
 from .config import MAX_TEXT_CHARS, ResponseConfig
 from .turns.decisions import CancelReason
 
@@ -108,6 +109,19 @@ class WordPlayed:
 
 
 @dataclass(frozen=True)
+class CuePlayed:
+    name: str
+    start_ms: int
+
+
+@dataclass(frozen=True)
+class VisemesDue:
+    visemes: list[Viseme]
+    position_ms: int
+    """Where the audio that is sent next begins in the reply."""
+
+
+@dataclass(frozen=True)
 class ReplyHeld:
     paused: bool
 
@@ -201,7 +215,7 @@ class HungUp:
 _TurnEvent = TurnStarted | TurnEnded | TurnTyped | TextReceived
 _SttEvent = PartlyTranscribed | Transcribed | TranscriptionFailed
 _ReplyEvent = ReplyStarted | ClientToolCalled | ReplyText | ReplyFailed | ReplyEnded | AnswerDropped
-_PlayoutEvent = ReplyAudible | WordPlayed | ReplyHeld | ReplyYielded
+_PlayoutEvent = ReplyAudible | WordPlayed | CuePlayed | VisemesDue | ReplyHeld | ReplyYielded
 _AgentEvent = LlmAnswered | ToolStarted | ToolEnded | HandedOff | MessageSent | MessageReceived
 Event = _TurnEvent | _SttEvent | _ReplyEvent | _PlayoutEvent | _AgentEvent | WentIdle | HungUp
 Emit = Callable[[Event], None]

@@ -1,5 +1,6 @@
 """Checks an agent and builds its tools, before a call uses it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ from ..llm.guard import GuardedLlm
 from ..llm.protocol import Llm
 from ..stt.guard import GuardedStt
 from ..stt.protocol import MAX_VOCABULARY_CHARS
+from ..tts.text.lexicon import Lexicon
 from ..tts.text.scripts import base_language
 from .api import DEFAULT_INSTRUCTIONS, Agent, Respond, as_agent
 from .call.user_code import log_failure
@@ -54,6 +56,8 @@ class PreparedAgent:
         # An agent's own code may have side effects, so it has to opt in.
         self.speculates = agent.respond is None if agent.speculate is None else agent.speculate
         self.history = checked_history(agent.history)
+        given = agent.pronunciations or {}
+        self._lexicon = Lexicon(given) if isinstance(given, Mapping) else Lexicon.read(given)
         self.vocabulary = [*agent.answers_to, *agent.vocabulary]
         self.servers = [one for one in agent.tools if isinstance(one, McpServer)]
         own = [FunctionTool(one) for one in agent.tools if not isinstance(one, McpServer)]
@@ -88,13 +92,15 @@ class PreparedAgent:
                 known = ", ".join(one.voice.name for one in models.voices.all)
                 raise ValueError(f"Load the voice {agent.voice!r} with --voice. Loaded: {known}.")
             speech = replace(speech, runner=runner)
+        if self._lexicon:
+            speech = replace(speech, lexicon=speech.lexicon | self._lexicon)
         is_own = agent.llm and not isinstance(agent.llm, RemoteLlm)
         log = partial(log_failure, metadata=self._metadata)
         llm = GuardedLlm(agent.llm, log) if agent.llm and is_own else agent.llm or models.llm
         stt = GuardedStt(agent.stt, log) if agent.stt else models.stt
         if agent.tools and not (llm and llm.calls_tools):
             raise ValueError("The agent's LLM can't call tools: give --llm-url and --llm-model.")
-        if not (agent.voice or agent.llm or agent.stt):
+        if not (agent.voice or self._lexicon or agent.llm or agent.stt):
             return models
         return replace(models, speech_options=speech, llm=llm, stt=stt)
 

@@ -61,8 +61,9 @@ _FLAGS = [
     list_flag(
         "--voice",
         metavar="VOICE",
-        help="A Piper voice's name or file, kokoro:NAME, voxcpm:MODEL, chattts:SEED, a speech "
-        "endpoint's URL, ray:URL, or FILE.py:NAME. Repeatable; the first is the default.  "
+        help="A Piper voice's name or file, kokoro:NAME, voxcpm:MODEL, chattts:SEED, "
+        "elevenlabs:ID, azure:NAME, a speech endpoint's URL, ray:URL, or FILE.py:NAME. "
+        "Repeatable; the first is the default.  "
         "[default: en_US-ljspeech-medium, en_US-john-medium]",
     ),
     flag(
@@ -84,6 +85,7 @@ _FLAGS = [
     ),
     flag("--speed", default=1.0, help="From 0.25 to 4; 1 is the voice's own pace."),
     flag("--style", help="How to speak, for voices that take instructions."),
+    flag("--lexicon", metavar="FILE", help="Words with a respelling, /IPA/ or pinyin for each."),
     flag("--greeting", help="Said when a call connects. Without it the caller speaks first."),
     flag(
         "--apology",

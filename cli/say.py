@@ -19,7 +19,8 @@ from .output import OUTPUT_FILE, replacing
 
 if TYPE_CHECKING:
     from ..media.encoders import Format
-    from ..tts.speech import Problem, SpeechOptions
+    from ..tts.options import SpeechOptions
+    from ..tts.pieces import Problem
     from ..tts.voice_set import Voices
 
 RATE = 24_000
@@ -51,6 +52,7 @@ _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
     "--speed", default=1.0, type=click.FloatRange(0.25, 4), help="1 is the voice's own pace."
 )
 @click.option("--style", help="How to speak, for a voice that takes instructions.")
+@click.option("--lexicon", metavar="FILE", help="How to say some words, as for serve.")
 @click.option(
     "--dry-run", is_flag=True, help="Load no model: print each chunk's source and words as JSON."
 )
@@ -62,6 +64,7 @@ def say(
     profile: str,
     speed: float,
     style: str | None,
+    lexicon: str | None,
     dry_run: bool,
 ) -> None:
     """Speak TEXT into a file. With - as TEXT, read standard input."""
@@ -69,8 +72,9 @@ def say(
     from ..media.encoders import CONTENT_TYPES
     from ..runtime.models.files import ModelError
     from ..tts.load import DEFAULT_VOICES, load_voices
-    from ..tts.speech import SpeechOptions
+    from ..tts.options import SpeechOptions
     from ..tts.text.chunker import chunks_of
+    from ..tts.text.lexicon import Lexicon
 
     if math.isnan(speed):
         raise click.UsageError("--speed must be from 0.25 to 4.")
@@ -79,6 +83,7 @@ def say(
         raise click.UsageError(f"Give -o a name that ends in .{', .'.join(CONTENT_TYPES)}.")
     try:
         spec = VoiceSpec.parse(voice) if voice else None
+        words = Lexicon.read(lexicon) if lexicon else Lexicon()
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     text = read_text(sys.stdin.buffer) if text == "-" else text
@@ -87,8 +92,8 @@ def say(
     if language in (None, "auto"):
         language = (spec and spec.language) or language_of(text)
     if dry_run:
-        voice_streams = not spec or spec.engine != "kokoro"
-        for chunk in chunks_of(text, language, PROFILES[profile], voice_streams):
+        voice_streams = not spec or spec.options.get("exact") != "true"
+        for chunk in chunks_of(text, language, PROFILES[profile], voice_streams, words):
             line = json.dumps({"source": chunk.source, "spoken": chunk.spoken}, ensure_ascii=False)
             click.echo(line.encode(errors="replace"))
         return
@@ -100,7 +105,7 @@ def say(
             voices = load_voices(names, None, language, scheduler, DEFAULT_VOICES[:1])
             if style and not voices.default.voice.takes_style:
                 raise click.UsageError(f"The voice {voices.default.voice.name} takes no --style.")
-            options = SpeechOptions(voices.default, PROFILES[profile], speed, style)
+            options = SpeechOptions(voices.default, PROFILES[profile], speed, style, words)
             seconds = run(_speak(text, voices, options, audio_format, path))
     except ModelError as error:
         raise click.ClickException(str(error)) from None

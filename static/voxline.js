@@ -1,5 +1,6 @@
 // The browser client for a Voxline server. It does not modify the page.
 
+import { Expression } from "./client/expression.js";
 import { Microphone } from "./client/microphone.js";
 import { CallError, request } from "./client/request.js";
 import { RtcLink } from "./client/rtc-link.js";
@@ -19,7 +20,8 @@ const ENDINGS = {
 
 /**
  * One call. Dispatches `state` when `state` changes, and `event` with each event from the server
- * in `detail`. If the call ends by itself, `error` says why.
+ * in `detail`. It dispatches `cue`, with a `name` in `detail`, when a cue's place is heard. If the
+ * call ends by itself, `error` says why.
  *
  * Two events are only for Voxline's own page: `microphone`, when `microphoneError` changes, and
  * `replaced`, when a new connection takes the place of a broken one, whose events are lost.
@@ -39,8 +41,11 @@ export class Call extends EventTarget {
   #audio = new Audio();
   #ended = new AbortController();
   #microphone = new Microphone(this.#ended.signal);
+  #expression = new Expression((name) => {
+    this.dispatchEvent(new CustomEvent("cue", { detail: { name } }));
+  });
   #muted = false;
-  #choices = {}; // The `voice` and `pushToTalk` that the server has not confirmed yet.
+  #choices = {}; // The settings that the server has not confirmed yet.
   #reconnecting = false;
   #replyState = null;
   #awaitsTranscript = false;
@@ -57,11 +62,11 @@ export class Call extends EventTarget {
   }
 
   /** Places the call. Call this from a click handler, so that the browser allows playback. */
-  async connect({ microphone = true, voice, pushToTalk, key, clientData } = {}) {
+  async connect({ microphone = true, voice, pushToTalk, visemes, key, clientData } = {}) {
     if (this.state !== "new") throw new CallError("already_used", "Make a new Call each time.");
     const { signal } = this.#ended;
     const ended = new Promise((done) => signal.addEventListener("abort", done));
-    this.#setChoices({ voice, pushToTalk });
+    this.#setChoices({ voice, pushToTalk, visemes: visemes ? true : undefined });
     this.#setState("connecting");
     const opened = this.#open(microphone, key, clientData).catch((error) => this.#end(error));
     await Promise.race([opened, ended]);
@@ -79,6 +84,11 @@ export class Call extends EventTarget {
 
   get microphoneError() {
     return this.#microphone.error;
+  }
+
+  /** The mouth shape that is heard now, if the call was connected with `visemes`. */
+  get viseme() {
+    return this.#expression.viseme;
   }
 
   get muted() {
@@ -154,7 +164,8 @@ export class Call extends EventTarget {
   }
 
   #confirmChoices({ audio }) {
-    const actual = { voice: audio.output.voice, pushToTalk: audio.input.turn_detection === null };
+    const { voice, visemes } = audio.output;
+    const actual = { voice, visemes, pushToTalk: audio.input.turn_detection === null };
     for (const [name, value] of Object.entries(actual)) {
       if (this.#choices[name] === value) this.#setChoices({ [name]: undefined });
     }
@@ -188,6 +199,7 @@ export class Call extends EventTarget {
       },
       onReplaced: () => {
         [this.#replyState, this.#awaitsTranscript, this.#releases] = [null, false, 0];
+        this.#expression.stop();
         this.dispatchEvent(new Event("replaced"));
       },
       onBlocked: async () => {
@@ -218,6 +230,7 @@ export class Call extends EventTarget {
   }
 
   #receive(event) {
+    this.#expression.receive(event, this.#link.delayMs);
     switch (event.type) {
       case "session.created":
       case "session.updated":
@@ -271,6 +284,7 @@ export class Call extends EventTarget {
     this.error = error;
     this.#ended.abort(error ?? new CallError("hung_up", "The call was hung up."));
     this.#audio.srcObject = null;
+    this.#expression.stop();
     this.#setState("ended");
   }
 
@@ -292,7 +306,7 @@ function checkLength(text) {
 }
 
 /** Builds a session update. Undefined fields are omitted, so the server keeps their values. */
-function settings({ voice, pushToTalk }) {
+function settings({ voice, visemes, pushToTalk }) {
   const turn_detection = { true: null, false: { type: "semantic_vad" } }[pushToTalk];
-  return { type: "realtime", audio: { input: { turn_detection }, output: { voice } } };
+  return { type: "realtime", audio: { input: { turn_detection }, output: { voice, visemes } } };
 }

@@ -10,8 +10,8 @@ from ..media.echo import EchoGuard
 from ..media.vad import Batcher, Vad, VadState
 from ..stt.protocol import SttContext, Transcript
 from ..stt.utterance import UtteranceStt
+from ..tts.options import SpeechOptions
 from ..tts.runner import VoiceRunner
-from ..tts.speech import SpeechOptions
 from ..tts.voice import Audio, Phrase, Voice
 from ..tts.voice_set import Voices
 

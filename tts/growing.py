@@ -1,10 +1,11 @@
 """Defines a phrase that gets more words while it is being spoken."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from .text.tokens import Pronunciation
 from .voice import Audio, Phrase, Voice
 
 NEEDS_WORDS = Audio(np.zeros(0, np.float32))
@@ -16,9 +17,13 @@ class GrowingPhrase(Phrase):
     """Its `words` are to be spoken now. It ends once it has no `following` words."""
 
     words: list[str]
+    pronunciations: dict[int, Pronunciation] = field(default_factory=dict)
     following: list[str] = field(default_factory=list)
 
-    def extend(self, words: Sequence[str], following: Sequence[str]) -> None:
+    def extend(
+        self, words: Sequence[str], given: Mapping[int, Pronunciation], following: Sequence[str]
+    ) -> None:
+        self.pronunciations.update({len(self.words) + at: one for at, one in given.items()})
         self.words.extend(words)
         self.following[:] = following
 

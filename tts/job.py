@@ -10,6 +10,7 @@ import numpy as np
 
 from ..runtime.scheduler import Scheduler
 from .hangs import Hangs
+from .visemes.shapes import TimedAudio
 from .voice import Audio, Phrase, Voice, VoiceError
 
 AudioBlocks = AsyncGenerator[Audio, None]
@@ -101,6 +102,8 @@ class SynthesisJob:
             raise VoiceError(f"The voice {self._voice.name} went on far longer than its text.")
         pcm = np.nan_to_num(pcm.astype(np.float32), posinf=0, neginf=0)
         word_times = [(start, end) for start, end in times.tolist()]
+        if isinstance(audio, TimedAudio):
+            return TimedAudio(pcm, word_times, audio.visemes)
         return Audio(pcm, word_times) if len(pcm) or word_times else None
 
     def _start(self) -> None:

@@ -87,13 +87,14 @@ def _load_engine(spec: VoiceSpec, scheduler: Scheduler) -> VoiceRunner:
             from .engines.piper import PiperVoice
 
             voice = PiperVoice(str(in_voice_folder(f"{argument}.onnx") or argument), **options)
-            return VoiceRunner(voice, scripts_of_language(voice.language), scheduler)
+            return VoiceRunner(voice, voice.scripts, scheduler)
         case "kokoro":
-            from .engines.kokoro import DEFAULT_VOICE, KokoroVoice
+            from .engines.kokoro.voice import DEFAULT_VOICE, KokoroVoice
 
             argument = argument or DEFAULT_VOICE
             voice = KokoroVoice(str(in_voice_folder(f"{argument}.bin") or argument), **options)
-            return VoiceRunner(voice, scripts_of_language(voice.language))
+            stepper = scheduler if voice.streams else None
+            return VoiceRunner(voice, scripts_of_language(voice.language), stepper)
         case "voxcpm":
             from .engines.voxcpm import VoxCpmVoice
 

@@ -56,7 +56,7 @@ class PostProcessor:
         if self._resampler:
             pcm = self._resampler.resample_chunk(pcm, last=last)
         if self.gain != 1:
-            pcm = _soft_clip(pcm * np.float32(self.gain))
+            pcm = soft_clip(pcm * np.float32(self.gain))
         loud = np.flatnonzero(np.abs(pcm) > ONSET_LEVEL)
         self._quiet = len(pcm) - 1 - int(loud[-1]) if len(loud) else self._quiet + len(pcm)
         first_loud = len(self._held) + (int(loud[0]) if len(loud) else len(pcm))
@@ -78,7 +78,7 @@ class PostProcessor:
         return pcm
 
 
-def _soft_clip(pcm: Samples) -> Samples:
+def soft_clip(pcm: Samples) -> Samples:
     """Compress peaks above 0.8 smoothly instead of clipping them."""
     over = np.maximum(np.abs(pcm) - np.float32(0.8), 0)
     return (pcm - np.sign(pcm) * (over - np.tanh(over * 5) / 5)).astype(np.float32)

@@ -1,27 +1,39 @@
 """Renders one phrase with one voice."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .growing import NEEDS_WORDS, GrowingPhrase
+from .phrasing import pronunciations_of
 from .postprocess import PostProcessor, gain_for, speech_level
 from .runner import Deadline, VoiceRunner
+from .text.tokens import Token
 from .timing import Span, WordTimer
+from .visemes.shapes import SILENCE, TimedAudio, Viseme
+from .visemes.track import estimated, shifted, within, word_phonemes
 from .voice import Phrase, Samples, VoiceError
 
 # A streaming voice keeps more trailing silence, so that the listener doesn't run dry in a pause.
 STREAMED_TAIL_S, TAIL_S = 0.1, 0.04
 
-Block = tuple[Samples, list[Span]]
+
+class Block(NamedTuple):
+    """Audio, the times of the next words, and the audio's mouth shapes if they are wanted."""
+
+    pcm: Samples
+    spans: list[Span]
+    visemes: list[Viseme]
 
 
 class PhraseRenderer:
-    """Runs a voice on a phrase, post-processes the audio, and times the words."""
+    """Runs a voice on a phrase, post-processes the audio, and times its words and visemes."""
 
-    def __init__(self, runner: VoiceRunner, phrase: Phrase, rate: int) -> None:
+    def __init__(self, runner: VoiceRunner, phrase: Phrase, rate: int, visemes: bool) -> None:
         self._runner, self._rate, voice = runner, rate, runner.voice
         self._stretch = 1 if voice.takes_speed else phrase.speed
         style = phrase.style if voice.takes_style else None
@@ -32,14 +44,19 @@ class PhraseRenderer:
         self._expected_s, self._made_s = runner.expected_s(phrase), 0.0
         self.left_s = self._expected_s
         self._timer = WordTimer(phrase.words, self._expected_s)
+        self._wants_visemes, self._visemes = visemes, list[Viseme]()
+        self._phonemes: asyncio.Future[list[str]] | None = None
+        if visemes and not runner.is_stepwise:  # These are ready by the time that the audio is.
+            self._phonemes = asyncio.get_running_loop().run_in_executor(None, word_phonemes, phrase)
 
-    def extend(self, words: Sequence[str], following: Sequence[str]) -> None:
+    def extend(self, tokens: Sequence[Token], following: Sequence[str]) -> None:
         assert isinstance(self._phrase, GrowingPhrase)
-        self._phrase.extend(words, following)
+        words = [token.spoken for token in tokens]
+        self._phrase.extend(words, pronunciations_of(tokens), following)
         self._timer.add_words(words)
 
     async def render(self, due: Deadline) -> AsyncGenerator[Block | None, None]:
-        """Yield blocks of audio, each with the times of the next words. Raises VoiceError.
+        """Yield the phrase's blocks. Raises VoiceError.
 
         A growing phrase also yields None, after which it has to be extended.
         """
@@ -53,6 +70,7 @@ class PhraseRenderer:
                         yield None
                         continue
                     timer.set_times(audio.word_times, self._stretch)
+                    self._visemes += audio.visemes if isinstance(audio, TimedAudio) else ()
                     if not runner.voice.streams:
                         whole.append(audio.pcm)
                         continue
@@ -62,7 +80,7 @@ class PhraseRenderer:
                         # The voice's own times may still come in its second block.
                         if count > 1 and not is_growing:
                             spans += timer.take_estimated(self._made_s, is_final=False)
-                        yield pcm, spans
+                        yield Block(pcm, spans, await self._visemes_of(pcm))
         except VoiceError as error:
             if not self._made_s:
                 raise
@@ -73,9 +91,21 @@ class PhraseRenderer:
         if not self._made_s:
             raise VoiceError(f"The voice {runner.voice.name} gave no sound.")
         spans = timer.take_exact(post.trimmed_s, self._made_s)
-        yield pcm, spans + timer.take_estimated(self._made_s, is_final=not failure)
+        spans += timer.take_estimated(self._made_s, is_final=not failure)
+        yield Block(pcm, spans, await self._visemes_of(pcm, self._made_s))
         if failure:
             raise failure
+
+    async def _visemes_of(self, pcm: Samples, total_s: float | None = None) -> list[Viseme]:
+        """Return the shapes of the block that was processed last."""
+        start_s, trimmed_s = self._made_s - len(pcm) / self._rate, self.post.trimmed_s
+        if not (self._wants_visemes and len(pcm)):
+            return []
+        if self._visemes or not self._phonemes:
+            known = shifted(self._visemes, -trimmed_s, self._stretch)
+            return within(known, start_s, self._made_s, other=SILENCE)
+        spans = self._timer.all_spans(trimmed_s, total_s)
+        return estimated(await self._phonemes, spans, pcm, self._rate, start_s)
 
     def _processed(self, pcm: Samples, last: bool = False) -> Samples:
         pcm = self.post.add(pcm, last)

@@ -18,6 +18,7 @@ from .job import AudioBlocks, SynthesisJob
 from .postprocess import speech_level
 from .step import StepLimits, WatchedStep
 from .text.scripts import SYLLABLE_S, base_language, length, scripts_in
+from .visemes.shapes import TimedAudio
 from .voice import Audio, Phrase, Samples, Voice, VoiceError
 
 log = logging.getLogger(__name__)
@@ -49,6 +50,9 @@ class VoiceRunner:
         self.voice, self._scripts, self._stepper = voice, scripts, stepper
         self.is_stepwise = stepper is not None
         self.fallback: VoiceRunner | None = None
+        self.others: list[VoiceRunner] = []
+        """The other voices that are loaded."""
+        self.has_scripts = scripts is not None
         self.rtf = 0.0
         """The real-time factor: a moving average of the seconds of work per second of audio."""
         self.first_audio_s = 0.0
@@ -167,7 +171,8 @@ class VoiceRunner:
 
 
 def _is_blank(audio: Audio) -> bool:
-    return not (len(audio.pcm) or audio.word_times or audio is NEEDS_WORDS)
+    has_times = audio.word_times or isinstance(audio, TimedAudio)
+    return not (len(audio.pcm) or has_times or audio is NEEDS_WORDS)
 
 
 def _moving_average(average: float, latest: float) -> float:

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 # The options of each engine, beside `name`.
 OPTIONS = {
     "piper": ["speaker"],
-    "kokoro": ["model"],
+    "kokoro": ["model", "exact"],
     "voxcpm": ["reference", "text", "language"],
     "chattts": ["model", "language"],
     "remote": ["voice", "model", "language"],

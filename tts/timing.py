@@ -30,6 +30,14 @@ class WordTimer:
         shifted = [(max(0, start - trimmed_s), max(0, end - trimmed_s)) for start, end in spans]
         return [(min(start, max_s), min(end, max_s)) for start, end in shifted]
 
+    def all_spans(self, trimmed_s: float, total_s: float | None) -> list[Span]:
+        """Return the best times so far for all the words. `total_s` is given once it is known."""
+        if self._exact:
+            return [(start - trimmed_s, end - trimmed_s) for start, end in self._exact]
+        unit_s = total_s / (sum(self._lengths) or 1) if total_s else self._unit_s
+        edges = itertools.accumulate((part * unit_s for part in self._lengths), initial=0.0)
+        return [*itertools.pairwise(edges)]
+
     def take_estimated(self, audio_s: float, is_final: bool) -> list[Span]:
         """Estimate the spans of the words within `audio_s`. If `is_final`, fit all words in it."""
         rest = self._lengths[self._given :]

@@ -1,4 +1,4 @@
-"""Holds the loaded voices, and links each to the fallback."""
+"""Holds the loaded voices, and links each to the fallback and to the others."""
 
 import logging
 from collections.abc import Sequence
@@ -20,6 +20,8 @@ class Voices:
                 raise ModelError(f"Two voices are called {name!r}. Add #name=... to one.")
             runner.fallback = None if runner is fallback else fallback
         self.all = list(self._runners.values())
+        for runner in self.all:
+            runner.others = [other for other in self.all if other is not runner]
         self.default = self.all[0]
 
     def get(self, name: str) -> VoiceRunner | None:

@@ -74,7 +74,8 @@ class AgentControls:
         conversation.use_agent(prepared, models)
         response = conversation.config.response
         runner = models.speech_options.runner if agent.voice else response.speech.runner
-        speech, instructions = replace(response.speech, runner=runner), prepared.agent.instructions
+        speech = replace(response.speech, runner=runner, lexicon=models.speech_options.lexicon)
+        instructions = prepared.agent.instructions
         response = replace(response, speech=speech, instructions=instructions, tool_choice="auto")
         conversation.configure(replace(conversation.config, response=response))
         conversation.emit(events.HandedOff(tool))

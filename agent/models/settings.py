@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Literal, TypeVar, cast, get_args
 from urllib.parse import urlsplit
 
@@ -11,9 +12,10 @@ from ...runtime.hardware import Device
 from ...runtime.keys import api_key
 from ...runtime.ray_serve import RAY
 from ...stt.protocol import MAX_VOCABULARY_CHARS
+from ...tts.options import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED
 from ...tts.profiles import PROFILES, ProfileName
 from ...tts.spec import VoiceSpec
-from ...tts.speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED
+from ...tts.text.lexicon import Lexicon
 from ...tts.voice import Voice
 
 T = TypeVar("T")
@@ -29,6 +31,7 @@ class ModelSettings:
     profile: ProfileName = "fast"
     speed: float = 1.0
     style: str | None = None
+    lexicon: str | PathLike[str] | None = None
     stt_url: str | None = None
     stt_model: str | None = None
     vocabulary: str | Sequence[str] = ()
@@ -52,6 +55,7 @@ class ModelSettings:
             raise ValueError(f"--speed is from {MIN_SPEED} to {MAX_SPEED:g}.")
         if len(self.style or "") > MAX_STYLE_CHARS:
             raise ValueError(f"--style may have {MAX_STYLE_CHARS} characters at most.")
+        self.read_lexicon()
         words = as_list(self.vocabulary)
         if not all(isinstance(word, str) and word.isprintable() for word in words):
             raise ValueError("--vocabulary takes words or short phrases, as plain text.")
@@ -77,6 +81,9 @@ class ModelSettings:
                 raise ValueError(f"--{role}-url needs --{role}-model, the model's name there.")
             if url and "@" in urlsplit(url).netloc and api_key(role):
                 raise ValueError(f"Give a password in --{role}-url or a key, not both.")
+
+    def read_lexicon(self) -> Lexicon:
+        return Lexicon.read(self.lexicon) if self.lexicon else Lexicon()
 
 
 def as_list(value: T | Sequence[T]) -> list[T]:

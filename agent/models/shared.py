@@ -20,8 +20,8 @@ from ...runtime.spare_time import CpuUse
 from ...stt.load import load_stt
 from ...stt.protocol import Stt
 from ...tts.load import load_voices
+from ...tts.options import SpeechOptions
 from ...tts.profiles import PROFILES
-from ...tts.speech import SpeechOptions
 from ...tts.text.chunker import chunks_of
 from ...tts.text.scripts import base_language
 from ...tts.voice_set import Voices
@@ -84,9 +84,8 @@ def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
     voices = load_voices(named, settings.fallback_voice, settings.language, scheduler)
     # Any call may be sent Chinese, and loading its dictionary would stop the event loop for 0.2 s.
     list(chunks_of("你好"))
-    speech = SpeechOptions(
-        voices.default, PROFILES[settings.profile], settings.speed, settings.style
-    )
+    manner = PROFILES[settings.profile], settings.speed, settings.style
+    speech = SpeechOptions(voices.default, *manner, settings.read_lexicon())
     models = Models(voices, speech, SileroModel(), tts_scheduler=scheduler)
     if agent:
         language = base_language(settings.language or voices.default.voice.language)

@@ -104,7 +104,7 @@ class Apologies:
 
         for runner in sorted(dict.fromkeys([own, *self._voices.all]), key=order):
             if text := self._text_for(runner, language):
-                speech = replace(config.speech, runner=runner)
+                speech = replace(config.speech, runner=runner, switches_voice=False)
                 reply = Reply(replace(config, speech=speech), self._emit, apology_for=cause)
                 reply.write(text)
                 reply.finish_text()

@@ -13,10 +13,12 @@ from ...llm.protocol import LlmError, Message, Usage
 from ...media.audio import FRAME_MS, SEND_RATE, Samples
 from ...media.playout import Playout
 from ...runtime.endpoint_errors import for_caller, for_log
-from ...tts.speech import Problem, SpeechStream, Word
+from ...tts.pieces import Problem, TimedCue, Word
+from ...tts.speech import SpeechStream
 from .. import events
 from ..call.user_code import UserCodeError
 from ..config import MAX_TEXT_CHARS, ResponseConfig
+from .visemes import VisemeBatches
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,9 @@ class Reply:
         self._chars_read = self._chars_played = 0
         self._playout = Playout()
         self._has_room = asyncio.Event()
-        self._words: deque[Word] = deque()
+        self._words, self._cues = deque[Word](), deque[TimedCue]()
+        self._visemes = VisemeBatches()
+        self._played_end = 0  # As an offset in the text.
         self._word: Word | None = None  # The last that has begun.
         self._repeated: Word | None = None
         self._times = TurnTimes(*[time.monotonic()] * 3)
@@ -76,10 +80,10 @@ class Reply:
 
     @property
     def played_text(self) -> str:
-        """The text up to the end of the last word that has begun to play."""
+        """The text up to the end of the last word or cue that has begun to play."""
         if not self._spoken:
             return self.text
-        return self.text[: self._word.text_end].strip() if self._word else ""
+        return self.text[: self._played_end].strip()
 
     @property
     def played_without_fillers(self) -> str:
@@ -151,6 +155,8 @@ class Reply:
             self._repeated = word
             playout.rewind(round(word.start_s * SEND_RATE))
         playout.paused = yielding and not playout.ducked
+        if playout.paused:
+            self._visemes.resend()
         if self._audible:
             self._emit(events.ReplyHeld(yielding))
 
@@ -170,6 +176,8 @@ class Reply:
         if not self._audible:
             self._audible = True
             self._emit(events.ReplyAudible(self._stages_ms(time.monotonic() + lead_s)))
+        if visemes := self._visemes.take_due(before / SEND_RATE):
+            self._emit(events.VisemesDue(visemes, before * 1000 // SEND_RATE))
         self._play_words(until_s=self._playout.played / SEND_RATE)
         if self._playout.ahead_s <= self._speech.look_ahead_s:
             self._has_room.set()
@@ -199,7 +207,7 @@ class Reply:
         return self._playout.clear()
 
     def _on_problem(self, problem: Problem) -> None:
-        if problem.code != "nothing_to_say" or not self._failures:
+        if problem.code != "nothing_to_say" or not (self._failures or self._cues):
             self.fail(problem.code, problem.message, problem.lost)
 
     def _report(self, failure: events.ReplyFailed) -> None:
@@ -239,6 +247,8 @@ class Reply:
                     self._first_audio_at = self._first_audio_at or time.monotonic()
                     self._playout.write(piece.pcm)
                     self._words += piece.words
+                    self._cues += piece.cues
+                    self._visemes.add(piece.visemes)
                     while self._playout.ahead_s > self._speech.look_ahead_s:
                         self._has_room.clear()
                         await self._has_room.wait()
@@ -248,9 +258,14 @@ class Reply:
         self._playout.finish()
 
     def _play_words(self, until_s: float) -> None:
+        while self._cues and self._cues[0].start_s < until_s:
+            cue = self._cues.popleft()
+            self._played_end = max(self._played_end, cue.text_end)
+            self._emit(events.CuePlayed(cue.name, round(cue.start_s * 1000)))
         while self._words and self._words[0].start_s < until_s:
             word = self._word = self._words.popleft()
             self._chars_played += len(word.text)
+            self._played_end = max(self._played_end, word.text_end)
             times = round(word.start_s * 1000), round(word.end_s * 1000)
             self._emit(events.WordPlayed(word.text, *times, word.text_end))
 

@@ -24,17 +24,24 @@ TIMEOUT_S = 1800  # The default models take seconds; this allows for a large one
 _WRITERS = {"onnx", "ctranslate2"}
 
 
-def converted(converter: str, weights: Path, label: str, beside: Sequence[str] = ()) -> Path:
+def converted(
+    converter: str,
+    weights: Path,
+    label: str,
+    beside: Sequence[str] = (),
+    arguments: Sequence[str] = (),
+) -> Path:
     """Return the folder that the module `converter` fills through `convert(weights, folder)`.
 
-    `beside` names the other files that it reads, in the folder of the weights. The entry's name
-    covers the content of all these and the converter's code, but no path.
+    `beside` names the other files that it reads, in the folder of the weights, and `convert` also
+    gets the `arguments`. The entry's name covers the content of all these and the converter's code,
+    but no path.
     """
     try:
         sources = [sha256(path) for path in (weights, *map(weights.with_name, beside))]
     except OSError as error:
         raise ModelError(f"Could not read {label}: {error}") from error
-    model_digest = _digest([converter, *sources])
+    model_digest = _digest([converter, *sources, *arguments])
     entry = cache.entry_folder(Path(label).name, model_digest, _code_digest(converter))
     if not cache.hold(entry):
         _require_writable(entry, label)
@@ -42,7 +49,7 @@ def converted(converter: str, weights: Path, label: str, beside: Sequence[str] =
             log.warning("%s is damaged, so %s is prepared again", entry, label)
         else:
             log.info("Preparing %s (once)", label)
-        _convert_in_child(converter, weights, entry, label)
+        _convert_in_child([converter, str(weights), str(entry), *arguments], weights, label)
         if not cache.hold(entry):
             raise ModelError(f"{entry} can't be read back. Check the disk, or set VOXLINE_CACHE.")
     cache.remove_stale(entry)
@@ -62,9 +69,9 @@ def _require_writable(entry: Path, label: str) -> None:
         ) from None
 
 
-def _convert_in_child(converter: str, weights: Path, entry: Path, label: str) -> None:
+def _convert_in_child(job: list[str], weights: Path, label: str) -> None:
     """Converting takes several times the result's memory, which Python would not give back."""
-    command = [sys.executable, "-P", "-m", __name__, converter, str(weights), str(entry)]
+    command = [sys.executable, "-P", "-m", __name__, *job]
     try:
         child = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S)
     except subprocess.TimeoutExpired:
@@ -109,5 +116,6 @@ def _digest(parts: Iterable[str]) -> str:
 
 
 if __name__ == "__main__":
-    _convert = functools.partial(importlib.import_module(sys.argv[1]).convert, Path(sys.argv[2]))
-    cache.build(Path(sys.argv[3]), _convert, TIMEOUT_S)
+    _converter, _weights, _entry, *_arguments = sys.argv[1:]
+    _convert = functools.partial(importlib.import_module(_converter).convert, Path(_weights))
+    cache.build(Path(_entry), lambda folder: _convert(folder, *_arguments), TIMEOUT_S)

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 MICROSOFT = "com.microsoft"  # The domain of onnxruntime's own operators.
+# x86 processors without VNNI add two products in 16 bits, which larger weights could overflow.
+MAX_INT8_WEIGHT = 64
 
 
 class Builder:
@@ -30,6 +32,19 @@ class Builder:
         outputs = outputs or [f"v{len(self.nodes)}"]
         self.nodes.append(helper.make_node(kind, names, outputs, **options))
         return outputs[0]
+
+    def multiply_int8(self, x: str, peaks: str, levels: Any, scales: Any) -> str:
+        """Multiply by `int8_weights`. Each row of `x` is scaled by its own peak."""
+        peaks, step, zero = self.op("Max", peaks, 1e-12), 1 / 127, np.uint8(128)
+        x = self.op("QuantizeLinear", self.op("Div", x, peaks), step, zero)
+        y = self.op("MatMulIntegerToFloat", x, levels, step, scales, zero, domain=MICROSOFT)
+        return self.op("Mul", y, peaks)
+
+
+def int8_weights(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a matrix's levels, and a scale for each of its columns."""
+    scales = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / MAX_INT8_WEIGHT
+    return np.rint(matrix / scales).astype(np.int8), scales
 
 
 def downstream(nodes: list[NodeProto], sources: list[str]) -> set[str]:

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ...agent.events import RequestError
+from ...tts.options import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED, SpeechOptions
 from ...tts.profiles import PROFILES, ProfileName
 from ...tts.runner import VoiceRunner
-from ...tts.speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED, SpeechOptions
 from ...tts.voice_set import Voices
 
 _OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse"

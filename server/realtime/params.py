@@ -49,6 +49,7 @@ class _Output(Params):
     speed: Speed | None = None
     profile: ProfileName | None = None
     style: Style | None = None
+    visemes: bool | None = None
 
 
 class _TurnDetection(Params):

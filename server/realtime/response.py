@@ -52,12 +52,17 @@ class RealtimeResponse:
                 stages = {f"{stage}_ms": ms for stage, ms in stages_ms.items()}
                 self._send("turn.metrics", **stages, total_ms=sum(stages.values()))
             case events.WordPlayed(text, start_ms, end_ms, text_end):
-                # A client's own player also counts the fades, and words said again after a pause.
-                at_ms = self._sent_ms if self._clients.player else start_ms
+                at_ms = self._on_clients_clock(start_ms)
                 self._words.append((at_ms, text_end))
                 self._message.last_word_ms = at_ms
                 until_ms = at_ms + end_ms - start_ms
                 self._send("speech.word", text=text, start_ms=at_ms, end_ms=until_ms)
+            case events.CuePlayed(name, start_ms):
+                self._send("speech.cue", name=name, start_ms=self._on_clients_clock(start_ms))
+            case events.VisemesDue(visemes, position_ms):
+                at_ms = self._on_clients_clock(position_ms)
+                shapes = [viseme.as_json(at_ms - position_ms) for viseme in visemes]
+                self._send("speech.visemes", visemes=shapes, position_ms=at_ms)
             case events.ReplyHeld(paused):
                 self._send("speech.paused" if paused else "speech.resumed")
             case events.ReplyFailed(code, message, lost):
@@ -73,6 +78,10 @@ class RealtimeResponse:
         delta = base64.b64encode(self._encoder.encode(frame)).decode()
         fields = {"response_id": self.id, **self._part(), "delta": delta}
         self._clients.send("response.output_audio.delta", self._clients.player, **fields)
+
+    def _on_clients_clock(self, position_ms: int) -> int:
+        """A client's own player also counts the fades, and words said again after a pause."""
+        return self._sent_ms if self._clients.player else position_ms
 
     def _text(self, delta: str) -> None:
         item = self._message

@@ -72,6 +72,8 @@ class SessionSettings:
         asked = output.voice, output.speed, output.profile, output.style
         voices, own = self.models.voices, self.models.speech_options.runner
         config = replace(config, speech=changed_speech(config.speech, voices, *asked, default=own))
+        if output.visemes is not None:
+            config = replace(config, speech=replace(config.speech, visemes=output.visemes))
         if params.instructions is not None:
             config = replace(config, instructions=params.instructions)
         if params.output_modalities:
@@ -94,6 +96,8 @@ class SessionSettings:
         response = config.response
         speech, choice = response.speech, response.tool_choice
         manner = {"speed": speech.speed, "profile": speech.profile.name, "style": speech.style}
+        if speech.visemes:
+            manner["visemes"] = True
         detection: Json = {
             "type": self.detection_type,
             "create_response": config.auto_answer,

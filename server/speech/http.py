@@ -14,7 +14,9 @@ from ...agent.events import RequestError
 from ...media.encoders import CONTENT_TYPES, AudioEncoder, Format
 from ...runtime.endpoint_errors import for_caller, for_log
 from ...runtime.tasks import first_of
-from ...tts.speech import Problem, SpeechOptions, SpeechStream, unspeakable
+from ...tts.options import SpeechOptions
+from ...tts.pieces import Problem, unspeakable
+from ...tts.speech import SpeechStream
 from ...tts.text.chunker import spoken_words
 from ...tts.voice_set import Voices
 from ..calls.metrics import Metrics
@@ -63,9 +65,11 @@ async def _choose_voice(asked: _Request, options: SpeechOptions, voices: Voices)
 
     This is checked first, since the client can't be told of an error once audio flows.
     """
+    is_named = bool(voices.get(asked.voice or ""))
+    options = replace(options, switches_voice=not is_named)
     if asked.input.isascii():
         return options
-    choices = [options.runner] if voices.get(asked.voice or "") else voices.all
+    choices = [options.runner] if is_named else voices.all
     lacking = {runner: runner.unreadable(asked.input) for runner in choices}
     if all(lacking.values()):  # Perhaps only in what is not spoken.
         words = await asyncio.to_thread(spoken_words, asked.input)

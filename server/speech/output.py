@@ -7,7 +7,8 @@ from contextlib import aclosing
 
 from ...media.audio import Samples
 from ...media.encoders import AudioEncoder
-from ...tts.speech import Piece, SpeechStream
+from ...tts.pieces import Piece
+from ...tts.speech import SpeechStream
 from ..calls.metrics import Metrics
 
 RATE = 24_000  # This is OpenAI's rate, and raw PCM has no header to name another.

@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from ...agent.events import RequestError
+from ...tts.options import SpeechOptions
 from ...tts.profiles import ProfileName
-from ...tts.speech import SpeechOptions
 from ...tts.voice_set import Voices
 from ..http.speech_fields import Speed, Style, VoiceName, changed_speech
 

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Awaitable
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from aiohttp import WSMsgType, web
@@ -17,7 +17,9 @@ from ...agent.events import RequestError
 from ...media.encoders import AudioEncoder, Format
 from ...runtime.endpoint_errors import for_caller, for_log
 from ...runtime.tasks import first_of
-from ...tts.speech import Piece, Problem, SpeechOptions, SpeechStream, Word
+from ...tts.options import SpeechOptions
+from ...tts.pieces import Piece, Problem, Word
+from ...tts.speech import SpeechStream
 from ...tts.voice_set import Voices
 from ..calls.metrics import Metrics
 from ..http.connection import cut_off
@@ -37,6 +39,7 @@ class _Config(SpeechParams):
     type: Literal["session.config"]
     response_format: Format | None = None
     word_timestamps: bool | None = None
+    visemes: bool | None = None
 
 
 class _Text(BaseModel):
@@ -127,6 +130,8 @@ class SpeechSocket:
         match event:
             case _Config():
                 self._options = event.apply(self._options, self._voices)
+                if event.visemes is not None:
+                    self._options = replace(self._options, visemes=event.visemes)
                 self._form = event.response_format or self._form
                 if event.word_timestamps is not None:
                     self._as_json = event.word_timestamps
@@ -193,6 +198,13 @@ class SpeechSocket:
         return _Sentence(AudioEncoder(utterance.form, RATE), ids, start_s)
 
     async def _send_piece(self, utterance: _Utterance, sentence: _Sentence, piece: Piece) -> None:
+        index = {"utterance_index": utterance.index}
+        if piece.visemes:
+            visemes = [viseme.as_json() for viseme in piece.visemes]
+            await self._send("speech.visemes", **index, visemes=visemes)
+        for cue in piece.cues:
+            start_ms = round(cue.start_s * 1000)
+            await self._send("speech.cue", **index, name=cue.name, start_ms=start_ms)
         data = (
             sentence.encoder.finish()
             if piece.closes
@@ -205,7 +217,7 @@ class SpeechSocket:
             await self._in_time(self._socket.send_bytes(data))
         for word in piece.words:
             place = {"text": word.text, "text_end": word.text_end, **_times_ms(word, 0)}
-            await self._send("speech.word", utterance_index=utterance.index, **place)
+            await self._send("speech.word", **index, **place)
         sentence.words += piece.words
         if piece.closes and utterance.as_json:
             stamps = [{"word": w.text, **_times_ms(w, sentence.start_s)} for w in sentence.words]

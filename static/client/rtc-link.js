@@ -10,8 +10,12 @@ const REPORT_MS = 5_000;
 // The server sends a packet every 20 ms, even in silence. ICE would take 7 s to miss them.
 const POLL_MS = 400;
 const SILENT_POLLS = 5;
+const USUAL_DELAY_MS = 60; // Until the browser has measured its own.
 
 export class RtcLink {
+  /** How long the audio that arrives next will take to be heard. */
+  delayMs = USUAL_DELAY_MS;
+
   #owner;
   #peer;
   #channel;
@@ -118,11 +122,13 @@ export class RtcLink {
   }
 
   #watchPackets(peer) {
-    let [last, silentPolls] = [0, 0];
+    let [last, silentPolls] = [{ packetsReceived: 0 }, 0];
     clearInterval(this.#watchdog);
     this.#watchdog = setInterval(async () => {
-      const { packetsReceived } = await inboundStats(peer);
-      [last, silentPolls] = [packetsReceived, packetsReceived === last ? silentPolls + 1 : 0];
+      const stats = await inboundStats(peer);
+      this.delayMs = delayBetween(last, stats) || this.delayMs;
+      silentPolls = stats.packetsReceived === last.packetsReceived ? silentPolls + 1 : 0;
+      last = stats;
       if (silentPolls >= SILENT_POLLS && peer === this.#peer) this.#reconnect();
     }, POLL_MS);
   }
@@ -200,5 +206,14 @@ export class RtcLink {
 async function inboundStats(peer) {
   const stats = [...(await peer.getStats().catch(() => [])).values()];
   const inbound = stats.find(({ type }) => type === "inbound-rtp");
-  return { packetsReceived: 0, concealmentEvents: 0, ...inbound };
+  const playout = stats.find(({ type }) => type === "media-playout");
+  return { packetsReceived: 0, concealmentEvents: 0, ...inbound, playout };
+}
+
+/** Returns the mean time that audio spent in the jitter buffer and in the sound device, or NaN. */
+function delayBetween(before, after) {
+  const mean = (a, b, total, count) => (b?.[total] - a?.[total]) / (b?.[count] - a?.[count]);
+  const bufferS = mean(before, after, "jitterBufferDelay", "jitterBufferEmittedCount");
+  const deviceS = mean(before.playout, after.playout, "totalPlayoutDelay", "totalSamplesCount");
+  return 1000 * (bufferS + (deviceS || 0));
 }

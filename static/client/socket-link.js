@@ -36,6 +36,13 @@ export class SocketLink {
     return this.#socket?.readyState === WebSocket.OPEN;
   }
 
+  /** How long the audio that arrives next will take to be heard. */
+  get delayMs() {
+    const { currentTime, baseLatency, outputLatency = 0 } = this.#output;
+    const queuedS = this.#next / RATE - currentTime;
+    return 1000 * ((queuedS > 0 ? queuedS : BUFFER_S) + baseLatency + outputLatency);
+  }
+
   send(message) {
     this.#socket.send(message);
   }

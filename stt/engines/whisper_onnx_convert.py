@@ -13,12 +13,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, parser
 
-from ...runtime.models.graphs import MICROSOFT, Builder
+from ...runtime.models.graphs import MICROSOFT, Builder, int8_weights
 from ...runtime.models.weights import Weights, open_weights
 
 HEAD_SIZE = 64  # In every size of Whisper.
-# x86 processors without VNNI add two products in 16 bits, which larger weights could overflow.
-MAX_WEIGHT = 64
 
 
 class _Graph(Builder):
@@ -37,13 +35,8 @@ class _Graph(Builder):
 
         With one scale for all rows, a token's result would depend on the others in its run.
         """
-        scales = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / MAX_WEIGHT
-        levels = np.rint(matrix.T / scales).astype(np.int8)
-        peak = self.op("Max", self.op("ReduceMax", self.op("Abs", x), axes=[-1]), 1e-12)
-        step, zero = 1 / 127, np.uint8(128)
-        x = self.op("QuantizeLinear", self.op("Div", x, peak), step, zero)
-        y = self.op("MatMulIntegerToFloat", x, levels, step, scales, zero, domain=MICROSOFT)
-        return self.op("Mul", y, peak)
+        peaks = self.op("ReduceMax", self.op("Abs", x), axes=[-1])
+        return self.multiply_int8(x, peaks, *int8_weights(matrix.T))
 
     def linear(self, x: str, *names: str) -> str:
         """Apply several layers to `x` at once, and put their outputs side by side."""

@@ -10,8 +10,8 @@ from voxline.agent import Agent, Call, events
 from voxline.llm.protocol import LlmError, ToolCall
 from voxline.stt.protocol import SttError
 from voxline.tts import VoiceError
+from voxline.tts.options import SpeechOptions
 from voxline.tts.runner import VoiceRunner
-from voxline.tts.speech import SpeechOptions
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice_set import Voices
 

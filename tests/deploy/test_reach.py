@@ -22,8 +22,8 @@ from voxline.media.webrtc.network import Network
 from voxline.probe.caller import Caller
 from voxline.server.transports.ice import IceServers
 from voxline.tts import Audio, Voice
+from voxline.tts.options import SpeechOptions
 from voxline.tts.runner import VoiceRunner
-from voxline.tts.speech import SpeechOptions
 
 expect.set_options(timeout=30_000)
 QUESTION = tone(0.5, pitch=200)

@@ -18,8 +18,8 @@ from voxline.stt.engines import remote as remote_stt
 from voxline.stt.engines.remote import RemoteStt
 from voxline.tts import runner
 from voxline.tts.engines.remote import RemoteVoice
+from voxline.tts.options import SpeechOptions
 from voxline.tts.runner import VoiceRunner
-from voxline.tts.speech import SpeechOptions
 from voxline.tts.voice_set import Voices
 
 FAULTS = {

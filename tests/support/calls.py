@@ -8,6 +8,8 @@ from pydantic import TypeAdapter
 WAIT_S = 30  # A bound for a slow machine, not a measure of speed.
 ADDITIONS = {
     "speech.word",
+    "speech.cue",
+    "speech.visemes",
     "speech.paused",
     "speech.resumed",
     "turn.partial",

@@ -13,8 +13,8 @@ from voxline.stt.engines.whisper_text import without_hallucinations
 from voxline.stt.protocol import Transcript
 from voxline.stt.utterance import UtteranceStt
 from voxline.tts import Audio, Voice
+from voxline.tts.options import SpeechOptions
 from voxline.tts.runner import VoiceRunner
-from voxline.tts.speech import SpeechOptions
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice_set import Voices
 

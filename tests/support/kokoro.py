@@ -11,7 +11,7 @@ from pathlib import Path
 from support.process import missing
 from voxline.runtime.models.cache import cache_folder
 from voxline.runtime.models.files import ModelError, locate
-from voxline.tts.engines.kokoro import REPOSITORY
+from voxline.tts.engines.kokoro.voice import REPOSITORY
 
 FILES = ["voices/af_heart.bin", "voices/zf_xiaoxiao.bin", "voices/zm_yunxi.bin"]
 

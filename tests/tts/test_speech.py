@@ -7,11 +7,12 @@ import pytest
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from voxline.media.audio import level_db
 from voxline.tts import Audio, Voice, runner
+from voxline.tts.options import SpeechOptions
 from voxline.tts.profiles import PROFILES
 from voxline.tts.runner import VoiceRunner
-from voxline.tts.speech import PAUSES_S, SpeechOptions, SpeechStream
-from voxline.tts.text.normalizer import Cut
+from voxline.tts.speech import PAUSES_S, SpeechStream
 from voxline.tts.text.scripts import scripts_of_language
+from voxline.tts.text.tokens import Cut
 from voxline.tts.voice import PhraseTooLongError
 from voxline.tts.voice_set import Voices
 

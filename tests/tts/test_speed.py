@@ -7,8 +7,9 @@ import pytest
 
 from support.speech import assert_says, steady_voice, transcribe
 from voxline.runtime.scheduler import Scheduler
+from voxline.tts.options import SpeechOptions
 from voxline.tts.runner import VoiceRunner
-from voxline.tts.speech import SpeechOptions, SpeechStream
+from voxline.tts.speech import SpeechStream
 
 pytestmark = pytest.mark.models
 TEXT = "The children walked to school together. Then it started to rain, and they ran home."

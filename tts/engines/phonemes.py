@@ -1,16 +1,24 @@
 """Turns words into eSpeak phonemes, and finds where each word lies among them."""
 
 import functools
+import re
 import threading
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from piper import espeakbridge  # pyright: ignore[reportAttributeAccessIssue]
 from piper.phonemize_espeak import EspeakPhonemizer
 
+from ..text.scripts import join
+from ..text.tokens import Pronunciation
 from ..voice import VoiceError
 
 LOCK_TIMEOUT_S = 5.0  # A phrase takes milliseconds, so a longer wait means that eSpeak has hung.
+
+_MARKS = str.maketrans(dict(zip("。，、！？；：", (f"{mark} " for mark in ".,,!?;:"), strict=True)))
+_IPA = str.maketrans({"g": "ɡ", "'": "ˈ", ":": "ː", "ʧ": "tʃ", "ʤ": "dʒ", "ɝ": "ɜː", "ɫ": "l"})
+_VOWELS = "aeiouyæɐɑɒɔəɘɚɛɜɤɨɪɯɵʉʊʌʏøœᵻ"
 
 _lock = threading.Lock()  # eSpeak keeps its voice and its buffers in globals.
 _espeak = functools.cache(EspeakPhonemizer)
@@ -23,10 +31,51 @@ def phonemize(text: str, espeak_voice: str) -> str:
     if not _lock.acquire(timeout=LOCK_TIMEOUT_S):
         raise VoiceError("eSpeak, which reads the text for this voice, has hung.")
     try:
-        sentences = _espeak().phonemize(espeak_voice, text)
+        sentences = _espeak().phonemize(espeak_voice, ascii_marks(text))
     finally:
         _lock.release()
     return " ".join("".join(sentence) for sentence in sentences)
+
+
+def ascii_marks(text: str) -> str:
+    """Replace Chinese punctuation, which eSpeak would leave out of the phonemes."""
+    return text.translate(_MARKS)
+
+
+def as_espeak(given: Pronunciation, espeak_voice: str) -> str:
+    """Write a pronunciation as eSpeak would, or return "" if its language can't have it."""
+    if given.alphabet == "pinyin":
+        return phonemize(given.sounds, espeak_voice) if espeak_voice.startswith("cmn") else ""
+    sounds = re.sub("[.()‿\u0361\u035c]", "", given.sounds).translate(_IPA)
+    if espeak_voice.startswith("en"):
+        sounds = sounds.replace("r", "ɹ")
+    # Dictionaries put the stress before the syllable, and eSpeak puts it before the vowel.
+    return re.sub(f"([ˈˌ])([^{_VOWELS} ]*)", r"\2\1", unicodedata.normalize("NFD", sounds))
+
+
+class PhonemizedWords:
+    """The phonemes of words that are read together. `given` replaces some words', by index."""
+
+    def __init__(
+        self, words: Sequence[str], to_phonemes: Callable[[str], str], given: Mapping[int, str]
+    ) -> None:
+        self._words, self._to_phonemes = words, to_phonemes
+        self.phonemes = to_phonemes(join([*words]))
+        for index, sounds in given.items():
+            if sounds:
+                self._replace(index, sounds)
+
+    @functools.cached_property
+    def spans(self) -> list[tuple[int, int]]:
+        """Each word's slice of the phonemes. Finding them takes milliseconds."""
+        return word_spans(self._words, self.phonemes, self._to_phonemes)
+
+    def _replace(self, index: int, sounds: str) -> None:
+        start, end = self.spans[index]
+        self.phonemes = self.phonemes[:start] + sounds + self.phonemes[end:]
+        growth = len(sounds) - (end - start)
+        later = [(first + growth, last + growth) for first, last in self.spans[index + 1 :]]
+        self.spans[index:] = [(start, end + growth), *later]
 
 
 def word_spans(

@@ -1,24 +1,24 @@
 """Finds a Piper voice by name or path, and synthesises timed audio with it."""
 
 import functools
-import itertools
 import json
 import re
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from piper.config import PiperConfig
 
 from ...runtime.hardware import DEVICE, cores, load_at_low_priority
 from ...runtime.models.files import ModelError, locate
 from ..growing import NEEDS_WORDS, GrowingPhrase
+from ..text.scripts import scripts_of_language
 from ..timing import Span
+from ..visemes.shapes import TimedAudio
 from ..voice import Audio, Phrase, PhraseTooLongError, Voice
-from .phonemes import phonemize, word_spans
+from .phonemes import PhonemizedWords
 from .piper_model import Inputs, WindowedModel, load_model
+from .piper_phonemes import ALPHABETS, Alphabet, PinyinAlphabet
 
 REPOSITORY = "rhasspy/piper-voices"
 # Piper scales each sentence by its peak, which a stream doesn't know yet. Instead, one gain per
@@ -29,6 +29,7 @@ LOUDNESS = 0.09
 MAX_PHONEMES = 360
 CONTEXT_WORDS = 8  # A growing phrase is encoded again from this many words before the new ones.
 
+_NO_AUDIO = np.zeros(0, np.float32)
 _NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
 
 
@@ -62,23 +63,14 @@ class PiperVoice(Voice):
         """`speaker` is a name or a number, for a voice that has several speakers."""
         path = find_voice(voice)
         self.name = f"{path.stem}-{speaker}" if speaker else path.stem
-        try:
-            config = json.loads(Path(f"{path}.json").read_text(encoding="utf-8-sig"))
-            self.rate = config["audio"]["sample_rate"]
-            self._espeak_voice: str = config["espeak"]["voice"]
-            self.language = config.get("language", {}).get("code", self._espeak_voice)
-            self._ids: dict[str, list[int]] = config["phoneme_id_map"]
-            scales = [config["inference"][k] for k in ("noise_scale", "length_scale", "noise_w")]
-        except (ValueError, KeyError, TypeError) as error:
-            raise ModelError(f"{path}.json is not a Piper voice config: {error!r}") from error
-        if (kind := config.get("phoneme_type", "espeak")) not in ("espeak", "text"):
-            raise ModelError(f"{self.name} needs {kind!r} phonemes; eSpeak and plain letters work.")
-        self._phonemize = functools.partial(phonemize, espeak_voice=self._espeak_voice)
-        if kind == "text":
-            self._phonemize = lambda text: unicodedata.normalize("NFD", text.casefold())
+        config, self.language = _read_config(Path(f"{path}.json"))
+        self.rate, self._alphabet = config.sample_rate, ALPHABETS[config.phoneme_type](config)
+        is_pinyin = isinstance(self._alphabet, PinyinAlphabet)
+        self.scripts = frozenset(["CJK"]) if is_pinyin else scripts_of_language(self.language)
+        scales = config.noise_scale, config.length_scale, config.noise_w_scale
         self._settings: Inputs = {"scales": np.array(scales, np.float32)}
         number = _speaker_number(config, speaker, path.stem)
-        if config.get("num_speakers", 1) > 1:
+        if config.num_speakers > 1:
             self._settings["sid"] = np.array([number])
         settings = self.rate, min(2, cores()), DEVICE.get()
         load = functools.partial(load_model, path.absolute(), *settings)
@@ -92,90 +84,102 @@ class PiperVoice(Voice):
         following = phrase.following if isinstance(phrase, GrowingPhrase) else []
         is_growing = bool(following)
         while len(word_times) < len(phrase.words):
-            part = self._next_part(phrase.words, len(word_times), following, is_growing)
+            part = self._next_part(phrase, len(word_times), following, is_growing)
             if not (is_growing or any(map(str.isalpha, part.phonemes))):
                 return
             inputs, first_ids = self.inputs(part.phonemes)
-            first_id = first_ids[part.spans[part.start][0]] if word_times else 0
-            end_id = first_ids[part.spans[part.end][0]] if part.end < len(part.words) else None
-            starts = (rendering.encode(inputs, first_id)[first_ids] / self.rate).tolist()
-            blocks = (Audio(np.clip(pcm * self._gain, -1, 1)) for pcm in rendering.windows(end_id))
+            first = part.span(part.start)[0] if word_times else 0
+            last = part.span(part.end)[0] if part.is_followed else len(part.phonemes)
+            samples = rendering.encode(inputs, first_ids[first] if word_times else 0)
+            starts = (samples[first_ids] / self.rate).tolist()
+            windows = rendering.windows(first_ids[last] if part.is_followed else None)
+            blocks = (np.clip(pcm * self._gain, -1, 1) for pcm in windows)
+            visemes = self._alphabet.visemes(part.phonemes[first:last], starts[first:])
+            yield TimedAudio(next(blocks, _NO_AUDIO), visemes=visemes)
             # Word times come second, so that the first audio does not wait the 3 ms that they take.
-            yield from itertools.islice(blocks, 1)
-            word_times += [(starts[a], starts[b]) for a, b in part.spans[part.start : part.end]]
-            yield Audio(np.zeros(0, np.float32), [*word_times])
-            yield from blocks
+            spans = map(part.span, range(part.start, part.end))
+            word_times += [(starts[start], starts[end]) for start, end in spans]
+            yield Audio(_NO_AUDIO, [*word_times])
+            yield from map(Audio, blocks)
             if following and len(word_times) == len(phrase.words):
                 yield NEEDS_WORDS
 
     def _next_part(
-        self, words: Sequence[str], spoken: int, following: list[str], is_growing: bool
+        self, phrase: Phrase, spoken: int, following: list[str], is_growing: bool
     ) -> "_Part":
         """Choose the words that the encoder reads next: the unspoken ones, and their context."""
-        if not is_growing:
-            if len((part := _Part(words, 0, len(words), self._phonemize)).phonemes) > MAX_PHONEMES:
-                raise PhraseTooLongError
-            return part
-        known, count, context = [*words, *following], len(words) - spoken, CONTEXT_WORDS
+        known = [*phrase.words, *following]
+        count, context = len(phrase.words) - spoken, CONTEXT_WORDS
+        given = {at: self._alphabet.as_phonemes(one) for at, one in phrase.pronunciations.items()}
         # Where the writer has stalled in mid-clause, the voice should not fall as at a full stop.
-        known[-1] += "," * (not following and known[-1][-1].isalnum())
+        known[-1] += "," * (is_growing and not following and known[-1][-1].isalnum())
         while True:
             start, end = max(0, spoken - context), spoken + count
-            read = known[start : end + max(1, min(context, 2))]
-            part = _Part(read, spoken - start, end - start, self._phonemize)
+            read = range(start, min(end + max(1, min(context, 2)), len(known)))
+            part = _Part(known, given, read, range(spoken, end), self._alphabet)
             if len(part.phonemes) <= MAX_PHONEMES or (count, context) == (1, 0):
                 return part
+            if not is_growing:
+                raise PhraseTooLongError
             count, context = max(1, count // 2), context // 2
 
     def inputs(self, phonemes: str) -> tuple[Inputs, list[int]]:
         """Return the network's inputs, and the index of each phoneme's first id and of the end."""
-        gap = self._ids["_"]
-        ids, first_ids = [*self._ids["^"], *gap], []
-        for phoneme in phonemes:
-            first_ids.append(len(ids))
-            if phoneme in self._ids:
-                ids += [*self._ids[phoneme], *gap]
-        first_ids.append(len(ids))
-        ids += self._ids["$"]
+        ids, first_ids = self._alphabet.encode(phonemes)
         sequence = {"input": np.array([ids]), "input_lengths": np.array([len(ids)])}
         return sequence | self._settings, first_ids
 
     def _warm_up(self) -> None:
         # eSpeak can read digits in every language. A voice that takes letters gets its alphabet.
         words = ["21", "35", "48", "69", "170."]
-        if not any(map(str.isalpha, self._phonemize(words[0]))):
-            words = re.findall(".{1,4}", "".join(filter(str.isalpha, self._ids)))[:8]
+        if isinstance(self._alphabet, PinyinAlphabet):
+            words = ["二十一", "三十五", "四十八", "六十九。"]
+        elif not any(map(str.isalpha, self._alphabet.phonemize(words[0]))):
+            words = re.findall(".{1,4}", "".join(filter(str.isalpha, self._alphabet.ids)))[:8]
         windows = self.synthesize(Phrase(words))
         pcm = np.concatenate([window.pcm for window in windows])
         self._gain = LOUDNESS / max(float(pcm.std()), 1e-3)
 
 
-@dataclass
-class _Part:
+class _Part(PhonemizedWords):
     """The words of one run of the encoder. Those from `start` to `end` are to be spoken."""
 
-    words: Sequence[str]
-    start: int
-    end: int
-    phonemize: Callable[[str], str]
+    def __init__(
+        self,
+        words: list[str],
+        given: dict[int, str],
+        read: range,
+        spoken: range,
+        alphabet: Alphabet,
+    ) -> None:
+        given = {at - read.start: sounds for at, sounds in given.items() if at in read}
+        super().__init__(words[read.start : read.stop], alphabet.phonemize, given)
+        self.start, self.end = spoken.start - read.start, spoken.stop - read.start
+        self.is_followed = spoken.stop < read.stop
 
-    @functools.cached_property
-    def phonemes(self) -> str:
-        return self.phonemize(" ".join(self.words))
-
-    @functools.cached_property
-    def spans(self) -> list[tuple[int, int]]:
-        """Each word's slice of the phonemes. The voice begins a word during the space before it."""
-        return [
-            (start - (self.phonemes[start - 1 : start] == " " and start < end), end)
-            for start, end in word_spans(self.words, self.phonemes, self.phonemize)
-        ]
+    def span(self, index: int) -> tuple[int, int]:
+        """Return a word's slice of the phonemes. The voice begins it during the space before."""
+        start, end = self.spans[index]
+        return start - (self.phonemes[start - 1 : start] == " " and start < end), end
 
 
-def _speaker_number(config: dict[str, Any], speaker: str, voice: str) -> int:
-    names, count = config.get("speaker_id_map") or {}, config.get("num_speakers", 1)
+def _read_config(path: Path) -> tuple[PiperConfig, str]:
+    """Return a voice's config and its language."""
+    try:
+        given = json.loads(path.read_text(encoding="utf-8-sig"))
+        if (kind := given.get("phoneme_type", "espeak")) not in [one.value for one in ALPHABETS]:
+            raise ModelError(f"{path} needs {kind!r} phonemes; eSpeak, pinyin and letters work.")
+        config = PiperConfig.from_dict({"num_symbols": 0, "num_speakers": 1} | given)
+        language = "zh" if kind == "pinyin" else config.espeak_voice
+        return config, given.get("language", {}).get("code", language)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ModelError(f"{path} is not a Piper voice config: {error!r}") from error
+
+
+def _speaker_number(config: PiperConfig, speaker: str, voice: str) -> int:
+    names, count = config.speaker_id_map or {}, config.num_speakers
     if speaker in names or not speaker:
-        return names.get(speaker, 0)
+        return names.get(speaker, config.default_speaker_id)
     if speaker.isdecimal() and int(speaker) < count:
         return int(speaker)
     some = f", or a name such as {', '.join(list(names)[:3])}" if names else ""

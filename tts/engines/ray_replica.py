@@ -15,6 +15,7 @@ from ...runtime.ray_replica import Replica, ReplicaError, read_body, validated
 from ...runtime.scheduler import Scheduler
 from ..load import load_voices
 from ..text.scripts import scripts_of_language
+from ..visemes.shapes import TimedAudio
 from ..voice import Phrase, PhraseTooLongError, VoiceError
 from .ray_wire import CONTENT_TYPE, MAX_PHRASE_CHARS, Description, Header, SpeakRequest, frame
 
@@ -46,7 +47,8 @@ class VoiceReplica(Replica):
         if route != "speak":
             raise ReplicaError("This application is a voice.", 404)
         asked = validated(SpeakRequest, await read_body(request, MAX_REQUEST_BYTES))
-        phrase = Phrase(asked.words, asked.speed, asked.style)
+        given = {at: one for at, one in asked.pronunciations.items() if 0 <= at < len(asked.words)}
+        phrase = Phrase(asked.words, asked.speed, asked.style, given)
         return _Stream(self._frames(phrase), media_type=CONTENT_TYPE)
 
     async def _frames(self, phrase: Phrase) -> AsyncIterator[bytes]:
@@ -58,7 +60,9 @@ class VoiceReplica(Replica):
             async with aclosing(self._runner.render(phrase, lambda: began + made_s)) as made:
                 async for audio in made:
                     made_s += len(audio.pcm) / self._runner.voice.rate
-                    yield frame(Header(word_times=list(audio.word_times)), audio.pcm)
+                    visemes = audio.visemes if isinstance(audio, TimedAudio) else ()
+                    header = Header(word_times=[*audio.word_times], visemes=[*visemes])
+                    yield frame(header, audio.pcm)
         except VoiceError as error:
             end.error, end.too_long = str(error), isinstance(error, PhraseTooLongError)
         yield frame(end)

@@ -12,6 +12,8 @@ from ...runtime.endpoint import is_http_url
 from ...runtime.models.files import ModelError
 from ...runtime.ray_serve import RayEndpoint
 from ..postprocess import FADE_S
+from ..visemes.shapes import TimedAudio, Viseme
+from ..visemes.track import shifted
 from ..voice import Audio, Phrase, PhraseTooLongError, Voice, VoiceError
 from .ray_wire import CONTENT_TYPE, Description, SpeakRequest, read_frame
 
@@ -43,7 +45,8 @@ class RayVoice(Voice):
                         times = audio.word_times or times
                         # Times are given once, so after a break they are early by part of a word.
                         new = [] if is_timed else audio.word_times
-                        yield Audio(audio.pcm, [(began_s + a, began_s + b) for a, b in new])
+                        spans = [(began_s + start, began_s + end) for start, end in new]
+                        yield TimedAudio(audio.pcm, spans, shifted(audio.visemes, began_s))
                         is_timed = bool(is_timed or times)
                         made_s += len(audio.pcm) / self.rate
                         last = audio.pcm[-1] if len(audio.pcm) else last
@@ -61,9 +64,13 @@ class RayVoice(Voice):
     async def close(self) -> None:
         await self._endpoint.close()
 
-    async def _attempt(self, words: list[str], phrase: Phrase) -> AsyncGenerator[Audio, None]:
+    async def _attempt(self, words: list[str], phrase: Phrase) -> AsyncGenerator[TimedAudio, None]:
         """Stream one request. Closing it stops the replica. Raises EOFError if it breaks off."""
-        body = SpeakRequest.model_construct(words=words, speed=phrase.speed, style=phrase.style)
+        spoken = len(phrase.words) - len(words)
+        given = {at - spoken: one for at, one in phrase.pronunciations.items() if at >= spoken}
+        body = SpeakRequest.model_construct(
+            words=words, speed=phrase.speed, style=phrase.style, pronunciations=given
+        )
         with self._endpoint.translating_errors():
             response = await self._endpoint.post(CONTENT_TYPE, json=body.model_dump())
         async with response:
@@ -80,7 +87,7 @@ class RayVoice(Voice):
                     raise VoiceError(header.error)
                 if header.last:
                     break
-                yield Audio(pcm, header.word_times)
+                yield TimedAudio(pcm, header.word_times, [*map(Viseme._make, header.visemes)])
             with suppress(aiohttp.ClientError):
                 await response.content.readany()  # Reading to the end allows connection reuse.
 

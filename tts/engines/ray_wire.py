@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
 from ...media.audio import Samples, to_pcm16
-from ..speech import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED
+from ..options import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED
+from ..text.tokens import Pronunciation
 
 CONTENT_TYPE = "application/vnd.voxline.speech"
 MAX_PHRASE_CHARS = 2000  # The chunker's longest phrase has a few hundred.
@@ -35,12 +36,14 @@ class SpeakRequest(BaseModel):
     words: list[str] = Field(min_length=1, max_length=MAX_PHRASE_CHARS)
     speed: float = Field(1.0, ge=MIN_SPEED, le=MAX_SPEED)
     style: Annotated[str, Field(max_length=MAX_STYLE_CHARS)] | None = None
+    pronunciations: dict[int, Pronunciation] = {}
 
 
 class Header(BaseModel):
     """A frame's header. A stream that stops before the `last` frame has lost its replica."""
 
     word_times: list[tuple[FiniteFloat, FiniteFloat]] = []
+    visemes: list[tuple[str, FiniteFloat, FiniteFloat]] = []
     last: bool = False
     error: str | None = None
     too_long: bool = False

@@ -42,6 +42,7 @@ class Companion:
             instructions=f"{instructions}\n{BOTH_LANGUAGES}" if mandarin_voice else instructions,
             greeting=(script.greeting if past else script.first_greeting).format(user=user_name),
             voice=voice,
+            pronunciations=character.pronunciations,
             history=history,
             vocabulary=[character.name, user_name],
             idle_seconds=self._idle_seconds,
@@ -68,9 +69,8 @@ class CallHooks:
     async def on_event(self, call: Call, event: Event) -> None:
         if event["type"] == "turn":
             self._silences = 0
-        elif (
-            event["type"] == "reply"
-        ):  # Saving as the call goes on means that a crash loses little.
+        elif event["type"] == "reply":
+            # Saving as the call goes on means that a crash loses little.
             await self._memory.save_call(self._row_id, call.history[self._recalled_count :])
 
     async def on_end(self, call: Call) -> None:

@@ -14,8 +14,8 @@ from support.speech import assert_says
 from voxline.server.calls import admission
 from voxline.server.speech.params import MAX_INPUT_CHARS
 from voxline.tts import Voice, runner
+from voxline.tts.options import SpeechOptions
 from voxline.tts.runner import VoiceRunner
-from voxline.tts.speech import SpeechOptions
 
 SPOKEN = "Good **morning**. The children are walking to school in the rain."
 FORMATS = {"mp3": "mp3", "opus": "ogg", "aac": "aac", "flac": "flac", "wav": "wav", "pcm": "s16le"}

@@ -2,22 +2,27 @@ import re
 import shutil
 
 import numpy as np
-import onnxruntime
 import pytest
 
 from support.kokoro import voice_folder
 from support.speech import assert_says, transcribe, transcribe_mandarin
 from voxline.media.audio import level_db
+from voxline.runtime.models.cache import cache_folder
 from voxline.runtime.models.files import ModelError, locate
-from voxline.tts.engines import kokoro, kokoro_split
+from voxline.tts import Phrase
+from voxline.tts.engines.kokoro import convert
+from voxline.tts.engines.kokoro import voice as kokoro
+from voxline.tts.engines.kokoro.reference import ReferenceVocoder
 from voxline.tts.load import load_voices
-from voxline.tts.speech import SpeechOptions, SpeechStream
+from voxline.tts.options import SpeechOptions
+from voxline.tts.speech import SpeechStream
+from voxline.tts.text.lexicon import Lexicon
 
 pytestmark = pytest.mark.models
 
 
-async def speak(name, text, **how):
-    voices = load_voices([f"kokoro:{voice_folder() / name}.bin"], None, None, None)
+async def speak(name, text, option="", **how):
+    voices = load_voices([f"kokoro:{voice_folder() / name}.bin{option}"], None, None, None)
     speech = SpeechStream(
         SpeechOptions(voices.default, **how), 24_000, lambda problem: pytest.fail(problem.message)
     )
@@ -58,20 +63,47 @@ async def test_twice_the_speed_takes_half_the_time_and_is_understood():
     assert_says(fast, "Good morning to you all.", 24_000)
 
 
-def test_leaving_the_silence_out_changes_the_speech_little():
+async def test_the_exact_model_is_understood_too():
+    pcm, words = await speak("af_heart", "Good morning to you all.", "#exact=true")
+    assert_says(pcm, "Good morning to you all.", 24_000)
+    assert words[0].start_s < 0.1 and len(words) == 5
+
+
+@pytest.mark.parametrize(
+    "name, text, sounds, heard",
+    [
+        ("af_heart", "I met Xq today.", {"Xq": "/ˈɛlɪfənt/"}, "elephant"),
+        ("zf_xiaoxiao", "我想吃桌子。", {"桌子": "ping2 guo3"}, "苹果"),
+    ],
+)
+async def test_a_word_is_said_as_the_lexicon_says(name, text, sounds, heard):
+    pcm, words = await speak(name, text, lexicon=Lexicon(sounds))
+    assert heard in (transcribe if text.isascii() else transcribe_mandarin)(pcm, 24_000)
+    assert next(iter(sounds)) in "".join(word.text for word in words)
+
+
+@pytest.mark.parametrize("text", ["没 问题。", "请 稍等 一下，我 马上 回来。"])
+def test_the_windows_sound_like_the_whole_and_leave_out_only_silence(text):
     voice = kokoro.KokoroVoice(str(voice_folder() / "zf_xiaoxiao.bin"))
-    ids = [
-        voice._model.ids[sound]
-        for sound in "".join(voice._phonemize(["今天", "天气", "不错"])).strip()
-    ]
-    style, path = voice._styles[len(ids) - 1], locate(kokoro.REPOSITORY, ["onnx/model.onnx"])
-    inputs = {"input_ids": [[0, *ids, 0]], "style": style, "speed": np.ones(1, "f")}
-    whole = onnxruntime.InferenceSession(path / "onnx/model.onnx").run(None, inputs)[0].ravel()
-    pcm, skipped_s = voice._model.vocode(*voice._model.encode(ids, style)[1:], style)
-    kept = whole[round(skipped_s * 24_000) :][: len(pcm)]
+    weights = locate(kokoro.REPOSITORY, ["onnx/model.onnx"]) / "onnx/model.onnx"
+    entry, model = kokoro._load_streaming(weights)
+    read = voice._speaker.read(phrase := Phrase(text.split()))
+    encoded = model.encode(read.ids, read.style)
+    whole = ReferenceVocoder(cache_folder() / entry).run(encoded, read.style)[0]
+    _, first, *rest = voice.synthesize(phrase)
+    pcm = np.concatenate([first.pcm, *(audio.pcm for audio in rest)]) / voice._calibration.gain
+    start = round(2 * encoded.durations[0] - kokoro.EARLY_STEPS - first.word_times[0][0] * 80)
+    kept = whole[300 * start :][: len(pcm)]
     assert len(pcm) < 0.8 * len(whole) and np.sum(kept**2) > 0.9999 * np.sum(whole**2)
-    levels = np.array([[level_db(f) for f in one.reshape(-1, 300)] for one in (kept, pcm)])
+    assert len(first.pcm) < 24_000 / 5 and len(rest) > 4
+    frames = [one[: len(one) // 300 * 300].reshape(-1, 300) for one in (kept, pcm)]
+    levels = np.array([[*map(level_db, one)] for one in frames])
     assert np.abs(levels[0] - levels[1])[levels[0] > -35].mean() < 1.5
+
+
+def test_an_option_that_is_no_boolean_is_named():
+    with pytest.raises(ModelError, match="exact is true or false, not 'yes'"):
+        kokoro.KokoroVoice("af_heart", exact="yes")
 
 
 def test_an_unknown_voice_is_named():
@@ -80,9 +112,9 @@ def test_an_unknown_voice_is_named():
 
 
 def test_an_export_whose_names_mean_something_else_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(kokoro_split, "FEATURES", "/encoder/Round_output_0")
+    monkeypatch.setattr(convert, "FEATURES", "/encoder/Round_output_0")
     weights = locate(kokoro.REPOSITORY, ["onnx/model.onnx"]) / "onnx/model.onnx"
     with pytest.raises(ValueError, match="not onnx-community's export") as refusal:
-        kokoro_split.convert(weights, tmp_path)
+        convert.convert(weights, tmp_path)
     shutil.rmtree(tmp_path)
     assert "other names" not in str(refusal.value)

@@ -46,7 +46,7 @@ def grown(voice, text, step):
     for audio in voice.synthesize(phrase):
         if audio is NEEDS_WORDS:
             end = len(phrase.words) + step
-            phrase.extend(said[end - step : end], said[end : end + 2])
+            phrase.extend(said[end - step : end], {}, said[end : end + 2])
         pcm.append(audio.pcm)
         times = audio.word_times or times
     return np.concatenate(pcm), times

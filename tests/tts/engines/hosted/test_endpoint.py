@@ -14,7 +14,7 @@ from support.process import voxline
 from voxline.runtime.models.files import ModelError
 from voxline.tts import VoiceError
 from voxline.tts.engines.hosted import endpoint
-from voxline.tts.speech import SpeechOptions
+from voxline.tts.options import SpeechOptions
 from voxline.tts.voice_set import Voices
 
 

@@ -1,0 +1,1 @@
+"""Runs Kokoro on onnxruntime, a window of audio at a time."""

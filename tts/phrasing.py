@@ -1,0 +1,110 @@
+"""Divides a text's chunks into phrases, each with one voice, one speed and one style."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .growing import GrowingPhrase
+from .options import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED, SpeechOptions
+from .runner import VoiceRunner
+from .text.scripts import SYLLABLE_S, base_language, join, language_of, length
+from .text.tokens import Cue, Cut, Pronunciation, Token
+from .voice import Phrase
+
+RECENT_CHARS = 100  # This much of what was last said counts towards a phrase's language.
+# A slow encoder may take this share of its phrase's duration, on a slow and busy machine.
+SLOW_ENCODER_RTF = 0.3
+
+
+@dataclass(frozen=True)
+class PlannedPhrase:
+    runner: VoiceRunner
+    tokens: list[Token]
+    speed: float
+    style: str | None
+
+    def phrase(self, following: Sequence[str]) -> Phrase:
+        words, given = [token.spoken for token in self.tokens], pronunciations_of(self.tokens)
+        if following:
+            return GrowingPhrase(words, self.speed, self.style, given, [*following])
+        return Phrase(words, self.speed, self.style, given)
+
+
+class Phrasing:
+    """Plans the phrases of one text, in order."""
+
+    def __init__(self, options: SpeechOptions) -> None:
+        own, self._options = options.runner, options
+        others = own.others if options.switches_voice else []
+        self._runners = [own, *filter(None, [own.fallback]), *others]
+        # A voice that may read any script is not known to be worse at either language.
+        is_bilingual = {"en", "zh"} <= {_language(runner) for runner in (own, *others)}
+        self._follows_language = is_bilingual and own.has_scripts and _language(own) in ("en", "zh")
+        self._recent, self._cued_style = "", ""
+
+    def can_read(self, token: Token) -> bool:
+        return any(_reads(runner, [token]) for runner in self._runners)
+
+    def runner_for(self, tokens: list[Token]) -> VoiceRunner | None:
+        """Return the first voice that reads all of them, and if possible one of their language."""
+        readers = [runner for runner in self._runners if _reads(runner, tokens)]
+        if self._follows_language and any(map(str.isalpha, text := self._after_recent(tokens))):
+            readers.sort(key=lambda runner: _language(runner) != language_of(text))
+        return readers[0] if readers else None
+
+    def take(self, tokens: list[Token], ahead_s: float, is_growing: bool) -> PlannedPhrase:
+        """Remove the next phrase from `tokens`, each of which `can_read`.
+
+        `ahead_s` is how much audio the listener has left. A growing phrase is taken whole.
+        """
+        options, runner, count = self._options, self._options.runner, len(tokens)
+        if not is_growing:
+            runner = self.runner_for(tokens) or self.runner_for(tokens[:1]) or runner
+            count = self._count_alike(runner, tokens)
+            count = self._count_in_time(runner, tokens[:count], ahead_s)
+        taken, tokens[:count] = tokens[:count], []
+        self._recent = self._after_recent(taken)[-RECENT_CHARS:]
+        self.note_cues(taken[0].cues)
+        style = ", ".join(filter(None, [options.style, self._cued_style]))[-MAX_STYLE_CHARS:]
+        speed = min(max(options.speed * taken[0].rate, MIN_SPEED), MAX_SPEED)
+        return PlannedPhrase(runner, taken, speed, style or None)
+
+    def note_cues(self, cues: list[Cue]) -> None:
+        """A cue's style holds until the next, or to the end of the text."""
+        self._cued_style = _style_of(cues) or self._cued_style
+
+    def _count_alike(self, runner: VoiceRunner, tokens: list[Token]) -> int:
+        def continues(token: Token) -> bool:
+            changes_style = runner.voice.takes_style and _style_of(token.cues)
+            return token.rate == tokens[0].rate and not changes_style and _reads(runner, [token])
+
+        return 1 + len([*itertools.takewhile(continues, tokens[1:])])
+
+    def _count_in_time(self, runner: VoiceRunner, tokens: list[Token], ahead_s: float) -> int:
+        """End at the first clause if the listener would otherwise wait for a slow encoder."""
+        if getattr(runner.voice, "_encodes_slowly", False):
+            ends = [*itertools.accumulate(length(token.spoken) for token in tokens)]
+            is_late = ends[-1] * SYLLABLE_S * SLOW_ENCODER_RTF > ahead_s
+            for count, (token, end) in enumerate(zip(tokens, ends, strict=True), 1):
+                if is_late and token.cut >= Cut.CLAUSE and end >= self._options.profile.min_clause:
+                    return count
+        return len(tokens)
+
+    def _after_recent(self, tokens: list[Token]) -> str:
+        return join([self._recent, *(token.spoken for token in tokens)])
+
+
+def pronunciations_of(tokens: Sequence[Token]) -> dict[int, Pronunciation]:
+    return {at: token.pronunciation for at, token in enumerate(tokens) if token.pronunciation}
+
+
+def _reads(runner: VoiceRunner, tokens: list[Token]) -> bool:
+    return not any(runner.unreadable(token.spoken) for token in tokens)
+
+
+def _language(runner: VoiceRunner) -> str:
+    return base_language(runner.voice.language)
+
+
+def _style_of(cues: list[Cue]) -> str:
+    return ", ".join(cue.name for cue in cues if cue.is_style)

@@ -1,0 +1,55 @@
+"""Defines what speech is delivered as. Times are seconds into the whole text's audio."""
+
+from dataclasses import dataclass, field
+
+from .runner import VoiceRunner
+from .text.chunker import Chunk
+from .text.scripts import script_name
+from .visemes.shapes import Viseme
+from .voice import Samples
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    text_end: int
+    """The offset at which the word ends in the whole text."""
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class TimedCue:
+    name: str
+    text_end: int
+    start_s: float
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The next block of audio, and the words and cues that start near it or after it."""
+
+    pcm: Samples
+    words: list[Word] = field(default_factory=list)
+    cues: list[TimedCue] = field(default_factory=list)
+    visemes: list[Viseme] = field(default_factory=list)
+    """If they were asked for, these cover exactly this audio."""
+    opens: Chunk | None = None
+    """The chunk that this piece begins, if it is the chunk's first."""
+    closes: bool = False
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Part of the text went unspoken, or was spoken by the fallback voice."""
+
+    code: str
+    message: str
+    lost: bool = True
+
+
+def unspeakable(runner: VoiceRunner, scripts: set[str]) -> Problem:
+    names = " or ".join(sorted({script_name(script) for script in scripts})[:3])
+    hint = "Use --language zh, or" if "CJK" in scripts else "Use"
+    message = f"The voice {runner.voice.name} can't speak {names} text. {hint} a voice that can."
+    return Problem("unsupported_script", message)

@@ -1,0 +1,1 @@
+"""Mouth shapes in time with the speech."""
