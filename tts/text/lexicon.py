@@ -141,12 +141,17 @@ def _key(written: str) -> str:
     return unicodedata.normalize("NFD", written).casefold()
 
 
+def _plain(written: str) -> str:
+    """Return words as they stand in a text whose markup has been stripped."""
+    plain = " ".join(unicodedata.normalize("NFC", "".join(map(fold, written))).split())
+    return re.sub(f"(?<=[{HAN}{CJK_MARKS}]) ", "", plain)
+
+
 def _parsed(word: object, value: object) -> tuple[str, Entry]:
     """Return a word as it will stand in plain text, and its entry."""
     if not (isinstance(word, str) and isinstance(value, str)):
         raise TypeError(f"The entry {word!r}: {value!r} must be a string for a string.")
-    plain = " ".join(unicodedata.normalize("NFC", "".join(map(fold, word))).split())
-    plain, value = re.sub(f"(?<=[{HAN}{CJK_MARKS}]) ", "", plain), " ".join(value.split())
+    plain, value = _plain(word), " ".join(value.split())
     try:
         if not plain:
             raise ValueError("the word is empty, or has only signs that are never spoken")
@@ -158,4 +163,4 @@ def _parsed(word: object, value: object) -> tuple[str, Entry]:
         pronunciation = pronunciation_in(value, plain)
     except ValueError as error:
         raise ValueError(f"{word[:80]!r} can't be said as {value[:80]!r}: {error}.") from None
-    return plain, Entry(None if pronunciation else value, pronunciation)
+    return plain, Entry(None, pronunciation) if pronunciation else Entry(_plain(value))

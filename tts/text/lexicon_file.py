@@ -11,15 +11,15 @@ from .scripts import HAN
 MAX_FILE_BYTES = 2_000_000
 
 _SEPARATORS = ["\t", "=>", "->", "→", "=", "＝", ",", ";", "，", "|", "：", ":"]
-_COMMENT = re.compile(r"^\s*(?:\"?# |#|//|sep=.$).*|\s#\s.*")
+_COMMENT = re.compile(r"^\s*(?:\"?# |#|//|sep=.$).*|\s#\s[^\"]*$")
 # A space is separator enough after Chinese characters, and before IPA.
 _SPACED = re.compile(rf"([{HAN}]+|[^/]+(?=\s/))\s(.+)")
 _WORD_HEADING = re.compile(
     r"(?:word|term|text|name|phrase|grapheme|written|key|entry)s?|词[语条汇]?|单词|汉字|原文", re.I
 )
 _VALUE_HEADING = re.compile(
-    r"(?:pronunciation|respelling|phoneme|alias|reading|value|replacement)s?|spoken|ipa|pinyin"
-    r"|say(?:[ _-]as)?|sounds[ _-]like|[读发注拼]音|读法",
+    r"\b(?:pronunciation|respelling|phoneme|alias|reading|value|replacement|sound)s?(?![a-z-])"
+    r"|\b(?:spoken|ipa|pinyin|say|said|pronounced?)(?![a-z-])|[读发注拼]音|读法",
     re.I,
 )
 _MAX_TITLE_ROWS = 5
@@ -53,25 +53,26 @@ def read_rows(path: Path) -> list[Row]:
         raise LineError(path, line, 'this is not UTF-8. Save it as UTF-8 or "CSV UTF-8".') from None
     if "\0" in text:
         raise ValueError(f"{path} is not plain text. Save it as text or CSV, in UTF-8.")
-    return _json_rows(path, text) if text.lstrip().startswith("{") else _table_rows(path, text)
+    lines = [_COMMENT.sub("", line) for line in text.splitlines()]
+    is_json = "".join(lines).lstrip().startswith("{")
+    return _json_rows(path, lines) if is_json else _table_rows(path, lines)
 
 
-def _json_rows(path: Path, text: str) -> list[Row]:
+def _json_rows(path: Path, lines: list[str]) -> list[Row]:
     try:
-        entries = json.loads(text)
+        entries = json.loads("\n".join(lines))
     except json.JSONDecodeError as error:
         raise LineError(path, error.lineno, f"this is not valid JSON: {error.msg}.") from None
-    lines = {
+    line_of = {
         json.loads(string): number
-        for number, line in enumerate(text.split("\n"), 1)
+        for number, line in enumerate(lines, 1)
         for string, colon in re.findall(r'("(?:[^"\\]|\\.)*")(\s*:)?', line)
         if colon
     }
-    return [Row(lines.get(word, 1), word, value) for word, value in entries.items()]
+    return [Row(line_of.get(word, 1), word, value) for word, value in entries.items()]
 
 
-def _table_rows(path: Path, text: str) -> list[Row]:
-    lines = [_COMMENT.sub("", line) for line in text.splitlines()]
+def _table_rows(path: Path, lines: list[str]) -> list[Row]:
     separators = sorted(_SEPARATORS, key=lambda mark: -sum(mark in line for line in lines))
     table: list[tuple[int, list[str]]] = []
     for number, line in enumerate(lines, 1):
@@ -107,7 +108,7 @@ def _layout(rows: list[list[str]]) -> tuple[int, int, int, int]:
     """Return the first row of entries, the number of columns, and those of word and value."""
     for index, cells in enumerate(rows):
         words = [i for i, cell in enumerate(cells) if _WORD_HEADING.fullmatch(cell)]
-        values = [i for i, cell in enumerate(cells) if _VALUE_HEADING.fullmatch(cell)]
+        values = [i for i, cell in enumerate(cells) if _VALUE_HEADING.search(cell)]
         if words and values:
             return index + 1, len(cells), words[0], values[0]
     return 0, 2, 0, 1

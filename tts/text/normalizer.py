@@ -32,7 +32,7 @@ _MARK = re.compile(
 _FULL_WIDTH = {".": "。", ",": "，", "!": "！", "?": "？", ";": "；", ":": "："}
 _PAUSE = re.compile(f"[{PAUSES}]")
 _RUNS_INTO_HAN = re.compile(
-    rf"[^\s!?;{HAN}{CJK_MARKS}{PAUSES}]{{1,60}}(?:(?<![.,;:!?A-Za-z\"')]) )?[“《]?[{HAN}]"
+    rf"[^\s!?;…{HAN}{CJK_MARKS}{PAUSES}]{{1,60}}(?:(?<![.,;:!?…A-Za-z\"')]) )?[“《]?[{HAN}]"
 )
 _BEFORE_A_WORD = re.compile(
     rf"[!-@°]{{1,40}}(?<![.,;:!?\"')]) (?!(?:{any_of(MANDARIN_UNITS)}|[ap]m)(?![a-z]))[a-z]{{2}}"

@@ -5,6 +5,7 @@ rule may look back freely, but ahead only as far as the first of these, and at m
 A word whose rule must look further is listed in `LOOKS_AHEAD`.
 """
 
+import functools
 import re
 from collections.abc import Callable
 
@@ -82,12 +83,18 @@ class Rules:
 def after(match: Match, pattern: str) -> bool:
     """Return whether `match` comes right after `pattern`, ignoring case."""
     before = match.string[max(0, match.start() - CONTEXT_CHARS) : match.start()]
-    return bool(re.search(rf"(?:{pattern})\Z", before, re.I | re.A))
+    return bool(_compiled(rf"(?i:{pattern})\Z").search(before))
 
 
 def before(match: Match, pattern: str) -> bool:
     """Return whether `match` comes right before `pattern`."""
-    return bool(re.compile(pattern, re.A).match(match.string, match.end()))
+    return bool(_compiled(pattern).match(match.string, match.end()))
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """Compile a rule's context once. There are more than `re` is sure to keep in its own cache."""
+    return re.compile(pattern, re.ASCII)
 
 
 def any_of(words: "dict[str, str] | list[str]") -> str:

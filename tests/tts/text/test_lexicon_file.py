@@ -28,7 +28,9 @@ def read(tmp_path):
         'Siobhan,shiv-awn,\n"C#","see, sharp",\n,,\n重庆，chóng qìng\nSiobhan,shiv-awn',
         "sep=;\nOur words;;\nNote;Pronunciation;Word\nIrish;shiv-awn;Siobhan\n;see, sharp;C#\n"
         ";chóng qìng;重庆",
+        "Word = How to say it\n" + PLAIN,
         json.dumps(ENTRIES, indent=2),
+        f"// Names\n{json.dumps(ENTRIES)}",
     ],
 )
 def test_layouts(read, text):

@@ -51,7 +51,8 @@ _SHORT = [*_LEADING, *_TITLES, *_TRAILING, *_DOTTED, *_NUMBERED, *_SHORT_MONTHS,
 _SHORT += [*ENGLISH_UNITS, *SHORT_STREETS, "sq", "cu"]
 # Words that a rule looks past: with a full stop after them, and without.
 LOOKS_AHEAD = re.compile(
-    rf"(?<![A-Za-z'])(?:(?:{any_of([word.rstrip('.') for word in _SHORT])}|Dr|St|www|(?<=\d )in"
+    r"(?<![A-Za-z])(?<!\w')"
+    rf"(?:(?:{any_of([word.rstrip('.') for word in _SHORT])}|Dr|St|www|(?<=\d )in"
     rf"|[A-Za-z]|(?:[A-Za-z]\.)+[A-Za-z])\."
     rf"|{any_of([*_SHORT_MONTHS, *_SHORT_DAYS, *_DAYS, *ENGLISH_CURRENCIES, *ENGLISH_UNITS])}"
     rf"|{any_of(_DOTLESS_TITLES)}|Dr|St|Apt|Ste|sq|cu|fl|x|[A-Z])\Z"
