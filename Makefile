@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: check-python run test test-torch test-frameworks quick lint bench bench-turns bench-people bench-load bench-writer bench-floors bench-media bench-speech bench-bridges bench-network soak
+.PHONY: check-python run test test-torch test-frameworks quick lint bench bench-turns bench-people bench-load bench-writer bench-floors bench-media bench-speech bench-kokoro bench-lips bench-bridges bench-network soak
 
 run: $(VENV)/.run
 	$(BIN)/voxline serve $(ARGS)
@@ -51,6 +51,12 @@ bench-media: $(VENV)/.dev
 
 bench-speech: $(VENV)/.dev
 	$(BIN)/python benchmarks/speech.py $(ARGS)
+
+bench-kokoro: $(VENV)/.dev
+	$(BIN)/python benchmarks/kokoro.py $(ARGS)
+
+bench-lips: $(VENV)/.dev
+	$(BIN)/python benchmarks/lips.py $(ARGS)
 
 bench-bridges: $(VENV)/.dev
 	$(BIN)/python benchmarks/bridges.py $(ARGS)

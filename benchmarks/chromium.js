@@ -1,7 +1,7 @@
 // Calls the server from one of its pages, with a WebAudio track as the microphone, and records
 // when audio is rendered. The agent's audio is timed after the jitter buffer.
 
-async ({ audibleDb }) => {
+async ({ audibleDb, visemes, transport }) => {
   const meter = () =>
     registerProcessor(
       "meter",
@@ -49,8 +49,9 @@ async ({ audibleDb }) => {
 
   const { Call } = await import("/static/voxline.js");
   const call = new Call();
-  await call.connect();
-  if (call.transport !== "webrtc") throw new Error("The call fell back to a WebSocket.");
+  if (transport === "websocket") RTCPeerConnection.prototype.setRemoteDescription = () => {};
+  await call.connect({ visemes });
+  if (call.transport !== transport) throw new Error("The call fell back to a WebSocket.");
   context.createMediaStreamSource(call.speaker).connect(node, 0, 0);
 
   const transcripts = [];
@@ -72,6 +73,8 @@ async ({ audibleDb }) => {
 
   let clip;
   window.bench = {
+    call,
+    context,
     transcripts,
     transcribeOnly() {
       const input = { turn_detection: { create_response: false } };

@@ -46,10 +46,11 @@ async def new_page(browser: Browser) -> Page:
     return await browser.new_page(permissions=["microphone"], bypass_csp=True)
 
 
-async def call(page: Page, url: str) -> None:
+async def call(page: Page, url: str, visemes: bool = False, transport: str = "webrtc") -> None:
     """Places a call, which the page's `bench` then controls."""
     await page.goto(f"{url}/healthz")  # This has the server's origin and no animation.
-    await page.evaluate(Path(__file__).with_suffix(".js").read_text(), {"audibleDb": AUDIBLE_DB})
+    options = {"audibleDb": AUDIBLE_DB, "visemes": visemes, "transport": transport}
+    await page.evaluate(Path(__file__).with_suffix(".js").read_text(), options)
 
 
 async def load(page: Page, clip: Clip) -> None:

@@ -63,14 +63,14 @@ async def speak(http: aiohttp.ClientSession, text: str, profile: str, whole: boo
     return Spoken(pcm, first_at - began + quiet / SEND_RATE, took_s, gap_s)
 
 
-def error_rate(whisper: Whisper, texts: list[str], spoken: list[Spoken]) -> float:
+def error_rate(whisper: Whisper, texts: list[str], spoken: list[Samples]) -> float:
     """Returns the error rate by words in English, and by characters of either script in Chinese."""
     convert = OpenCC("t2s").convert
 
     def units(text: str) -> str:
         return " ".join(re.findall(r"[a-z0-9']+|\w", convert(text.lower())))
 
-    clips = (np.pad(soxr.resample(one.pcm, SEND_RATE, HEAR_RATE), 4000) for one in spoken)
+    clips = (np.pad(soxr.resample(pcm, SEND_RATE, HEAR_RATE), 4000) for pcm in spoken)
     heard = [units(whisper.recognize(clip).text) for clip in clips]
     return jiwer.wer(list(map(units, texts)), heard)
 
@@ -86,7 +86,8 @@ async def profiles(url: str, voice: str, stt_model: str) -> None:
         factor = sum(one.took_s for one in spoken) / sum(len(one.pcm) / SEND_RATE for one in spoken)
         gaps = share([one.gap_s > 0 for one in spoken])
         first = cell(summarize([one.first_s for one in spoken]))
-        row(voice, name, first, f"{factor:.2f}", gaps, f"{error_rate(whisper, texts, spoken):.1%}")
+        errors = error_rate(whisper, texts, [one.pcm for one in spoken])
+        row(voice, name, first, f"{factor:.2f}", gaps, f"{errors:.1%}")
 
 
 async def lengths(url: str) -> None:

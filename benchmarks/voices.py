@@ -34,8 +34,8 @@ def _halves(text: str, voice_name: str) -> tuple[Samples, Samples]:
 
 def _hum(voice_name: str) -> Samples:
     voice = _load(voice_name)
-    windows = voice._model.render(voice.inputs(_HUM_PHONEMES)[0]).windows
-    return soxr.resample(np.concatenate(list(windows)), voice.rate, SEND_RATE)
+    (rendering := voice._model.start()).encode(voice.inputs(_HUM_PHONEMES)[0])
+    return soxr.resample(np.concatenate([*rendering.windows()]), voice.rate, SEND_RATE)
 
 
 def whole(text: str, voice_name: str = "en_US-john-medium") -> Clip:
