@@ -15,7 +15,7 @@ from .runner import Deadline, VoiceRunner
 from .text.tokens import Token
 from .timing import Span, WordTimer
 from .visemes.shapes import SILENCE, TimedAudio, Viseme
-from .visemes.track import estimated, shifted, within, word_phonemes
+from .visemes.track import estimated, shifted, shut_in_pauses, within, word_phonemes
 from .voice import Phrase, Samples, VoiceError
 
 # A streaming voice keeps more trailing silence, so that the listener doesn't run dry in a pause.
@@ -45,15 +45,15 @@ class PhraseRenderer:
         self.left_s = self._expected_s
         self._timer = WordTimer(phrase.words, self._expected_s)
         self._wants_visemes, self._visemes = visemes, list[Viseme]()
-        self._phonemes: asyncio.Future[list[str]] | None = None
-        if visemes and not runner.is_stepwise:  # These are ready by the time that the audio is.
-            self._phonemes = asyncio.get_running_loop().run_in_executor(None, word_phonemes, phrase)
+        # An estimate's phonemes are found ahead, unless the voice is likely to give its own.
+        self._phonemes = self._find_phonemes() if visemes and not runner.is_stepwise else None
 
     def extend(self, tokens: Sequence[Token], following: Sequence[str]) -> None:
         assert isinstance(self._phrase, GrowingPhrase)
         words = [token.spoken for token in tokens]
         self._phrase.extend(words, pronunciations_of(tokens), following)
         self._timer.add_words(words)
+        self._phonemes = None
 
     async def render(self, due: Deadline) -> AsyncGenerator[Block | None, None]:
         """Yield the phrase's blocks. Raises VoiceError.
@@ -101,11 +101,17 @@ class PhraseRenderer:
         start_s, trimmed_s = self._made_s - len(pcm) / self._rate, self.post.trimmed_s
         if not (self._wants_visemes and len(pcm)):
             return []
-        if self._visemes or not self._phonemes:
+        if self._visemes:
             known = shifted(self._visemes, -trimmed_s, self._stretch)
-            return within(known, start_s, self._made_s, other=SILENCE)
-        spans = self._timer.all_spans(trimmed_s, total_s)
-        return estimated(await self._phonemes, spans, pcm, self._rate, start_s)
+            visemes = within(known, start_s, self._made_s, other=SILENCE)
+        else:
+            self._phonemes = self._phonemes or self._find_phonemes()
+            spans = self._timer.all_spans(trimmed_s, total_s)
+            visemes = estimated(await self._phonemes, spans, start_s, self._made_s)
+        return shut_in_pauses(visemes, pcm, self._rate)
+
+    def _find_phonemes(self) -> asyncio.Future[list[str]]:
+        return asyncio.get_running_loop().run_in_executor(None, word_phonemes, self._phrase)
 
     def _processed(self, pcm: Samples, last: bool = False) -> Samples:
         pcm = self.post.add(pcm, last)

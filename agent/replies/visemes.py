@@ -31,5 +31,5 @@ class VisemeBatches:
         batch = []
         while self._unsent and self._unsent[0].start_s < position_s + BATCH_S:
             self._sent.append(viseme := self._unsent.popleft())
-            batch.append(viseme._replace(start_s=max(viseme.start_s, position_s)))
+            batch.append(Viseme(viseme.shape, max(viseme.start_s, position_s), viseme.end_s))
         return merged(batch)

@@ -130,8 +130,8 @@ class CallRegistry:
         One with no `principal` is the operator's own: it has no time limit, and its own `metadata`.
         """
         holder = principal or Principal(holds_key=True)
-        trusted = list(filter(None, [holder.settings_json, settings_json * holder.holds_key]))
-        clients = "" if holder.holds_key else settings_json
+        key_holders, clients = (settings_json, "") if holder.holds_key else ("", settings_json)
+        trusted = list(filter(None, [holder.settings_json, key_holders]))
         appliers = [parse(trusted, clients) for parse in self.settings_parsers]
         models = self.require_models()
         self.check_capacity()

@@ -16,7 +16,7 @@ from voxline.probe.caller import Caller
 from voxline.probe.measure import Clip
 from voxline.stt.protocol import SttContext
 from voxline.tts import Phrase
-from voxline.tts.engines.kokoro import KokoroVoice
+from voxline.tts.engines.kokoro.voice import KokoroVoice
 
 pytestmark = pytest.mark.models
 

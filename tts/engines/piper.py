@@ -28,6 +28,9 @@ LOUDNESS = 0.09
 # length fits; digits and spelled-out letters, at up to ten phonemes each, may not.
 MAX_PHONEMES = 360
 CONTEXT_WORDS = 8  # A growing phrase is encoded again from this many words before the new ones.
+# A phoneme is heard from this long before the gap that precedes it, as measured on the closures of
+# p and b in three English voices.
+EARLY_S = 0.02
 
 _NO_AUDIO = np.zeros(0, np.float32)
 _NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
@@ -94,7 +97,8 @@ class PiperVoice(Voice):
             starts = (samples[first_ids] / self.rate).tolist()
             windows = rendering.windows(first_ids[last] if part.is_followed else None)
             blocks = (np.clip(pcm * self._gain, -1, 1) for pcm in windows)
-            visemes = self._alphabet.visemes(part.phonemes[first:last], starts[first:])
+            sounds = samples[np.array(first_ids[first:]) - self._alphabet.gap_before] / self.rate
+            visemes = self._alphabet.visemes(part.phonemes[first:last], sounds - EARLY_S)
             yield TimedAudio(next(blocks, _NO_AUDIO), visemes=visemes)
             # Word times come second, so that the first audio does not wait the 3 ms that they take.
             spans = map(part.span, range(part.start, part.end))

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from piper.config import PhonemeType, PiperConfig
 
 from ..text.scripts import HAN
@@ -19,6 +20,9 @@ _INITIALS_IN_IPA |= dict.fromkeys("jqx", "ɕ")
 
 class Alphabet:
     """The symbols of a voice that reads plain letters. A symbol may be several characters."""
+
+    gap_before = 1
+    """How many ids of a gap stand before each symbol."""
 
     def __init__(self, config: PiperConfig) -> None:
         self.ids: Mapping[str, Sequence[int]] = config.phoneme_id_map
@@ -41,10 +45,10 @@ class Alphabet:
                 ids += [*self.ids[symbol], *self._gap_after(symbol)]
         return [*ids, *self.ids["$"]], [*first_ids, len(ids)]
 
-    def visemes(self, phonemes: str, starts_s: Sequence[float]) -> list[Viseme]:
+    def visemes(self, phonemes: str, starts_s: np.ndarray) -> list[Viseme]:
         """`starts_s` holds each character's start, and the end."""
         symbols = [*self._symbol.finditer(phonemes)]
-        edges_s = [*(starts_s[symbol.start()] for symbol in symbols), starts_s[len(phonemes)]]
+        edges_s = starts_s[[*(symbol.start() for symbol in symbols), len(phonemes)]].tolist()
         return visemes_of([self._as_ipa(symbol[0]) for symbol in symbols], edges_s)
 
     def _long_symbols(self, config: PiperConfig) -> list[str]:
@@ -79,6 +83,7 @@ class PinyinAlphabet(Alphabet):
     dictionary of pypinyin.
     """
 
+    gap_before = 0
     _MARKS = "。？！.?!—…、，：；,:;"
 
     def __init__(self, config: PiperConfig) -> None:

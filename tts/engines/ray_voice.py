@@ -87,7 +87,7 @@ class RayVoice(Voice):
                     raise VoiceError(header.error)
                 if header.last:
                     break
-                yield TimedAudio(pcm, header.word_times, [*map(Viseme._make, header.visemes)])
+                yield TimedAudio(pcm, header.word_times, [Viseme(*v) for v in header.visemes])
             with suppress(aiohttp.ClientError):
                 await response.content.readany()  # Reading to the end allows connection reuse.
 

@@ -47,14 +47,20 @@ class Lexicon:
     only in case, each matches its own spelling.
     """
 
-    def __init__(self, mapping: Mapping[str, str] = MappingProxyType({})) -> None:
+    def __init__(self, mapping: Mapping[str, str | Entry] = MappingProxyType({})) -> None:
         if not isinstance(mapping, Mapping):
             raise TypeError(
                 f"A lexicon maps words to pronunciations: got {type(mapping).__name__}."
             )
-        if len(mapping) > MAX_ENTRIES:
+        if sum(not isinstance(value, Entry) for value in mapping.values()) > MAX_ENTRIES:
             raise ValueError(f"A lexicon holds {MAX_ENTRIES:,} words at most.")
-        self._index(dict(_parsed(word, value) for word, value in mapping.items()))
+        self.entries = entries = dict(
+            (word, value) if isinstance(value, Entry) else _parsed(word, value)
+            for word, value in mapping.items()
+        )
+        # A word in lower case comes last, and so stands for the spellings that have no entry.
+        self._any_case = {_key(w): entries[w] for w in sorted(entries) if not w.isupper()}
+        self._sorted = sorted(set(map(_key, entries)))
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Lexicon":
@@ -71,25 +77,23 @@ class Lexicon:
             if len(entries) > MAX_ENTRIES:
                 raise LineError(path, row.line, f"a lexicon holds {MAX_ENTRIES:,} words at most.")
             lines.setdefault(word, row.line)
-        (lexicon := cls())._index(entries)
-        return lexicon
+        return cls(entries)
 
     def __or__(self, other: "Lexicon") -> "Lexicon":
         """Return the entries of both. Where both match a word, those of `other` win."""
         if not (self and other):
             return self or other
-        kept = {word: entry for word, entry in self._entries.items() if not other._entry(word)}
-        (lexicon := Lexicon())._index(kept | other._entries)
-        return lexicon
+        kept = {word: entry for word, entry in self.entries.items() if not other.entry_for(word)}
+        return Lexicon(kept | other.entries)
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self.entries)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Lexicon) and self._entries == other._entries
+        return isinstance(other, Lexicon) and self.entries == other.entries
 
     def __hash__(self) -> int:
-        return hash(frozenset(self._entries))
+        return hash(frozenset(self.entries))
 
     def find(
         self, text: str, at: int, finished: bool, paused: bool
@@ -106,7 +110,7 @@ class Lexicon:
             if stop > len(text) and not finished and self._goes_on(text[start:]):
                 return start, start, None
             for end in range(stop - 1, start, -1):
-                if not (entry := self._entry(text[start:end])):
+                if not (entry := self.entry_for(text[start:end])):
                     continue
                 is_open = not paused and _UNDECIDED_STOP.match(text, end)
                 if not finished and (is_open or _UNDECIDED_END.match(text, end)):
@@ -115,14 +119,8 @@ class Lexicon:
                     return start, end, entry
         return len(text), len(text), None
 
-    def _index(self, entries: dict[str, Entry]) -> None:
-        self._entries = entries
-        # A word in lower case comes last, and so stands for the spellings that have no entry.
-        self._any_case = {_key(w): entries[w] for w in sorted(entries) if not w.isupper()}
-        self._sorted = sorted(set(map(_key, entries)))
-
-    def _entry(self, written: str) -> Entry | None:
-        exact = self._entries.get(unicodedata.normalize("NFC", written))
+    def entry_for(self, written: str) -> Entry | None:
+        exact = self.entries.get(unicodedata.normalize("NFC", written))
         return exact or self._any_case.get(_key(written))
 
     def _begins_a_word(self, written: str) -> bool:

@@ -40,8 +40,11 @@ class LineError(ValueError):
 
 def read_rows(path: Path) -> list[Row]:
     """Return the entries of a JSON object, or of a table with one on each line."""
-    with path.open("rb") as file:
-        data = file.read(MAX_FILE_BYTES + 1)
+    try:
+        with path.expanduser().open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"Could not read the lexicon {path}: {error.strerror}.") from None
     if len(data) > MAX_FILE_BYTES:
         raise ValueError(f"{path} is over {MAX_FILE_BYTES:,} bytes, too large for a lexicon.")
     try:

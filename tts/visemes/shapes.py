@@ -77,7 +77,8 @@ def merged(visemes: Iterable[Viseme]) -> list[Viseme]:
     for viseme in visemes:
         is_instant = viseme.end_s - viseme.start_s < 0.001
         if joined and (is_instant or viseme.shape == joined[-1].shape):
-            joined[-1] = joined[-1]._replace(end_s=max(viseme.end_s, joined[-1].end_s))
+            shape, start_s, end_s = joined[-1]
+            joined[-1] = Viseme(shape, start_s, max(end_s, viseme.end_s))
         elif not is_instant:
             joined.append(viseme)
     return joined

@@ -13,7 +13,8 @@ from ..timing import Span
 from ..voice import Phrase, Samples, VoiceError
 from .shapes import SILENCE, Viseme, merged, visemes_of
 
-FRAME_S = 0.04  # An estimate shuts the mouth during each frame that is silent.
+FRAME_S = 0.04
+_NEVER_SILENT = {"aa", "E", "ih", "oh", "ou", "nn", "RR"}
 _ESPEAK_VOICES = {"en": "en-us", "zh": "cmn"}
 
 
@@ -40,20 +41,24 @@ def word_phonemes(phrase: Phrase) -> list[str]:
 
 
 def estimated(
-    phonemes: Sequence[str], spans: Sequence[Span], pcm: Samples, rate: int, start_s: float
+    phonemes: Sequence[str], spans: Sequence[Span], start_s: float, end_s: float
 ) -> list[Viseme]:
-    """Spread each word's phonemes evenly over its span. Return those of `pcm`, from `start_s`."""
+    """Spread each word's phonemes evenly over its span. Return those between the two times."""
     spread = list[Viseme]()
     for word, (first_s, last_s) in zip(phonemes, spans, strict=True):
-        if last_s > start_s and first_s < start_s + len(pcm) / rate:
+        if last_s > start_s and first_s < end_s:
             sounds = [letter for letter in word if letter.isalpha() and letter not in "ˈˌː"]
             spread += visemes_of(sounds, np.linspace(first_s, last_s, len(sounds) + 1).tolist())
-    visemes, size = list[Viseme](), round(FRAME_S * rate)
-    for at in range(0, len(pcm), size):
-        frame = pcm[at : at + size]
-        span = start_s + at / rate, start_s + (at + len(frame)) / rate
-        if np.abs(frame).max() > ONSET_LEVEL:
-            visemes += within(spread, *span, other="aa")
-        else:  # Closed lips are silent too.
-            visemes += within((one for one in spread if one.shape == "PP"), *span, other=SILENCE)
-    return merged(visemes)
+    return within(spread, start_s, end_s, other="aa")
+
+
+def shut_in_pauses(visemes: list[Viseme], pcm: Samples, rate: int) -> list[Viseme]:
+    """Rest the mouth wherever `pcm`, which the visemes cover, is silent in a voiced sound."""
+    result, size = list[Viseme](), round(FRAME_S * rate)
+    for at in range(0, len(pcm) if visemes else 0, size):
+        frame, start_s = pcm[at : at + size], visemes[0].start_s + at / rate
+        is_silent = np.abs(frame).max() < ONSET_LEVEL
+        for viseme in within(visemes, start_s, start_s + len(frame) / rate, SILENCE):
+            is_pause = is_silent and viseme.shape in _NEVER_SILENT
+            result.append(Viseme(SILENCE, *viseme[1:]) if is_pause else viseme)
+    return merged(result)

@@ -70,6 +70,6 @@ def test_a_fault_is_named_with_its_file_and_line(read, text, fault):
         read(text)
 
 
-def test_a_missing_file_is_an_os_error(tmp_path):
-    with pytest.raises(FileNotFoundError):
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(ValueError, match=r"missing.txt: No such file"):
         Lexicon.read(tmp_path / "missing.txt")

@@ -28,6 +28,7 @@ _AFTER_A_WORD = re.compile(r"\b(?!(?:oh|ah|well|um|uh|hmm|so|but)\b)(\w+) \Z", r
 _SUBJECTS = re.compile(
     r"(?i:s?he|it|who|that|one|\w+ly|always|never|just|still|a|the|to|of|is|was|are|am|m|s|re|be)"
 )
+_NOUN_PHRASE = re.compile(r"\b(?:[A-Z]\w*|(?i:the|an?|my|y?our|his|her|its|their|this) \w+) \Z")
 _NEW_SENTENCE = re.compile(r" ?[A-Z\[]|\s*\Z")
 _TAG = re.compile("[a-z]{3,}(?: [a-z]+){0,2}")
 _CHINESE_WORD = re.compile(any_of(list(known.CHINESE_WORDS)))
@@ -47,6 +48,7 @@ class _Place(NamedTuple):
     opener: str
     starts_sentence: bool
     last_word: str  # The word right before it, unless punctuation comes between.
+    follows_noun: bool
 
 
 def read_cue(source: str, at: int, finished: bool) -> Cue | None:
@@ -57,7 +59,8 @@ def read_cue(source: str, at: int, finished: bool) -> Cue | None:
     found = (_SQUARE_CONTENT if opener in _SQUARE else _CONTENT).match(source, at + 1)
     content, end = (found[0], found.end()) if found else ("", at + 1)
     last = _AFTER_A_WORD.search(before)
-    place = _Place(opener, bool(_SENTENCE_START.search(before)), last[1] if last else "")
+    starts, follows_noun = bool(_SENTENCE_START.search(before)), bool(_NOUN_PHRASE.search(before))
+    place = _Place(opener, starts, last[1] if last else "", follows_noun)
     if not _may_begin_a_cue(content.lstrip(), place):
         return None
     if end == len(source) and not finished:
@@ -127,7 +130,8 @@ def _english_cue(name: str, place: _Place, sequel: str) -> _Kind | None:
     if goes_on and name[0].isupper():
         return None  # "*Waves* carry energy."
     if place.last_word and place.opener in _EMPHASIS:
-        is_verb = _SUBJECTS.fullmatch(place.last_word) or (is_one_word and goes_on)
+        may_be_verb = is_one_word and goes_on and (place.follows_noun or name[-1] != "s")
+        is_verb = may_be_verb or _SUBJECTS.fullmatch(place.last_word)
         return kind if kind is _Kind.GESTURE and not (is_verb or "ing" in name) else None
     if place.last_word:
         is_brief = len(set(name.lower().split()) - _FILLERS) == 1

@@ -58,6 +58,7 @@ def test_a_cue_goes_to_the_next_word(tokens_of, written, name):
         ("[surprised][wink] Oh!", [("Oh!", ["surprised", "wink"])]),
         ("So [sad] long", [("So", []), ("long", ["sad"])]),
         ("Well, *laughs* you", [("Well,", []), ("you", ["laughs"])]),
+        ("so fun *laughs* go", [("so", []), ("fun", []), ("go", ["laughs"])]),
         ("Funny *giggles*", [("Funny", []), ("", ["giggles"])]),
         ("Bye! [wink] [happy]\n", [("Bye!", []), ("", ["wink", "happy"])]),
         ("[happy]", [("", ["happy"])]),
@@ -77,6 +78,7 @@ def test_where_cues_fall(tokens_of, text, expected):
     [
         "I *really* mean it. **Note** this.",
         "He said [sic] it (see below).",
+        "My dog *yawns* when he is nervous.",
         "She *smiles* a lot, and Tom *laughs* when he can.",
         "*Waves* carry energy. *Breathing exercises*: try them.",
         "*Always* check. *Happy* to help. I am so *happy*.",
