@@ -61,16 +61,17 @@ async def test_a_call_uses_every_member(browser):
         assert set(BROWSER[kind]) <= set(members[kind])
 
     options = {"microphone": True, "voice": "spare", "pushToTalk": True, "key": KEY}
+    options |= {"visemes": True, "clientData": {"mood": "good"}}
     seen = await browser.run(
         "converse", {name: options[name] for name in BROWSER["connect_options"]}
     )
-    dispatched = {"state": seen["states"][1:], "event": seen["events"]}
+    dispatched = {"state": seen["states"][1:], "event": seen["events"], "cue": seen["cues"]}
     assert all(dispatched[name] for name in BROWSER["events"])
     assert set(BROWSER["states"]) <= set(seen["states"])
     assert set(BROWSER["transports"]) - ONLY_IN_SOURCE == {seen["transport"]}
     assert seen["hasStreams"] and seen["isMuted"] and seen["error"] is None
     said = [e for e in seen["events"] if e["type"] == "response.output_audio_transcript.done"]
-    assert [event["transcript"] for event in said[:2]] == ["Hello there.", ANSWER]
+    assert [event["transcript"] for event in said[:2]] == ["[happy] Hello there.", ANSWER]
     first, last = seen["firstSession"]["audio"], seen["lastSession"]["audio"]
     assert (first["output"]["voice"], last["output"]["voice"]) == ("spare", "tone")
     assert first["input"]["turn_detection"] is None and last["input"]["turn_detection"]

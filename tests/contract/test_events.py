@@ -99,6 +99,23 @@ async def call_a_function(call, endpoint):
     assert (await call.expect("response.output_text.done"))["text"] == "Booked."
 
 
+async def show_a_face(call, endpoint):
+    await call.update(audio={"output": {"visemes": True}})
+    await call.send("speech.say", text="[happy] Moo.")
+    assert (await call.expect("speech.cue"))["name"] == "happy"
+    await call.expect("response.done")
+    assert call.of_type("speech.visemes")[0]["visemes"][0]["viseme"] == "PP"
+
+
+async def stay_silent(call, endpoint):
+    await call.send("ping")
+    await call.expect("pong")
+    detection = {"type": "server_vad", "idle_timeout_ms": 1000}
+    await call.update(audio={"input": {"turn_detection": detection}})
+    await call.expect("input_audio_buffer.timeout_triggered")
+    assert await call.reply() == ANSWER
+
+
 async def hang_up(client):
     call = await client.rtc_call()
     sideband = await client.call(f"?call_id={call.id}")
@@ -116,6 +133,8 @@ SCENES = [
     cancel_replies,
     edit_history,
     call_a_function,
+    show_a_face,
+    stay_silent,
     push_to_talk,
 ]
 

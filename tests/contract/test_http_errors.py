@@ -17,8 +17,9 @@ ONLY_IN_SOURCE = [
     "worker_lost",
     "no_answer",
 ]
-# These need servers of their own, in test_lifecycle.py and test_defaults.py.
+# These need servers of their own, in test_lifecycle.py, test_defaults.py and test_setup.py.
 PROVOKED_ELSEWHERE = ["not_ready", "draining", "too_many_calls", "unsupported_script"]
+PROVOKED_ELSEWHERE += ["refused_by_agent", "setup_failed"]
 NEED_OWN_AGENT = ["host_not_allowed", "tts_failed"]
 
 

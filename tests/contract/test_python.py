@@ -33,6 +33,11 @@ def test_a_signature_takes_every_call_that_it_took(name):
             assert now.parameters[parameter].default == value
 
 
+@pytest.mark.parametrize("name", RELEASED_PYTHON["names"])
+def test_a_name_can_be_imported(name):
+    assert callable(pkgutil.resolve_name(name))
+
+
 def test_a_voice_needs_only_a_name_a_rate_and_synthesize():
     class Least(Voice):
         name, rate = "least", 24_000

@@ -10,6 +10,7 @@ import socket
 import ssl
 import sys
 from base64 import b64encode
+from pathlib import Path
 
 import pytest
 from cryptography import x509
@@ -46,6 +47,7 @@ def write_certificate(cert, key):
 def settings(endpoint, tmp_path):
     """Give a value for each flag of `serve`, by its keyword."""
     write_certificate(cert := tmp_path / "cert.pem", key := tmp_path / "key.pem")
+    (lexicon := tmp_path / "words.txt").write_text("Siobhan = shivawn")
     port, closed = free_port(), free_port()
     return {
         "host": HOST,
@@ -80,6 +82,12 @@ def settings(endpoint, tmp_path):
         "language": "fr",
         "llm_url": f"{endpoint.url}/v1",
         "llm_model": "own-llm",
+        "llm_option": ["seed=7"],
+        "no_speculate": True,
+        "apology": "Sorry.",
+        "vocabulary": ["Siobhan"],
+        "lexicon": str(lexicon),
+        "record": str(tmp_path / "calls"),
     }
 
 
@@ -143,7 +151,8 @@ async def check_agent(client, endpoint):
     stt, llm = endpoint.last("/transcriptions"), endpoint.last("/completions")
     assert (stt.authorization, llm.authorization) == ("Bearer stt", "Bearer llm")
     assert b"\r\nown-stt\r\n" in stt.body and b"\r\nfr\r\n" in stt.body
-    assert json.loads(llm.body)["model"] == "own-llm"
+    assert b"Siobhan" in stt.body
+    assert {"model": "own-llm", "seed": 7}.items() <= json.loads(llm.body).items()
 
 
 @pytest.mark.parametrize("how", ["flags", "variables", "serve", "mount"])
@@ -153,6 +162,7 @@ async def test_every_setting_is_taken(how, settings, endpoint):
         async with client_of(server) as client:
             await check_agent(client, endpoint)
             await check_network(client, settings)
+    assert {".wav", ".json"} == {path.suffix for path in Path(settings["record"]).iterdir()}
 
 
 @pytest.mark.parametrize(

@@ -67,13 +67,15 @@ async def test_every_socket_message_is_taken_or_sent(chat):
     assert socket.of_type("audio.done")[0]["total_bytes"] == len(socket.binary)
 
     manner = {"voice": "spare", "speed": 1.5, "profile": "quality", "instructions": "calm"}
-    await socket.send("session.config", **manner, response_format="pcm", word_timestamps=True)
-    assert (await utter("Good night.", "input.done"))["utterance_index"] == 1
+    timing = {"word_timestamps": True, "visemes": True}
+    await socket.send("session.config", **manner, **timing, response_format="pcm")
+    assert (await utter("Good [wink] night.", "input.done"))["utterance_index"] == 1
     chunks = socket.of_type("audio.chunk")
     assert sound.pitch_hz(b"".join(base64.b64decode(one["audio_b64"]) for one in chunks)) == 1000
     assert [stamp["word"] for stamp in chunks[-1]["timestamps"]] == ["Good", "night."]
 
     assert (await utter("Never", "input.cancel"))["cancelled"]
+    await socket.send("ping")
     await socket.transmit("{")
     await socket.expect("error")
     await socket.send("session.close")

@@ -36,9 +36,10 @@ export function members({ methods, properties }) {
 
 export async function converse(options) {
   const call = new Call(location.origin);
-  const seen = { states: [call.state], events: [] };
+  const seen = { states: [call.state], events: [], cues: [] };
   call.addEventListener("state", () => seen.states.push(call.state));
   call.addEventListener("event", ({ detail }) => seen.events.push(detail));
+  call.addEventListener("cue", ({ detail }) => seen.cues.push(detail.name));
   const after = async (type, act) => {
     const coming = next(call, type);
     act();
@@ -51,7 +52,7 @@ export async function converse(options) {
   seen.firstSession = call.session;
   call.muted = true;
   seen.isMuted = call.muted && !call.microphone.getAudioTracks()[0].enabled;
-  await after("response.done", () => call.say("Hello there."));
+  await after("response.done", () => call.say("[happy] Hello there."));
   await after("response.done", () => call.ask("Is it open?"));
   await after("input_audio_buffer.cleared", () => call.press());
   await after("input_audio_buffer.committed", () => call.release());
