@@ -112,6 +112,7 @@ class WordPlayed:
 class CuePlayed:
     name: str
     start_ms: int
+    text_end: int
 
 
 @dataclass(frozen=True)

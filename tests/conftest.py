@@ -81,12 +81,13 @@ async def start_app(models):
             host="127.0.0.1",
             port=0,
             record=None,
+            barge_in="pause",
             **options,
         ):
             network = network or Network([address])
             await stack.enter_async_context(network.opened())
             agents, recorder = AgentSource(agent), record and Recorder(record)
-            registry = CallRegistry(network, agents, "pause", limits or Limits(), recorder)
+            registry = CallRegistry(network, agents, barge_in, limits or Limits(), recorder)
             registry.set_ready(models)
             http = TestClient(TestServer(create_app(registry, **options), host=host, port=port))
             await stack.enter_async_context(http)

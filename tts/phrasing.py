@@ -1,17 +1,19 @@
 """Divides a text's chunks into phrases, each with one voice, one speed and one style."""
 
 import itertools
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .growing import GrowingPhrase
 from .options import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED, SpeechOptions
 from .runner import VoiceRunner
-from .text.scripts import SYLLABLE_S, base_language, join, language_of, length
+from .text.scripts import CJK_MARKS, HAN, SYLLABLE_S, base_language, join, language_of, length
 from .text.tokens import Cue, Cut, Pronunciation, Token
 from .voice import Phrase
 
-RECENT_CHARS = 100  # This much of what was last said counts towards a phrase's language.
+SENTENCE_CHARS = 100  # This much of its sentence so far counts towards a phrase's language.
+SHORT_SENTENCE = 3  # A sentence of less length, such as "OK!", is in the language of the last.
 # A slow encoder may take this share of its phrase's duration, on a slow and busy machine.
 SLOW_ENCODER_RTF = 0.3
 
@@ -40,20 +42,24 @@ class Phrasing:
         # A voice that may read any script is not known to be worse at either language.
         is_bilingual = {"en", "zh"} <= {_language(runner) for runner in (own, *others)}
         self._follows_language = is_bilingual and own.has_scripts and _language(own) in ("en", "zh")
-        self._recent, self._cued_style = "", ""
+        self._sentence, self._last_language, self._cued_style = "", "", ""
 
-    def can_read(self, token: Token) -> bool:
-        return any(_reads(runner, [token]) for runner in self._runners)
+    def readable_parts(self, token: Token) -> list[Token]:
+        """Return the token, or its parts if it takes two voices, or nothing if none reads it."""
+        for parts in ([token], _by_script(token)):
+            if all(any(_reads(runner, [part]) for runner in self._runners) for part in parts):
+                return parts
+        return []
 
     def runner_for(self, tokens: list[Token]) -> VoiceRunner | None:
         """Return the first voice that reads all of them, and if possible one of their language."""
         readers = [runner for runner in self._runners if _reads(runner, tokens)]
-        if self._follows_language and any(map(str.isalpha, text := self._after_recent(tokens))):
-            readers.sort(key=lambda runner: _language(runner) != language_of(text))
+        if self._follows_language and (language := self._language_with(tokens)):
+            readers.sort(key=lambda runner: _language(runner) != language)
         return readers[0] if readers else None
 
     def take(self, tokens: list[Token], ahead_s: float, is_growing: bool) -> PlannedPhrase:
-        """Remove the next phrase from `tokens`, each of which `can_read`.
+        """Remove the next phrase from `tokens`, each of which some voice reads.
 
         `ahead_s` is how much audio the listener has left. A growing phrase is taken whole.
         """
@@ -63,7 +69,8 @@ class Phrasing:
             count = self._count_alike(runner, tokens)
             count = self._count_in_time(runner, tokens[:count], ahead_s)
         taken, tokens[:count] = tokens[:count], []
-        self._recent = self._after_recent(taken)[-RECENT_CHARS:]
+        self._last_language, has_ended = self._language_with(taken), taken[-1].cut >= Cut.SENTENCE
+        self._sentence = "" if has_ended else self._sentence_with(taken)[-SENTENCE_CHARS:]
         self.note_cues(taken[0].cues)
         style = ", ".join(filter(None, [options.style, self._cued_style]))[-MAX_STYLE_CHARS:]
         speed = min(max(options.speed * taken[0].rate, MIN_SPEED), MAX_SPEED)
@@ -90,8 +97,13 @@ class Phrasing:
                     return count
         return len(tokens)
 
-    def _after_recent(self, tokens: list[Token]) -> str:
-        return join([self._recent, *(token.spoken for token in tokens)])
+    def _sentence_with(self, tokens: list[Token]) -> str:
+        return join([self._sentence, *(token.spoken for token in tokens)])
+
+    def _language_with(self, tokens: list[Token]) -> str:
+        text = self._sentence_with(tokens)
+        is_short = self._last_language and length(text) < SHORT_SENTENCE
+        return self._last_language if is_short else language_of(text)
 
 
 def pronunciations_of(tokens: Sequence[Token]) -> dict[int, Pronunciation]:
@@ -99,7 +111,21 @@ def pronunciations_of(tokens: Sequence[Token]) -> dict[int, Pronunciation]:
 
 
 def _reads(runner: VoiceRunner, tokens: list[Token]) -> bool:
-    return not any(runner.unreadable(token.spoken) for token in tokens)
+    takes_ipa = getattr(runner.voice, "_takes_ipa", False)
+    return all(
+        (takes_ipa and token.pronunciation and token.pronunciation.alphabet == "ipa")
+        or not runner.unreadable(token.spoken)
+        for token in tokens
+    )
+
+
+def _by_script(token: Token) -> list[Token]:
+    """Split a word such as "A四". Its first part stands for all of it in the text."""
+    first, *others = re.findall(f"[{HAN}][{HAN}{CJK_MARKS}]*|[^{HAN}]+", token.spoken) or [""]
+    parts = [Token(token.start, token.end, first, Cut.BOUND, cues=token.cues, rate=token.rate)]
+    parts += [replace(parts[0], start=token.end, spoken=part, cues=[]) for part in others]
+    parts[-1].cut, parts[-1].pause_s = token.cut, token.pause_s
+    return parts
 
 
 def _language(runner: VoiceRunner) -> str:

@@ -163,10 +163,10 @@ class SpeechStream:
         runner, readable, cues, unreadable = self._options.runner, [], [], set[str]()
         for token in tokens:
             cues += token.cues
-            if not self._phrasing.can_read(token):
+            if not (parts := self._phrasing.readable_parts(token)):
                 unreadable |= runner.unreadable(token.spoken)
             elif token.spoken:
-                readable.append(replace(token, cues=cues))
+                readable += [replace(parts[0], cues=cues), *parts[1:]]
                 cues = []
         if unreadable:
             self._report_once(unspeakable(runner, unreadable))

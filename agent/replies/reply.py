@@ -155,7 +155,7 @@ class Reply:
             self._repeated = word
             playout.rewind(round(word.start_s * SEND_RATE))
         playout.paused = yielding and not playout.ducked
-        if playout.paused:
+        if yielding:
             self._visemes.resend()
         if self._audible:
             self._emit(events.ReplyHeld(yielding))
@@ -261,7 +261,7 @@ class Reply:
         while self._cues and self._cues[0].start_s < until_s:
             cue = self._cues.popleft()
             self._played_end = max(self._played_end, cue.text_end)
-            self._emit(events.CuePlayed(cue.name, round(cue.start_s * 1000)))
+            self._emit(events.CuePlayed(cue.name, round(cue.start_s * 1000), cue.text_end))
         while self._words and self._words[0].start_s < until_s:
             word = self._word = self._words.popleft()
             self._chars_played += len(word.text)

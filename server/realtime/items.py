@@ -104,9 +104,9 @@ class Items:
             self._history.delete(item.messages)
 
     def truncate(self, item: Item, heard_ms: float) -> None:
-        """Keep the words that had begun by then."""
+        """Keep the words and cues that had begun by then."""
         item.words = [(at_ms, end) for at_ms, end in item.words or () if at_ms < heard_ms]
-        text = item.text[: item.words[-1][1]].strip() if item.words else ""
+        text = item.text[: max((end for _, end in item.words), default=0)].strip()
         item.fields["content"] = [{"type": "output_audio", "transcript": text}]
         self._history.set_text(item.messages[0], text)
 

@@ -57,8 +57,9 @@ class RealtimeResponse:
                 self._message.last_word_ms = at_ms
                 until_ms = at_ms + end_ms - start_ms
                 self._send("speech.word", text=text, start_ms=at_ms, end_ms=until_ms)
-            case events.CuePlayed(name, start_ms):
-                self._send("speech.cue", name=name, start_ms=self._on_clients_clock(start_ms))
+            case events.CuePlayed(name, start_ms, text_end):
+                self._words.append((at_ms := self._on_clients_clock(start_ms), text_end))
+                self._send("speech.cue", name=name, start_ms=at_ms)
             case events.VisemesDue(visemes, position_ms):
                 at_ms = self._on_clients_clock(position_ms)
                 shapes = [viseme.as_json(at_ms - position_ms) for viseme in visemes]

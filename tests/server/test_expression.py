@@ -57,6 +57,30 @@ async def test_after_a_pause_the_shapes_are_sent_again_on_the_players_clock(app)
     assert words and all(np.abs(closed - at).min() <= 20 for at in words)
 
 
+async def test_a_ducked_reply_sends_its_shapes_again_at_once(start_app):
+    async with on_socket((await start_app(barge_in="duck")).url) as client:
+        await client.update(**VISEMES)
+        await client.send("speech.say", text="moo " * 15)
+        await event(client, "speech.word", 2)
+        await client.append(BLIP)
+        paused = await event(client, "speech.paused")
+        await event(client, "response.done")
+    later = client.events[client.events.index(paused) :]
+    batch = next(one for one in later if one["type"] == "speech.visemes")
+    assert batch["visemes"][0]["start_ms"] == batch["position_ms"]
+
+
+async def test_a_clients_cut_keeps_a_cue_that_was_played(app):
+    async with on_socket(app.url) as client:
+        await client.ask("speech.say", "response.done", text='Hi. [sad] <break time="1s"/> No.')
+        item_id = client.events_of("response.output_item.added")[0]["item"]["id"]
+        cut = {"item_id": item_id, "content_index": 0, "audio_end_ms": 800}
+        await client.ask("conversation.item.truncate", "conversation.item.truncated", **cut)
+        await client.send("conversation.item.retrieve", item_id=item_id)
+        item = (await event(client, "conversation.item.retrieved"))["item"]
+    assert item["content"][0]["transcript"] == "Hi. [sad]"
+
+
 @pytest.mark.parametrize("text", ["[happy] Yes. *sighs deeply* No. [wink]", "（微笑）"])
 async def test_cues_are_not_spoken_and_stay_in_the_history(app, models, text):
     models.llm.script = [*text]

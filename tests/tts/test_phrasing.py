@@ -5,6 +5,7 @@ from support.fakes import WORD_S, ToneVoice
 from voxline.tts.options import SpeechOptions
 from voxline.tts.runner import VoiceRunner
 from voxline.tts.speech import PAUSES_S, SpeechStream
+from voxline.tts.text.lexicon import Lexicon
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.text.tokens import Cut
 from voxline.tts.voice_set import Voices
@@ -31,6 +32,7 @@ async def speak(text, *runners, ahead_s=0, **how):
     [
         ("It costs $3. Is that fine?", ["It costs three dollars.", "Is that fine?"], []),
         ("[happy] 我有3个。OK！", [], ["我有三个。", "OK！"]),
+        ("今天天气真不错。Now in English. OK!", ["Now in English.", "OK!"], ["今天天气真不错。"]),
         (
             "Hello is 你好 there. That is all there is.",
             ["That is all there is."],
@@ -58,6 +60,20 @@ async def test_two_voices_share_a_sentence_that_neither_can_read():
     _, problems = await speak("我用Google搜索。", pinyin, english)
     assert (pinyin.voice.chunks, english.voice.chunks) == (["我用", "搜索。"], ["Google"])
     assert not problems
+
+
+async def test_two_voices_share_a_word_that_neither_can_read():
+    pinyin, english = runner("zh", "zh", frozenset(["CJK"])), runner("en", "en")
+    pieces, problems = await speak("请用A4纸。", pinyin, english)
+    assert (pinyin.voice.chunks, english.voice.chunks) == (["请用", "四纸。"], ["A"])
+    assert "".join(word.text for piece in pieces for word in piece.words) == "请用A4纸。"
+    assert not problems
+
+
+async def test_a_word_in_another_script_is_read_by_its_ipa():
+    voice, lexicon = runner("en", "en", _takes_ipa=True), Lexicon({"Москва": "/mɐskˈva/"})
+    _, problems = await speak("In Москва now.", voice, lexicon=lexicon)
+    assert voice.voice.chunks == ["In Москва now."] and not problems
 
 
 async def test_a_cue_sets_the_style_until_the_next_feeling():

@@ -10,12 +10,13 @@ from difflib import SequenceMatcher
 from piper import espeakbridge  # pyright: ignore[reportAttributeAccessIssue]
 from piper.phonemize_espeak import EspeakPhonemizer
 
-from ..text.scripts import join
+from ..text.scripts import CJK_MARKS, HAN, join
 from ..text.tokens import Pronunciation
 from ..voice import VoiceError
 
 LOCK_TIMEOUT_S = 5.0  # A phrase takes milliseconds, so a longer wait means that eSpeak has hung.
 
+_PUNCTUATION = f".,;:!?{CJK_MARKS}"
 _MARKS = str.maketrans(dict(zip("。，、！？；：", (f"{mark} " for mark in ".,,!?;:"), strict=True)))
 _IPA = str.maketrans({"g": "ɡ", "'": "ˈ", ":": "ː", "ʧ": "tʃ", "ʤ": "dʒ", "ɝ": "ɜː", "ɫ": "l"})
 _VOWELS = "aeiouyæɐɑɒɔəɘɚɛɜɤɨɪɯɵʉʊʌʏøœᵻ"
@@ -38,8 +39,8 @@ def phonemize(text: str, espeak_voice: str) -> str:
 
 
 def ascii_marks(text: str) -> str:
-    """Replace Chinese punctuation, which eSpeak would leave out of the phonemes."""
-    return text.translate(_MARKS)
+    """Replace Chinese punctuation, which eSpeak would leave out, as it does without a space."""
+    return re.sub(f"(?<=[.,;:!?])(?=[{HAN}])", " ", text.translate(_MARKS))
 
 
 def as_espeak(given: Pronunciation, espeak_voice: str) -> str:
@@ -59,11 +60,16 @@ class PhonemizedWords:
     def __init__(
         self, words: Sequence[str], to_phonemes: Callable[[str], str], given: Mapping[int, str]
     ) -> None:
-        self._words, self._to_phonemes = words, to_phonemes
-        self.phonemes = to_phonemes(join([*words]))
+        self._words, self._to_phonemes = [*words], to_phonemes
+        given = {index: sounds for index, sounds in given.items() if sounds}
+        for index in given:
+            # A plain syllable holds the word's place. eSpeak reads an acronym differently in a
+            # sentence, and then it could not be found among the phonemes.
+            marks = words[index][len(words[index].rstrip(_PUNCTUATION)) :]
+            self._words[index] = next(filter(to_phonemes, ["mim", "妈"]), "") + marks
+        self.phonemes = to_phonemes(join(self._words))
         for index, sounds in given.items():
-            if sounds:
-                self._replace(index, sounds)
+            self._replace(index, sounds)
 
     @functools.cached_property
     def spans(self) -> list[tuple[int, int]]:
@@ -86,7 +92,7 @@ def word_spans(
     Counting spaces would not do: eSpeak joins "of the" into one word and makes four of "1912". So
     each word is also phonemized alone, and the two versions are aligned.
     """
-    alone = [to_phonemes(word).strip(" .,;:!?") for word in words]
+    alone = [to_phonemes(word).strip(f" {_PUNCTUATION}") for word in words]
     separate = " ".join(alone)
     position = [len(phonemes)] * (len(separate) + 1)
     matcher = SequenceMatcher(None, separate, phonemes, autojunk=False)

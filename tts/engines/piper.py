@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from piper.config import PiperConfig
+from piper.config import PhonemeType, PiperConfig
 
 from ...runtime.hardware import DEVICE, cores, load_at_low_priority
 from ...runtime.models.files import ModelError, locate
@@ -70,6 +70,7 @@ class PiperVoice(Voice):
         self.rate, self._alphabet = config.sample_rate, ALPHABETS[config.phoneme_type](config)
         is_pinyin = isinstance(self._alphabet, PinyinAlphabet)
         self.scripts = frozenset(["CJK"]) if is_pinyin else scripts_of_language(self.language)
+        self._takes_ipa = config.phoneme_type == PhonemeType.ESPEAK
         scales = config.noise_scale, config.length_scale, config.noise_w_scale
         self._settings: Inputs = {"scales": np.array(scales, np.float32)}
         number = _speaker_number(config, speaker, path.stem)

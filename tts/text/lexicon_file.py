@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections import defaultdict, deque
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from .scripts import HAN
 MAX_FILE_BYTES = 2_000_000
 
 _SEPARATORS = ["\t", "=>", "->", "→", "=", "＝", ",", ";", "，", "|", "：", ":"]
-_COMMENT = re.compile(r"^\s*(?:\"?# |#|//|sep=.$).*|\s#\s[^\"]*$")
+_COMMENT = re.compile(r"^\s*(?:\"?# |#|//|sep=.$).*|\s(?:#|//)\s[^\"]*$")
 # A space is separator enough after Chinese characters, and before IPA.
 _SPACED = re.compile(rf"([{HAN}]+|[^/]+(?=\s/))\s(.+)")
 _WORD_HEADING = re.compile(
@@ -41,7 +42,7 @@ class LineError(ValueError):
 def read_rows(path: Path) -> list[Row]:
     """Return the entries of a JSON object, or of a table with one on each line."""
     try:
-        with path.expanduser().open("rb") as file:
+        with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise ValueError(f"Could not read the lexicon {path}: {error.strerror}.") from None
@@ -57,22 +58,21 @@ def read_rows(path: Path) -> list[Row]:
     if "\0" in text:
         raise ValueError(f"{path} is not plain text. Save it as text or CSV, in UTF-8.")
     lines = [_COMMENT.sub("", line) for line in text.splitlines()]
-    is_json = "".join(lines).lstrip().startswith("{")
-    return _json_rows(path, lines) if is_json else _table_rows(path, lines)
+    if re.match(r"\s*\[\s*[{\[]", whole := "".join(lines)):
+        raise ValueError(f"{path} is a JSON list. A lexicon is one object of words and values.")
+    return _json_rows(path, lines) if whole.lstrip().startswith("{") else _table_rows(path, lines)
 
 
 def _json_rows(path: Path, lines: list[str]) -> list[Row]:
     try:
-        entries = json.loads("\n".join(lines))
+        entries = json.loads("\n".join(lines), object_pairs_hook=list)
     except json.JSONDecodeError as error:
         raise LineError(path, error.lineno, f"this is not valid JSON: {error.msg}.") from None
-    line_of = {
-        json.loads(string): number
-        for number, line in enumerate(lines, 1)
-        for string, colon in re.findall(r'("(?:[^"\\]|\\.)*")(\s*:)?', line)
-        if colon
-    }
-    return [Row(line_of.get(word, 1), word, value) for word, value in entries.items()]
+    lines_of = defaultdict[str, deque[int]](deque)
+    for number, line in enumerate(lines, 1):
+        for string, colon in re.findall(r'("(?:[^"\\]|\\.)*")(\s*:)?', line):
+            lines_of[json.loads(string)] += [number] if colon else []
+    return [Row(lines_of[w].popleft() if lines_of[w] else 1, w, value) for w, value in entries]
 
 
 def _table_rows(path: Path, lines: list[str]) -> list[Row]:
@@ -114,4 +114,6 @@ def _layout(rows: list[list[str]]) -> tuple[int, int, int, int]:
         values = [i for i, cell in enumerate(cells) if _VALUE_HEADING.search(cell)]
         if words and values:
             return index + 1, len(cells), words[0], values[0]
+        if len(cells) > 1:  # Only a title can stand above the header.
+            break
     return 0, 2, 0, 1

@@ -25,7 +25,7 @@ def ipa(typed: str) -> Pronunciation:
     sounds = " ".join(typed.replace("’", "'").replace("-", "").translate(_TYPED_IPA).split())
     if stray := _NOT_IPA.search(unicodedata.normalize("NFD", sounds)):
         raise ValueError(f"{stray[0]!r} is not a sign of IPA")
-    if not sounds:
+    if not sounds.strip("ˈˌː "):
         raise ValueError("the IPA is empty")
     return Pronunciation("ipa", sounds)
 

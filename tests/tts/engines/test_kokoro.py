@@ -1,3 +1,4 @@
+import itertools
 import re
 import shutil
 
@@ -61,6 +62,20 @@ async def test_twice_the_speed_takes_half_the_time_and_is_understood():
     ]
     assert len(slow) / len(fast) == pytest.approx(2, rel=0.05)
     assert_says(fast, "Good morning to you all.", 24_000)
+
+
+@pytest.mark.parametrize(
+    "name, text", [("af_heart", "Ask Joan, please. Now."), ("zf_xiaoxiao", "你好。再见。")]
+)
+async def test_words_end_with_their_sound(name, text):
+    pcm, words = await speak(name, text)
+    assert all(one.end_s <= other.start_s + 0.001 for one, other in itertools.pairwise(words))
+    assert words[-1].end_s == pytest.approx(len(pcm) / 24_000 - 0.1, abs=0.15)
+
+
+async def test_a_word_with_no_sound_that_the_model_has_is_read_as_written():
+    pcm, _ = await speak("af_heart", "Hello Bob.", lexicon=Lexicon({"Bob": "/ʘǁ/"}))
+    assert transcribe(pcm, 24_000) == "hello bob"
 
 
 async def test_the_exact_model_is_understood_too():

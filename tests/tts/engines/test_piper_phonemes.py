@@ -1,5 +1,6 @@
 """Our phoneme ids against piper-tts's own, for each kind of voice config."""
 
+import functools
 import importlib
 import json
 import sys
@@ -15,7 +16,7 @@ from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 from support.speech import transcribe
 from voxline.runtime.models.files import ModelError
 from voxline.tts import Phrase
-from voxline.tts.engines.phonemes import PhonemizedWords, as_espeak
+from voxline.tts.engines.phonemes import PhonemizedWords, as_espeak, phonemize
 from voxline.tts.engines.piper import PiperVoice, _read_config, _speaker_number, find_voice
 from voxline.tts.engines.piper_phonemes import ALPHABETS
 from voxline.tts.text.tokens import Pronunciation
@@ -123,6 +124,15 @@ def test_a_pronunciation_is_written_as_espeak_would(given, voice, expected):
 
 
 @pytest.mark.models
+@pytest.mark.parametrize("voice", ["en-us", "cmn"])
+@pytest.mark.parametrize("word", ["AWS,", ".NET,", "C++,", "重庆，", "Москва,"])
+def test_given_sounds_replace_all_of_a_word(word, voice):
+    before, after = ("We use", "it is") if voice == "en-us" else ("我在", "很好")
+    to_phonemes = functools.partial(phonemize, espeak_voice=voice)
+    read = PhonemizedWords([before, word, after], to_phonemes, {1: "XYZ"})
+    assert read.phonemes == f"{to_phonemes(before)} XYZ, {to_phonemes(after)}"
+
+
 def test_a_word_is_said_as_its_ipa():
     voice, given = PiperVoice("en_US-john-medium"), {3: Pronunciation("ipa", "ˈɛlɪfənt")}
     blocks = [

@@ -47,6 +47,11 @@ def test_an_older_encoding_is_refused_and_not_guessed(read):
         read(PLAIN, "gbk")
 
 
+def test_an_entry_that_looks_like_a_header_is_an_entry(read):
+    expected = Lexicon({"SQL": "sequel", "key": "say kee"})
+    assert read("SQL = sequel // The database\nkey = say kee") == expected
+
+
 def test_a_file_with_no_entries_is_empty(read):
     assert not read("") and not read("# None yet\n")
 
@@ -61,6 +66,9 @@ def test_a_file_with_no_entries_is_empty(read):
         ("Ann = an\nAnn = ahn\n", "line 2: 'Ann' has another pronunciation on line 1"),
         ('{\n"Ann": "an"\n"Bo": "bow"}', "line 3: this is not valid JSON"),
         ('{\n"Ann": "an",\n"Bo": 1}', "line 3: .*'Bo'"),
+        ('{\n"Ann": "an",\n"Ann": "ahn"}', "line 3: 'Ann' has another pronunciation on line 2"),
+        ('[{"word": "a", "say": "b"}]', "one object of words and values"),
+        ("Ann = /ˈ/", "line 1: .*the IPA is empty"),
         ("PK\3\4\0\0", "not plain text"),
         pytest.param("#" * (MAX_FILE_BYTES + 1), "too large", id="large"),
     ],

@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from . import phonemes
 from .layout import MAX_PHONEMES, STEP_S, STYLE_SIZE
 
 EARLY_STEPS = 5  # The sound runs this far ahead of the durations.
+_PAUSE_AT_END = re.compile("[.,;:!?…—]+ ?$")
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,19 @@ class Reading:
     ids: list[int]
     style: Samples
 
-    def timed(self, pcm: Samples, durations: np.ndarray, start: int) -> TimedAudio:
-        """Return the phrase's first audio, which begins at the step `start`, with all its times."""
-        edges = ((2 * np.cumsum(durations[:-1]) - EARLY_STEPS - start) * STEP_S).tolist()
-        word_edges = [edges[at] for at in itertools.accumulate(map(len, self.words), initial=0)]
-        visemes = visemes_of("".join(self.words), edges)
-        return TimedAudio(pcm, [*itertools.pairwise(word_edges)], visemes)
+    def timed(self, pcm: Samples, durations: np.ndarray, start: int, end: float) -> TimedAudio:
+        """Return the phrase's first audio, which begins at the step `start`, with all its times.
+
+        The sound is over by the step `end`, though the last phoneme's duration takes in a pause.
+        """
+        steps = np.minimum(2 * np.cumsum(durations[:-1]) - EARLY_STEPS, end)
+        edges = ((steps - start) * STEP_S).tolist()
+        firsts = itertools.accumulate(map(len, self.words), initial=0)
+        word_times = [
+            (edges[first], edges[first + len(_PAUSE_AT_END.sub("", word))])
+            for first, word in zip(firsts, self.words, strict=False)
+        ]
+        return TimedAudio(pcm, word_times, visemes_of("".join(self.words), edges))
 
 
 class Speaker:
@@ -52,6 +61,10 @@ class Speaker:
     def read(self, phrase: Phrase) -> Reading:
         """Raises PhraseTooLongError."""
         words = ["".join(filter(self._ids.get, word)) for word in self._phonemize(phrase)]
+        given = phrase.pronunciations
+        kept = {at: one for at, one in given.items() if words[at].strip(" ˈˌː.,;:!?")}
+        if kept != given:  # The model has none of a word's sounds, so it is read as it is written.
+            return self.read(replace(phrase, pronunciations=kept))
         words[-1] = words[-1].rstrip()
         ids = [self._ids[phoneme] for word in words for phoneme in word]
         if len(ids) > MAX_PHONEMES:

@@ -26,6 +26,7 @@ DEFAULT_VOICE = "af_heart"
 # Kokoro puts over a second of silence around a phrase, and swallows syllables if that is shortened.
 # The vocoder skips all but this much of it. A final "s" has no pitch and can be long.
 LEAD_STEPS, TAIL_STEPS = 6, 20
+UNVOICED_STEPS = 6  # A phrase's sound usually ends this long after its pitch.
 VOICED_HZ = 50
 
 _LANGUAGES = {"a": "en_US", "b": "en_GB", "z": "zh_CN"}  # By the first letter of a voice's name.
@@ -34,7 +35,7 @@ _LANGUAGES = {"a": "en_US", "b": "en_GB", "z": "zh_CN"}  # By the first letter o
 class KokoroVoice(Voice):
     """An English or Mandarin Kokoro voice, which streams unless it is exact."""
 
-    rate = RATE
+    rate, _takes_ipa = RATE, True
     takes_speed = False  # The model's own control is inexact, and swallows words at 2.
 
     def __init__(self, voice: str, model: str = REPOSITORY, exact: str = "false") -> None:
@@ -80,13 +81,13 @@ class KokoroVoice(Voice):
         start, end = max(0, min(first_sound, voiced[0]) - LEAD_STEPS), voiced[-1] + TAIL_STEPS
         windows = self._model.windows(encoded, self._calibration.predict(encoded), start, end)
         blocks = (soft_clip(pcm * np.float32(self._calibration.gain)) for pcm in windows)
-        yield read.timed(next(blocks), encoded.durations, start)
+        yield read.timed(next(blocks), encoded.durations, start, voiced[-1] + UNVOICED_STEPS)
         yield from map(Audio, blocks)
 
     def _whole(self, read: Reading) -> Iterator[Audio]:
         outputs = self._exact.run(None, encoder_inputs(read.ids, read.style))
         pcm, durations = cast(list[Samples], outputs)
-        yield read.timed(pcm.ravel(), durations.ravel(), start=0)
+        yield read.timed(pcm.ravel(), durations.ravel(), start=0, end=np.inf)
 
 
 @functools.cache  # All of a model's voices share it.
