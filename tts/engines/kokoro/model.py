@@ -14,9 +14,9 @@ from ....runtime.models.sessions import open_session
 from . import layout
 from .layout import LAG_STEPS, STEP_SAMPLES
 
-# Sizes are in steps. The first window outlasts the leading silence, and the next ones are small,
-# so that each is ready in time on any machine that is faster than real time.
-FIRST_WINDOWS, WINDOW = (LAG_STEPS + 13, 8, 8, 12), 16
+# Sizes are in steps. The first window holds 100 ms beyond the leading silence, and the next ones
+# are small, so that each is ready in time on any machine that is faster than real time.
+FIRST_WINDOWS, WINDOW = (LAG_STEPS + 19, 8, 8, 12), 16
 
 
 @dataclass(frozen=True)
