@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..voice import Audio
 
 SILENCE = "sil"
+MIN_CLOSURE_S = 0.04  # A face that is drawn 25 times a second then shows it.
 PAUSE = "|"  # This is how IPA writes one.
 _PHONEMES = {
     SILENCE: PAUSE,
@@ -68,7 +69,18 @@ def visemes_of(phonemes: Sequence[str], edges_s: Sequence[float]) -> list[Viseme
         for index, shape in enumerate(shapes):
             visemes.append(Viseme(shape, start_s + index * each_s, start_s + (index + 1) * each_s))
         start_s = end_s
-    return merged(visemes)
+    return _with_visible_closures(merged(visemes))
+
+
+def _with_visible_closures(visemes: list[Viseme]) -> list[Viseme]:
+    """Lengthen each closure that is too short to be drawn, by up to half of the next shape."""
+    for at in range(len(visemes) - 1):
+        (shape, start_s, end_s), after = visemes[at : at + 2]
+        if shape == "PP" and end_s < start_s + MIN_CLOSURE_S:
+            edge_s = min(start_s + MIN_CLOSURE_S, (end_s + after.end_s) / 2)
+            visemes[at] = Viseme(shape, start_s, edge_s)
+            visemes[at + 1] = Viseme(after.shape, edge_s, after.end_s)
+    return visemes
 
 
 def merged(visemes: Iterable[Viseme]) -> list[Viseme]:

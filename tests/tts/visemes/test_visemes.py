@@ -50,6 +50,12 @@ def test_phonemes_become_shapes_with_no_gap(phonemes, shapes):
     assert all(one.end_s == other.start_s for one, other in itertools.pairwise(visemes))
 
 
+def test_a_closure_lasts_long_enough_to_be_drawn():
+    visemes = visemes_of("aba", [0, 0.1, 0.112, 0.2])
+    assert [viseme.end_s for viseme in visemes] == pytest.approx([0.1, 0.14, 0.2])
+    assert visemes[2].start_s == visemes[1].end_s
+
+
 class Untimed(ToneVoice):
     streams = False
 
