@@ -18,7 +18,7 @@ from voxline.stt.engines.whisper import Whisper
 from voxline.tts import Phrase
 from voxline.tts.load import load_voices
 from voxline.tts.options import SpeechOptions
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.speech import SpeechStream
 from voxline.tts.text.chunker import chunks_of
 

@@ -11,7 +11,7 @@ from ..media.vad import Batcher, Vad, VadState
 from ..stt.protocol import SttContext, Transcript
 from ..stt.utterance import UtteranceStt
 from ..tts.options import SpeechOptions
-from ..tts.runner import VoiceRunner
+from ..tts.running.runner import VoiceRunner
 from ..tts.voice import Audio, Phrase, Voice
 from ..tts.voice_set import Voices
 

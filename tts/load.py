@@ -8,7 +8,7 @@ from pathlib import Path
 from ..runtime.models.files import ModelError
 from ..runtime.plugins import load_object
 from ..runtime.scheduler import Scheduler
-from .runner import VoiceRunner
+from .running.runner import VoiceRunner
 from .spec import OPTIONS, VoiceSpec
 from .text.scripts import base_language, scripts_of_language
 from .voice import Voice

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from .profiles import DEFAULT_PROFILE, Profile
-from .runner import VoiceRunner
+from .running.runner import VoiceRunner
 from .text.lexicon import Lexicon
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0

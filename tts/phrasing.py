@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from .growing import GrowingPhrase
 from .options import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED, SpeechOptions
-from .runner import VoiceRunner
+from .running.runner import VoiceRunner
 from .text.scripts import CJK_MARKS, HAN, SYLLABLE_S, base_language, join, language_of, length
 from .text.tokens import Cue, Cut, Pronunciation, Token
 from .voice import Phrase

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from .runner import VoiceRunner
+from .running.runner import VoiceRunner
 from .text.chunker import Chunk
 from .text.scripts import script_name
 from .visemes.shapes import Viseme

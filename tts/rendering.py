@@ -11,7 +11,7 @@ import numpy as np
 from .growing import NEEDS_WORDS, GrowingPhrase
 from .phrasing import pronunciations_of
 from .postprocess import PostProcessor, gain_for, speech_level
-from .runner import Deadline, VoiceRunner
+from .running.runner import Deadline, VoiceRunner
 from .text.tokens import Token
 from .timing import Span, WordTimer
 from .visemes.shapes import SILENCE, TimedAudio, Viseme

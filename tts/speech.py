@@ -11,11 +11,11 @@ import numpy as np
 
 from .feed import Buffered, TextFeed
 from .growing import joins_phrases
-from .hangs import VoiceHungError
 from .options import SpeechOptions
 from .phrasing import Phrasing, PlannedPhrase
 from .pieces import Piece, Problem, TimedCue, Word, unspeakable
 from .rendering import Block, PhraseRenderer
+from .running.hangs import VoiceHungError
 from .text.chunker import OVERRUN, Chunk, Chunker, Fits
 from .text.scripts import SYLLABLE_S, length
 from .text.tokens import Cue, Cut, Token

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from ..runtime.models.files import ModelError
-from .runner import VoiceRunner
+from .running.runner import VoiceRunner
 from .voice import VoiceError
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from ...tts.runner import VoiceRunner
+from ...tts.running.runner import VoiceRunner
 from ...tts.text.scripts import base_language, language_of
 from ...tts.voice_set import Voices
 from .. import events

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from ...agent.events import RequestError
 from ...tts.options import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED, SpeechOptions
 from ...tts.profiles import PROFILES, ProfileName
-from ...tts.runner import VoiceRunner
+from ...tts.running.runner import VoiceRunner
 from ...tts.voice_set import Voices
 
 _OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse"

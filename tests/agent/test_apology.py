@@ -11,7 +11,7 @@ from voxline.llm.protocol import LlmError, ToolCall
 from voxline.stt.protocol import SttError
 from voxline.tts import VoiceError
 from voxline.tts.options import SpeechOptions
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice_set import Voices
 

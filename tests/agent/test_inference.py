@@ -21,7 +21,7 @@ from voxline.stt.engines.ray_stt import RayStt
 from voxline.stt.protocol import SttContext, SttError, Transcript
 from voxline.tts import Audio, Phrase, VoiceError
 from voxline.tts.load import load_voices
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice import PhraseTooLongError
 from voxline.tts.voice_set import Voices

@@ -23,7 +23,7 @@ from voxline.probe.caller import Caller
 from voxline.server.transports.ice import IceServers
 from voxline.tts import Audio, Voice
 from voxline.tts.options import SpeechOptions
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running.runner import VoiceRunner
 
 expect.set_options(timeout=30_000)
 QUESTION = tone(0.5, pitch=200)

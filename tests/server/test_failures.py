@@ -16,10 +16,10 @@ from voxline.probe.caller import Caller
 from voxline.probe.light_caller import LightCaller
 from voxline.stt.engines import remote as remote_stt
 from voxline.stt.engines.remote import RemoteStt
-from voxline.tts import runner
 from voxline.tts.engines.remote import RemoteVoice
 from voxline.tts.options import SpeechOptions
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running import runner
+from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.voice_set import Voices
 
 FAULTS = {

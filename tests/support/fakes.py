@@ -14,7 +14,7 @@ from voxline.stt.protocol import Transcript
 from voxline.stt.utterance import UtteranceStt
 from voxline.tts import Audio, Voice
 from voxline.tts.options import SpeechOptions
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice_set import Voices
 

@@ -11,7 +11,7 @@ from voxline.tts import Audio, feed
 from voxline.tts.growing import NEEDS_WORDS
 from voxline.tts.options import SpeechOptions
 from voxline.tts.profiles import PROFILES
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.speech import SpeechStream
 from voxline.tts.text.chunker import Stall
 from voxline.tts.text.scripts import scripts_of_language

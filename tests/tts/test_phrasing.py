@@ -3,7 +3,7 @@ import pytest
 
 from support.fakes import WORD_S, ToneVoice
 from voxline.tts.options import SpeechOptions
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.speech import PAUSES_S, SpeechStream
 from voxline.tts.text.lexicon import Lexicon
 from voxline.tts.text.scripts import scripts_of_language

@@ -6,10 +6,11 @@ import pytest
 
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from voxline.media.audio import level_db
-from voxline.tts import Audio, Voice, runner
+from voxline.tts import Audio, Voice
 from voxline.tts.options import SpeechOptions
 from voxline.tts.profiles import PROFILES
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running import runner
+from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.speech import PAUSES_S, SpeechStream
 from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.text.tokens import Cut

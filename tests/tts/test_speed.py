@@ -8,7 +8,7 @@ import pytest
 from support.speech import assert_says, steady_voice, transcribe
 from voxline.runtime.scheduler import Scheduler
 from voxline.tts.options import SpeechOptions
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.speech import SpeechStream
 
 pytestmark = pytest.mark.models

@@ -13,9 +13,10 @@ from support.fakes import WORD_S, pitch_of
 from support.speech import assert_says
 from voxline.server.calls import admission
 from voxline.server.speech.params import MAX_INPUT_CHARS
-from voxline.tts import Voice, runner
+from voxline.tts import Voice
 from voxline.tts.options import SpeechOptions
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running import runner
+from voxline.tts.running.runner import VoiceRunner
 
 SPOKEN = "Good **morning**. The children are walking to school in the rain."
 FORMATS = {"mp3": "mp3", "opus": "ogg", "aac": "aac", "flac": "flac", "wav": "wav", "pcm": "s16le"}

@@ -10,9 +10,10 @@ from aiohttp.test_utils import TestServer
 from support.fakes import pitch_of, tone
 from support.process import serving
 from support.speech import assert_says
-from voxline.tts import Phrase, runner
+from voxline.tts import Phrase
 from voxline.tts.engines.remote import RemoteVoice
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running import runner
+from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.voice import VoiceError
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, NamedTuple, TypeVar
 
-from ..runtime.scheduler import Scheduler
+from ...runtime.scheduler import Scheduler
 from .hangs import Hangs
 
 T = TypeVar("T")

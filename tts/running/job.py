@@ -8,10 +8,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..runtime.scheduler import Scheduler
+from ...runtime.scheduler import Scheduler
+from ..visemes.shapes import TimedAudio
+from ..voice import Audio, Phrase, Voice, VoiceError
 from .hangs import Hangs
-from .visemes.shapes import TimedAudio
-from .voice import Audio, Phrase, Voice, VoiceError
 
 AudioBlocks = AsyncGenerator[Audio, None]
 

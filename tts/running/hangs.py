@@ -4,8 +4,8 @@ import math
 import threading
 import time
 
-from ..runtime.scheduler import Scheduler
-from .voice import Voice, VoiceError
+from ...runtime.scheduler import Scheduler
+from ..voice import Voice, VoiceError
 
 COOLDOWN_S = 30.0  # After a hang, a voice that has a fallback is skipped for this long.
 MAX_HUNG_THREADS = 4

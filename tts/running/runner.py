@@ -10,16 +10,16 @@ from typing import cast
 
 import numpy as np
 
-from ..runtime.cost import Cost, measured
-from ..runtime.scheduler import Scheduler
-from .growing import NEEDS_WORDS
+from ...runtime.cost import Cost, measured
+from ...runtime.scheduler import Scheduler
+from ..growing import NEEDS_WORDS
+from ..postprocess import speech_level
+from ..text.scripts import SYLLABLE_S, base_language, length, scripts_in
+from ..visemes.shapes import TimedAudio
+from ..voice import Audio, Phrase, Samples, Voice, VoiceError
 from .hangs import Hangs
 from .job import AudioBlocks, SynthesisJob
-from .postprocess import speech_level
 from .step import StepLimits, WatchedStep
-from .text.scripts import SYLLABLE_S, base_language, length, scripts_in
-from .visemes.shapes import TimedAudio
-from .voice import Audio, Phrase, Samples, Voice, VoiceError
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,10 @@ from support.calls import WAIT_S
 from support.fakes import ToneVoice
 from voxline.runtime.process import run
 from voxline.runtime.scheduler import Scheduler
-from voxline.tts import Phrase, VoiceError, hangs, runner, step
+from voxline.tts import Phrase, VoiceError
 from voxline.tts.engines import phonemes
-from voxline.tts.runner import VoiceRunner
+from voxline.tts.running import hangs, runner, step
+from voxline.tts.running.runner import VoiceRunner
 
 
 class Stuck(ToneVoice):

@@ -1,0 +1,1 @@
+"""Runs a voice on the right thread, and watches it for hangs."""
