@@ -3,13 +3,23 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: check-python run test test-torch test-frameworks quick lint bench bench-turns bench-people bench-load bench-writer bench-floors bench-media bench-speech bench-kokoro bench-lips bench-bridges bench-network soak
+.PHONY: check-python run test test-calls test-engines test-torch test-frameworks quick lint bench bench-turns bench-people bench-load bench-writer bench-floors bench-media bench-speech bench-kokoro bench-lips bench-bridges bench-network soak
 
 run: $(VENV)/.run
 	$(BIN)/voxline serve $(ARGS)
 
 test: quick
-	$(BIN)/pytest -m "models and not torch" $(ARGS)
+	@$(MAKE) --no-print-directory -j 2 test-calls test-engines
+
+# Calls on real models need the cores when they ask for them, and mostly wait. The engines' tests
+# only compute, so they take what is left.
+ENGINES := tests/tts tests/stt tests/llm tests/media tests/cli/test_say.py
+
+test-calls: $(VENV)/.dev
+	$(BIN)/pytest -m "models and not torch" $(addprefix --ignore=,$(ENGINES)) $(ARGS)
+
+test-engines: $(VENV)/.dev
+	nice -n 19 $(BIN)/pytest -q -m "models and not torch" $(ENGINES) $(ARGS)
 
 # torch is several GB, and gets an environment of its own.
 test-torch: .venv-torch/.installed

@@ -150,6 +150,9 @@ async def test_a_sideband_follows_and_steers_a_call_and_ends_with_it(app, caller
             await app.http.ws_connect(f"/v1/realtime?call_id={call_id}")
     await say(caller, "Still here.")
     assert not caller.events_of("error") and not side.received()
+    async with asyncio.timeout(WAIT_S):  # The server frees the slot once it has seen the close.
+        while app.http.app[routes.SESSIONS][call_id].sidebands:
+            await asyncio.sleep(0.01)
     async with on_socket(app.url, f"?call_id={call_id}") as side:
         await app.http.post(f"/v1/realtime/calls/{call_id}/hangup")
         await asyncio.wait_for(side.reading, WAIT_S)

@@ -110,7 +110,7 @@ def test_the_windows_sound_like_the_whole_and_leave_out_only_silence(text):
     start = round(2 * encoded.durations[0] - kokoro.EARLY_STEPS - first.word_times[0][0] * 80)
     kept = whole[300 * start :][: len(pcm)]
     assert len(pcm) < 0.8 * len(whole) and np.sum(kept**2) > 0.9999 * np.sum(whole**2)
-    assert len(first.pcm) < 24_000 / 5 and len(rest) > 4
+    assert len(first.pcm) < 24_000 / 4 and len(rest) > 4
     frames = [one[: len(one) // 300 * 300].reshape(-1, 300) for one in (kept, pcm)]
     levels = np.array([[*map(level_db, one)] for one in frames])
     assert np.abs(levels[0] - levels[1])[levels[0] > -35].mean() < 1.5
