@@ -25,7 +25,18 @@ _lock = threading.Lock()  # eSpeak keeps its voice and its buffers in globals.
 _espeak = functools.cache(EspeakPhonemizer)
 # piper-tts sets the voice for every text, and eSpeak leaks 1.4 kB each time. Only a change is
 # passed on. That is done in Piper's module, since a user's own voice may set another through it.
-espeakbridge.set_voice = functools.lru_cache(maxsize=1)(espeakbridge.set_voice)
+espeakbridge.set_voice = _set_voice = functools.lru_cache(maxsize=1)(espeakbridge.set_voice)
+_initialize = espeakbridge.initialize
+
+
+@functools.lru_cache(maxsize=1)
+def _initialize_on_change(data_folder: str) -> None:
+    """Start eSpeak unless it has this data. A start frees the tables that its voice points to."""
+    _initialize(data_folder)
+    _set_voice.cache_clear()
+
+
+espeakbridge.initialize = _initialize_on_change
 
 
 def phonemize(text: str, espeak_voice: str) -> str:
