@@ -91,3 +91,10 @@ async def test_a_reply_that_fails_has_the_status_failed(own_agent):
     await (call := await own_agent.call()).ask("crash")
     await call.expect("error")
     assert (await call.expect("response.done"))["response"]["status"] == "failed"
+
+
+async def test_an_apology_names_the_failure_in_its_metadata(own_agent):
+    await (call := await own_agent.call()).ask("crash")
+    await call.expect("error")
+    apology = (await call.expect("response.created"))["response"]
+    assert apology["metadata"] == {"apology": "agent_failed"}

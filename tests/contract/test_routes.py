@@ -93,3 +93,18 @@ async def test_a_client_secret_places_calls_with_its_session_and_mints_no_others
 async def test_an_open_route_needs_no_key(path, chat):
     del chat.http.headers["Authorization"]
     assert (await chat.request("GET", path)).ok
+
+
+async def test_a_client_secret_names_the_fields_that_it_ignores(chat):
+    secret = await chat.json("POST", "/v1/realtime/client_secrets", json={"sesion": {}})
+    assert secret["ignored_fields"] == ["sesion"]
+
+
+@pytest.mark.parametrize("prefix", ["openai-insecure-api-key.", "voxline-key."])
+async def test_an_upgrade_takes_its_key_as_a_subprotocol_and_gives_the_calls_path(prefix, chat):
+    del chat.http.headers["Authorization"]
+    url, protocols = f"{chat.server.url}/v1/realtime", ["realtime", prefix + chat.server.key]
+    async with chat.http.ws_connect(url, protocols=protocols) as socket:
+        call_id = (await socket.receive_json())["session"]["call_id"]
+        # aiohttp has no public way to read the headers of an upgrade.
+        assert socket._response.headers["Location"] == f"/v1/realtime/calls/{call_id}"
