@@ -159,15 +159,17 @@ async def long_call(server: servers.Server, minutes: float, clips: list[Clip]) -
         row("before", *await idle_resources(http, server.pid))
         async with Caller(server.url) as caller:
             began_at, answered = time.monotonic(), collections.Counter[bool]()
-            memory_mb: list[int] = []
+            memory = [process.memory_info()]
             while (passed_s := time.monotonic() - began_at) < 60 * minutes:
-                if passed_s >= 300 * len(memory_mb):
-                    memory_mb.append(round(process.memory_info().rss / 1e6))
+                if passed_s >= 300 * len(memory):
+                    memory.append(process.memory_info())
                 _, end = await caller.speak(random.choice(clips))
                 answered[bool(await caller.first_audible(end, 10))] += 1
                 await asyncio.sleep(random.uniform(1, 15))
+            memory.append(process.memory_info())
         row("after", *await idle_resources(http, server.pid))
-    print(f"\nMemory during the call, every 5 minutes: {memory_mb} MB.")
+    print(f"\nMemory, every 5 minutes and at the end: {[round(m.rss / 1e6) for m in memory]} MB.")
+    print(f"Of that, mapped files: {[round(m.shared / 1e6) for m in memory]} MB.")
     print(f"The recorder's thread took {recorder_cpu_s(process) / passed_s:.2%} of a core.")
     heard = caller.heard
     delays = [p.at - (p.timestamp - heard[0].timestamp) % 2**32 / RTP_RATE for p in heard]
