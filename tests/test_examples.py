@@ -12,8 +12,7 @@ import numpy as np
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
-from support.call_tab import until
-from support.calls import WAIT_S, ask, check_standard, event
+from support.calls import WAIT_S, ask, check_standard, event, until
 from support.process import serving
 from support.scripted_llm import scripted_llm
 from support.speech import assert_says, clip, dictated, transcribe

@@ -10,7 +10,7 @@ import aiohttp
 import numpy as np
 import pytest
 
-from support.calls import WAIT_S
+from support.calls import until
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from support.process import missing
 from voxline.agent.models.settings import ModelSettings
@@ -178,9 +178,7 @@ async def test_a_long_phrase_streams_lets_another_begin_and_stops_when_unwanted(
         await anext(made)
         assert pitches(await render(runner, "short")) == [300]
         assert closed == ["short"]
-    async with asyncio.timeout(WAIT_S):
-        while "long" not in closed:
-            await asyncio.sleep(0.02)
+    await until(lambda: "long" in closed)
 
 
 @pytest.mark.logs_error("Exception in ASGI application")

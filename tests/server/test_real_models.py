@@ -10,7 +10,7 @@ from aiohttp import request
 from aiortc import RTCConfiguration, RTCPeerConnection, RTCSessionDescription
 from aiortc.contrib.media import MediaPlayer, MediaRecorder
 
-from support.calls import WAIT_S, ask, check_standard, event, say, typed
+from support.calls import WAIT_S, ask, check_standard, event, say, typed, until
 from support.fakes import speak_with
 from support.process import serving
 from support.speech import assert_says, clip, spoken, steady_voice, transcribe
@@ -64,9 +64,7 @@ async def test_plain_aiortc_with_no_data_channel_holds_a_conversation(server, tm
     async with request("POST", f"{server.url}/offer", json=offer) as response:
         await peer.setRemoteDescription(RTCSessionDescription(**await response.json()))
     await recorder.start()
-    async with asyncio.timeout(WAIT_S):
-        while server.log.read_text().count("outcome=completed") == replies:
-            await asyncio.sleep(0.1)
+    await until(lambda: server.log.read_text().count("outcome=completed") != replies)
     await asyncio.sleep(0.3)  # Its jitter buffer holds the last of it.
     await recorder.stop()
     await peer.close()

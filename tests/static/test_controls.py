@@ -10,8 +10,8 @@ from support.call_tab import (
     place_call,
     shows_state,
     type_message,
-    until,
 )
+from support.calls import until
 from support.fakes import tone
 
 QUESTION = tone(0.4, pitch=200)

@@ -54,12 +54,6 @@ async def type_message(page, text):
     await page.keyboard.press("Enter")
 
 
-async def until(condition):
-    async with asyncio.timeout(WAIT_S):
-        while not condition():
-            await asyncio.sleep(0.02)
-
-
 @contextlib.asynccontextmanager
 async def answer_held_back(page):
     """Keep the next call connecting: the server has its offer, and the page gets no answer yet."""

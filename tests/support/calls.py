@@ -1,5 +1,6 @@
 """Steps that tests take with a caller."""
 
+import asyncio
 import time
 
 from openai.types.realtime import RealtimeServerEvent
@@ -19,6 +20,12 @@ ADDITIONS = {
     "pong",
 }
 _STANDARD = TypeAdapter(RealtimeServerEvent)
+
+
+async def until(condition):
+    async with asyncio.timeout(WAIT_S):
+        while not condition():
+            await asyncio.sleep(0.02)
 
 
 async def event(caller, kind, count=1):

@@ -1,6 +1,5 @@
 """Tools from a real MCP server."""
 
-import asyncio
 import contextlib
 import subprocess
 import sys
@@ -9,7 +8,7 @@ import psutil
 import pytest
 
 from support import mcp_server
-from support.calls import WAIT_S, ask, event
+from support.calls import WAIT_S, ask, event, until
 from support.fakes import sound
 from voxline.agent import Agent, McpServer
 from voxline.agent.tools import mcp, runner
@@ -33,9 +32,7 @@ def patient(monkeypatch):
 async def over_http(port):
     process = subprocess.Popen([*COMMAND, str(port)])
     try:
-        async with asyncio.timeout(WAIT_S):
-            while not psutil.Process(process.pid).net_connections():
-                await asyncio.sleep(0.05)
+        await until(psutil.Process(process.pid).net_connections)
         yield
     finally:
         process.kill()
@@ -54,9 +51,7 @@ async def test_a_tool_is_called_in_a_call_and_a_server_made_for_one_call_ends_wi
         said = await event(caller, "response.output_audio_transcript.done")
         process = psutil.Process(int(llm.requests[-1][-2]["content"]))
     assert said["transcript"] == "Looking.\n\nThere are seven kettles."
-    async with asyncio.timeout(WAIT_S):
-        while process.is_running():
-            await asyncio.sleep(0.05)
+    await until(lambda: not process.is_running())
 
 
 @pytest.mark.logs_error("The MCP server", "The tool missing failed")

@@ -6,7 +6,7 @@ import click
 import pytest
 
 from support import chat_templates as rules
-from support.calls import WAIT_S, event
+from support.calls import event, until
 from support.endpoints import events, refusal, serving_endpoints
 from support.socket_caller import on_socket
 from voxline.agent import Agent
@@ -38,12 +38,6 @@ def calling(*names):
     return events(
         {"reasoning_content": "I should "}, {"reasoning_content": "look."}, {"tool_calls": calls}
     )
-
-
-async def until(check):
-    async with asyncio.timeout(WAIT_S):
-        while not check():
-            await asyncio.sleep(0.005)
 
 
 @pytest.mark.parametrize("check", rules.CHECKS)

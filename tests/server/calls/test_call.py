@@ -8,7 +8,7 @@ import threading
 import psutil
 import pytest
 
-from support.calls import WAIT_S, ask, check_standard, event, say, typed
+from support.calls import WAIT_S, ask, check_standard, event, say, typed, until
 from support.fakes import pitch_of, sound
 from voxline.agent import Agent
 from voxline.llm.protocol import LlmError
@@ -243,9 +243,7 @@ async def test_calls_that_end_in_any_way_leave_nothing_behind(app, models, monke
     for reason in ("the peer hung up", "the peer vanished", "it never connected"):
         assert reason in caplog.text
     await app.http.session.close()
-    async with asyncio.timeout(WAIT_S):
-        while any(now > then for now, then in zip(held(), before, strict=True)):
-            await asyncio.sleep(0.02)
+    await until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
     gc.collect()
     assert models.llm.open == 0
     assert not [thing for thing in gc.get_objects() if type(thing) is ActiveCall]

@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
-from support.calls import WAIT_S, ask, event, say
+from support.calls import WAIT_S, ask, event, say, until
 from support.fakes import sound
 from support.socket_caller import on_socket
 from voxline.llm.protocol import LlmError
@@ -89,9 +89,7 @@ async def test_a_vanished_caller_frees_the_slot_and_may_come_back_if_there_is_ro
         route, offer = f"/v1/realtime/calls/{gone.call_id}/reconnect", await again.offer()
         async with on_socket(app.url):
             assert (await app.http.post(route, data=offer)).status == 503
-        async with asyncio.timeout(WAIT_S):
-            while app.registry.active:
-                await asyncio.sleep(0.05)
+        await until(lambda: not app.registry.active)
         assert (await app.http.post(route, data="junk")).status == 400
         await again.accept(await (await app.http.post(route, data=offer)).text())
         assert await again.wait_connected()

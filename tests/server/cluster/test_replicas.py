@@ -14,7 +14,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer, unused_port
 from participants import by_whip
 
-from support.calls import WAIT_S, event, say
+from support.calls import WAIT_S, event, say, until
 from support.socket_caller import on_socket
 from voxline.agent import Agent
 from voxline.media.webrtc.peer import Peer
@@ -205,9 +205,7 @@ async def test_relaying_is_bounded_and_a_drain_waits_for_it(home, other, monkeyp
 
 async def test_relayed_speech_ends_on_one_side_as_it_does_on_the_other(home, other):
     async def have_ended():
-        async with asyncio.timeout(WAIT_S):
-            while len(home.service.app[REGISTRY].streams):
-                await asyncio.sleep(0.02)
+        await until(lambda: len(home.service.app[REGISTRY].streams) == 0)
         return True
 
     kept = bearer(await mint(home, LONG))

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from support.calls import WAIT_S
+from support.calls import WAIT_S, until
 from voxline.server.cluster import supervisor as supervisor_module
 from voxline.server.cluster.supervisor import Supervisor
 
@@ -33,12 +33,6 @@ while True:
         client.recv(4096)
         client.send(b"HTTP/1.0 200 OK\\r\\nContent-Type: application/json\\r\\n\\r\\ntrue")
 """
-
-
-async def until(condition):
-    async with asyncio.timeout(WAIT_S):
-        while not condition():
-            await asyncio.sleep(0.02)
 
 
 @pytest.fixture

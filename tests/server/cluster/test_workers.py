@@ -15,7 +15,7 @@ from participants import by_whip
 from prometheus_client.parser import text_string_to_metric_families
 
 from support import fakes
-from support.calls import WAIT_S, event, say
+from support.calls import WAIT_S, event, say, until
 from support.process import serving, voxline, workers_of
 from support.socket_caller import on_socket
 from voxline.media.webrtc.peer import Peer
@@ -59,9 +59,7 @@ async def have_ended(processes):
         with contextlib.suppress(psutil.NoSuchProcess):
             return process.status() != psutil.STATUS_ZOMBIE
 
-    async with asyncio.timeout(WAIT_S):
-        while any(map(is_alive, processes)):
-            await asyncio.sleep(0.05)
+    await until(lambda: not any(map(is_alive, processes)))
     return True
 
 

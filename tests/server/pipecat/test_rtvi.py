@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from support.browser import heard_by, speak
-from support.calls import WAIT_S, event
+from support.calls import WAIT_S, event, until
 from support.fakes import sound
 from support.front_ends import example, front_end
 from support.socket_caller import on_socket
@@ -207,9 +207,7 @@ async def test_a_caller_who_was_cut_off_comes_back_to_the_same_conversation(
         [call] = app.registry.calls.values()
         transport = caller._peer.connection.getSenders()[0].transport.transport
         transport._send = lambda data: asyncio.sleep(0)
-        async with asyncio.timeout(WAIT_S):
-            while call.transport.peer.connection.connectionState != "closed":
-                await asyncio.sleep(0.02)
+        await until(lambda: call.transport.peer.connection.connectionState == "closed")
     again = BaseCaller()
     async with Peer(["127.0.0.1"], again.next_frame, again.on_packet) as peer:
         messages = []

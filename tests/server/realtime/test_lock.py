@@ -1,6 +1,5 @@
 """A locked agent, against every event that a client can send, on every protocol."""
 
-import asyncio
 import contextlib
 import json
 import typing
@@ -9,7 +8,7 @@ import aiohttp
 import pytest
 
 from support import fakes
-from support.calls import WAIT_S, event, typed
+from support.calls import event, typed, until
 from support.process import serving
 from support.socket_caller import on_socket
 from voxline.agent import Agent
@@ -129,9 +128,7 @@ async def site(url, start_app, tmp_path):
         minted = await (await http.post(f"{url}/v1/realtime/client_secrets", json=body)).json()
 
     async def check(call_id, received):
-        async with asyncio.timeout(WAIT_S):
-            while not (file := tmp_path / call_id[:28]).exists():
-                await asyncio.sleep(0.02)
+        await until((file := tmp_path / call_id[:28]).exists)
         seen = json.loads(file.read_text())
         assert [word for word in HIDDEN if word in json.dumps([minted, received])] == []
         assert "FORGED" not in json.dumps(seen) and seen["metadata"] == body["metadata"]

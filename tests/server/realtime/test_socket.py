@@ -6,7 +6,7 @@ import aiohttp
 import numpy as np
 import pytest
 
-from support.calls import WAIT_S, event, say
+from support.calls import WAIT_S, event, say, until
 from support.fakes import pitch_of, sound, tone
 from support.socket_caller import on_socket
 from voxline.agent import Agent
@@ -117,9 +117,7 @@ async def test_no_call_is_left_by_a_failed_handshake_a_departure_or_a_client_tha
     app, monkeypatch
 ):
     async def all_ended():
-        async with asyncio.timeout(WAIT_S):
-            while app.registry.calls:
-                await asyncio.sleep(0.01)
+        await until(lambda: not app.registry.calls)
 
     assert (await app.http.get("/v1/realtime")).status == 400
     async with on_socket(app.url) as client:
@@ -150,9 +148,8 @@ async def test_a_sideband_follows_and_steers_a_call_and_ends_with_it(app, caller
             await app.http.ws_connect(f"/v1/realtime?call_id={call_id}")
     await say(caller, "Still here.")
     assert not caller.events_of("error") and not side.received()
-    async with asyncio.timeout(WAIT_S):  # The server frees the slot once it has seen the close.
-        while app.http.app[routes.SESSIONS][call_id].sidebands:
-            await asyncio.sleep(0.01)
+    # The server frees the slot once it has seen the close.
+    await until(lambda: not app.http.app[routes.SESSIONS][call_id].sidebands)
     async with on_socket(app.url, f"?call_id={call_id}") as side:
         await app.http.post(f"/v1/realtime/calls/{call_id}/hangup")
         await asyncio.wait_for(side.reading, WAIT_S)

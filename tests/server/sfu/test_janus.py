@@ -8,7 +8,7 @@ import pytest
 from participants import JanusUser, in_janus
 from sfus import JANUS_HTTP, JANUS_WS, LOCKED_ROOM, PIN, ROOM
 
-from support.calls import WAIT_S, event
+from support.calls import WAIT_S, event, until
 from support.rooms import gets_an_answer, reaches
 from support.socket_caller import on_socket
 from voxline.server.sfu import janus, janus_rooms
@@ -51,9 +51,7 @@ async def test_it_hears_whoever_comes_but_not_itself_and_leaves_nothing_behind(
         while await names(user, plugin):
             await asyncio.sleep(0.05)
     await app.http.session.close()
-    async with asyncio.timeout(WAIT_S):
-        while any(now > then for now, then in zip(held(), before, strict=True)):
-            await asyncio.sleep(0.02)
+    await until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
 
 
 @each_way

@@ -1,13 +1,11 @@
 """Against a real MediaMTX, on fake models."""
 
-import asyncio
-
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from participants import in_mediamtx
 from sfus import MEDIAMTX
 
-from support.calls import WAIT_S
+from support.calls import until
 from support.rooms import gets_an_answer, reaches
 from voxline.server.sfu import bridge as bridge_module
 
@@ -72,6 +70,4 @@ async def test_a_bridge_that_is_thrown_out_each_time_gives_up(start_sfu, bridgin
     apps = [await bridging(*SPECS) for _ in range(2)]
     for app in apps:
         await app.send(room="room")
-    async with asyncio.timeout(WAIT_S):
-        while all(app.registry.calls for app in apps):
-            await asyncio.sleep(0.05)
+    await until(lambda: not all(app.registry.calls for app in apps))

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from support.calls import WAIT_S
+from support.calls import WAIT_S, until
 from support.fakes import ToneVoice
 from voxline.runtime.process import run
 from voxline.runtime.scheduler import Scheduler
@@ -46,12 +46,6 @@ def stuck(shared):
 async def samples(voice_runner):
     blocks = voice_runner.render(Phrase(["Hello."]), time.monotonic)
     return sum([len(audio.pcm) async for audio in blocks])
-
-
-async def until(condition):
-    async with asyncio.timeout(WAIT_S):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 async def test_other_voices_speak_long_before_a_hung_step_is_given_up(shared, stuck, monkeypatch):
