@@ -16,12 +16,11 @@ from support.process import missing, serving
 from support.ray_cluster import IMAGE_ENV, ray_cluster, replicas, serve_config
 from support.speech import assert_says, clip, load_voice, whisper
 from voxline.probe.caller import Caller
-from voxline.probe.measure import audible_times
 
 pytestmark = pytest.mark.models
 SERVE = "http://127.0.0.1:8000"
 PARROT = Path(__file__).parents[2] / "examples" / "parrot.py"
-# Each is one phrase, and is still being made when its first audio is heard.
+# Each is one phrase, and long enough to be sent in many frames.
 REPLIES = [
     "The children are walking to school in the rain while their parents wait for the morning bus.",
     "My brother keeps a small garden behind the house where he grows apples and green beans.",
@@ -48,7 +47,7 @@ class Slow(Voice):
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def cluster(tmp_path, monkeypatch):
     if not importlib.util.find_spec("ray"):
         missing("the extra ray")
     config = serve_config() | {"proxy_location": "HeadOnly"}  # Both nodes have the one address.
@@ -63,6 +62,10 @@ def cluster(tmp_path):
         | {"name": "slow", "route_prefix": "/slow", "deployments": [slow]}
         | {"args": {"voice": f"{tmp_path}/slow.py:Slow"}}
     )
+    for application in config["applications"][:-1]:
+        application["import_path"] = "support.ray_faults:build"
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    monkeypatch.setenv("KILL_FOLDER", str(tmp_path))
     load_voice("en_US-ljspeech-medium"), whisper(), clip("Hello.")  # While the hub is in reach.
     with contextlib.ExitStack() as stack:
         try:
@@ -76,15 +79,6 @@ async def until(check):
     async with asyncio.timeout(3 * WAIT_S):
         while not check():
             await asyncio.sleep(0.2)
-
-
-def cpu_s(processes):
-    return {process: process.cpu_times().user for process in processes}
-
-
-def busiest(before):
-    now = cpu_s(before)
-    return max(before, key=lambda process: now[process] - before[process])
 
 
 def attempts_to_leave():
@@ -101,17 +95,14 @@ async def test_calls_go_on_when_replicas_are_killed(cluster, tmp_path):
         flags += [f"--agent={PARROT}:parrot", "--llm-model=none"]
         server = stack.enter_context(serving(*flags, env=IMAGE_ENV))
         stack.callback(lambda: print(server.log.read_text()))
-        voices, ears = replicas(cluster, "voice"), replicas(cluster, "stt")
+        voices = replicas(cluster, "voice")
         assert len({voice.ppid() for voice in voices}) == 2  # One under each node's raylet.
         callers = [await stack.enter_async_context(Caller(server.url)) for _ in REPLIES]
 
-        before, began = cpu_s(voices), time.monotonic()
+        (tmp_path / "kill-voice").touch()
+        began = time.monotonic()
         for caller, text in zip(callers, REPLIES, strict=True):
             caller.send({"type": "speech.say", "text": text})
-        assert await callers[0].until(
-            lambda: any(audible_times(caller.heard, began) for caller in callers), WAIT_S
-        )
-        (killed := busiest(before)).kill()
         for caller in callers:
             assert (await event(caller, "response.done"))["response"]["status"] == "completed"
             assert await caller.wait_quiet(0.3, WAIT_S)
@@ -120,21 +111,13 @@ async def test_calls_go_on_when_replicas_are_killed(cluster, tmp_path):
         for caller, text in zip(callers, REPLIES, strict=True):
             assert [word["text"] for word in caller.events_of("speech.word")] == text.split()
 
-        async def kill_whisper_at_work():
-            await event(callers[1], "input_audio_buffer.speech_started")
-            before = cpu_s(ears)
-            while cpu_s(ears)[reading := busiest(before)] < before[reading] + 0.1:
-                await asyncio.sleep(0.01)
-            reading.kill()
-
+        (tmp_path / "kill-stt").touch()
         question = "What is the capital of France?"
-        answer, _ = await asyncio.gather(
-            ask(callers[1], clip(question)), asyncio.wait_for(kill_whisper_at_work(), WAIT_S)
-        )
+        answer = await ask(callers[1], clip(question))
         assert re.search("The STT .* Trying again", server.log.read_text())
         assert not [error for caller in callers for error in caller.events_of("error")]
 
-        await until(lambda: len(set(replicas(cluster, "voice")) - {killed}) == 2)
+        await until(lambda: set(replicas(cluster, "voice")) - set(voices))  # A new one has come.
         await until(lambda: len(replicas(cluster, "slow")) == 2)  # It began with one.
         assert len(list(tmp_path.glob("*.speaking"))) >= len(held)
         for response in held:
