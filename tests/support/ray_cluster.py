@@ -38,6 +38,8 @@ def ray_cluster(config, log):
         env |= {"HF_HOME": HF_HOME, "VOXLINE_CACHE": str(cache_folder())}
         # Despite its name: Ray uses loopback, and looks for no route to the internet.
         env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        # Ray's workers are niced by default, and miss its 5 s start-up checks beside other tests.
+        env |= {"RAY_worker_niceness": "0", "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60"}
         command = [sys.executable, "-P", "-u", __file__]
         with log.open("w") as output:
             cluster = psutil.Popen(
