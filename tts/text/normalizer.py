@@ -6,6 +6,7 @@ from collections import deque
 
 from .annotations import NOWHERE, Annotations, Span
 from .english import rules as english
+from .english.abbreviations import STARTS_A_SENTENCE
 from .mandarin import rules as mandarin
 from .markup.tags import BLOCK, ITEM, PAUSES, pause_s
 from .rules import CONTEXT_CHARS, Rules, any_of
@@ -31,6 +32,7 @@ _MARK = re.compile(
 )
 _FULL_WIDTH = {".": "。", ",": "，", "!": "！", "?": "？", ";": "；", ":": "："}
 _PAUSE = re.compile(f"[{PAUSES}]")
+_SENTENCE_BREAK = re.compile(rf"[{CLOSERS}]{{0,4}}(?: {STARTS_A_SENTENCE}| ?\Z)")
 _RUNS_INTO_HAN = re.compile(
     rf"[^\s!?;…{HAN}{CJK_MARKS}{PAUSES}]{{1,60}}(?:(?<![.,;:!?…A-Za-z\"')]) )?[“《]?[{HAN}]"
 )
@@ -153,9 +155,12 @@ class Normalizer:
     def _span(self, span: Span, settled: int) -> bool:
         """Read the words to which SSML or the lexicon gives a reading."""
         end, reading = span.end - self._dropped, span.reading
-        if end > settled:
-            return False
         written = self._text[self._at : end]
+        # The next word shows whether the mark in "U.S." or "Yahoo!" also ends the sentence.
+        has_mark = written.endswith((".", "!", "?")) and not _BOUND.fullmatch(written)
+        rest = self._text[end:settled].lstrip(CLOSERS)
+        if end > settled or (has_mark and not rest and settled < len(self._text)):
+            return False
         is_han = is_cjk(written[0])
         rules = mandarin.rules if is_han and self._language == "en" else self._rules(self._at)
         language = "zh" if rules is mandarin.rules else "en" if rules else self._language
@@ -168,6 +173,8 @@ class Normalizer:
             self._latin.clear()
         self._latin += [written] * (written[0].isalpha() and not is_han)
         self._word(end, _spoken(words or written, language) or written, pronunciation)
+        if has_mark and _SENTENCE_BREAK.match(self._text, end):
+            self._punctuate(end, written[-1], Cut.SENTENCE)
         self._joinable = not is_han
         return True
 

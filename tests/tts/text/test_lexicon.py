@@ -50,6 +50,25 @@ def test_respellings(tokens_of, text, said):
     assert join([token.spoken for token in tokens_of(text, RESPELLINGS)]) == said
 
 
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("I live in the U.S. It is big.", "I live in the you ess. It is big."),
+        ("I live in the U.S.", "I live in the you ess."),
+        ('He said "the U.S." Then he left.', "He said the you ess. Then he left."),
+        ("The U.S. Army is in the U.S. too.", "The you ess Army is in the you ess too."),
+        ("The U.S. Theatre", "The you ess Theatre"),
+        ("Is it the U.S.? It is.", "Is it the you ess? It is."),
+        ("I use Yahoo! It is old.", "I use ya hoo! It is old."),
+        ("Try Yahoo! Mail", "Try ya hoo Mail"),
+        ("Us vs. The World", "Us verses The World"),
+    ],
+)
+def test_the_mark_that_ends_an_entry_can_end_the_sentence_too(tokens_of, text, said):
+    lexicon = Lexicon({"U.S.": "you ess", "Yahoo!": "ya hoo", "vs.": "verses"})
+    assert join([token.spoken for token in tokens_of(text, lexicon)]) == said
+
+
 def test_a_word_with_sounds_is_a_token_of_its_own_in_its_written_place(tokens_of):
     lexicon = Lexicon({"Siobhan": "/ʃɪˈvɔːn/", "Route 66": "/ɹuːt/"})
     text = "Ex-Siobhan-fans, Siobhan's on Route 66!"

@@ -42,7 +42,7 @@ _NUMBERED = pairs("""No number, Nos numbers, Fig figure, fig figure, p page, pp 
 _ROMAN = re.findall(
     r"\w+", "I II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI XVII XVIII XIX XX"
 )
-_STARTS_A_SENTENCE = (
+STARTS_A_SENTENCE = (
     r"(?:The|It|He|She|They|We|I|You|Your|But|This|That|Then|There|If|Please|So|Otherwise|However"
     r"|What|How|Let|Do|In|For)\b"
 )
@@ -74,7 +74,7 @@ def _leading(match: Match) -> str:
     return _LEADING.get(match[0]) or _LEADING[match[0].rstrip(".")]
 
 
-@rules(rf"\b({any_of(_TITLES)})\.?(?= (?!{_STARTS_A_SENTENCE})[A-Z](?:[a-z']|\.))")
+@rules(rf"\b({any_of(_TITLES)})\.?(?= (?!{STARTS_A_SENTENCE})[A-Z](?:[a-z']|\.))")
 def _title(match: Match) -> str | None:
     is_marked = match[0].endswith(".") or match[1] in _DOTLESS_TITLES
     is_unit = match[1] in ("Ft", "Sec") and after(match, r"\d |sq\.? ")
@@ -86,7 +86,7 @@ def _trailing(match: Match) -> str:
     return (_TRAILING | _DOTTED)[match[1]]
 
 
-@rules(rf"\b(Dr|St)\b(?:\.(?= ?(?!{_STARTS_A_SENTENCE})[A-Za-z\d,]))?")
+@rules(rf"\b(Dr|St)\b(?:\.(?= ?(?!{STARTS_A_SENTENCE})[A-Za-z\d,]))?")
 def _title_or_street(match: Match) -> str:
     title, street = {"Dr": ("Doctor", "Drive"), "St": ("Saint", "Street")}[match[1]]
     name = r"(?-i:[A-Z][a-z]+ ){1,2}"
@@ -121,9 +121,9 @@ def _days(match: Match) -> str | None:
 
 
 @rules(
-    rf"\b(?:[A-Z]\.){{1,5}}[A-Z]\b(?:\.(?! {_STARTS_A_SENTENCE}|\n| ?\Z))?",
+    rf"\b(?:[A-Z]\.){{1,5}}[A-Z]\b(?:\.(?! {STARTS_A_SENTENCE}|\n| ?\Z))?",
     r"\b(?:[A-Z]\. ){1,2}[A-Z]\.(?= [A-Z])",
-    rf"\b[A-HJ-Z]\.(?= (?!{_STARTS_A_SENTENCE})[A-Z])",
+    rf"\b[A-HJ-Z]\.(?= (?!{STARTS_A_SENTENCE})[A-Z])",
 )
 def _initials(match: Match) -> str | None:
     labels = "vitamin|plan|type|grade|option|gate|group|class|size|section|letter|terminal|row"
