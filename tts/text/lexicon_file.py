@@ -12,7 +12,11 @@ from .scripts import HAN
 MAX_FILE_BYTES = 2_000_000
 
 _SEPARATORS = ["\t", "=>", "->", "→", "=", "＝", ",", ";", "，", "|", "：", ":"]
-_COMMENT = re.compile(r"^\s*(?:\"?# |#|//|sep=.$).*|\s(?:#|//)\s[^\"]*$")
+# "#note" is a comment too, unless a separator follows it, as in "Team #Blue = team blue".
+_COMMENT = re.compile(
+    r'^\s*(?:"?# |#|//|sep=.$).*|\s(?:#|//)\s[^"]*$'
+    rf'|\s(?:#|//)[^\W\d][^"{"".join(mark[-1] for mark in _SEPARATORS)}]*$'
+)
 # A space is separator enough after Chinese characters, and before IPA.
 _SPACED = re.compile(rf"([{HAN}]+|[^/]+(?=\s/))\s(.+)")
 _WORD_HEADING = re.compile(

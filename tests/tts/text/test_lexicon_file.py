@@ -28,6 +28,7 @@ def read(tmp_path):
         'Siobhan,shiv-awn,\n"C#","see, sharp",\n,,\n重庆，chóng qìng\nSiobhan,shiv-awn',
         "sep=;\nOur words;;\nNote;Pronunciation;Word\nIrish;shiv-awn;Siobhan\n;see, sharp;C#\n"
         ";chóng qìng;重庆",
+        PLAIN.replace("awn", "awn #Irish name").replace("qìng", "qìng\t//地名"),
         "Word = How to say it\n" + PLAIN,
         json.dumps(ENTRIES, indent=2),
         f"// Names\n{json.dumps(ENTRIES)}",
@@ -35,6 +36,11 @@ def read(tmp_path):
 )
 def test_layouts(read, text):
     assert read(text) == Lexicon(ENTRIES)
+
+
+def test_a_number_sign_in_an_entry_starts_no_comment(read):
+    entries = {"Team #Blue": "team blue", "Top": "the #1 hit"}
+    assert read("Team #Blue = team blue\nTop = the #1 hit") == Lexicon(entries)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
