@@ -178,9 +178,13 @@ def _count_urgent(now: float) -> int:
 
 async def in_thread(job: Callable[[], T], name: str) -> T:
     """Run a job that may never return on a daemon thread, where it blocks no executor."""
+    return await asyncio.wrap_future(_start_thread(job, name))
+
+
+def _start_thread(job: Callable[[], T], name: str) -> Future[T]:
     future: Future[T] = Future()
     threading.Thread(target=_settle, args=(job, future), name=name, daemon=True).start()
-    return await asyncio.wrap_future(future)
+    return future
 
 
 def _settle(job: Callable[[], T], future: Future[T]) -> None:
@@ -191,3 +195,6 @@ def _settle(job: Callable[[], T], future: Future[T]) -> None:
             future.set_exception(error)
         except SystemExit as error:  # If it were passed on, it would stop the event loop.
             future.set_exception(RuntimeError(f"the job tried to exit: {error}"))
+    # An error's traceback holds this frame. With the future in it, that is a reference cycle, which
+    # would keep a stopped model's tensors until the garbage collector runs.
+    del future

@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import logging
 import os
 import random
@@ -158,3 +159,11 @@ def own_network():
         except OSError:
             missing("ip, and the right to make a network namespace")
         yield address
+
+
+@pytest.fixture
+def no_collector():
+    """Only reference counts free objects, so that a reference cycle shows."""
+    gc.disable()
+    yield
+    gc.enable()

@@ -2,11 +2,14 @@ import asyncio
 import math
 import threading
 import time
+import weakref
 from contextlib import closing
 
+import numpy as np
 import pytest
 
-from voxline.runtime.scheduler import URGENT_S, Scheduler
+from support.calls import until
+from voxline.runtime.scheduler import URGENT_S, Scheduler, in_thread
 
 
 @pytest.fixture
@@ -34,6 +37,19 @@ async def test_jobs_run_off_the_loop_and_an_error_costs_only_its_own(scheduler):
     with pytest.raises(ZeroDivisionError):
         await scheduler.run(lambda: 1 / 0, 0)
     assert await scheduler.run(threading.current_thread, 0) is not threading.current_thread()
+
+
+@pytest.mark.parametrize("on_own_thread", [False, True])
+async def test_a_failed_jobs_tensors_are_freed_at_once(scheduler, on_own_thread, no_collector):
+    tensors = []
+
+    def job():
+        tensors.append(weakref.ref(tensor := np.zeros(3)))
+        raise ValueError(f"Stopped at {len(tensor)}")
+
+    with pytest.raises(ValueError):
+        await (in_thread(job, "test") if on_own_thread else scheduler.run(job, 0))
+    await until(lambda: tensors[0]() is None)
 
 
 @pytest.fixture
