@@ -82,6 +82,9 @@ class SpeechStream:
     def finish(self) -> None:
         self._feed.finish()
 
+    def stop_reporting(self) -> None:
+        self._report = lambda problem: None
+
     @property
     def gave_up(self) -> bool:
         return self._failures == MAX_FAILURES and not self._chunker.exhausted

@@ -191,8 +191,11 @@ class Reply:
     def end(self, outcome: events.Outcome, usage: Usage | None = None) -> Samples | None:
         """Stop all of its work. Return the frame that fades out, if sound is being cut."""
         self.has_ended = True
-        if self._task:
-            self._task.cancel()
+        # Both refer back to the reply, whose audio would then wait for the garbage collector.
+        task, self._task = self._task, None
+        self._speech.stop_reporting()
+        if task:
+            task.cancel()
         if not self._announced:
             return None
         self._announced = False
@@ -215,11 +218,12 @@ class Reply:
         self._emit(replace(failure, message=for_caller(failure.message)))
 
     async def _run(self, writer: AsyncGenerator[str, None] | None) -> None:
-        async with asyncio.TaskGroup() as group:
-            if writer:
-                group.create_task(self._copy_text(writer))
-            if self._spoken:
-                await self._synthesize()
+        jobs = [self._synthesize()] if self._spoken else []
+        jobs += [self._copy_text(writer)] if writer else []
+        # In Python 3.11 a cancelled TaskGroup would leave the reply in a reference cycle.
+        for result in await asyncio.gather(*jobs, return_exceptions=True):
+            if isinstance(result, Exception):
+                raise result
         self._playout.finish()
 
     async def _copy_text(self, writer: AsyncGenerator[str, None]) -> None:
@@ -240,22 +244,23 @@ class Reply:
             self.finish_text()  # What was written before a failure is still spoken.
 
     async def _synthesize(self) -> None:
+        playout = self._playout
         try:
-            pieces = self._speech.pieces(lambda: self._playout.ahead_s, mid_clause=True)
+            pieces = self._speech.pieces(lambda: playout.ahead_s, mid_clause=True)
             async with aclosing(pieces):
                 async for piece in pieces:
                     self._first_audio_at = self._first_audio_at or time.monotonic()
-                    self._playout.write(piece.pcm)
+                    playout.write(piece.pcm)
                     self._words += piece.words
                     self._cues += piece.cues
                     self._visemes.add(piece.visemes)
-                    while self._playout.ahead_s > self._speech.look_ahead_s:
+                    while playout.ahead_s > self._speech.look_ahead_s:
                         self._has_room.clear()
                         await self._has_room.wait()
         except Exception as error:
             log.exception("Synthesis raised")
             self.fail("tts_failed", f"The voice failed ({type(error).__name__}).")
-        self._playout.finish()
+        playout.finish()
 
     def _play_words(self, until_s: float) -> None:
         while self._cues and self._cues[0].start_s < until_s:

@@ -1,13 +1,14 @@
 """A conversation stepped frame by frame, on fake models."""
 
 import asyncio
+import weakref
 from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from support.conversation import VOICE
+from support.conversation import QUIET, VOICE
 from voxline.agent import Agent, events
 from voxline.agent.config import MAX_QUEUED_REPLIES, MAX_TEXT_CHARS
 from voxline.agent.replies import output
@@ -68,6 +69,21 @@ async def test_barge_in_ends_the_llm_the_synthesis_and_the_queue(conversation, m
         ("completed", "high high."),
     ]
     assert models.llm.prompts[1][2] == {"role": "assistant", "content": "low low low"}
+
+
+@pytest.mark.parametrize(
+    ("script", "outcome"),
+    [(["low " * 5], "completed"), (["low " * 50 + "low. ", None], "turn_detected")],
+)
+async def test_a_reply_that_has_ended_is_freed_at_once(
+    conversation, models, no_collector, script, outcome
+):
+    models.llm.script = script
+    await conversation.ask(700)
+    reply, models.llm.script = weakref.ref(conversation.output.reply), ["high."]
+    await conversation.run(1020, VOICE if outcome == "turn_detected" else QUIET)
+    await conversation.ask(1500)
+    assert conversation.outcomes()[0][0] == outcome and reply() is None
 
 
 @pytest.mark.parametrize("ms", [60, 400])
