@@ -182,6 +182,7 @@ async def in_thread(job: Callable[[], T], name: str) -> T:
 
 
 def _start_thread(job: Callable[[], T], name: str) -> Future[T]:
+    """Start the job here, so that the frame that raises its error does not hold its future."""
     future: Future[T] = Future()
     threading.Thread(target=_settle, args=(job, future), name=name, daemon=True).start()
     return future

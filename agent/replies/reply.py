@@ -244,7 +244,7 @@ class Reply:
             self.finish_text()  # What was written before a failure is still spoken.
 
     async def _synthesize(self) -> None:
-        playout = self._playout
+        playout = self._playout  # The speech keeps the lambda, which must not hold the reply.
         try:
             pieces = self._speech.pieces(lambda: playout.ahead_s, mid_clause=True)
             async with aclosing(pieces):
