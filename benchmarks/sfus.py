@@ -1,5 +1,7 @@
 """Runs real SFUs. Their ports are fixed, so start them inside `namespace.entered()`."""
 
+import contextlib
+import http.client
 import json
 import os
 import shutil
@@ -7,6 +9,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -25,11 +28,32 @@ def find(program: str) -> str | None:
     )
 
 
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
+
+
+def _answers_http(port: int) -> bool:
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=2)) as probe:
+        try:
+            probe.request("GET", "/")
+            probe.getresponse()
+        except (OSError, http.client.HTTPException):
+            return False
+    return True
+
+
 class Program:
     """Runs a server program inside `with`, where it may also be stopped and started again."""
 
-    def __init__(self, command: list[str], files: dict[str, str], ports: list[int]) -> None:
-        self._command, self._files, self._ports = command, files, ports
+    def __init__(
+        self,
+        command: list[str],
+        files: dict[str, str],
+        ports: list[int],
+        is_ready: Callable[[int], bool] = _listens,
+    ) -> None:
+        self._command, self._files, self._ports, self._is_ready = command, files, ports, is_ready
 
     def __enter__(self) -> Self:
         self._folder = Path(tempfile.mkdtemp())
@@ -54,18 +78,13 @@ class Program:
         with (self._folder / "log").open("a") as log:
             self.process = subprocess.Popen(self._command, cwd=self._folder, stdout=log, stderr=log)
         deadline = time.monotonic() + 30
-        while not all(map(_listens, self._ports)):
+        while not all(map(self._is_ready, self._ports)):
             assert self.process.poll() is None and time.monotonic() < deadline, self.log
             time.sleep(0.02)
 
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return not probe.connect_ex(("127.0.0.1", port))
 
 
 def janus(general: str = "", plugins: str = "", nat: str = "") -> Program:
@@ -89,7 +108,9 @@ def janus(general: str = "", plugins: str = "", nat: str = "") -> Program:
         "janus.plugin.audiobridge.jcfg": rooms,
         "janus.plugin.videoroom.jcfg": rooms,
     }
-    return Program([str(find("janus")), "-F", ".", "-C", "janus.jcfg"], files, [8088, 8188])
+    command = [str(find("janus")), "-F", ".", "-C", "janus.jcfg"]
+    # Janus listens a moment before it takes requests, and drops those that come in between.
+    return Program(command, files, [8088, 8188], _answers_http)
 
 
 def mediamtx(password: str | None = None, paths: object = None) -> Program:
