@@ -5,7 +5,7 @@ import json
 import subprocess
 
 import gguf
-import numpy as np
+from gguf import GGMLQuantizationType as Quantization
 from sfus import find
 
 from support.process import missing
@@ -47,8 +47,10 @@ def write_gguf(path):
         if count := {"q_proj": heads, "k_proj": kv_heads}.get(name.split(".")[-2]):
             by_half = weights.reshape(count, 2, -1, weights.shape[1])
             weights = by_half.swapaxes(1, 2).reshape(weights.shape)
-        weights = weights.astype(np.float16) if weights.ndim > 1 else weights
-        writer.add_tensor(renamed.get_name(name, [".weight"]), weights)
+        # With float16, conda-forge's build takes over twice as long, and nears the stall limit.
+        kind = Quantization.Q8_0 if weights.ndim > 1 else Quantization.F32
+        packed = gguf.quantize(weights, kind)
+        writer.add_tensor(renamed.get_name(name, [".weight"]), packed, raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

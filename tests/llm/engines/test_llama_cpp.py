@@ -52,9 +52,10 @@ async def test_a_conversation_that_opens_with_a_greeting(tmp_path, unused_tcp_po
                 heard = await ask(caller, question)
                 caller.send({"type": "response.create"})
                 await event(caller, "response.done", 3)
+    assert caller.errors() == []
     _, answer, more = (one["response"] for one in caller.events_of("response.done"))
     text = answer["output"][0]["content"][0]["transcript"]
     assert "Paris" in text
     assert "paris" in transcribe(heard)
-    assert more["status"] == "completed" and not caller.errors()
+    assert more["status"] == "completed"
     assert 0 < answer["usage"]["output_tokens"] <= 30 < answer["usage"]["input_tokens"]
