@@ -12,8 +12,9 @@ test: quick
 	@$(MAKE) --no-print-directory -j 2 test-calls test-engines
 
 # Calls on real models need the cores when they ask for them, and mostly wait. The engines' tests
-# only compute, so they take what is left.
-ENGINES := tests/tts tests/stt tests/llm tests/media tests/cli/test_say.py
+# only compute, so they take what is left. That can be nothing for a long while, so a test that
+# starts a process, whose time limits can't be lifted, does not belong among them.
+ENGINES := tests/tts tests/stt tests/media tests/llm/engines/test_local.py
 
 test-calls: $(VENV)/.dev
 	$(BIN)/pytest -m "models and not torch" $(addprefix --ignore=,$(ENGINES)) $(ARGS)

@@ -49,6 +49,14 @@ def pytest_runtest_teardown(item):
             pytest.fail("Unexpected errors were logged:\n" + "\n".join(errors), pytrace=False)
 
 
+@pytest.fixture(autouse=True)
+def lifted_voice_timeouts(request, monkeypatch):
+    """A real voice that waits for a core, behind other tests, has not hung."""
+    if request.node.get_closest_marker("models") or request.node.get_closest_marker("torch"):
+        for name in ("TIMEOUT_S", "SHARED_STEP_S"):
+            monkeypatch.setattr(f"voxline.tts.running.runner.{name}", 300)
+
+
 @pytest.fixture
 async def models(monkeypatch):
     monkeypatch.setattr("voxline.media.vad.webrtcvad.Vad", OpenGate)

@@ -10,6 +10,7 @@ import openai
 import pytest
 
 from support.fakes import WORD_S, pitch_of
+from support.process import serving
 from support.speech import assert_says
 from voxline.server.calls import admission
 from voxline.server.speech.params import MAX_INPUT_CHARS
@@ -48,6 +49,13 @@ async def test_the_openai_sdk_streams_real_speech_in_every_format(server, form):
     parts = await through_the_sdk(server.url, SPOKEN, form)
     assert len(parts) > 1
     assert_says(decoded(b"".join(parts), form), SPOKEN, 24_000)
+
+
+@pytest.mark.models
+async def test_a_second_voxline_is_a_voice(server):
+    with serving("--agent=none", f"--voice={server.url}/v1#voice=en_US-john-medium") as second:
+        parts = await through_the_sdk(second.url, SPOKEN, "pcm")
+    assert_says(decoded(b"".join(parts), "pcm"), SPOKEN, 24_000)
 
 
 @pytest.mark.parametrize("form", FORMATS)

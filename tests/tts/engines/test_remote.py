@@ -4,12 +4,10 @@ import io
 import av
 import numpy as np
 import pytest
-from aiohttp import request, web
+from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from support.fakes import pitch_of, tone
-from support.process import serving
-from support.speech import assert_says
 from voxline.tts import Phrase
 from voxline.tts.engines.remote import RemoteVoice
 from voxline.tts.running import runner
@@ -27,18 +25,6 @@ async def spoken_by(handler, style=None):
             return np.concatenate([audio.pcm async for audio in made])
         finally:
             await remote.close()
-
-
-@pytest.mark.models
-async def test_a_second_voxline_is_a_voice(server):
-    with serving("--agent=none", f"--voice={server.url}/v1#voice=en_US-john-medium") as second:
-        asked = {
-            "input": "Good morning. The children are walking to school in the rain.",
-            "response_format": "pcm",
-        }
-        async with request("POST", f"{second.url}/v1/audio/speech", json=asked) as response:
-            pcm = np.frombuffer(await response.read(), "<i2").astype("f") / 32768
-    assert_says(pcm, asked["input"], 24_000)
 
 
 @pytest.mark.parametrize(
