@@ -4,10 +4,13 @@ import asyncio
 import logging
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.registry import Collector
 
 from ...agent import events
 from ..http.messages import Json
@@ -24,6 +27,16 @@ _TIMES = {
     "speech_first_audio": "From the first text that the speech API can speak to its first audio",
     "loop_lag": "How late the event loop runs a timer",
 }
+
+
+@dataclass(frozen=True)
+class _Total(Collector):
+    name: str
+    meaning: str
+    value: Callable[[], float]
+
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        yield CounterMetricFamily(self.name, self.meaning, self.value())
 
 
 class Metrics:
@@ -55,6 +68,10 @@ class Metrics:
 
     def gauge(self, name: str, meaning: str, value: Callable[[], float]) -> None:
         Gauge(f"voxline_{name}", meaning, registry=self.registry).set_function(value)
+
+    def total(self, name: str, meaning: str, value: Callable[[], float]) -> None:
+        """Publish a count that is kept elsewhere, and only grows, as a counter."""
+        self.registry.register(_Total(f"voxline_{name}", meaning, value))
 
     def time(self, name: str, ms: float) -> None:
         """Record a latency. `name` is one of `_TIMES`, or else a stage."""

@@ -83,6 +83,11 @@ class CallRegistry:
         gauge("speech_streams", "Open requests for speech without a call", self.streams.__len__)
         gauge("speaking_queue_depth", "Synthesis jobs that wait", self._tts_jobs)
         gauge("thinking_queue_depth", "Transcription and LLM jobs that wait", self._stt_llm_jobs)
+        self.metrics.total(
+            "recordings_failed",
+            "Recordings that met a failed write, or lost audio",
+            lambda: recorder.failed_count if recorder else 0,
+        )
 
     def set_ready(self, models: Models, capacity: int = DEFAULT_MAX_CALLS) -> None:
         """Take calls from now on, up to the `capacity` unless the operator has set a limit."""

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 from ...agent.call.handle import CallHandle
+from .files import make_folder
 from .recording import Recording
 
 log = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ class Recorder:
         """Raises ValueError if the folder can't be made or written to."""
         self._folder = Path(folder).expanduser().absolute()
         try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(self._folder)
             tempfile.TemporaryFile(dir=self._folder).close()
         except OSError as error:
             # Calls matter more than their recordings, and room may be made while the server runs.
@@ -29,8 +30,16 @@ class Recorder:
                 ) from None
             log.warning("The disk of %s is full, so calls can't be recorded yet", folder)
         self._recordings = set[Recording]()
+        self._failed_before = 0  # Of the recordings that are no longer written.
+        self._counting = threading.Lock()
         self._thread: threading.Thread | None = None
         self._is_closed = threading.Event()
+
+    @property
+    def failed_count(self) -> int:
+        """How many recordings have met a failed write, or lost audio, as on a hung disk."""
+        with self._counting:
+            return self._failed_before + sum(one.has_failed for one in self._recordings.copy())
 
     def record(self, call: CallHandle) -> Recording:
         self._recordings.add(recording := Recording(call, self._folder))
@@ -44,6 +53,8 @@ class Recorder:
         self._is_closed.set()
         if self._thread:
             self._thread.join(CLOSE_TIMEOUT_S)
+        if unfinished := len(self._recordings):
+            log.error("The server stops before %d recordings could be finished", unfinished)
 
     def _run(self) -> None:
         is_last = False
@@ -51,4 +62,6 @@ class Recorder:
             is_last = self._is_closed.wait(WRITE_EVERY_S)
             for recording in self._recordings.copy():
                 if not recording.write():
-                    self._recordings.remove(recording)
+                    with self._counting:
+                        self._recordings.remove(recording)
+                        self._failed_before += recording.has_failed

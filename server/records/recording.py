@@ -1,167 +1,154 @@
-"""One call's recording: a stereo WAV file, and its transcript as JSON."""
+"""One call's recording: its audio and its transcript, on their way to a disk that may fail."""
 
-import json
 import logging
-import os
-import struct
+import math
 import time
-import wave
-from collections import deque
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import BinaryIO
 
-import numpy as np
-import soxr
-
+from ...agent.api import Event
 from ...agent.call.handle import CallHandle
-from ...media.audio import (
-    AUDIBLE_DB,
-    FRAME_MS,
-    FRAME_S,
-    HEAR_FRAME,
-    HEAR_RATE,
-    SEND_FRAME,
-    SEND_RATE,
-    Samples,
-    level_db,
-    to_pcm16,
-)
+from ...media.audio import FRAME_S, Samples
+from .files import BYTES_PER_MS, RecordingFiles
+from .mixdown import Mixdown
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-MAX_WAITING_FRAMES = 120_000 // FRAME_MS  # For a disk that stalls, or audio that comes early.
-# A channel stays within this many frames of the clock. Silence is added or left out to keep it so.
-SLACK_FRAMES, LONGEST_LAG_FRAMES = 3, 25
+PART_MS = 18 * 3_600_000  # A WAV holds 4 GB, which is 18.6 hours.
+HOLD_MS = 120_000  # What can't be written is kept in memory for this long.
+# A part's last turn or reply may end in the next part, so its files stay open for this long.
+LATE_ENTRIES_MS = 600_000
 
 
-class _Channel:
-    """Lays one side's frames out on the call's clock, whatever bursts and gaps they came in."""
+class _Part:
+    """Holds PART_MS of a call, as a recording of its own whose times count from its start."""
 
-    def __init__(self, frame_size: int) -> None:
-        self.arrived = deque[tuple[float, Samples | None]](maxlen=MAX_WAITING_FRAMES)
-        self._silence = np.zeros(frame_size, np.float32)
-        self._placed: list[Samples] = []
-        self._start = 0  # The number of the first frame in `_placed`.
+    def __init__(self, call: CallHandle, folder: Path, started: datetime, start_ms: int) -> None:
+        self._call, self.start_ms = call, start_ms
+        self._started = started + timedelta(milliseconds=start_ms)
+        self.files = RecordingFiles(folder, f"{self._started:%Y%m%dT%H%M%SZ}-{call.id[:28]}")
+        self._saved_state: object = None
 
-    @property
-    def end(self) -> int:
-        return self._start + len(self._placed)
+    def write_transcript(self) -> None:
+        call = self._call
+        state = call.record.revision, call.end_reason
+        if state == self._saved_state and self.files.has_document:
+            return
+        entries = map(self._on_own_clock, call.record.entries.copy())
+        document = {
+            "version": FORMAT_VERSION,
+            "call_id": call.id,
+            "started_at": self._started.isoformat(timespec="milliseconds"),
+            "end_reason": call.end_reason,
+            "transcript": [entry for entry in entries if 0 <= entry["start_ms"] < PART_MS],
+        }
+        self.files.write_document(document)
+        self._saved_state = state
 
-    def place(self, began_at: float) -> None:
-        for _ in range(len(self.arrived)):
-            arrived_at, frame = self.arrived.popleft()
-            ahead = self.end - int((arrived_at - began_at) / FRAME_S)
-            is_off = abs(ahead) > SLACK_FRAMES
-            is_quiet = is_off and (frame is None or level_db(frame) < AUDIBLE_DB)
-            if ahead > MAX_WAITING_FRAMES or (ahead > 0 and is_quiet):
-                continue
-            # Late speech is kept in one piece, since the frames behind it come in a burst.
-            if is_quiet or ahead < -LONGEST_LAG_FRAMES or not self.end:
-                self._placed += [self._silence] * -ahead
-            self._placed.append(self._silence if frame is None else frame)
-
-    def take(self, until: int) -> Samples:
-        count, self._start = until - self._start, until
-        taken, self._placed = self._placed[:count], self._placed[count:]
-        return np.concatenate(taken + [self._silence] * (count - len(taken)))
+    def _on_own_clock(self, entry: Event) -> Event:
+        times = (name for name in ("start_ms", "end_ms") if entry.get(name) is not None)
+        return entry | {name: entry[name] - self.start_ms for name in times}
 
 
 class Recording:
     """The event loop calls `heard`, `said` and `end`, and the recorder's thread calls `write`."""
 
     def __init__(self, call: CallHandle, folder: Path) -> None:
-        self._call, self._began_at = call, call.record.began_at
-        self._started = datetime.now(UTC) - timedelta(seconds=time.monotonic() - self._began_at)
-        self._path = folder / f"{self._started:%Y%m%dT%H%M%SZ}-{call.id[:28]}.wav"
-        self._caller, self._agent = _Channel(HEAR_FRAME), _Channel(SEND_FRAME)
-        self._resampler = soxr.ResampleStream(SEND_RATE, HEAR_RATE, 1, quality="MQ")
-        self._left: Samples = np.zeros(0, np.float32)  # This waits for the resampler's delay.
-        self._files, self._wav = ExitStack(), None
-        self._frames, self._saved_revision = 0, -1
-        self._has_failed = self._has_ended = False
+        self._call, self._folder, self._began_at = call, folder, call.record.began_at
+        self._started = datetime.now(UTC) - timedelta(seconds=self._now_s)
+        self._mixdown = Mixdown()
+        self._parts: dict[int, _Part] = {}
+        self._unwritten = bytearray()
+        self._offset_bytes = 0  # Where in the call's audio `_unwritten` begins.
+        self._ended_s = math.inf
+        self._problems = set[str]()
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether a write has ever failed, or audio was lost."""
+        return bool(self._problems) or self._mixdown.has_lost_audio
 
     def heard(self, frame: Samples) -> None:
-        self._caller.arrived.append((time.monotonic() - FRAME_S, frame))
+        self._mixdown.caller.add(self._now_s - FRAME_S, frame)
 
     def said(self, frame: Samples | None) -> None:
-        self._agent.arrived.append((time.monotonic(), frame))
+        self._mixdown.agent.add(self._now_s, frame)
 
     def end(self) -> None:
-        self._has_ended = True
+        self._ended_s = self._now_s
 
     def write(self) -> bool:
-        """Write what has come, and return whether more may. No failure goes further than this."""
-        has_ended = self._has_ended
-        for write in (self._write_audio, self._write_transcript):
-            try:
-                write(has_ended)
-            except (OSError, struct.error) as error:  # The second is at WAV's limit of 4 GB.
-                self._fail(getattr(error, "strerror", None) or "it is too long")
-            except Exception:
-                log.exception("A recording failed")
-                self._fail("a fault in the server")
-        return not has_ended
-
-    def _fail(self, why: str) -> None:
-        if not self._has_failed:
-            log.error("The recording of call %s stops here: %s", self._call.id[:12], why)
-        self._has_failed = True
-        with suppress(OSError, struct.error):
-            self._files.close()
-
-    def _write_audio(self, is_last: bool) -> None:
-        channels = self._caller, self._agent
-        for channel in channels:
-            channel.arrived.clear() if self._has_failed else channel.place(self._began_at)
-        if self._has_failed:
-            return
-        now = int((time.monotonic() - self._began_at) / FRAME_S)
-        until = max(channel.end for channel in channels)
-        until = until if is_last else min(until, now) - LONGEST_LAG_FRAMES
-        if until > self._frames:
-            self._append(self._caller.take(until), self._agent.take(until), is_last)
-            self._frames = until
-        if is_last:
-            self._files.close()
-
-    def _append(self, caller: Samples, agent: Samples, is_last: bool) -> None:
-        right = self._resampler.resample_chunk(agent, last=is_last)
-        left = np.concatenate([self._left, caller])
-        right = right[: len(left)]
-        self._left = left[len(right) :]
-        if not self._wav:
-            self._file = self._files.enter_context(_create(self._path))
-            self._wav = self._files.enter_context(wave.open(self._file, "wb"))  # noqa: SIM115
-            self._wav.setparams((2, 2, HEAR_RATE, 0, "NONE", ""))
-        # This also brings the header up to date, so the file is whole if the process is killed.
-        self._wav.writeframes(to_pcm16(np.column_stack([left[: len(right)], right])))
-        self._file.flush()
-
-    def _write_transcript(self, is_last: bool) -> None:
-        call, revision = self._call, self._call.record.revision
-        if revision == self._saved_revision and not is_last:
-            return
-        self._saved_revision = revision
-        document = {
-            "version": FORMAT_VERSION,
-            "call_id": call.id,
-            "started_at": self._started.isoformat(timespec="milliseconds"),
-            "duration_ms": self._frames * FRAME_MS,
-            "end_reason": call.end_reason,
-            "transcript": call.record.entries,
-        }
-        draft = self._path.with_suffix(".json.part")
+        """Write what has come, and return whether to call again. No failure goes further."""
+        now_s = self._now_s
+        has_ended = self._ended_s <= now_s
         try:
-            with _create(draft) as file:
-                file.write(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
-            draft.replace(self._path.with_suffix(".json"))
-        finally:
-            draft.unlink(missing_ok=True)
+            is_saved = self._write(now_s, has_ended)
+        except Exception as error:
+            self._report("met a fault in the server", error)
+            is_saved = False
+        if not has_ended or (not is_saved and now_s < self._ended_s + HOLD_MS / 1000):
+            return True
+        if not is_saved:
+            self._report("is given up, and lacks what could not be written")
+        for part in self._parts.values():
+            self._try(part.files.close)
+        return False
 
+    @property
+    def _now_s(self) -> float:
+        return time.monotonic() - self._began_at
 
-def _create(path: Path) -> BinaryIO:
-    """Open a new file that only its owner can read."""
-    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
+    def _write(self, now_s: float, is_last: bool) -> bool:
+        """Return whether the files hold all that has come. Each step may work without the rest."""
+        results = [self._try(part.files.keep_in_place) for part in self._parts.values()]
+        for pcm in self._mixdown.take(now_s, is_last):
+            self._hold(pcm)
+        if self._mixdown.has_lost_audio:
+            self._report("has lost audio, which came much faster than it could be written")
+        results.append(self._try(self._write_audio))
+        self._part(max(0, self._offset_bytes - 1))  # A call with no audio yet has its files too.
+        for number, part in list(self._parts.items()):
+            results.append(self._try(part.write_transcript))
+            if self._offset_bytes // BYTES_PER_MS > part.start_ms + PART_MS + LATE_ENTRIES_MS:
+                self._try(self._parts.pop(number).files.close)
+        return all(results)
+
+    def _hold(self, pcm: bytes) -> None:
+        """Add audio to what waits. If too much does, and it can't be written, the oldest goes."""
+        self._unwritten += pcm
+        if len(self._unwritten) > HOLD_MS * BYTES_PER_MS and not self._try(self._write_audio):
+            self._report("has a gap, since the disk did not recover in time")
+            self._advance(max(0, len(self._unwritten) - HOLD_MS * BYTES_PER_MS))
+
+    def _write_audio(self) -> None:
+        while self._unwritten:
+            part = self._part(self._offset_bytes)
+            offset_bytes = self._offset_bytes - part.start_ms * BYTES_PER_MS
+            pcm = bytes(self._unwritten[: PART_MS * BYTES_PER_MS - offset_bytes])
+            self._advance(part.files.write_audio(offset_bytes, pcm))
+
+    def _advance(self, count_bytes: int) -> None:
+        del self._unwritten[:count_bytes]
+        self._offset_bytes += count_bytes
+
+    def _part(self, offset_bytes: int) -> _Part:
+        """Return the part that holds this place in the call's audio."""
+        number = offset_bytes // (PART_MS * BYTES_PER_MS)
+        if number not in self._parts:
+            self._parts[number] = _Part(self._call, self._folder, self._started, number * PART_MS)
+        return self._parts[number]
+
+    def _try(self, step: Callable[[], None]) -> bool:
+        try:
+            step()
+        except OSError as error:
+            self._report(f"can't be written, and will be tried again: {error.strerror}")
+            return False
+        return True
+
+    def _report(self, problem: str, error: Exception | None = None) -> None:
+        if problem not in self._problems:
+            self._problems.add(problem)
+            log.error("The recording of call %s %s", self._call.id[:12], problem, exc_info=error)
