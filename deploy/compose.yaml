@@ -1,4 +1,4 @@
-# docs/deploy.md has the steps. All services use the host's network, to avoid a second NAT.
+# docs/deploy.md has the steps. Voxline uses the host's network, to avoid a second NAT.
 name: voxline
 
 services:
@@ -12,7 +12,7 @@ services:
     env_file: .env # Put any other VOXLINE_<FLAG> here.
     environment:
       VOXLINE_HOST: 127.0.0.1
-      VOXLINE_UDP_PORT: "7882"
+      VOXLINE_UDP_PORT: &udp_port "7882"
       VOXLINE_API_KEY: ${VOXLINE_API_KEY:?}
       VOXLINE_TURN_SECRET: ${VOXLINE_TURN_SECRET:?}
       VOXLINE_MEDIA_ADDRESS: ${OWN_IP:?}
@@ -25,17 +25,18 @@ services:
     restart: unless-stopped
     volumes: ["./nginx.conf:/etc/nginx/nginx.conf:ro", "./tls:/etc/voxline/tls:ro"]
 
+  # It has a network of its own, so that its firewall changes nothing on the host.
   coturn:
-    image: coturn/coturn:4.6
-    network_mode: host
+    build: coturn
+    ports: ["3478:3478/tcp", "3478:3478/udp"]
+    cap_add: [NET_ADMIN]
     restart: unless-stopped
     volumes: ["./turnserver.conf:/etc/voxline/turnserver.conf:ro"]
-    command:
-      - -c
-      - /etc/voxline/turnserver.conf
-      - --static-auth-secret=${VOXLINE_TURN_SECRET}
-      - --relay-ip=${OWN_IP}
-      - --allowed-peer-ip=${OWN_IP}
+    environment:
+      TURN_SECRET: ${VOXLINE_TURN_SECRET:?}
+      OWN_IP: ${OWN_IP:?}
+      UDP_PORT: *udp_port
+      WORKERS: ${VOXLINE_WORKERS:-1}
 
   prometheus:
     image: prom/prometheus:v2.53.5

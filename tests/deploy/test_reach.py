@@ -91,7 +91,7 @@ async def test_calls_share_the_one_port_that_a_nat_forwards(net, start_server):
 async def test_a_call_through_coturn_alone(net, start_server, udp):
     await start_server(ice=IceServers(TURN, SECRET))
     net.forward_only(tcp="8080, 3478", udp=udp)
-    with net.server.entered(), coturn(), net.caller.entered():
+    with coturn(net.server):
         async with page_at(f"http://{PUBLIC}:8080") as page:
             await is_answered(page)
             await expect(page.locator("#route")).to_be_hidden()
