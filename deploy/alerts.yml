@@ -25,3 +25,7 @@ groups:
         expr: rate(voxline_calls_refused_total[10m]) > 0
         for: 15m
         annotations: { summary: "Calls are being refused for lack of room." }
+
+      - alert: VoxlineRecordingsFailing
+        expr: increase(voxline_recordings_failed_total[15m]) > 0
+        annotations: { summary: "Recordings can't be written whole. Check the disk of --record." }

@@ -16,6 +16,8 @@ from support.fakes import sound
 from voxline.cli.serve import serve
 from voxline.probe.caller import Caller
 
+IMAGE_FILES = "compose.yaml", "Dockerfile"
+
 
 async def test_prometheus_scrapes_all_that_the_dashboard_and_the_alerts_ask_for(
     own_network, start_app
@@ -43,34 +45,52 @@ async def test_prometheus_scrapes_all_that_the_dashboard_and_the_alerts_ask_for(
         } <= set(names)
         for query in queries:
             assert await api("query", query=query) is not None, query
-        assert len((await api("rules"))["groups"][0]["rules"]) == 5
+        assert len((await api("rules"))["groups"][0]["rules"]) == 6
 
 
-@pytest.mark.parametrize(("figure", "limit"), [("first_audio", 1), ("voice_to_voice", 3)])
-def test_an_alert_fires_when_over_one_in_a_hundred_is_slow(tmp_path, figure, limit):
-    [rule] = [
-        r
-        for r in yaml.safe_load((DEPLOY / "alerts.yml").read_text())["groups"][0]["rules"]
-        if figure in r["expr"]
-    ]
+def rule_about(metric):
+    rules = yaml.safe_load((DEPLOY / "alerts.yml").read_text())["groups"][0]["rules"]
+    [rule] = [rule for rule in rules if metric in rule["expr"]]
+    return rule
 
-    def case(in_time, alerts):
-        buckets = {limit: in_time, 10: 1000, "+Inf": 1000}
-        series = [
-            {"series": f'voxline_{figure}_seconds_bucket{{le="{le}"}}', "values": f"0+{n}x30"}
-            for le, n in buckets.items()
-        ]
+
+def check_alert(folder, rule, quiet, firing):
+    """Each of the two has series by name, with a value a minute, up to the 25th minute at least."""
+
+    def case(series, alerts):
         check = {"eval_time": "25m", "alertname": rule["alert"], "exp_alerts": alerts}
-        return {"interval": "1m", "input_series": series, "alert_rule_test": [check]}
+        given = [{"series": name, "values": values} for name, values in series.items()]
+        return {"interval": "1m", "input_series": given, "alert_rule_test": [check]}
 
-    cases = [case(995, []), case(980, [{"exp_annotations": rule["annotations"]}])]
-    (test := tmp_path / "test.yml").write_text(
+    cases = [case(quiet, []), case(firing, [{"exp_annotations": rule["annotations"]}])]
+    (test := folder / "test.yml").write_text(
         json.dumps({"rule_files": [str(DEPLOY / "alerts.yml")], "tests": cases})
     )
     done = subprocess.run(
         [program("promtool"), "test", "rules", test], capture_output=True, text=True
     )
     assert not done.returncode, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("figure", "limit"), [("first_audio", 1), ("voice_to_voice", 3)])
+def test_an_alert_fires_when_over_one_in_a_hundred_is_slow(tmp_path, figure, limit):
+    def series(in_time):
+        buckets = {limit: in_time, 10: 1000, "+Inf": 1000}
+        name = f"voxline_{figure}_seconds_bucket"
+        return {f'{name}{{le="{le}"}}': f"0+{n}x30" for le, n in buckets.items()}
+
+    check_alert(tmp_path, rule_about(figure), quiet=series(995), firing=series(980))
+
+
+def test_an_alert_fires_when_one_recording_has_just_failed(tmp_path):
+    name = "voxline_recordings_failed_total"
+    check_alert(tmp_path, rule_about(name), {name: "0 1+0x30"}, {name: "0+0x22 1+0x5"})
+
+
+def test_coturn_is_pinned_to_a_release_with_the_security_fixes_of_2026():
+    text = "".join(path.read_text() for path in DEPLOY.rglob("*") if path.name in IMAGE_FILES)
+    [version] = re.findall(r"coturn/coturn:([\d.]+)", text)
+    assert tuple(map(int, version.split("."))) >= (4, 19, 2)
 
 
 def test_compose_takes_its_file_and_every_setting_is_a_flag(tmp_path):
