@@ -20,8 +20,10 @@ from backend.agent import Companion
 from backend.characters import CHARACTERS
 from backend.database import Database
 from backend.memory import Memory
-from backend.routes import VOICE_PREFIX, create_site
+from backend.routes import LIVE_CALLS, create_site
+from backend.voice import VOICE_PREFIX
 
+from voxline.agent import Agent, Call
 from voxline.server import mount
 
 DATABASE = Path("~/.local/share/voxline/companion.db")
@@ -55,9 +57,14 @@ def make_app(flags: argparse.Namespace) -> web.Application:
     memory = Memory(database)
     companion = Companion(memory, list(mandarin), flags.idle_seconds)
     app = create_site(Accounts(database), memory, api_key)
+
+    async def set_up(call: Call) -> Agent:
+        await app[LIVE_CALLS].admit(call)
+        return await companion.agent_for(call)
+
     mount(
         app,
-        companion.agent_for,
+        set_up,
         prefix=VOICE_PREFIX,
         voice=[
             *(character.voice for character in CHARACTERS.values()),

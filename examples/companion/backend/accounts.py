@@ -71,6 +71,10 @@ class Accounts:
         rows = await self._query(sql, _digest(token), time.time())
         return User(*rows[0]) if rows else None
 
+    async def is_signed_in(self, session_id: str) -> bool:
+        sql = "SELECT 1 FROM sessions WHERE token_hash = ? AND expires_at > ?"
+        return bool(await self._query(sql, bytes.fromhex(session_id), time.time()))
+
     async def _open_session(self, user_id: int) -> str:
         token = secrets.token_urlsafe()
         row = _digest(token), user_id, time.time() + SESSION_SECONDS
@@ -92,6 +96,11 @@ class Accounts:
         secret = _normalized(password).encode(errors="surrogatepass")
         async with self._hashing:
             return await asyncio.to_thread(hashlib.scrypt, secret, salt=salt, n=2**14, r=8, p=5)
+
+
+def session_id_of(token: str) -> str:
+    """Return a name for a session, with which nobody could sign in."""
+    return _digest(token).hex()
 
 
 def _normalized(text: str) -> str:

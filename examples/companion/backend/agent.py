@@ -1,14 +1,15 @@
 """Makes each call's agent: a character who remembers the user, and speaks up after a silence."""
 
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import accumulate, cycle
 
 from voxline.agent import Agent, Call, CallRefusedError, Event
+from voxline.llm import Message
 
 from .characters import CHARACTERS, Script
-from .memory import Memory
+from .memory import Memory, PastCall
 
-MAX_RECALLED_MESSAGES = 200
+MAX_RECALLED_MESSAGES, MAX_RECALLED_CHARS = 200, 200_000
 BOTH_LANGUAGES = "Answer in English or in Mandarin, whichever your friend last used."
 
 
@@ -18,7 +19,7 @@ class Companion:
         self._mandarin_voices = dict(zip(CHARACTERS, cycle(mandarin_voices), strict=False))
 
     async def agent_for(self, call: Call) -> Agent:
-        """This is the setup function, so its agent is locked: the page can't see the prompt.
+        """Make a call's agent. It is locked, so the page can't see the prompt.
 
         The metadata comes from `routes.new_call`. The page can neither read nor change it.
         """
@@ -35,7 +36,7 @@ class Companion:
         instructions = script.instructions.format(user=user_name)
 
         past = await self._memory.recall(user_id, character_id)
-        history = [message for one in past for message in one["messages"]][-MAX_RECALLED_MESSAGES:]
+        history = newest_messages(past)
         row_id = await self._memory.begin_call(user_id, character_id)
         hooks = CallHooks(script, self._memory, row_id, len(history))
         return Agent(
@@ -50,6 +51,13 @@ class Companion:
             on_event=hooks.on_event,
             on_end=hooks.on_end,
         )
+
+
+def newest_messages(past: list[PastCall]) -> list[Message]:
+    """Return as much of the past as leaves room in `call.history` for a new call."""
+    messages = [message for one in past for message in one["messages"]][-MAX_RECALLED_MESSAGES:]
+    totals = accumulate(len(message["content"]) for message in reversed(messages))
+    return messages[sum(total > MAX_RECALLED_CHARS for total in totals) :]
 
 
 class CallHooks:
@@ -69,8 +77,8 @@ class CallHooks:
     async def on_event(self, call: Call, event: Event) -> None:
         if event["type"] == "turn":
             self._silences = 0
-        elif event["type"] == "reply":
-            # Saving as the call goes on means that a crash loses little.
+        # Words are saved as soon as they are known, so they outlive a crash and reach a redial.
+        if event["type"] in ("turn", "reply"):
             await self._memory.save_call(self._row_id, call.history[self._recalled_count :])
 
     async def on_end(self, call: Call) -> None:

@@ -9,7 +9,7 @@ from voxline.llm import Message
 
 from .database import Database
 
-MAX_CALLS, MAX_MESSAGES_PER_CALL, MAX_MESSAGE_CHARS = 20, 100, 1000
+MAX_CALLS = 20  # Voxline bounds the size of each.
 
 
 class PastCall(TypedDict):
@@ -46,8 +46,8 @@ class Memory:
         if not any(message["role"] == "user" for message in messages):
             return
         kept = [
-            {"role": message["role"], "content": message["content"][:MAX_MESSAGE_CHARS]}
-            for message in messages[-MAX_MESSAGES_PER_CALL:]
+            {"role": message["role"], "content": message["content"]}
+            for message in messages
             if message["role"] in ("user", "assistant")
         ]
         sql = "UPDATE calls SET messages = ? WHERE id = ? RETURNING user_id, character"

@@ -3,23 +3,23 @@
 import asyncio
 from pathlib import Path
 
-from aiohttp import ClientSession, ClientTimeout, web
+from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from .accounts import SESSION_SECONDS, Accounts, User
+from .accounts import SESSION_SECONDS, Accounts, User, session_id_of
 from .characters import CHARACTERS
 from .errors import RequestError
+from .live_calls import LiveCalls
 from .memory import Memory
+from .voice import API_KEY, VoiceServer
 
-VOICE_PREFIX = "/voice"
 PAGE = Path(__file__).parent.parent / "page"
 COOKIE = "companion_session"
-CLIENT_SECRET_SECONDS = 120  # Long enough to answer the browser's question about the microphone.
 TIMEOUT_SECONDS = 10
 
 ACCOUNTS = web.AppKey("accounts", Accounts)
 MEMORY = web.AppKey("memory", Memory)
-API_KEY = web.AppKey("api_key", str)
+LIVE_CALLS = web.AppKey("live_calls", LiveCalls)
 
 routes = web.RouteTableDef()
 
@@ -27,6 +27,7 @@ routes = web.RouteTableDef()
 def create_site(accounts: Accounts, memory: Memory, api_key: str) -> web.Application:
     app = web.Application(middlewares=[guard], client_max_size=128 * 1024)
     app[ACCOUNTS], app[MEMORY], app[API_KEY] = accounts, memory, api_key
+    app[LIVE_CALLS] = LiveCalls(accounts)
     app.add_routes([*routes, web.static("/page", PAGE)])
     app.on_response_prepare.append(add_headers)
     return app
@@ -62,7 +63,10 @@ async def session(request: web.Request) -> web.Response:
 
 @routes.delete("/api/session")
 async def sign_out(request: web.Request) -> web.Response:
-    await request.app[ACCOUNTS].sign_out(request.cookies.get(COOKIE, ""))
+    voice, token = VoiceServer(request), request.cookies.get(COOKIE, "")
+    await request.app[ACCOUNTS].sign_out(token)
+    calls = request.app[LIVE_CALLS].find(session_id=session_id_of(token))
+    await voice.end_calls(calls)
     response = web.json_response({})
     response.del_cookie(COOKIE)
     return response
@@ -76,35 +80,27 @@ async def recall(request: web.Request) -> web.Response:
 
 @routes.delete("/api/characters/{character}/memory")
 async def forget(request: web.Request) -> web.Response:
-    user = await user_of(request)
-    await request.app[MEMORY].forget(user.id, character_of(request))
+    """Erase the memory, and then end each call that may have read it."""
+    voice, user, character = VoiceServer(request), await user_of(request), character_of(request)
+    await request.app[MEMORY].forget(user.id, character)
+    calls = request.app[LIVE_CALLS].find(user_id=user.id, character=character)
+    for call in calls:
+        call.send({"forgotten": True})
+    await voice.end_calls(calls)
     return web.json_response({})
 
 
 @routes.post("/api/characters/{character}/calls")
 async def new_call(request: web.Request) -> web.Response:
     """Get the page a client secret, whose metadata tells the agent who is calling whom."""
-    user = await user_of(request)
-    body = {
-        "metadata": {
-            "user_id": user.id,
-            "user_name": user.name,
-            "character": character_of(request),
-        },
-        "expires_after": {"seconds": CLIENT_SECRET_SECONDS},
+    voice, user = VoiceServer(request), await user_of(request)
+    metadata = {
+        "user_id": user.id,
+        "user_name": user.name,
+        "character": character_of(request),
+        "session_id": session_id_of(request.cookies[COOKIE]),
     }
-    # The key goes to our own socket's address. The Host header could name anyone's.
-    host, port = request.get_extra_info("sockname", ())[:2]
-    url = f"http://{host}:{port}{VOICE_PREFIX}/v1/realtime/client_secrets"
-    headers = {"Authorization": f"Bearer {request.app[API_KEY]}"}
-    async with (
-        ClientSession(timeout=ClientTimeout(TIMEOUT_SECONDS)) as http,
-        http.post(url, json=body, headers=headers) as response,
-    ):
-        answer = await response.json()
-    if not response.ok:
-        return error(response.status, answer["error"]["message"])
-    return web.json_response({"key": answer["value"]})
+    return web.json_response({"key": await voice.client_secret(metadata)})
 
 
 @web.middleware

@@ -4,6 +4,7 @@ import { api } from "./api.js";
 import { $ } from "./dom.js";
 import { createFace } from "./face/face.js";
 import { openRoom } from "./room.js";
+import { reloadAllTabs } from "./session.js";
 
 function openWelcome(characters) {
   $("portraits").append(...characters.map(({ id }) => createFace(id)));
@@ -12,7 +13,7 @@ function openWelcome(characters) {
     try {
       // Each of the two buttons has its route as its value.
       await api("POST", event.submitter.value, Object.fromEntries(new FormData(event.target)));
-      location.reload();
+      reloadAllTabs();
     } catch (error) {
       $("sign-in-problem").textContent = error.message;
       for (const face of $("portraits").children) face.cue("worried");

@@ -6,14 +6,12 @@ import { $, element } from "./dom.js";
 const CUE = /(\[[^\]]{1,30}\])/;
 const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-/** `beforeForgetting` is the chance to end a call that still knows what is being forgotten. */
-export async function showMemory({ id, name }, beforeForgetting) {
+export async function showMemory({ id, name }) {
   const path = `characters/${id}/memory`;
   $("memory-title").textContent = `What ${name} remembers`;
   list(await api("GET", path));
   $("forget").onclick = async () => {
     if (!confirm(`${name} will forget all your calls. This can't be undone.`)) return;
-    beforeForgetting();
     try {
       await api("DELETE", path);
       list([]);

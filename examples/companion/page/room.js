@@ -6,6 +6,7 @@ import { Captions } from "./captions.js";
 import { $, element } from "./dom.js";
 import { createFace } from "./face/face.js";
 import { showMemory } from "./memory.js";
+import { reloadAllTabs } from "./session.js";
 
 const STATES = {
   new: "Calling",
@@ -54,6 +55,7 @@ async function placeCall() {
   });
   placed.addEventListener("event", ({ detail: event }) => {
     captions.show(event);
+    if (event.type === "app.message" && event.data.forgotten) showForgotten(placed);
     if (event.type === "error") $("problem").textContent = event.error.message;
     if (event.type === "input_audio_buffer.speech_started") $("problem").textContent = "";
   });
@@ -68,6 +70,13 @@ async function placeCall() {
     placed.hangUp();
     throw error;
   }
+}
+
+/** The server ends a call whose character was told to forget, in this tab or in any other. */
+function showForgotten(ended) {
+  ended.hangUp();
+  captions.clear();
+  $("problem").textContent = `The call has ended, so that ${character.name} could forget.`;
 }
 
 const isInCall = () => Boolean(call) && call.state !== "ended";
@@ -92,7 +101,7 @@ const reporting = (action) => async (event) => {
 };
 
 $("call").onclick = reporting(() => (isInCall() ? call.hangUp() : placeCall()));
-$("show-memory").onclick = reporting(() => showMemory(character, () => call?.hangUp()));
+$("show-memory").onclick = reporting(() => showMemory(character));
 $("mute").onclick = () => {
   call.muted = !call.muted;
   showControls();
@@ -104,5 +113,5 @@ $("typing").onsubmit = reporting(({ target: form }) => {
 $("sign-out").onclick = reporting(async () => {
   call?.hangUp();
   await api("DELETE", "session");
-  location.reload();
+  reloadAllTabs();
 });

@@ -1,11 +1,14 @@
 """The companion's agent, in calls by text."""
 
+import asyncio
+
 import pytest
 from backend import memory as limits
 from backend.agent import Companion
 from backend.database import Database
 from backend.memory import Memory
 
+from support.calls import WAIT_S
 from voxline.agent import CallRefusedError
 from voxline.testing import ScriptedLlm, TextCall
 
@@ -57,15 +60,25 @@ async def test_a_call_under_way_does_not_bring_back_what_was_forgotten(memory):
     assert await memory.recall(1, "otto") == []
 
 
-async def test_memory_is_bounded_and_a_silent_call_takes_none_of_it(memory, monkeypatch):
+async def test_words_are_saved_before_they_are_answered(memory):
+    async with call(memory, ScriptedLlm("Tell me all about them.")) as caller:
+        await caller.say("I keep bees.", words=1)
+        async with asyncio.timeout(WAIT_S):
+            while not (past := await memory.recall(1, "otto")):
+                await asyncio.sleep(0.01)
+    assert past[0]["messages"][-1] == {"role": "user", "content": "I keep bees."}
+
+
+async def test_the_last_calls_are_kept_whole_and_a_silent_one_is_not(memory, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CALLS", 2)
     for number in "123":
-        messages = [{"role": "user", "content": number * 1001}] * 101
+        messages = [{"role": "user", "content": number * 2000}] * 101
         await memory.end_call(await memory.begin_call(1, "otto"), messages)
     async with call(memory, ScriptedLlm()) as caller:
         assert "Welcome back, Ada" in caller.greeting
+        assert [one["content"] for one in caller.agent.history] == ["3" * 2000] * 100
     kept = [[one["content"] for one in past["messages"]] for past in await memory.recall(1, "otto")]
-    assert kept == [["2" * 1000] * 100, ["3" * 1000] * 100]
+    assert kept == [["2" * 2000] * 101, ["3" * 2000] * 101]
 
 
 async def test_a_character_speaks_up_twice_in_a_silence_and_then_says_goodbye(memory):

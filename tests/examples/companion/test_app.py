@@ -4,14 +4,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import aiohttp
 import pytest
 from playwright.async_api import expect
 
 from support.browser import HARNESS, open_page, speak
 from support.call_tab import PHONE, shows_state
+from support.calls import WAIT_S, event
 from support.process import running
 from support.scripted_llm import scripted_llm
 from support.speech import spoken
+from voxline.probe.caller import Caller, CallError
 
 APP = [sys.executable, str(Path(__file__).parents[3] / "examples/companion/app.py")]
 ANSWER = "[very excited] Maybe a bumblebee, my pal! *sighs deeply* Mine flew off."
@@ -131,6 +134,80 @@ async def test_a_call_has_a_face_and_captions_and_is_remembered_after_a_restart(
                 page.once("dialog", lambda dialog: dialog.accept())
                 await page.get_by_role("button", name="Forget all of it").click()
                 await expect(page.locator("#past-calls")).to_be_empty()
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """A companion whose answer is so long that a test ends while it is still being spoken."""
+    with (
+        scripted_llm(lambda _: [{"content": "Bees are busy all summer long. " * 30}]) as llm_url,
+        companion(llm_url, tmp_path_factory.mktemp("site") / "companion.db") as server,
+    ):
+        yield server
+
+
+async def tell_of_bees(page):
+    await page.get_by_role("button", name="Call Juniper").click()
+    await expect(page.locator("#captions")).to_contain_text("Oh, a visitor!")
+    await page.get_by_label("Message").fill("I keep bees.")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#captions")).to_contain_text("Bees are")
+
+
+@pytest.mark.models
+async def test_forgetting_or_signing_out_in_another_tab_ends_the_call(site):
+    async with open_page() as page:
+        await page.goto(site.url)
+        await sign_up(page, "Ada")
+        await tell_of_bees(page)
+        other = await page.context.new_page()
+        await other.goto(site.url)
+        await other.get_by_role("button", name="Memory").click()
+        await expect(other.locator("#past-calls")).to_contain_text("I keep bees.")
+        other.once("dialog", lambda dialog: dialog.accept())
+        await other.get_by_role("button", name="Forget all of it").click()
+        await expect(page.locator("#problem")).to_contain_text("so that Juniper could forget")
+        await expect(page.locator("#captions")).to_be_empty()
+
+        await tell_of_bees(page)  # She greets a stranger again.
+        await other.get_by_role("button", name="Close").click()
+        await other.get_by_role("button", name="Sign out").click()
+        await expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+
+
+@pytest.mark.models
+async def test_the_server_ends_just_those_calls_whatever_their_page_does(site):
+    def browser():
+        return aiohttp.ClientSession(site.url, cookie_jar=aiohttp.CookieJar(unsafe=True))
+
+    async def dial(http, character):
+        answer = await http.post(f"/api/characters/{character}/calls", json={})
+        return Caller(f"{site.url}/voice/offer", key=(await answer.json())["key"])
+
+    async def goes_on(caller):
+        count = len(caller.events_of("session.updated"))
+        caller.send({"type": "session.update", "session": {"type": "realtime"}})
+        return await event(caller, "session.updated", count + 1)
+
+    grace = {"name": "Grace", "password": "analytical engine"}
+    async with browser() as laptop, browser() as phone:
+        await laptop.post("/api/users", json=grace)
+        await phone.post("/api/session", json=grace)
+        kept_for_later = await dial(laptop, "juniper")
+        async with await dial(phone, "otto") as on_phone:
+            async with await dial(laptop, "juniper") as on_laptop:
+                on_laptop.send_text("Tell me of bees.")
+                await event(on_laptop, "response.created", 2)
+                await laptop.delete("/api/session")
+                assert await on_laptop.until(on_laptop.has_ended, WAIT_S)
+            with pytest.raises(CallError, match="sign in"):
+                await kept_for_later.__aenter__()
+            await phone.delete("/api/characters/juniper/memory")
+            assert await goes_on(on_phone)
+
+            await laptop.post("/api/session", json=grace)
+            await laptop.delete("/api/characters/otto/memory")
+            assert await on_phone.until(on_phone.has_ended, WAIT_S)
 
 
 @pytest.mark.parametrize(

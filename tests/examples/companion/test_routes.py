@@ -1,6 +1,9 @@
 """The companion's sign-in, and who may see which memory."""
 
 import contextlib
+import sqlite3
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
@@ -48,6 +51,31 @@ async def test_a_session_outlives_its_server_until_the_user_signs_out(open_site,
     assert await name_of(second, headers=headers) == "Ada"
     await first.delete("/api/session")
     assert await name_of(second, headers=headers) is None
+
+
+async def test_a_database_of_the_first_release_opens_whole(open_site, file, monkeypatch):
+    file.parent.mkdir()
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        database.executescript(Path(__file__).with_name("released.sql").read_text("utf-8"))
+    # Its sessions have not expired on the day on which it was made.
+    then = SimpleNamespace(time=lambda: 1_798_881_000, monotonic=lambda: 0)
+    monkeypatch.setattr(accounts, "time", then)
+    http = await open_site()
+
+    async def recalled(character):
+        calls = await (await http.get(f"/api/characters/{character}/memory")).json()
+        assert all(call["started_at"] == pytest.approx(1_798_880_931, abs=1) for call in calls)
+        assert all(len(call["messages"]) == 3 for call in calls)
+        return [message["content"] for call in calls for message in call["messages"][1:]]
+
+    cookie = {"Cookie": f"{COOKIE}=-Lz2LTpSN7BhyDoRIUtG7nERdC3PDKfZWObfh4oEsks"}
+    assert await name_of(http, headers=cookie) == "Ada"
+    await http.post("/api/session", json=ADA)
+    bees = ["I keep bees.", "[happy] Honey for my tea!", "They swarmed.", "[sad] Oh dear."]
+    assert await recalled("otto") == bees
+    assert await recalled("juniper") == ["I saw a comet.", "[excited] Where?"]
+    await http.post("/api/session", json=ADA | {"name": "小明"})
+    assert await recalled("otto") == ["我喜欢喝茶。", "Good."]
 
 
 async def test_a_session_expires(open_site, monkeypatch):
