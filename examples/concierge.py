@@ -23,5 +23,4 @@ concierge = Agent(
     instructions="You take bookings for a restaurant. Answer in one short sentence.",
     greeting="Good evening. Would you like a table?",
     tools=[book_table, end_call],
-    locked=True,
 )

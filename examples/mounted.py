@@ -42,7 +42,7 @@ async def doorbell(request: web.Request) -> web.Response:
 def make_app(**options: Any) -> web.Application:
     app = web.Application()
     app.router.add_post("/doorbell", doorbell)
-    mount(app, Agent(respond=respond, on_call=on_call, locked=True), prefix="/voice", **options)
+    mount(app, Agent(respond=respond, on_call=on_call), prefix="/voice", **options)
     return app
 
 

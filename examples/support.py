@@ -67,7 +67,6 @@ support = Agent(
     instructions=f"You help Acme's customers with their orders. {BRIEFLY}",
     greeting="Welcome to Acme. What is your phone number?",
     tools=[find_order, transfer_to_refunds, end_call],
-    locked=True,
     on_call=expect_phone_number,
     on_end=save_transcript,
 )

@@ -2,15 +2,18 @@
 
 import json
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from support.calls import event
+from support.calls import event, until
 from support.socket_caller import on_socket
 from voxline.agent import CallRefusedError
+from voxline.probe.caller import Caller
 from voxline.testing import ScriptedLlm, TextCall
 
 PAGE = (Path(__file__).parent.parent / "docs/recipes.md").read_text()
@@ -52,6 +55,68 @@ async def test_memory():
             await caller.say(text)
     asked = [[one["content"] for one in request[1:]] for request in llm.requests]
     assert (asked[1][:2], asked[2]) == (["My dog is Rex.", "A fine name."], ["My dog?"])
+    assert {key for message in llm.requests[1] for key in message} == {"role", "content"}
+
+
+async def remembered(agent):
+    """What a new call of Ada's is given."""
+    async with TextCall(agent, llm=ScriptedLlm(), metadata={"user": "ada"}) as caller:
+        return [message["content"] for message in caller.call.history]
+
+
+async def test_memory_keeps_a_dropped_call_and_tells_the_next_one(start_app, models, monkeypatch):
+    async def dial():
+        body, headers = {"metadata": {"user": "ada"}}, {"Authorization": "Bearer sk"}
+        minted = await app.http.post("/v1/realtime/client_secrets", json=body, headers=headers)
+        return Caller(app.url, key=(await minted.json())["value"])
+
+    app = await start_app(agent := agent_of("Memory"), keys=["sk"])
+    async with await dial() as first:
+        first.send_text("My dog is Rex.")
+        await event(first, "response.done")
+        [dropped] = app.registry.calls.values()
+        await until(lambda: not dropped.conversation.hooks.is_busy)
+        monkeypatch.setattr("voxline.server.transports.webrtc.HUNG_UP", "never heard")
+    await until(lambda: dropped.is_parked)
+    async with await dial() as second:
+        second.send_text("My cat is Tom.")
+        await event(second, "response.done")
+        await app.registry.close()
+    assert models.llm.prompts[-1][1]["content"] == "My dog is Rex."
+    assert await remembered(agent) == [
+        "My dog is Rex.",
+        "An answer.",
+        "My cat is Tom.",
+        "An answer.",
+    ]
+
+
+async def test_memory_keeps_two_calls_at_once_in_the_order_in_which_they_began():
+    llm, ada = ScriptedLlm("1.", "2.", "3."), {"user": "ada"}
+    # Each has the recipe run anew, as each worker does.
+    async with TextCall(agent_of("Memory"), llm=llm, metadata=ada) as first:
+        await first.say("Bees.")
+        async with TextCall(agent_of("Memory"), llm=llm, metadata=ada) as second:
+            await second.say("Goats.")
+        await first.say("Hens.")
+    assert await remembered(agent_of("Memory")) == ["Bees.", "1.", "Hens.", "3.", "Goats.", "2."]
+
+
+async def test_memory_reads_a_database_of_the_first_release_and_stays_bounded():
+    old = [{"role": ("user", "assistant")[n % 2], "content": str(n)} for n in range(200)]
+    with closing(sqlite3.connect("memory.db")) as database, database:
+        database.execute("CREATE TABLE memory (user PRIMARY KEY, history)")
+        database.execute("REPLACE INTO memory VALUES (?, ?)", ["ada", json.dumps(old)])
+    agent, llm = agent_of("Memory"), ScriptedLlm("Hi.")
+    assert await remembered(agent) == [*map(str, range(200))]
+    async with TextCall(agent, llm=llm, metadata={"user": "ada"}) as caller:
+        await caller.say("Hello.")
+    assert await remembered(agent) == [*map(str, range(2, 200)), "Hello.", "Hi."]
+
+
+async def test_memory_refuses_a_caller_who_has_not_signed_in():
+    with pytest.raises(CallRefusedError, match="sign in"):
+        await TextCall(agent_of("Memory"), llm=ScriptedLlm()).__aenter__()
 
 
 async def test_slow_tools():
