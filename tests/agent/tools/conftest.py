@@ -1,0 +1,59 @@
+import sys
+
+import pytest
+
+from support.calls import WAIT_S
+from support.mcp_servers import PYTHON, TYPESCRIPT, Runs, typescript_over_http
+from voxline.agent import McpServer
+
+
+@pytest.fixture
+def set_mcp_limit(monkeypatch):
+    """Sets a constant in whichever of the MCP modules has it."""
+    McpServer(["unused"])  # Imports them.
+
+    def set_limit(name, value):
+        for module_name, module in list(sys.modules.items()):
+            if module_name.startswith("voxline.agent.tools.mcp") and hasattr(module, name):
+                monkeypatch.setattr(module, name, value)
+
+    return set_limit
+
+
+@pytest.fixture
+def patient(set_mcp_limit):
+    """A server that waits for a core, behind other tests, is neither late nor frozen."""
+    set_mcp_limit("ANSWER_WAIT_S", WAIT_S)
+    set_mcp_limit("FROZEN_AFTER_S", WAIT_S)
+
+
+@pytest.fixture
+def runs(tmp_path):
+    return Runs(tmp_path)
+
+
+@pytest.fixture
+def over_stdio(runs):
+    def make(command, env=None, **options):
+        options.setdefault("timeout_seconds", WAIT_S)
+        return McpServer(command, env=runs.env_for(command) | (env or {}), **options)
+
+    return make
+
+
+@pytest.fixture(params=[PYTHON, TYPESCRIPT], ids=["python", "typescript"])
+def shop(request, over_stdio):
+    return over_stdio(request.param)
+
+
+@pytest.fixture(scope="session")
+def shared_host(tmp_path_factory):
+    with typescript_over_http(Runs(tmp_path_factory.mktemp("mcp"))) as host:
+        yield host
+
+
+@pytest.fixture
+def host(shared_host):
+    """A TypeScript server over HTTP."""
+    shared_host.reset()
+    return shared_host
