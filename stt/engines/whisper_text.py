@@ -2,8 +2,25 @@
 
 import re
 
-# Sounds that Whisper describes rather than transcribes: [BLANK_AUDIO], (coughs), *sigh*, ♪.
-_DESCRIBED = re.compile(r"\[[^\]]*\]?|\([^)]*\)?|（[^）]*）?|\*[^*]*\*|♪")
+# Whisper describes sounds in brackets: [BLANK_AUDIO], (coughs), *sigh*. It writes speech in them
+# too, as in (415) 555-0123 and 401(k). The token limit may cut off the closing one.
+_BRACKETED = re.compile(
+    r"\[[^][\d]*(?:]|\Z)|(?<![A-Za-z\d])(?:[(（][^()（）\d]*(?:[)）]|\Z)|\*(?! )[^*\d]+(?<! )\*)"
+)
+_SOUND = re.compile(
+    r"\b(?:cough|laugh|chuckl|giggl|sigh(?!t)|sneez|sniff|gasp|groan|yawn|breath|(?:in|ex)hal"
+    r"|inaudible|unintelligible|indistinct|mumbl)|\b(?:throat|music|noise|applause|silence|static"
+    r"|audio|speech|speaking|crying|barking|beeps?|beeping|pause)\b|咳|笑|[叹嘆][气氣]|音[乐樂]|掌[声聲]",
+    re.I,
+)
+# A description has no speaker and nobody who is spoken to.
+_SPEECH = re.compile(
+    r"\b(?:i|me|my|we|our|you|your|it|that|this|yes|yeah|not|ok|okay|please|sorry|thanks|stop)\b"
+    r"|\bno\b(?! (?:audi|speech|sound|dialog))|[我你您]|不是|[?？]",
+    re.I,
+)
+_BETWEEN_SENTENCES = re.compile(r"(?:\A|[.!?…。！？♪\])）*>])[\s\"”-]*\Z")
+MAX_DESCRIPTION_WORDS = 6
 # Subtitle credits from its training data, which Whisper gives for noise.
 _CREDITS = re.compile(
     r"thanks? (you )?for watching|subtitles by|please subscribe|字幕|谢谢观看|普通话的句子", re.I
@@ -23,7 +40,7 @@ _LOOPS = (
 
 def without_hallucinations(text: str, voice_s: float) -> str:
     """Return `text` without what can't have been said in `voice_s` of voice."""
-    text = " ".join(_DESCRIBED.sub(" ", text).split())
+    text = " ".join(_BRACKETED.sub(_unless_described, text).replace("♪", " ").split())
     letters = sum(char.isalnum() for char in text)
     too_many = letters > FIRST_WORD_LETTERS + MAX_LETTERS_PER_S * voice_s
     is_stock = (voice_s < 0.8 and has_credits(text)) or (voice_s < 0.25 and _STOCK.match(text))
@@ -38,3 +55,14 @@ def repeats_itself(text: str) -> bool:
     """Tell whether `text` looks like the loop that a short window can send Whisper into."""
     words = " ".join(re.findall(r"\w+", text.lower()))
     return any(re.search(loop, words) for loop in _LOOPS)
+
+
+def _unless_described(found: re.Match[str]) -> str:
+    """Return the bracketed text, or a space if it describes a sound."""
+    bracketed, before = found[0], found.string[: found.start()]
+    if len(bracketed.split()) > MAX_DESCRIPTION_WORDS:
+        return " " if bracketed[0] + bracketed[-1] == "[]" else bracketed
+    # The sounds are too many to list, so any few words count where no sentence needs them.
+    stands_apart = bracketed[0] == "[" or _BETWEEN_SENTENCES.search(before)
+    may_describe = stands_apart or _SOUND.search(bracketed)
+    return " " if may_describe and not _SPEECH.search(bracketed) else bracketed
