@@ -1,6 +1,7 @@
 """Turns an utterance's context into a prompt, and finds where a recogniser merely repeated it."""
 
 import re
+import sys
 from difflib import SequenceMatcher
 
 from rapidfuzz.distance import Indel
@@ -15,13 +16,22 @@ MIN_SIMILARITY = 0.4  # Two spellings of the same sounds share this much of thei
 MAX_ADDED_LETTERS = 5
 
 
-def prompt_of(context: SttContext) -> str:
-    """Write the context as text that could have come before the utterance."""
-    vocabulary = ", ".join(context.vocabulary)[:MAX_VOCABULARY_CHARS]
+def prompt_of(context: SttContext, max_bytes: int = sys.maxsize) -> str:
+    """Write the context as text that could have come before the utterance.
+
+    If that is over `max_bytes` in UTF-8, the conversation is shortened before the vocabulary is.
+    """
+    vocabulary = " ".join(", ".join(context.vocabulary)[:MAX_VOCABULARY_CHARS].split())
+    vocabulary = _as_sentence(vocabulary)
+    if len(encoded := vocabulary.encode(errors="ignore")) > max_bytes:
+        start = encoded[: max_bytes - 1].decode(errors="ignore")
+        return _as_sentence(start.rpartition(",")[0] or start)
     conversation = f"{_as_sentence(context.agent_text)} {context.earlier_text}".strip()
-    if len(conversation) > CONVERSATION_CHARS:
-        conversation = re.sub(r"^[!-~]* ", "", conversation[-CONVERSATION_CHARS:])
-    return " ".join(f"{_as_sentence(vocabulary)} {conversation}".split())
+    end = conversation[-CONVERSATION_CHARS:].encode(errors="ignore")
+    end = end[max(0, len(encoded) + len(" ") + len(end) - max_bytes) :].decode(errors="ignore")
+    if end != conversation:
+        end = re.sub(r"^[!-~]* ", "", end)  # Its first word may have been cut.
+    return " ".join(f"{vocabulary} {end}".split())
 
 
 def may_repeat(transcript: Transcript, context: SttContext) -> bool:

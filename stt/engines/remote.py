@@ -14,6 +14,7 @@ from ..utterance import UtteranceStt
 from .whisper_text import without_hallucinations
 
 TIMEOUT_S = 15.0
+MAX_PROMPT_BYTES = 896  # Groq refuses more, and counts a Chinese character as three.
 
 
 class RemoteStt(UtteranceStt):
@@ -26,7 +27,7 @@ class RemoteStt(UtteranceStt):
         with wav_writer(wav := io.BytesIO(), HEAR_RATE) as write:
             write(pcm)
         form = aiohttp.FormData(self._fields)
-        if prompt := prompt_of(context):
+        if prompt := prompt_of(context, MAX_PROMPT_BYTES):
             form.add_field("prompt", prompt)
         form.add_field("file", wav.getvalue(), filename="turn.wav", content_type="audio/wav")
         body = await self._endpoint.ask(TIMEOUT_S, data=form)

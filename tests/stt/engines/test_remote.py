@@ -38,6 +38,42 @@ async def test_a_wav_file_goes_out_and_text_comes_back(tmp_path):
     await with_endpoint(handler, use)
 
 
+async def test_an_area_code_is_not_taken_for_a_sound():
+    async def handler(request):
+        return web.json_response({"text": "(coughs) It's (415) 555-0123."})
+
+    async def use(stt):
+        transcript = await stt.transcribe(tone(1, HEAR_RATE), SttContext())
+        assert transcript.text == "It's (415) 555-0123."
+
+    await with_endpoint(handler, use)
+
+
+@pytest.mark.parametrize(
+    ("vocabulary", "prompt"),
+    [
+        (["拿铁咖啡"] * 50, "拿铁咖啡, " * 49 + "拿铁咖啡. " + "问" * 60 + "要热的吗？"),
+        (["拿铁咖啡"] * 80, "拿铁咖啡, " * 63 + "拿铁咖啡."),
+        (["茶" * 400], "茶" * 298 + "."),
+    ],
+    ids=["less-conversation", "fewer-words", "one-long-word"],
+)
+async def test_the_prompt_fits_groqs_limit_which_is_in_bytes(vocabulary, prompt):
+    async def handler(request):
+        given = (await request.post())["prompt"]
+        if len(given.encode()) > 896:
+            error = {"message": "prompt length must be 896 characters or fewer"}
+            return web.json_response({"error": error}, status=400)
+        assert given == prompt
+        return web.json_response({"text": "要"})
+
+    async def use(stt):
+        context = SttContext(vocabulary=vocabulary, agent_text="问" * 200 + "要热的吗？")
+        assert (await stt.transcribe(tone(1, HEAR_RATE), context)).text == "要"
+
+    await with_endpoint(handler, use)
+
+
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [({"status": 401}, "VOXLINE_STT_API_KEY"), ({"data": {}}, "no transcript"), (None, "no text")],
