@@ -21,13 +21,14 @@ from .text.scripts import SYLLABLE_S, length
 from .text.tokens import Cue, Cut, Token
 from .visemes.shapes import SILENCE, Viseme
 from .visemes.track import shifted
-from .voice import PhraseTooLongError, Samples, VoiceError
+from .voice import PhraseTooLongError, Samples, VoiceBusyError, VoiceError
 
 # The pause between two chunks depends on the kind of cut.
 PAUSES_S = {Cut.CLAUSE: 0.16, Cut.SENTENCE: 0.3, Cut.PARAGRAPH: 0.5}
 # A voice that runs in steps works further ahead, since its steps give way to urgent work.
 LOOK_AHEAD_S, STEPWISE_LOOK_AHEAD_S = 1.0, 3.0
-MAX_FAILURES = 3  # This many in a row end the speech. So does one hang, since it takes so long.
+# This many in a row end the speech. So does one hang or one vain wait, since those take so long.
+MAX_FAILURES = 3
 # A clause is begun early only by a voice that is this fast, and with words that are this short.
 MID_CLAUSE_RTF, MID_CLAUSE_WORD = 0.7, 30
 _DAY_S = 86_400
@@ -210,7 +211,8 @@ class SpeechStream:
             message = f"{error} {other.voice.name} speaks in its place."
             self._report_once(Problem("tts_fallback", message, lost=False))
             return [replace(failed, runner=other)]
-        weight = MAX_FAILURES if isinstance(error, VoiceHungError) and not runner.fallback else 1
+        took_long = isinstance(error, VoiceHungError | VoiceBusyError) and not runner.fallback
+        weight = MAX_FAILURES if took_long else 1
         self._failures = min(self._failures + weight, MAX_FAILURES)
         self._report_once(Problem("tts_failed", str(error)))
         return []

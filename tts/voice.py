@@ -59,3 +59,11 @@ class VoiceError(Exception):
 
 class PhraseTooLongError(VoiceError):
     """Raised before any audio: the voice needs this phrase in smaller parts."""
+
+
+class VoiceBusyError(VoiceError):
+    """Raised before any audio: the voice's service has too many requests, so try again later."""
+
+    def __init__(self, message: str, retry_after_s: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s

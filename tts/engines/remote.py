@@ -8,11 +8,12 @@ import aiohttp
 import numpy as np
 import soxr
 
-from ...runtime.endpoint import Endpoint, is_http_url
+from ...runtime.endpoint import is_http_url
 from ...runtime.endpoint_errors import RefusalError
 from ...runtime.keys import api_key
 from ...runtime.models.files import ModelError
 from ..voice import Audio, Phrase, Samples, Voice, VoiceError
+from .endpoint import VoiceEndpoint
 
 _WAV_TYPES = "audio/wav", "audio/x-wav", "audio/wave", "application/octet-stream"
 _MAX_HEADER_BYTES = 65_536
@@ -33,7 +34,7 @@ class RemoteVoice(Voice):
         if not is_http_url(url):
             raise ModelError("--voice: Give a URL such as http://127.0.0.1:8000/v1.")
         self.name, self.language = voice or "remote", language
-        self._endpoint = Endpoint("TTS", url, "/audio/speech", api_key("tts"), VoiceError)
+        self._endpoint = VoiceEndpoint("TTS", url, "/audio/speech", api_key("tts"), VoiceError)
         self._fields = {key: value for key, value in [("voice", voice), ("model", model)] if value}
         # vLLM-Omni needs this in order to stream, and Groq refuses it.
         self._streaming = {"stream_format": "audio"}
@@ -52,12 +53,13 @@ class RemoteVoice(Voice):
                     raise self._endpoint.failure("sent no 16- or 32-bit WAV audio.") from None
 
         def adapt(refusal: RefusalError) -> bool:
-            return "stream_format" in refusal.text and bool(body.pop("stream_format", None))
+            is_quote = "stream_format" in f"{phrase.text} {phrase.style}"
+            is_refused = "stream_format" in refusal.text and not is_quote
+            return is_refused and bool(body.pop("stream_format", None))
 
-        with self._endpoint.translating_errors():
-            async with aclosing(self._endpoint.retrying(attempt, adapt)) as blocks:
-                async for audio in blocks:
-                    yield audio
+        async with aclosing(self._endpoint.audio(attempt, adapt)) as blocks:
+            async for audio in blocks:
+                yield audio
 
     async def close(self) -> None:
         await self._endpoint.close()

@@ -16,9 +16,10 @@ from ..growing import NEEDS_WORDS
 from ..postprocess import speech_level
 from ..text.scripts import SYLLABLE_S, base_language, length, scripts_in
 from ..visemes.shapes import TimedAudio
-from ..voice import Audio, Phrase, Samples, Voice, VoiceError
+from ..voice import Audio, Phrase, Samples, Voice, VoiceBusyError, VoiceError
 from .hangs import Hangs
 from .job import AudioBlocks, SynthesisJob
+from .patience import Patience
 from .step import StepLimits, WatchedStep
 
 log = logging.getLogger(__name__)
@@ -100,7 +101,7 @@ class VoiceRunner:
         """Yield a phrase's audio. A timeout of 0 is derived from its length. Raises VoiceError."""
         expected_s = self.expected_s(phrase)
         timeout_s = timeout_s or TIMEOUT_S + 3 * self.rtf * expected_s
-        made = self._run_steps if self._stepper else self._run_job
+        made = self._run_steps if self._stepper else self._run_jobs
         try:
             async with aclosing(made(phrase, due, timeout_s)) as blocks:
                 async for audio in blocks:
@@ -149,6 +150,18 @@ class VoiceRunner:
             stepper.submit(steps.close, due())
         if samples:
             self.rtf = _moving_average(self.rtf, elapsed_s * self.voice.rate / samples)
+
+    async def _run_jobs(self, phrase: Phrase, due: Deadline, timeout_s: float) -> AudioBlocks:
+        """Run the phrase as a job, and again for as long as a busy service is worth waiting for."""
+        patience = Patience(due(), has_fallback=self.fallback is not None)
+        while True:
+            try:
+                async with aclosing(self._run_job(phrase, due, timeout_s)) as blocks:
+                    async for audio in blocks:
+                        yield audio
+                return
+            except VoiceBusyError as busy:
+                await patience.wait(busy)
 
     async def _run_job(self, phrase: Phrase, due: Deadline, timeout_s: float) -> AudioBlocks:
         if not (self._thread or inspect.isasyncgenfunction(self.voice.synthesize)):

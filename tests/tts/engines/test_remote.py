@@ -8,6 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from support.fakes import pitch_of, tone
+from voxline.media.files import wav_writer
 from voxline.tts import Phrase
 from voxline.tts.engines.remote import RemoteVoice
 from voxline.tts.running import runner
@@ -77,3 +78,14 @@ async def test_each_failure_names_its_cause(answer, cause, monkeypatch):
     monkeypatch.setattr(runner, "TIMEOUT_S", 30 if answer else 0.1)
     with pytest.raises(VoiceError, match=cause):
         await spoken_by(handler)
+
+
+async def test_a_rate_limit_is_waited_out():
+    with wav_writer(wav := io.BytesIO(), 24_000) as write:
+        write(tone(0.5, 24_000))
+    answers = [*[{"status": 429}] * 5, {"body": wav.getvalue(), "content_type": "audio/wav"}]
+
+    async def handler(request):
+        return web.Response(**answers.pop(0))
+
+    assert len(await spoken_by(handler)) == 12_000

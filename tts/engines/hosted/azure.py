@@ -65,10 +65,9 @@ class AzureVoice(Voice):
             phrase = replace(phrase, pronunciations={})
             return True
 
-        with self._endpoint.translating_errors():
-            async with aclosing(self._endpoint.retrying(attempt, drop_pronunciations)) as blocks:
-                async for audio in blocks:
-                    yield audio
+        async with aclosing(self._endpoint.audio(attempt, drop_pronunciations)) as blocks:
+            async for audio in blocks:
+                yield audio
 
     async def close(self) -> None:
         await self._endpoint.close()

@@ -49,10 +49,9 @@ class ElevenLabsVoice(Voice):
     async def synthesize(self, phrase: Phrase) -> AsyncIterator[Audio]:
         body = {"text": well_formed(phrase.text), **self._fields}
         attempt = partial(self._endpoint.stream, params={"output_format": f"pcm_{RATE}"}, json=body)
-        with self._endpoint.translating_errors():
-            async with aclosing(self._endpoint.retrying(attempt)) as blocks:
-                async for audio in blocks:
-                    yield audio
+        async with aclosing(self._endpoint.audio(attempt)) as blocks:
+            async for audio in blocks:
+                yield audio
 
     async def close(self) -> None:
         await self._endpoint.close()

@@ -10,10 +10,11 @@ import aiohttp
 import numpy as np
 from yarl import URL
 
-from ....runtime.endpoint import CONNECT_TIMEOUT_S, Endpoint, is_http_url
+from ....runtime.endpoint import CONNECT_TIMEOUT_S, is_http_url
 from ....runtime.endpoint_errors import RefusalError
 from ....runtime.models.files import ModelError
 from ...voice import Audio, VoiceError
+from ..endpoint import VoiceEndpoint
 
 RATE = 24_000
 STALL_TIMEOUT_S = 8.0
@@ -29,7 +30,7 @@ _ADVICE = {
 }
 
 
-class HostedEndpoint(Endpoint):
+class HostedEndpoint(VoiceEndpoint):
     """A service's synthesis route, which takes its key in a header of its own."""
 
     def __init__(
@@ -53,7 +54,9 @@ class HostedEndpoint(Endpoint):
         try:
             async with await self._request("POST", self._url, **request) as response:
                 if response.status != 200 or not _is_audio(response.content_type):
-                    raise await self._refusal(response)
+                    refusal = await self._refusal(response)
+                    refusal.request = [request.get("json"), request.get("data", b"").decode()]
+                    raise refusal
                 data = b""
                 async for block in response.content.iter_any():
                     data += block

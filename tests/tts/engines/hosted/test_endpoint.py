@@ -91,7 +91,7 @@ async def test_say_speaks_mandarin(service, voice, tmp_path):
         (refusal(422, [{"loc": ["body"], "msg": "Field required"}]), "422: “Field required”", 1),
         (refusal(400, "Odd key sk_0123456789abcdef"), r"400: “Odd key \*\*\*”", 1),
         ({"status": 400, "text": "[" * 100_000}, r"400: “\[{300}”", 1),
-        ({"status": 429}, "too many requests", 3),
+        (refusal(429, "insufficient_quota"), "too many requests", 1),
         ({"status": 429, "headers": {"Retry-After": "60"}}, "too many requests", 1),
         ({"status": 502, "text": "<html>Bad gateway</html>"}, r"HTTP 502\.$", 3),
         ({"text": "<html>Sign in</html>", "content_type": "text/html"}, r"not audio\.$", 1),
