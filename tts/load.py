@@ -17,8 +17,8 @@ from .voice_set import Voices
 log = logging.getLogger(__name__)
 
 DEFAULT_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium")
-MANDARIN_VOICES = ("zh_CN-huayan-medium", "kokoro:zf_xiaoxiao")  # The first that loads is used.
-_EXTRAS = "kokoro", "voxcpm", "chattts"
+MANDARIN_VOICE = "kokoro:zf_xiaoxiao"
+_EXTRAS = "voxcpm", "chattts"
 
 
 def load_voices(
@@ -29,11 +29,11 @@ def load_voices(
     defaults: Sequence[str] = DEFAULT_VOICES,
 ) -> Voices:
     """Load the voices, downloading what is missing. It blocks. Raises ModelError."""
-    loaded: dict[str | Voice, VoiceRunner]
-    if not voices and base_language(language or "") == "zh":
-        loaded = {"": _load_mandarin(scheduler)}
-    else:
-        loaded = {voice: _load(voice, language, scheduler) for voice in voices or defaults}
+    asked = base_language(language or "auto")
+    names = voices or _default_voices(asked, defaults)
+    loaded = {voice: _load(voice, language, scheduler) for voice in names}
+    if asked not in ("auto", *(base_language(one.voice.language) for one in loaded.values())):
+        log.warning("The language is %r, but no voice is of that language.", language)
     backup = (loaded.get(fallback) or _load(fallback, language, scheduler)) if fallback else None
     return Voices(list(loaded.values()), backup)
 
@@ -45,18 +45,15 @@ def in_voice_folder(file: str) -> Path | None:
     return path if path and path.is_file() else None
 
 
-def _load_mandarin(scheduler: Scheduler) -> VoiceRunner:
-    causes = []
-    for voice in MANDARIN_VOICES:
-        try:
-            runner = _load(voice, "zh", scheduler)
-        except ModelError as error:
-            causes.append(f"{voice}: {error}")
-        else:
-            log.info("Mandarin is spoken by %s", voice)
-            return runner
-    message = "Could not load a Mandarin voice from VOXLINE_VOICE_DIR or the hub."
-    raise ModelError("\n".join([message, *causes]))
+def _default_voices(language: str, english: Sequence[str]) -> Sequence[str]:
+    if language == "zh":
+        return [MANDARIN_VOICE]
+    if language in ("en", "auto"):
+        return english
+    raise ModelError(
+        f"There is no default voice for the language {language!r}, only for en and zh. Give "
+        "--voice one that speaks it, such as Piper's de_DE-thorsten-medium for de."
+    )
 
 
 def _load(voice: str | Voice, language: str | None, scheduler: Scheduler) -> VoiceRunner:

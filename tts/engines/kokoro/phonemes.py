@@ -1,4 +1,4 @@
-"""Converts words to Kokoro's phonemes, with Misaki for Mandarin and eSpeak for English."""
+"""Converts words to Kokoro's phonemes, by way of pinyin for Mandarin and eSpeak for English."""
 
 import itertools
 import re
@@ -15,7 +15,10 @@ _SYMBOLS = {"aɪ": "I", "aʊ": "W", "eɪ": "A", "ɔɪ": "Y", "dʒ": "ʤ", "tʃ":
 _SYMBOLS |= {"r": "ɹ", "x": "k", "ɬ": "l", "ʲ": "", "n̩": "ᵊn", "l̩": "ᵊl"}
 _US = {"oʊ": "O", "ɜːɹ": "ɜɹ", "ɜː": "ɜɹ", **_SYMBOLS, "ː": "", "o": "ɔ", "ɾ": "T", "ʔ": "t"}
 _GB = {"əʊ": "Q", "eə": "ɛː", **_SYMBOLS}
-_ACCENTS = {"en-us": _US, "en-gb": _GB}
+# Its Mandarin has arrows for the tones, and one vowel for that of "si" and "shi".
+_ZH = {"˧˩˧": "↓", "˧˥": "↗", "˥˩": "↘", "˥": "→", "ɻ̩": "ɨ", "ɹ̩": "ɨ"}
+_ZH |= {"ts": "ʦ", "tɕ": "ʨ", "ʈʂ": "ꭧ"}
+_ACCENTS = {"en-us": _US, "en-gb": _GB, "zh": _ZH}
 
 
 def english(phrase: Phrase, accent: str) -> list[str]:
@@ -27,13 +30,18 @@ def english(phrase: Phrase, accent: str) -> list[str]:
 
 
 def mandarin_phonemizer() -> Callable[[Phrase], list[str]]:
-    """Return a function like `english`, for Mandarin mixed with English. Raises ImportError."""
-    from misaki.zh import ZHG2P  # pyright: ignore[reportMissingImports]
+    """Return a function like `english`, for Mandarin mixed with English."""
+    from pinyin_to_ipa import pinyin_to_ipa  # These two load dictionaries of 50 MB.
+    from pypinyin import Style, lazy_pinyin
+
+    def from_pinyin(syllables: list[str]) -> str:
+        """Raises ValueError for a syllable that Mandarin lacks."""
+        return "".join(_respelled(sound, "zh") for s in syllables for sound in pinyin_to_ipa(s)[0])
 
     def to_phonemes(part: str) -> str:
         if re.match(f"[{HAN}]", part):
             try:
-                return ZHG2P.word2ipa(part)
+                return from_pinyin(lazy_pinyin(part, Style.TONE3, neutral_tone_with_five=True))
             except ValueError:  # A rare character with no known reading.
                 return "".join(map(to_phonemes, part)) if len(part) > 1 else ""
         part = ascii_marks(part)
@@ -43,7 +51,7 @@ def mandarin_phonemizer() -> Callable[[Phrase], list[str]]:
     def as_given(word: str, given: Pronunciation) -> str:
         try:
             if given.alphabet == "pinyin":
-                sounds = "".join(map(ZHG2P.py2ipa, given.sounds.split()))
+                sounds = from_pinyin(given.sounds.split())
             else:
                 sounds = _respelled(as_espeak(given, "en-us"), "en-us")
         except ValueError:  # Mandarin has no such syllable.
