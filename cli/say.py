@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +13,7 @@ from ..runtime.process import run
 from ..runtime.scheduler import Scheduler
 from ..tts.profiles import PROFILES
 from ..tts.spec import VoiceSpec
+from ..tts.text.decoding import decoded
 from ..tts.text.scripts import base_language, language_of
 from .output import OUTPUT_FILE, replacing
 
@@ -25,10 +25,6 @@ if TYPE_CHECKING:
 
 RATE = 24_000
 MAX_INPUT_BYTES = 1_000_000  # This is about 18 hours of English.
-# Where several fit, the lowest rank wins: little else is valid UTF-8, and anything is UTF-16.
-RANKS = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "gb18030": 1, "cp1252": 1}
-RANKS |= {"utf_16_le": 2, "utf_16_be": 2}
-_CONTROL_CHARACTER = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
 @click.command()
@@ -113,28 +109,19 @@ def say(
 
 
 def read_text(file: BinaryIO) -> str:
-    """Read plain text in any encoding of RANKS, and refuse documents and binary files."""
-    from charset_normalizer import from_bytes
-
+    """Read plain text, and refuse documents and binary files."""
     data = file.read(MAX_INPUT_BYTES + 1)
     if len(data) > MAX_INPUT_BYTES:
         raise click.ClickException(f"The input is over {MAX_INPUT_BYTES:,} bytes. Split it.")
-    if data.startswith((b"%PDF-", b"PK\x03\x04", b"{\\rtf")):
+    if data.startswith(b"{\\rtf"):
         raise click.ClickException("The input is a document, not plain text. Save it as text.")
-    found = from_bytes(
-        data,
-        cp_isolation=list(RANKS),
-        chunk_size=len(data),  # The only character that is not ASCII may be anywhere.
-        threshold=1.5,  # The default refuses a short text with symbols, such as "€15 or £13".
-        preemptive_behaviour=False,  # A text that names an encoding need not be in it.
-    )
-    texts = [match for match in found if not _CONTROL_CHARACTER.search(str(match))]
-    if not texts:
-        raise click.ClickException("The input is not text in a known encoding. Save it as UTF-8.")
-    match = min(texts, key=lambda match: RANKS[match.encoding])
-    if RANKS[match.encoding]:
-        click.echo(f"Read as {match.encoding}. If that is wrong, save it as UTF-8.", err=True)
-    return str(match).removeprefix("\ufeff")
+    try:
+        text, warning = decoded(data)
+    except ValueError as error:
+        raise click.ClickException(f"Can't read the input: {error}. Save it as UTF-8.") from None
+    if warning:
+        click.echo(warning, err=True)
+    return text
 
 
 async def _speak(
@@ -157,7 +144,7 @@ async def _speak(
     try:
         if options.runner.voice.streams:  # Warming up measures a streaming voice's loudness.
             await voices.warm_up()
-        async for piece in speech.pieces():
+        async for piece in speech.pieces(after_calls=True):  # Nobody is waiting on a line.
             encoder.encode(piece.pcm)
             samples += len(piece.pcm)
     finally:

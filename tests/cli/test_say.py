@@ -83,6 +83,8 @@ def test_input_that_cannot_be_read_is_refused(data, cause):
     [
         ("Entry is €15 or £13.", "utf-8"),
         ("£5", "utf-8-sig"),
+        ("\x1b[32mDone\x1b[0m.", "utf-8"),
+        ("We flew to São Paulo.", "cp1252"),
         ('<meta charset="gbk"> Café', "utf-8"),
         ("No, thank you.", "utf-16-le"),
         ("我订了2张票，在第2排。", "gb18030"),
@@ -107,7 +109,7 @@ def test_a_text_with_little_to_go_by_is_read_rightly(text, encoding):
 )
 def test_an_encoding_is_never_guessed_silently(data, is_guess):
     result = CliRunner().invoke(say, ["--dry-run", "-"], input=data)
-    assert ("save it as UTF-8" in result.stderr) == is_guess
+    assert ("save it as utf-8" in result.stderr.lower()) == is_guess
 
 
 @pytest.mark.models

@@ -1,22 +1,26 @@
 """Holds the words whose pronunciation a user has set, and finds them in a text."""
 
 import bisect
+import functools
 import os
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 
 from .characters import fold
-from .lexicon_file import LineError, read_rows
+from .lexicon_file import read_bytes, rows_of
+from .lexicon_table import LineError, Row
 from .scripts import CJK_MARKS, HAN
-from .sounds import ENDINGS, pronunciation_in
+from .sounds import ENDINGS, is_ipa, pronunciation_in
 from .tokens import Pronunciation
 
 MAX_ENTRIES = 50_000
 MAX_WORD_CHARS, MAX_VALUE_CHARS = 80, 200
+# A setup function gives each call its agent's lexicon anew, so the last few large ones are kept.
+CACHED_LAYERS, MIN_CACHED_ENTRIES = 8, 200
 
 _ALPHANUMERIC = rf"(?:[^\W_{HAN}]|[\u0300-\u036f])"
 # An entry neither starts nor ends inside a word, a number or an address.
@@ -40,6 +44,24 @@ class Entry:
     pronunciation: Pronunciation | None = None
 
 
+class _Layer:
+    """The entries of one mapping or file, indexed. It never changes, so lexicons share it."""
+
+    def __init__(self, entries: dict[str, Entry]) -> None:
+        self.entries = entries
+        # A word in lower case comes last, and so stands for the spellings that have no entry.
+        self._any_case = {_key(w): entries[w] for w in sorted(entries) if not w.isupper()}
+        self._sorted = sorted({_key(word) for word in entries})
+
+    def entry_for(self, written: str) -> Entry | None:
+        exact = self.entries.get(unicodedata.normalize("NFC", written))
+        return exact or self._any_case.get(_key(written))
+
+    def has_prefix(self, key: str, of_longer_word: bool) -> bool:
+        index = (bisect.bisect_right if of_longer_word else bisect.bisect_left)(self._sorted, key)
+        return index < len(self._sorted) and self._sorted[index].startswith(key)
+
+
 class Lexicon:
     """Maps words and phrases to a respelling, to IPA between slashes, or to pinyin.
 
@@ -47,53 +69,43 @@ class Lexicon:
     only in case, each matches its own spelling.
     """
 
-    def __init__(self, mapping: Mapping[str, str | Entry] = MappingProxyType({})) -> None:
+    def __init__(self, mapping: Mapping[str, str] = MappingProxyType({})) -> None:
         if not isinstance(mapping, Mapping):
             raise TypeError(
                 f"A lexicon maps words to pronunciations: got {type(mapping).__name__}."
             )
-        if sum(not isinstance(value, Entry) for value in mapping.values()) > MAX_ENTRIES:
+        if len(mapping) > MAX_ENTRIES:
             raise ValueError(f"A lexicon holds {MAX_ENTRIES:,} words at most.")
-        self.entries = entries = dict(
-            (word, value) if isinstance(value, Entry) else _parsed(word, value)
-            for word, value in mapping.items()
-        )
-        # A word in lower case comes last, and so stands for the spellings that have no entry.
-        self._any_case = {_key(w): entries[w] for w in sorted(entries) if not w.isupper()}
-        self._sorted = sorted(set(map(_key, entries)))
+        words, values = tuple(mapping), tuple(mapping.values())
+        is_cached = len(words) >= MIN_CACHED_ENTRIES and set(map(type, values)) == {str}
+        build = _layer_of if is_cached else _layer_of.__wrapped__
+        self._layers: tuple[_Layer, ...] = (build(words, values),) if words else ()
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Lexicon":
         """Read a file. Raises ValueError, which names the line, if any line is wrong."""
-        path, entries, lines = Path(path), dict[str, Entry](), dict[str, int]()
-        for row in read_rows(path):
-            try:
-                word, entry = _parsed(row.word, row.value)
-            except (TypeError, ValueError) as error:
-                raise LineError(path, row.line, error) from None
-            if entries.setdefault(word, entry) != entry:
-                fault = f"{word!r} has another pronunciation on line {lines[word]}. Keep one."
-                raise LineError(path, row.line, fault)
-            if len(entries) > MAX_ENTRIES:
-                raise LineError(path, row.line, f"a lexicon holds {MAX_ENTRIES:,} words at most.")
-            lines.setdefault(word, row.line)
-        return cls(entries)
+        return cls._of(_layer_in(Path(path), read_bytes(Path(path))))
+
+    @classmethod
+    def _of(cls, *layers: _Layer) -> "Lexicon":
+        lexicon = cls()
+        lexicon._layers = tuple(layer for layer in layers if layer.entries)
+        return lexicon
 
     def __or__(self, other: "Lexicon") -> "Lexicon":
-        """Return the entries of both. Where both match a word, those of `other` win."""
-        if not (self and other):
-            return self or other
-        kept = {word: entry for word, entry in self.entries.items() if not other.entry_for(word)}
-        return Lexicon(kept | other.entries)
+        """Lay `other` over this one, copying neither. Where both match a word, `other` wins."""
+        return self._of(*other._layers, *self._layers)
 
-    def __len__(self) -> int:
-        return len(self.entries)
+    def __bool__(self) -> bool:
+        return bool(self._layers)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Lexicon) and self.entries == other.entries
+        if not isinstance(other, Lexicon):
+            return NotImplemented
+        return [one.entries for one in self._layers] == [one.entries for one in other._layers]
 
     def __hash__(self) -> int:
-        return hash(frozenset(self.entries))
+        return hash(tuple(len(layer.entries) for layer in self._layers))
 
     def find(
         self, text: str, at: int, finished: bool, paused: bool
@@ -105,9 +117,9 @@ class Lexicon:
         """
         for start in (found.start() for found in _START.finditer(text, at)):
             stop = start + 1
-            while stop <= len(text) and self._begins_a_word(text[start:stop]):
+            while stop <= len(text) and self._has_prefix(text[start:stop]):
                 stop += 1
-            if stop > len(text) and not finished and self._goes_on(text[start:]):
+            if stop > len(text) and not finished and self._has_prefix(text[start:], True):
                 return start, start, None
             for end in range(stop - 1, start, -1):
                 if not (entry := self.entry_for(text[start:end])):
@@ -120,19 +132,42 @@ class Lexicon:
         return len(text), len(text), None
 
     def entry_for(self, written: str) -> Entry | None:
-        exact = self.entries.get(unicodedata.normalize("NFC", written))
-        return exact or self._any_case.get(_key(written))
+        return next(filter(None, (layer.entry_for(written) for layer in self._layers)), None)
 
-    def _begins_a_word(self, written: str) -> bool:
+    def _has_prefix(self, written: str, of_longer_word: bool = False) -> bool:
         key = _key(written)
-        index = bisect.bisect_left(self._sorted, key)
-        return index < len(self._sorted) and self._sorted[index].startswith(key)
+        return any(layer.has_prefix(key, of_longer_word) for layer in self._layers)
 
-    def _goes_on(self, written: str) -> bool:
-        """Tell whether an entry starts with `written`, and is longer."""
-        key = _key(written)
-        index = bisect.bisect_right(self._sorted, key)
-        return index < len(self._sorted) and self._sorted[index].startswith(key)
+
+@functools.lru_cache(CACHED_LAYERS)
+def _layer_of(words: tuple[str, ...], values: tuple[str, ...]) -> _Layer:
+    return _Layer(dict(map(_parsed, words, values)))
+
+
+@functools.lru_cache(CACHED_LAYERS)
+def _layer_in(path: Path, data: bytes) -> _Layer:
+    try:
+        return _Layer(_entries_in(rows_of(path, data)))
+    except LineError as error:
+        raise ValueError(f"{path}, {error}") from None
+
+
+def _entries_in(rows: Iterable[Row]) -> dict[str, Entry]:
+    entries, lines = dict[str, Entry](), dict[str, int]()
+    for row in rows:
+        try:
+            word, entry = _parsed(row.word, row.value)
+            if entries.setdefault(word, entry) != entry:
+                fault = f"{word!r} has another pronunciation on line {lines[word]}. Keep one."
+                raise ValueError(fault)
+        except (TypeError, ValueError) as error:
+            if row.may_be_comment:
+                continue
+            raise LineError(row.line, error) from None
+        if len(entries) > MAX_ENTRIES:
+            raise LineError(row.line, f"a lexicon holds {MAX_ENTRIES:,} words at most.")
+        lines.setdefault(word, row.line)
+    return entries
 
 
 def _key(written: str) -> str:
@@ -153,6 +188,8 @@ def _parsed(word: object, value: object) -> tuple[str, Entry]:
     try:
         if not plain:
             raise ValueError("the word is empty, or has only signs that are never spoken")
+        if is_ipa(word):
+            raise ValueError("the word comes first, and its IPA second")
         if not any(map(str.isalnum, value)):
             raise ValueError("the pronunciation is empty")
         if len(plain) > MAX_WORD_CHARS or len(value) > MAX_VALUE_CHARS:

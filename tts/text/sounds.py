@@ -30,6 +30,11 @@ def ipa(typed: str) -> Pronunciation:
     return Pronunciation("ipa", sounds)
 
 
+def is_ipa(typed: str) -> bool:
+    """Tell whether a text can only be IPA, between its slashes."""
+    return typed.startswith("/") and typed.endswith("/") and bool(_ONLY_IPA.search(typed))
+
+
 def pinyin(typed: str, word: str) -> Pronunciation:
     """Parse the pinyin of a Chinese word. Raises ValueError unless it fits the word."""
     syllables = _syllables(typed)

@@ -1,4 +1,6 @@
+import json
 import pickle
+import sys
 
 import pytest
 
@@ -155,7 +157,47 @@ def test_wrong_types_and_sizes_are_refused():
         Lexicon({f"w{number}": "word" for number in range(MAX_ENTRIES + 1)})
 
 
-def test_lexicons_combine_and_pickle():
-    both = Lexicon({"Ann": "an", "Bo": "bow"}) | Lexicon({"ann": "ahn"})
-    assert pickle.loads(pickle.dumps(both)) == Lexicon({"Bo": "bow", "ann": "ahn"})
+def test_lexicons_combine_and_pickle(tokens_of):
+    under = Lexicon({"Ann": "an", "Bo": "bow", "Ann Lee": "annly", "us": "uss"})
+    both = pickle.loads(pickle.dumps(under | Lexicon({"ann": "ahn", "US": "you ess"})))
+    said = join([token.spoken for token in tokens_of("Ann, Bo, Ann Lee, us and US", both)])
+    assert said == "ahn, bow, annly, uss and you ess"
     assert both and not Lexicon() | Lexicon({})
+
+
+def lines_run(work):
+    """Counts the lines of Python that `work` runs, which no busy machine changes."""
+    events, before = [], sys.gettrace()
+
+    def trace(*event):
+        events.append(None)
+        return trace
+
+    sys.settrace(trace)
+    try:
+        work()
+    finally:
+        sys.settrace(before)
+    return len(events)
+
+
+LARGE = {f"word{number}": "other" for number in range(5000)}
+
+
+def test_a_layer_over_a_large_lexicon_costs_no_work_for_each_entry():
+    large, small = Lexicon(LARGE), Lexicon({"Ann": "an"})
+    assert lines_run(lambda: (large | small, small | large)) < 200
+
+
+def test_a_large_mapping_is_parsed_again_only_if_it_has_changed():
+    Lexicon(LARGE)
+    assert lines_run(lambda: Lexicon(dict(LARGE))) < 200
+    assert Lexicon(LARGE | {"word7": "seven"}).entry_for("word7").respelling == "seven"
+
+
+def test_a_file_is_parsed_again_only_if_it_has_changed(tmp_path):
+    (path := tmp_path / "words.json").write_text(json.dumps(LARGE))
+    Lexicon.read(path)
+    assert lines_run(lambda: Lexicon.read(path)) < 500
+    path.write_text(json.dumps(LARGE | {"word7": "seven"}))
+    assert Lexicon.read(path).entry_for("word7").respelling == "seven"

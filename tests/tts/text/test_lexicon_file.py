@@ -48,14 +48,103 @@ def test_encodings(read, encoding):
     assert read(PLAIN, encoding) == Lexicon(ENTRIES)
 
 
-def test_an_older_encoding_is_refused_and_not_guessed(read):
-    with pytest.raises(ValueError, match="line 3: this is not UTF-8"):
-        read(PLAIN, "gbk")
+@pytest.mark.parametrize(
+    ("entries", "encoding"),
+    [
+        (ENTRIES, "gbk"),
+        ({"单于": "蝉于"}, "gbk"),
+        ({"银行": "yin2 hang2"}, "gbk"),
+        ({"Zoë": "zo-ee"}, "cp1252"),
+        ({"São Paulo": "sow pow-loo", "O’Brien": "oh bry-en"}, "cp1252"),
+        ({"Ångström": "ang-strum"}, "cp1252"),
+    ],
+)
+def test_an_older_encoding_is_read_and_named(read, entries, encoding, caplog):
+    text = "".join(f"{word} = {value}\r\n" for word, value in entries.items())
+    assert read(text, encoding) == Lexicon(entries)
+    assert "words.txt: Read as" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'word,pronunciation,note\r\nAnn Lee,an lee,"Ask her.\nNote: a, b = c"\r\nBo,bow,\r\n',
+        'word,pronunciation,note\nAnn Lee,an lee,"One\n# two\n\nCy,sigh"\nBo,bow\n',
+        'Ann Lee,"an\nlee"\nBo,bow\n',
+        '"Ann\r\nLee";an lee\r\nBo;bow\r\n',
+        '"Written\nword"\t"Pronunciation\n(respelled)"\nAnn Lee\tan lee\nBo\tbow\n',
+        'Ann Lee = "an\nlee"\n"Bo" = "bow"  # Short\n',
+    ],
+)
+def test_a_cell_may_have_several_lines(read, text):
+    assert read(text) == Lexicon({"Ann Lee": "an lee", "Bo": "bow"})
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Pronunciation,Word",
+        "Say as,Written form",
+        "Sounds like,Spelling",
+        "Phonetic spelling,Customer name",
+        "Pronunciation,Brand",
+        "How it goes,Word",
+        "replacement,original",
+        "spoken_form,written_form",
+        "读音,品牌",
+        "Names: 2031\n\nPronunciation,Word",
+        "#Names\nPronunciation,Word",
+    ],
+)
+def test_the_header_says_which_column_is_which(read, header):
+    assert read(f"{header}\nshiv-awn,Siobhan\n") == Lexicon({"Siobhan": "shiv-awn"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#,Word,Pronunciation\n1,Ann,an\n2,Bo,bow",
+        "Key,Sound file,Word,Pronunciation\nk1,a.wav,Ann,an\nk2,b.wav,Bo,bow",
+        "word,pronunciation\nAnn,an\npronunciation,word\nbow,Bo",
+    ],
+)
+def test_other_columns_and_a_second_header(read, text):
+    assert read(text) == Lexicon({"Ann": "an", "Bo": "bow"})
+
+
+@pytest.mark.parametrize("separator", [" = ", ",", "\t"])
+@pytest.mark.parametrize("others", [{}, {"Ann": "an"}])
+def test_an_entry_may_start_with_a_number_sign(read, tokens_of, separator, others):
+    entries = {"#1": "the best", "#MeToo": "me too", **others}
+    lexicon = read("".join(f"{word}{separator}{value}\n" for word, value in entries.items()))
+    assert lexicon == Lexicon(entries)
+    assert [token.spoken for token in tokens_of("#1 #MeToo", lexicon)] == ["the best", "me too"]
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "# Ann = ahn",
+        "#Ann = ahn",
+        "#Ann = /unfinished",
+        "#重庆 = chong2 qing4",
+        "#1 Irish names",
+        "#1: Irish, and others",
+        '#Say = "it',
+        "#=====",
+        "#",
+    ],
+)
+def test_a_comment_changes_no_word(read, tokens_of, comment):
+    lexicon = read(f"{comment}\nBo = bow\n{comment}\n")
+    tokens = tokens_of("Ann 重庆 Bo #1", lexicon)
+    assert tokens == tokens_of("Ann 重庆 Bo #1", Lexicon({"Bo": "bow"}))
 
 
 def test_an_entry_that_looks_like_a_header_is_an_entry(read):
     expected = Lexicon({"SQL": "sequel", "key": "say kee"})
     assert read("SQL = sequel // The database\nkey = say kee") == expected
+    assert read("phonetic,fo-net-ik") == Lexicon({"phonetic": "fo-net-ik"})
 
 
 def test_a_file_with_no_entries_is_empty(read):
@@ -74,6 +163,11 @@ def test_a_file_with_no_entries_is_empty(read):
         ('{\n"Ann": "an",\n"Bo": 1}', "line 3: .*'Bo'"),
         ('{\n"Ann": "an",\n"Ann": "ahn"}', "line 3: 'Ann' has another pronunciation on line 2"),
         ('[{"word": "a", "say": "b"}]', "one object of words and values"),
+        ('Ann = "an\nBo = bow\n', "line 1: a quote opens a cell"),
+        ('Ann = an\nBo = "bow\nCy = "sigh"\n', "line 2: a quote opens a cell"),
+        ('Ann,"a\nn"\nBo\n', "line 3: 'Bo' has no pronunciation"),
+        ("Ann = an\n#1 = /wʌn\n", "line 2: '#1' .* a slash at each end"),
+        ("/ʃɪˈvɔːn/,Siobhan\n", "line 1: .*the word comes first"),
         ("Ann = /ˈ/", "line 1: .*the IPA is empty"),
         ("PK\3\4\0\0", "not plain text"),
         pytest.param("#" * (MAX_FILE_BYTES + 1), "too large", id="large"),
