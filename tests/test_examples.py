@@ -32,7 +32,8 @@ def llm_url():
             yield {"content": last["content"]}
         elif offered:
             name = offered["bye" in last["content"].lower()]
-            function = {"name": name, "arguments": '{"guests": 2, "hour": 19}'}
+            arguments = {"guests": 2, "hour": 19} if name == "book_table" else {}
+            function = {"name": name, "arguments": json.dumps(arguments)}
             yield {"tool_calls": [{"index": 0, "id": name, "function": function}]}
         else:
             yield {"content": "The weather is lovely today."}
@@ -100,7 +101,8 @@ async def test_support_as_its_recording_tells_it(tmp_path):
             ]
         name = "transfer_to_refunds" if "money" in last["content"] else "find_order"
         name = name if name in tools else "end_call"
-        function = {"name": name, "arguments": json.dumps({"phone": last["content"]})}
+        arguments = {"phone": last["content"]} if name == "find_order" else {}
+        function = {"name": name, "arguments": json.dumps(arguments)}
         return [{"tool_calls": [{"index": 0, "id": name, "function": function}]}]
 
     number = dictated("415 555 0123", "jackson")
