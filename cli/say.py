@@ -69,8 +69,10 @@ def say(
     from ..runtime.models.files import ModelError
     from ..tts.load import DEFAULT_VOICES, load_voices
     from ..tts.options import SpeechOptions
+    from ..tts.pieces import left_out
     from ..tts.text.chunker import chunks_of
     from ..tts.text.lexicon import Lexicon
+    from ..tts.text.markup.stripper import left_out_of
 
     if math.isnan(speed):
         raise click.UsageError("--speed must be from 0.25 to 4.")
@@ -92,6 +94,8 @@ def say(
         for chunk in chunks_of(text, language, PROFILES[profile], voice_streams, words):
             line = json.dumps({"source": chunk.source, "spoken": chunk.spoken}, ensure_ascii=False)
             click.echo(line.encode(errors="replace"))
+        for hidden in left_out_of(text):
+            _report(left_out(hidden))
         return
     if not voice and base_language(language) not in ("en", "zh"):
         raise click.UsageError(f"There is no default voice for {language!r}: give --voice.")
@@ -131,13 +135,8 @@ async def _speak(
     from ..media.encoders import AudioEncoder
     from ..tts.speech import SpeechStream
 
-    def report(problem: "Problem") -> None:
-        if problem.code != "unsupported_script":
-            raise click.ClickException(problem.message)
-        click.echo(f"Warning: {problem.message} That text is left out.", err=True)
-
     encoder = AudioEncoder(audio_format, RATE, path)
-    speech = SpeechStream(options, RATE, report)
+    speech = SpeechStream(options, RATE, _report)
     speech.write(text)
     speech.finish()
     samples = 0
@@ -153,3 +152,13 @@ async def _speak(
     if not samples:
         raise click.ClickException("The text has nothing that can be spoken.")
     return samples / RATE
+
+
+def _report(problem: "Problem") -> None:
+    """Warn of text that is left out. Raises ClickException if the voice has failed."""
+    if problem.code == "unsupported_script":
+        click.echo(f"Warning: {problem.message} That text is left out.", err=True)
+    elif problem.lost:
+        raise click.ClickException(problem.message)
+    else:
+        click.echo(f"Warning: {problem.message}", err=True)

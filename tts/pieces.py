@@ -4,9 +4,12 @@ from dataclasses import dataclass, field
 
 from .running.runner import VoiceRunner
 from .text.chunker import Chunk
+from .text.markup.blocks import Hidden
 from .text.scripts import script_name
 from .visemes.shapes import Viseme
 from .voice import Samples
+
+LEFT_OUT = "text_left_out"
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,14 @@ class Problem:
     code: str
     message: str
     lost: bool = True
+    """Whether words that were meant to be heard are missing, so that the speech has failed."""
+
+
+def left_out(hidden: Hidden) -> Problem:
+    what = hidden.value.replace("_", " ")
+    return Problem(
+        LEFT_OUT, f"Part of the text is not for speaking, and was left out: {what}.", False
+    )
 
 
 def unspeakable(runner: VoiceRunner, scripts: set[str]) -> Problem:

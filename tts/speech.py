@@ -13,7 +13,7 @@ from .feed import Buffered, TextFeed
 from .growing import joins_phrases
 from .options import SpeechOptions
 from .phrasing import Phrasing, PlannedPhrase
-from .pieces import Piece, Problem, TimedCue, Word, unspeakable
+from .pieces import Piece, Problem, TimedCue, Word, left_out, unspeakable
 from .rendering import Block, PhraseRenderer
 from .running.hangs import VoiceHungError
 from .text.chunker import OVERRUN, Chunk, Chunker, Fits
@@ -110,11 +110,14 @@ class SpeechStream:
                 yield _CLOSING
             else:  # A long text with nothing to say must not hog the loop.
                 await asyncio.sleep(0)
+            if self._samples:  # Until then, it may yet turn out that there is nothing to say.
+                self._report_left_out()
         if self.gave_up:
             message = "The voice keeps failing, or has hung: the rest is left out."
             self._report_once(Problem("tts_failed", message))
         if self.text.strip() and not (self._samples or self._reported):
             self._report_once(Problem("nothing_to_say", "The text has nothing that can be spoken."))
+        self._report_left_out()
 
     async def _next_chunk(self, mid_clause: bool) -> Chunk | None:
         is_able = joins_phrases(self._options.runner.voice) and self._rtf < MID_CLAUSE_RTF
@@ -249,6 +252,10 @@ class SpeechStream:
 
     def _due(self) -> float:
         return time.monotonic() + self._ahead_s() + self._deadline_slack_s
+
+    def _report_left_out(self) -> None:
+        for hidden in self._chunker.left_out:
+            self._report_once(left_out(hidden))
 
     def _report_once(self, problem: Problem) -> None:
         if problem not in self._reported:

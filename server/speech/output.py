@@ -9,6 +9,7 @@ from ...media.audio import Samples
 from ...media.encoders import AudioEncoder
 from ...tts.pieces import Piece
 from ...tts.speech import SpeechStream
+from ...tts.text.markup.stripper import left_out_of
 from ..calls.metrics import Metrics
 
 RATE = 24_000  # This is OpenAI's rate, and raw PCM has no header to name another.
@@ -35,3 +36,9 @@ async def pieces_of(
 
 async def encoded(encoder: AudioEncoder, pcm: Samples) -> bytes:
     return await asyncio.to_thread(encoder.encode, pcm) if encoder.is_slow else encoder.encode(pcm)
+
+
+async def left_out_header(text: str) -> dict[str, str]:
+    """Name what will be left out of a whole text, since plain audio has no place for a notice."""
+    kinds = ", ".join(hidden.value for hidden in await asyncio.to_thread(left_out_of, text))
+    return {"Voxline-Left-Out": kinds} if kinds else {}

@@ -126,6 +126,10 @@ export const PROBLEMS = {
     "This voice can't read part of the text, and left it out. Try a voice for that language.",
     "这个声音无法朗读部分文字，已将其略过。请换用对应语言的声音。",
   ],
+  text_left_out: [
+    "Part of the text, such as code, is not for speaking and was left out.",
+    "部分内容（如代码）不适合朗读，已略过。",
+  ],
   nothing_to_say: ["There was nothing that this voice can say.", "没有这个声音可以朗读的内容。"],
   reply_timeout: ["The answer took too long, and was given up. Try again.", "回答超时，已放弃。请重试。"],
 };

@@ -8,7 +8,13 @@ const PATH = "v1/audio/speech/stream";
 const QUIET_MS = 3000; // After this long without a message, the server is asked if it is alive.
 const TIMEOUT_MS = 4000;
 // The speech goes on after these errors. Any other means that the request was refused.
-const PARTIAL = ["tts_failed", "tts_fallback", "unsupported_script", "nothing_to_say"];
+const PARTIAL = [
+  "tts_failed",
+  "tts_fallback",
+  "unsupported_script",
+  "text_left_out",
+  "nothing_to_say",
+];
 const CUT = { english: "The connection to the server was lost before the end of the text." };
 const BLOCKED = {
   english: "A WebSocket did not get through. Try again; if it goes on, check for a proxy.",

@@ -40,6 +40,11 @@ def test_a_dry_run_reads_in_the_language_of_the_voice():
     assert dry_run("--voice=de_DE-thorsten-medium", "Um 8 Uhr.")[0]["spoken"] == "Um 8 Uhr."
 
 
+def test_a_dry_run_warns_of_what_is_left_out():
+    result = CliRunner().invoke(say, ["--dry-run", "Try:\n```\nmake\n```"])
+    assert result.exit_code == 0 and "left out: code" in result.stderr
+
+
 def test_a_dry_run_loads_no_model(tmp_path):
     done = voxline(
         "say", "--dry-run", "我有2个", env={"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
@@ -119,6 +124,14 @@ def test_speech_is_written_from_standard_input(tmp_path, suffix):
     path = tmp_path / f"out.{suffix}"
     assert voxline("say", "-", "-o", path, input=text).returncode == 0
     assert_says(read_audio(path, HEAR_RATE, 10), "good morning the train leaves from this station")
+
+
+@pytest.mark.models
+def test_prose_around_a_divider_and_code_is_spoken_with_a_warning(tmp_path):
+    text = "Good morning.\n\n~~~\n\nThe train is late.\n```\nprint(1)\n```\nPlease wait here."
+    done = voxline("say", text, "-o", path := tmp_path / "out.wav")
+    assert done.returncode == 0 and "left out: code" in done.stderr
+    assert_says(read_audio(path, HEAR_RATE, 10), "good morning the train is late please wait here")
 
 
 @pytest.mark.models

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from ..profiles import DEFAULT_PROFILE, Profile
 from .annotations import Annotations
 from .lexicon import Lexicon
+from .markup.blocks import Hidden
 from .markup.stripper import MarkupStripper
 from .normalizer import Normalizer
 from .scripts import join, length
@@ -71,6 +72,11 @@ class Chunker:
     @property
     def exhausted(self) -> bool:
         return self.finished and self._taken == len(self.text) and not self._normalizer.tokens
+
+    @property
+    def left_out(self) -> list[Hidden]:
+        """Each kind of block that has been left out of the text that was read so far."""
+        return self._markup.left_out
 
     def take(self, stall: Stall = Stall.NONE, fits: Fits | None = None) -> Chunk | None:
         """Return the next chunk, or None if it is not ready. It holds only words that `fits`."""

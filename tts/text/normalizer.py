@@ -8,7 +8,7 @@ from .annotations import NOWHERE, Annotations, Span
 from .english import rules as english
 from .english.abbreviations import STARTS_A_SENTENCE
 from .mandarin import rules as mandarin
-from .markup.tags import BLOCK, ITEM, PAUSES, pause_s
+from .markup.marks import BLOCK, ITEM, PAUSES, pause_s
 from .rules import CONTEXT_CHARS, Rules, any_of
 from .say_as import SayAs
 from .scripts import CJK_MARKS, HAN, base_language, is_cjk, join

@@ -5,7 +5,7 @@ import re
 
 from .english.abbreviations import LOOKS_AHEAD
 from .english.streets import OPEN_ADDRESS
-from .markup.tags import ITEM, PAUSES
+from .markup.marks import ITEM, PAUSES
 from .rules import any_of
 from .scripts import CJK_MARKS, HAN
 from .units import ENGLISH_UNITS

@@ -109,6 +109,7 @@ FRAGMENTS += [
     "\\",
 ]
 FRAGMENTS += ["<sub alias='y'>", "</sub>", "<mark name='m'/>", "Eggs\n", "^", "²", "w", "…", "69"]
+FRAGMENTS += ["~~~", "<!--", "-->", '"', "=", "{", "}", "<a b=", "[TOOL_CALLS]", "<function=f>"]
 mixtures = st.lists(st.sampled_from(TEXTS), max_size=4).map(" ".join)
 noise = st.lists(st.sampled_from(FRAGMENTS), max_size=24).map("".join)
 
@@ -154,6 +155,12 @@ def test_wrapped_lines_and_typographic_forms_sound_like_the_clean_text():
 def test_a_break_is_a_pause(tag, seconds):
     first, second = chunks_of(f"Wait<break {tag}/>now.")
     assert (first.spoken, first.tokens[-1].pause_s, second.spoken) == ("Wait", seconds, "now.")
+
+
+@pytest.mark.parametrize("tag", ['<break strength="none"/>', "<break strength='NONE'></break>"])
+def test_a_break_of_no_strength_is_no_pause(tag):
+    (chunk,) = chunks_of(f"New{tag}York is big.")
+    assert chunk.spoken == "New York is big." and not any(token.pause_s for token in chunk.tokens)
 
 
 def test_each_word_knows_its_place_in_the_source():

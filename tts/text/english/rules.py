@@ -44,8 +44,10 @@ rules.words(
         r"<=|≤": "less than or equal to",
         r">=|≥": "greater than or equal to",
         r"!=|≠": "is not equal to",
-        r"<(?= ?[-$\d.])|(?<=\w )<(?= )": "less than",
+        r"<(?= ?[-$\d.])|(?<=\w )<(?= )|(?<=[\w)])<(?=[\w(])": "less than",
         r">(?= ?-?\$?\d)|(?<=\b\w )>(?= )": "greater than",
+        # Before a capital, it more often leads through a menu.
+        r"(?<=[\w)])>(?=[a-z(]|[A-Z]\b)|(?<=[a-z\d)] )>(?= [a-z])": "greater than",
         r"==?": "equals",
         r"\^ ?2(?!\.?\d)": "squared",
         r"\^ ?3(?!\.?\d)": "cubed",

@@ -12,7 +12,7 @@ from ..rules import any_of
 from ..scripts import HAN, is_cjk
 from ..tokens import Cue
 from . import cue_words as known
-from .tags import Undecided
+from .marks import Undecided
 
 _CLOSERS = {"[": "]", "【": "】", "<": ">", "(": ")）", "（": ")）", "*": "*", "_": "_"}
 _SQUARE, _EMPHASIS = "[【", "*_"

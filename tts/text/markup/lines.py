@@ -3,7 +3,7 @@
 import re
 
 from ..scripts import HAN, length
-from .tags import Undecided
+from .marks import Undecided
 
 # The longest items, in speaking time: about 40 characters of English in a list that is known to be
 # one, 28 otherwise, and 20 for a line that is too short for anyone to have wrapped it.
@@ -20,6 +20,7 @@ _INITIALS = {"upper": "[A-Z]", "lower": "[a-z]", "han": f"[{HAN}]", "digit": r"[
 _INITIAL = re.compile(
     '[*_`"“]{0,3}(?:' + "|".join(f"(?P<{k}>{v})" for k, v in _INITIALS.items()) + ")"
 )
+_UNDECIDED_INITIAL = re.compile(r'[*_`"“]{1,3}\Z')
 
 
 class PlainLists:
@@ -39,6 +40,8 @@ class PlainLists:
         may_start = self._may_start and length(line) <= _FIRST_ITEM and not re.search("[,，]", line)
         if not (self._in_list or may_start):
             return False
+        if not finished and _UNDECIDED_INITIAL.match(source, at):
+            raise Undecided
         first, second = _initial(line, 0), _initial(source, at)
         if self._in_list:
             return (first, second) != ("upper", "lower") or length(line) <= _UNWRAPPED

@@ -3,10 +3,12 @@
 import re
 
 from ..scripts import HAN
-from .tags import ATTRIBUTES, HIDDEN, INLINE, Markup, Undecided
+from .blocks import HIDDEN_TAGS
+from .marks import Markup, Undecided
+from .tags import INLINE
 
 _BARE_TAG = re.compile(r"(?<![!#-'*-.0-_a-~])</?([A-Za-z][\w-]{0,30})>", re.A)
-_QUOTED_TAG = re.compile(rf"(?<=`)(?<!``)</?([A-Za-z][\w-]{{0,30}})(?:{ATTRIBUTES})?\s?/?>", re.A)
+_QUOTED_TAG = re.compile(r"(?<=`)(?<!``)</?([A-Za-z][\w-]{0,30})[\s/>]", re.A)
 _UNDECIDED_SEQUEL = re.compile(rf"(?: [a-z]{{0,10}}|[.,;:!?)\"”]| ?[{HAN}])?\Z")
 _NOUN = re.compile(
     r"[\"”]? (?:tag|element|block|token|section|wrapper|container|marker|pair)s?\b"
@@ -30,13 +32,13 @@ _DIALLED = re.compile(r"(?:\b(?:dial|press|call|code)(?:s|ed|ing)? |[拨撥打�
 _TO_CLOSING = re.compile(r"[^*\r\n!?。]{0,40}?(?:(?<=\S)(\*)|[\r\n!?。]|\. | \*)|.{41}", re.S)
 
 
-def read_named_tag(source: str, at: int, finished: bool) -> Markup | None:
+def read_named_tag(source: str, at: int, end: int, finished: bool) -> Markup | None:
     """Return a tag's name if the text talks about the tag, as in "wrap it in a <div>"."""
     if found := _QUOTED_TAG.match(source, at):
-        return Markup(found.end(), found[1])
+        return Markup(end, found[1])
     if not (found := _BARE_TAG.match(source, at)):
         return None
-    name, end, before = found[1], found.end(), source[max(0, at - 12) : at]
+    name, before = found[1], source[max(0, at - 12) : at]
     if not finished and _UNDECIDED_SEQUEL.match(source, end):
         raise Undecided
     sequel = source[end : end + 12]
@@ -44,7 +46,7 @@ def read_named_tag(source: str, at: int, finished: bool) -> Markup | None:
     if _LEAD.search(before) and not _NEVER_NAMED_ALONE.fullmatch(name):
         is_apart = re.match(rf" |\Z|[{HAN}，。]", sequel) and not re.fullmatch(INLINE, name, re.I)
         is_named = is_named or is_apart or _SMALL_WORD.match(sequel)
-    if re.fullmatch(HIDDEN, name, re.I) and re.search(r"[a-z] \Z", before):
+    if re.fullmatch(HIDDEN_TAGS, name, re.I) and re.search(r"[a-z] \Z", before):
         is_named = is_named or re.match(r" [a-z]|[.,;!?](?!\S)", sequel)
     return Markup(end, name) if is_named else None
 

@@ -1,7 +1,7 @@
 """Strips Markdown, HTML and other unspoken markup from text that is still being written.
 
 Nothing is decided until more text could not change it, so the result never depends on where the
-text was cut. What comes out is plain text with single spaces, and the marks of `tags`.
+text was cut. What comes out is plain text with single spaces, and the characters of `marks`.
 """
 
 import contextlib
@@ -10,12 +10,16 @@ import re
 from ..annotations import Annotations
 from ..characters import fold
 from ..scripts import HAN, is_cjk
+from .blocks import Block, Hidden, open_bare_call, open_block, read_backticks, read_tildes
 from .cues import read_cue
+from .inline import UNDECIDED, read_inline
 from .lines import PlainLists
+from .marks import BLOCK, ITEM, Markup, Undecided
 from .prose import read_named_tag, read_star_code
 from .ssml import Ssml
-from .tags import BLOCK, ITEM, LONGEST_CLOSING, OPENERS, UNDECIDED, Markup, Undecided, read_markup
+from .tags import read_tag, tag_end
 
+_OPENERS = "<[]&`~*_{}\\(（【◁\x1b"
 _LINE_START = re.compile(
     rf"""(?P<quote>>(?!\ ?\d)) | (?P<heading>\#{{2,6}}|\#\ |(?=\|)) | (?P<bullet>[-*+]\ |[•·▪◦‣])
     | (?P<number>\d{{1,2}})(?:[.)]\ |[、）]|[.．](?=[{HAN}*A-Z]))
@@ -38,11 +42,13 @@ class MarkupStripper:
         """The offset up to which the source has been processed."""
         self.cue_marks: set[int] = set()
         """The offsets of the marks that open and close cues."""
+        self.left_out: list[Hidden] = []
+        """Each kind of block that has been left out so far."""
         self._annotations, self._ssml, self._lists = annotations, Ssml(annotations), PlainLists()
         self._out: list[tuple[str, int]] = []
         self._position = 0  # The number of characters given out.
         self._last = BLOCK * 2  # The last two characters given out.
-        self._hidden_until: re.Pattern[str] | None = None
+        self._block: Block | None = None
         self._newlines, self._indented = 2, False  # Both count from the last visible character.
         self._line = ""  # "heading" or "item", if it began as one.
         self._line_start, self._line_text = 0, ""
@@ -60,12 +66,8 @@ class MarkupStripper:
     def _step(self, source: str, finished: bool) -> None:
         """Process one character or construct. Raises Undecided if that must wait for more text."""
         at, char = self.at, source[self.at]
-        if self._hidden_until:
-            if not (closing := self._hidden_until.search(source, at)):
-                self.at = len(source) if finished else max(at, len(source) - LONGEST_CLOSING)
-                raise Undecided
-            self.at, self._hidden_until = closing.end(), None
-            self._emit(" ", self.at - 1)
+        if self._block:
+            self._skip(self._block, source, finished)
         elif char.isspace():
             self._space(source)
         elif self._newlines:
@@ -73,28 +75,53 @@ class MarkupStripper:
             if not finished and (may_be_label or _UNDECIDED_LINE.match(source, at)):
                 raise Undecided
             self._start_line(source, finished)
-        elif char in OPENERS:
+        elif char in _OPENERS:
             self._markup(source, finished)
         else:
             self._emit(char if " " < char < "|" else fold(char), at)
             self.at += 1
 
+    def _skip(self, block: Block, source: str, finished: bool) -> None:
+        content, self.at = block.close(source, finished)
+        self._block = None
+        if content.strip() and block.hidden not in self.left_out:
+            self.left_out.append(block.hidden)
+
     def _markup(self, source: str, finished: bool) -> None:
-        at, char = self.at, source[self.at]
+        at = self.at
         if not finished and UNDECIDED.match(source, at):
             raise Undecided
-        read_prose = {"<": read_named_tag, "*": read_star_code}.get(char)
-        if not (found := read_prose and read_prose(source, at, finished)):
-            found = read_markup(source, at)
-            if not found.hides_until and (cue := read_cue(source, at, finished)):
-                self._annotations.cues.append((self._position, cue))
-                self.cue_marks |= {at, cue.text_end - 1}
-                found = Markup(cue.text_end, " ")
-            elif char == "<":
-                self._ssml.tag(source[at : found.end], self._position, found.end)
-        self.at, self._hidden_until = found.end, found.hides_until
+        found = self._read(source, finished)
+        if isinstance(found, Block):
+            self._block = found
+            found = Markup(found.start, BLOCK if source[at] in "`~" else " ")
+        self.at = found.end
         for index, plain in enumerate(found.plain):
-            self._emit(plain, at + index if found.is_literal else self.at - 1)
+            self._emit(plain, at + index if found.is_literal else max(at, self.at - 1))
+
+    def _read(self, source: str, finished: bool) -> Markup | Block:
+        """Tell what the opener at the current offset begins. Raises Undecided."""
+        at, char, starts_line = self.at, source[self.at], not self._plain_line.strip()
+        end = tag_end(source, at, finished) if char in "<]" else None
+        found = (
+            (end and read_named_tag(source, at, end, finished))
+            or (char == "*" and read_star_code(source, at, finished))
+            or (char == "`" and read_backticks(source, at, starts_line))
+            or (char == "~" and starts_line and read_tildes(source, at, finished))
+            or (char in "<[◁" and open_block(source, at, end, starts_line))
+            or (char in "[{" and open_bare_call(source, at, finished))
+        )
+        if found:
+            return found
+        if cue := read_cue(source, at, finished):
+            self._annotations.cues.append((self._position, cue))
+            self.cue_marks |= {at, cue.text_end - 1}
+            return Markup(cue.text_end, " ")
+        if not end:
+            return read_inline(source, at)
+        tag = read_tag(source, at, end, finished)
+        self._ssml.tag(source[at:end], self._position, end)
+        return tag
 
     def _space(self, source: str) -> None:
         at, is_newline = self.at, source[self.at] in "\r\n\f\x85\u2028\u2029"
@@ -153,3 +180,10 @@ class MarkupStripper:
             self._ssml.character(char)
             self._last, self._position = last + char, self._position + 1
             self._plain_line = self._plain_line[-_MAX_LINE:] + char
+
+
+def left_out_of(text: str) -> list[Hidden]:
+    """Return each kind of block that is left out when a complete text is spoken."""
+    stripper = MarkupStripper(Annotations())
+    stripper.strip(text, finished=True, max_chars=len(text))
+    return stripper.left_out
