@@ -17,9 +17,9 @@ from ..postprocess import speech_level
 from ..text.scripts import SYLLABLE_S, base_language, length, scripts_in
 from ..visemes.shapes import TimedAudio
 from ..voice import Audio, Phrase, Samples, Voice, VoiceBusyError, VoiceError
+from .busy import BusyWait
 from .hangs import Hangs
 from .job import AudioBlocks, SynthesisJob
-from .patience import Patience
 from .step import StepLimits, WatchedStep
 
 log = logging.getLogger(__name__)
@@ -153,7 +153,7 @@ class VoiceRunner:
 
     async def _run_jobs(self, phrase: Phrase, due: Deadline, timeout_s: float) -> AudioBlocks:
         """Run the phrase as a job, and again for as long as a busy service is worth waiting for."""
-        patience = Patience(due(), has_fallback=self.fallback is not None)
+        waits = BusyWait(due(), has_fallback=self.fallback is not None)
         while True:
             try:
                 async with aclosing(self._run_job(phrase, due, timeout_s)) as blocks:
@@ -161,7 +161,7 @@ class VoiceRunner:
                         yield audio
                 return
             except VoiceBusyError as busy:
-                await patience.wait(busy)
+                await waits.wait(busy)
 
     async def _run_job(self, phrase: Phrase, due: Deadline, timeout_s: float) -> AudioBlocks:
         if not (self._thread or inspect.isasyncgenfunction(self.voice.synthesize)):

@@ -7,13 +7,13 @@ _UNICODE = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "u
 _OLDER = "cp1252", "gb18030"
 
 
-class Decoded(NamedTuple):
+class DecodedText(NamedTuple):
     text: str
     warning: str | None
     """What to tell the user, if the encoding had to be guessed."""
 
 
-def decoded(data: bytes) -> Decoded:
+def decoded(data: bytes) -> DecodedText:
     """Read text in Unicode, Windows-1252 or GBK. Raises ValueError for anything else."""
     import chardet  # It loads its models.
 
@@ -28,4 +28,4 @@ def decoded(data: bytes) -> Decoded:
     if not encoding:
         raise ValueError("it is not plain text in a known encoding")
     warning = f"Read as {encoding}. If that is wrong, save it as UTF-8."
-    return Decoded(data.decode(encoding), warning if encoding in _OLDER else None)
+    return DecodedText(data.decode(encoding), warning if encoding in _OLDER else None)

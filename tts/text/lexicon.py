@@ -69,7 +69,7 @@ class Lexicon:
     only in case, each matches its own spelling.
     """
 
-    def __init__(self, mapping: Mapping[str, str] = MappingProxyType({})) -> None:
+    def __init__(self, mapping: Mapping[str, str] = MappingProxyType({}), *under: _Layer) -> None:
         if not isinstance(mapping, Mapping):
             raise TypeError(
                 f"A lexicon maps words to pronunciations: got {type(mapping).__name__}."
@@ -79,33 +79,28 @@ class Lexicon:
         words, values = tuple(mapping), tuple(mapping.values())
         is_cached = len(words) >= MIN_CACHED_ENTRIES and set(map(type, values)) == {str}
         build = _layer_of if is_cached else _layer_of.__wrapped__
-        self._layers: tuple[_Layer, ...] = (build(words, values),) if words else ()
+        self.layers = tuple(layer for layer in (build(words, values), *under) if layer.entries)
+        """The first that has a word decides how it is said."""
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Lexicon":
         """Read a file. Raises ValueError, which names the line, if any line is wrong."""
-        return cls._of(_layer_in(Path(path), read_bytes(Path(path))))
-
-    @classmethod
-    def _of(cls, *layers: _Layer) -> "Lexicon":
-        lexicon = cls()
-        lexicon._layers = tuple(layer for layer in layers if layer.entries)
-        return lexicon
+        return cls({}, _layer_in(Path(path), read_bytes(Path(path))))
 
     def __or__(self, other: "Lexicon") -> "Lexicon":
         """Lay `other` over this one, copying neither. Where both match a word, `other` wins."""
-        return self._of(*other._layers, *self._layers)
+        return Lexicon({}, *other.layers, *self.layers)
 
     def __bool__(self) -> bool:
-        return bool(self._layers)
+        return bool(self.layers)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Lexicon):
             return NotImplemented
-        return [one.entries for one in self._layers] == [one.entries for one in other._layers]
+        return [one.entries for one in self.layers] == [one.entries for one in other.layers]
 
     def __hash__(self) -> int:
-        return hash(tuple(len(layer.entries) for layer in self._layers))
+        return hash(tuple(len(layer.entries) for layer in self.layers))
 
     def find(
         self, text: str, at: int, finished: bool, paused: bool
@@ -132,11 +127,11 @@ class Lexicon:
         return len(text), len(text), None
 
     def entry_for(self, written: str) -> Entry | None:
-        return next(filter(None, (layer.entry_for(written) for layer in self._layers)), None)
+        return next(filter(None, (layer.entry_for(written) for layer in self.layers)), None)
 
     def _has_prefix(self, written: str, of_longer_word: bool = False) -> bool:
         key = _key(written)
-        return any(layer.has_prefix(key, of_longer_word) for layer in self._layers)
+        return any(layer.has_prefix(key, of_longer_word) for layer in self.layers)
 
 
 @functools.lru_cache(CACHED_LAYERS)

@@ -7,7 +7,7 @@ closed holds only what is plainly its own, and the prose after that is spoken.
 import enum
 import re
 
-from .code import JUDGED_LINE, Arguments, is_code, prose_start
+from .code import JUDGED_LINE, ToolArguments, is_code, prose_start
 from .marks import BLOCK, Markup, Undecided
 
 
@@ -78,7 +78,7 @@ _UNDECIDED_SEQUEL = re.compile(r"[\w+-]{0,20}\r?\Z", re.A)
 _LONGEST_CLOSER = 64
 
 
-class Block:
+class HiddenBlock:
     """A block that has been opened. Its content begins at `start`."""
 
     def __init__(self, hidden: Hidden, start: int, closer: str | None, again: str = "") -> None:
@@ -86,7 +86,7 @@ class Block:
         self.hidden, self.start, self._searched = hidden, start, start
         ending = f"(?P<again>{again or '(?!)'})|{closer}"
         self._ending = re.compile(ending, re.I) if closer else None
-        self._arguments = Arguments(start)
+        self._arguments = ToolArguments(start)
 
     def close(self, source: str, finished: bool) -> tuple[str, int]:
         """Return its content, and the offset at which the text goes on. Raises Undecided."""
@@ -118,7 +118,7 @@ class Block:
         return prose_start(source, self.start, stop)
 
 
-def open_block(source: str, at: int, tag_end: int | None, starts_line: bool) -> Block | None:
+def open_block(source: str, at: int, tag_end: int | None, starts_line: bool) -> HiddenBlock | None:
     """Return the block that a tag or a token opens at `at`, if one does."""
     if source[at - 1 : at] == "`" or source.endswith("/>", at, tag_end or at):
         return None
@@ -129,20 +129,20 @@ def open_block(source: str, at: int, tag_end: int | None, starts_line: bool) -> 
         again = "" if hidden is Hidden.REASONING else re.escape(re.split("[=/:]", found[0])[0])
         if hidden is Hidden.COMMENT and not starts_line:
             again += f"|{_PARAGRAPH_END}"
-        return Block(hidden, max(found.end(), tag_end or 0), closer, again)
+        return HiddenBlock(hidden, max(found.end(), tag_end or 0), closer, again)
     return None
 
 
-def open_bare_call(source: str, at: int, finished: bool) -> Block | None:
+def open_bare_call(source: str, at: int, finished: bool) -> HiddenBlock | None:
     """Return the tool call that begins with the bracket at `at`, if any. Raises Undecided."""
     if _BARE_CALL.match(source, at):
-        return Block(Hidden.TOOL_CALL, at, None)
+        return HiddenBlock(Hidden.TOOL_CALL, at, None)
     if not finished and _CUT_BARE_CALL.match(source, at):
         raise Undecided
     return None
 
 
-def read_backticks(source: str, at: int, starts_line: bool) -> Block | Markup | None:
+def read_backticks(source: str, at: int, starts_line: bool) -> HiddenBlock | Markup | None:
     """Return the code that a fence opens. Within a line, a fence has to end it."""
     if not (found := _TICKS.match(source, at)):
         return None
@@ -152,7 +152,7 @@ def read_backticks(source: str, at: int, starts_line: bool) -> Block | Markup | 
     return Markup(found.end("marks"))
 
 
-def read_tildes(source: str, at: int, finished: bool) -> Block | Markup | None:
+def read_tildes(source: str, at: int, finished: bool) -> HiddenBlock | Markup | None:
     """Read the tildes that start a line. Unless code follows, they divide or underline."""
     if not (found := _TILDES.match(source, at)):
         return None
@@ -166,6 +166,6 @@ def read_tildes(source: str, at: int, finished: bool) -> Block | Markup | None:
     return Markup(found.end("marks"), BLOCK)
 
 
-def _fenced(marks: str, start: int) -> Block:
+def _fenced(marks: str, start: int) -> HiddenBlock:
     fence = f"{marks[0]}{{{min(len(marks), 9)},}}+"
-    return Block(Hidden.CODE, start, fence, again=rf"(?<![^\n]){fence}(?-i:{_LANGUAGE})")
+    return HiddenBlock(Hidden.CODE, start, fence, again=rf"(?<![^\n]){fence}(?-i:{_LANGUAGE})")

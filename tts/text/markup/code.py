@@ -47,7 +47,7 @@ def prose_start(source: str, at: int, stop: int) -> int:
     return next((line.start() for line in lines if is_prose(line[0])), stop)
 
 
-class Arguments:
+class ToolArguments:
     """Follows a value such as `book(guests=4)` or `[{"name": "book"}]` to its last bracket."""
 
     def __init__(self, start: int) -> None:

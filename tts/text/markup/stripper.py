@@ -10,7 +10,7 @@ import re
 from ..annotations import Annotations
 from ..characters import fold
 from ..scripts import HAN, is_cjk
-from .blocks import Block, Hidden, open_bare_call, open_block, read_backticks, read_tildes
+from .blocks import Hidden, HiddenBlock, open_bare_call, open_block, read_backticks, read_tildes
 from .cues import read_cue
 from .inline import UNDECIDED, read_inline
 from .lines import PlainLists
@@ -48,7 +48,7 @@ class MarkupStripper:
         self._out: list[tuple[str, int]] = []
         self._position = 0  # The number of characters given out.
         self._last = BLOCK * 2  # The last two characters given out.
-        self._block: Block | None = None
+        self._block: HiddenBlock | None = None
         self._newlines, self._indented = 2, False  # Both count from the last visible character.
         self._line = ""  # "heading" or "item", if it began as one.
         self._line_start, self._line_text = 0, ""
@@ -81,7 +81,7 @@ class MarkupStripper:
             self._emit(char if " " < char < "|" else fold(char), at)
             self.at += 1
 
-    def _skip(self, block: Block, source: str, finished: bool) -> None:
+    def _skip(self, block: HiddenBlock, source: str, finished: bool) -> None:
         content, self.at = block.close(source, finished)
         self._block = None
         if content.strip() and block.hidden not in self.left_out:
@@ -92,14 +92,14 @@ class MarkupStripper:
         if not finished and UNDECIDED.match(source, at):
             raise Undecided
         found = self._read(source, finished)
-        if isinstance(found, Block):
+        if isinstance(found, HiddenBlock):
             self._block = found
             found = Markup(found.start, BLOCK if source[at] in "`~" else " ")
         self.at = found.end
         for index, plain in enumerate(found.plain):
             self._emit(plain, at + index if found.is_literal else max(at, self.at - 1))
 
-    def _read(self, source: str, finished: bool) -> Markup | Block:
+    def _read(self, source: str, finished: bool) -> Markup | HiddenBlock:
         """Tell what the opener at the current offset begins. Raises Undecided."""
         at, char, starts_line = self.at, source[self.at], not self._plain_line.strip()
         end = tag_end(source, at, finished) if char in "<]" else None

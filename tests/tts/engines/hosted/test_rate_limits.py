@@ -52,7 +52,7 @@ async def test_a_long_retry_after_is_too_long_only_for_a_call(service, voice, is
 
 
 async def test_speech_ends_where_the_wait_did_and_skips_nothing(service, voice, monkeypatch):
-    monkeypatch.setattr("voxline.tts.running.patience.SILENCE_S", 0)
+    monkeypatch.setattr("voxline.tts.running.busy.SILENCE_S", 0)
     service.answers = [{"body": service.pcm}, BUSY]
     assert await speak(service.load(voice)) == ("First.", ["tts_failed"] * 2)
 

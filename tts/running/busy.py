@@ -9,20 +9,21 @@ from ..voice import VoiceBusyError
 
 log = logging.getLogger(__name__)
 
-# These count from when the listener runs out of audio.
-SILENCE_S, SILENCE_BEFORE_FALLBACK_S = 8.0, 0.5
-MAX_WAIT_S = 65.0  # Where nobody is on the line, a quota for each minute is waited out.
+# A phrase waits until its listener has heard nothing for the first of these, or for the second in
+# all. Where nobody is on the line, that is long enough for a quota that counts minutes.
+SILENCE_S, MAX_WAIT_S = 8.0, 65.0
+LIMITS_WITH_FALLBACK_S = 0.5, 4.0
 FIRST_WAIT_S = 0.05
 
 
-class Patience:
+class BusyWait:
     """Spaces one phrase's attempts, further and further apart."""
 
     def __init__(self, due: float, has_fallback: bool) -> None:
         """`due` is when the audio is needed, on `time.monotonic()`."""
         self._began, self._has_waited = time.monotonic(), False
-        silence_s = SILENCE_BEFORE_FALLBACK_S if has_fallback else SILENCE_S
-        self._until = min(max(due, self._began) + silence_s, self._began + MAX_WAIT_S)
+        silence_s, most_s = LIMITS_WITH_FALLBACK_S if has_fallback else (SILENCE_S, MAX_WAIT_S)
+        self._until = min(max(due, self._began) + silence_s, self._began + most_s)
 
     async def wait(self, busy: VoiceBusyError) -> None:
         """Wait until the next attempt. Raises `busy` if that would be too late."""
