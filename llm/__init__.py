@@ -2,6 +2,15 @@
 
 from ..runtime import hardware as _  # noqa: F401  Before any module here imports onnxruntime.
 from .engines.remote import RemoteLlm
-from .protocol import Llm, LlmError, Message, ToolCall, Usage
+from .protocol import ContextFullError, CutOff, Llm, LlmError, Message, ToolCall, Usage
 
-__all__ = ["Llm", "LlmError", "Message", "RemoteLlm", "ToolCall", "Usage"]
+__all__ = [
+    "ContextFullError",
+    "CutOff",
+    "Llm",
+    "LlmError",
+    "Message",
+    "RemoteLlm",
+    "ToolCall",
+    "Usage",
+]

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..runtime.endpoint import well_formed
 from ..runtime.tasks import is_being_cancelled
-from .protocol import Llm, LlmError, Message, Part, ToolCall, ToolChoice, Usage, new_call_id
+from .protocol import CutOff, Llm, LlmError, Message, Part, ToolCall, ToolChoice, Usage, new_call_id
 
 STALL_TIMEOUT_S = 15.0
 
@@ -47,7 +47,10 @@ class GuardedLlm(Llm):
             raise LlmError(f"The LLM failed ({type(error).__name__}).") from error
 
     async def prepare(self, messages: list[Message]) -> None:
-        await self._model.prepare(messages)
+        try:
+            await self._model.prepare(messages)
+        except Exception as error:
+            self._log_failure("Preparing the LLM", error)
 
     def keep_warm(self) -> None:
         self._model.keep_warm()
@@ -59,6 +62,6 @@ def _checked(part: object) -> Part:
             return well_formed(part)
         case ToolCall(name=str(), arguments=str()):
             return ToolCall(**{**vars(part), "id": part.id or new_call_id()})
-        case Usage():
+        case Usage() | CutOff():
             return part
-    raise TypeError("an Llm yields str, Usage, or ToolCall with its arguments as JSON text")
+    raise TypeError("an Llm yields str, Usage, CutOff, or ToolCall with its arguments as JSON text")

@@ -30,6 +30,8 @@ _ENGLISH = _Notes(
 _CHINESE = _Notes(
     "（通话开始。）", "（请继续：如果还没有回答对方就先回答，不要重复。）", "（回答前被打断。）"
 )
+_MESSAGE_CHARS = 20  # What the markers around a message cost.
+_SHORTEST_CHARS = 200
 _SYSTEM_NOTE = re.compile(r"[(（](?:\s*system\s*[:：])+\s*", re.IGNORECASE)
 
 
@@ -89,6 +91,28 @@ def with_tool_use_as_text(prompt: list[Message]) -> list[Message]:
     return _alternating(system["content"], history, _notes_for(system["content"]))
 
 
+def chars_of(message: Message) -> int:
+    calls = (len(str(call.get("function"))) for call in message.get("tool_calls", ()))
+    return sum(chars + _MESSAGE_CHARS for chars in (len(message["content"]), *calls))
+
+
+def shortened(prompt: list[Message]) -> list[Message] | None:
+    """Return the prompt with about half of its history, or None if no more can go.
+
+    The oldest turns go first. Within the last turn, the longest text loses its middle.
+    """
+    instructions, *history = prompt
+    before = [0, *itertools.accumulate(map(chars_of, history))]
+    if turns := [at for at, one in enumerate(history) if at and one["role"] == "user"]:
+        start = next((at for at in turns if 2 * before[at] >= before[-1]), turns[-1])
+        return [instructions, *history[start:]]
+    longest = max(history, key=lambda one: len(one["content"]), default=None)
+    if not longest or len(text := longest["content"]) <= _SHORTEST_CHARS:
+        return None
+    text = f"{text[: len(text) // 4]} […] {text[-(len(text) // 4) :]}"
+    return [{**one, "content": text} if one is longest else one for one in prompt]
+
+
 def _notes_for(instructions: str) -> _Notes:
     return _CHINESE if re.search("[\u4e00-\u9fff]", instructions) else _ENGLISH
 
@@ -102,7 +126,8 @@ def _complete(history: list[Message]) -> Iterator[Message]:
     for at, message in enumerate(history):
         if message["role"] == "tool":
             continue
-        following = itertools.takewhile(lambda one: one["role"] == "tool", history[at + 1 :])
+        later = (history[index] for index in range(at + 1, len(history)))
+        following = itertools.takewhile(lambda one: one["role"] == "tool", later)
         results = {result.get("tool_call_id"): result for result in following}
         if calls := [call for call in message.get("tool_calls") or () if call["id"] in results]:
             yield {**message, "tool_calls": calls}

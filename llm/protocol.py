@@ -53,11 +53,20 @@ class Usage:
         )
 
 
-Part = str | ToolCall | Usage
+@dataclass(frozen=True)
+class CutOff:
+    """The answer has stopped at the model's limit on tokens, and not at its own end."""
+
+
+Part = str | ToolCall | Usage | CutOff
 
 
 class LlmError(Exception):
     """The model gave no answer. The message names the cause and holds no secret."""
+
+
+class ContextFullError(LlmError):
+    """The prompt is more than the model can read, so a shorter one may be answered."""
 
 
 class Llm(ABC):

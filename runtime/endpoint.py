@@ -67,8 +67,11 @@ class Endpoint:
                     pass
             self._warm_until = time.monotonic() + WARM_S
 
-    async def send(self, *expect: str, **body: Any) -> aiohttp.ClientResponse:
-        """Send a request once. Raises RefusalError unless a content type of `expect` comes back."""
+    async def send(self, *expect: str, words: str = "", **body: Any) -> aiohttp.ClientResponse:
+        """Send a request once. Raises RefusalError unless a content type of `expect` comes back.
+
+        `words` are the private ones in a body that is not JSON.
+        """
         self._warm_until = 0  # This request takes the idle connection.
         response = await self._request("POST", self._url, **body)
         if response.ok and response.content_type in expect:
@@ -81,7 +84,10 @@ class Endpoint:
             raise RefusalError(f"refused the key (HTTP {status}). {hint}", status, "")
         what = f"something that is not {expect[0]}" if response.ok else f"HTTP {status}"
         retry_after = response.headers.get("Retry-After", "")
-        raise RefusalError(f"answered with {what}:", status, text, retry_after)
+        refusal = RefusalError(f"answered with {what}:", status, text, retry_after)
+        if not response.ok or text.startswith('{"error"'):  # Else it may be a model's answer.
+            refusal.request = [words, body]
+        raise refusal
 
     async def retrying(
         self,
@@ -141,15 +147,19 @@ class Endpoint:
         try:
             yield
         except RefusalError as refusal:
-            raise self.failure(str(refusal), refusal.text) from None
+            raise self.refused(refusal) from None
         except _FAILURES as error:
             raise self.failure(describe(error, timeout_s)) from error
 
-    def failure(self, what: str, body: str = "") -> Exception:
+    def failure(self, what: str) -> Exception:
         """Build the error. It names only the origin, because a URL can hold a password."""
-        quoted = quote(body.replace(self._api_key, "***") if self._api_key else body)
-        what = f"{what} {quoted}" if quoted else re.sub(":$", ".", what)
-        return self._error(f"The {self._role} at {self._url.origin()} {what}")
+        return self._error(f"The {self._role} at {self._url.origin()} {re.sub(':$', '.', what)}")
+
+    def refused(self, refusal: RefusalError) -> Exception:
+        """Build the error, with as much of the endpoint's own message as the log may hold."""
+        secrets = [self._api_key, self._url.password, *self._url.query.values()]
+        quoted = quote(refusal.text, [refusal.request, secrets]) if refusal.request else ""
+        return self.failure(f"{refusal} {quoted}".rstrip())
 
     async def close(self) -> None:
         if self._warming:
@@ -184,9 +194,13 @@ def _proxy_for(url: URL) -> str | None:
     host of an endpoint that takes a key.
     """
     host = url.host or ""
-    with suppress(ValueError):
-        host = "localhost" if ipaddress.ip_address(host).is_loopback else host
+    ranges = "127.0.0.0/8", "::1", *getproxies().get("no", "").split(",")
     is_exempt = host == "localhost" or proxy_bypass(f"{host}:{url.port}")
+    for addresses in ranges:
+        with suppress(ValueError):
+            is_exempt |= ipaddress.ip_address(host) in ipaddress.ip_network(
+                addresses.strip(), False
+            )
     proxy = None if is_exempt else getproxies().get(url.scheme)
     return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 

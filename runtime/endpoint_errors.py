@@ -8,7 +8,9 @@ from email.utils import parsedate_to_datetime
 
 import aiohttp
 
-MAX_QUOTE_CHARS = 300
+from .redaction import without_echo
+
+MAX_QUOTE_CHARS, _READ_CHARS = 300, 2000
 
 
 class RefusalError(Exception):
@@ -17,6 +19,8 @@ class RefusalError(Exception):
     def __init__(self, what: str, status: int, text: str, retry_after: str = "") -> None:
         super().__init__(what)
         self.status, self.text = status, text
+        self.request: object = None
+        """What was sent. Until that is known, the text may hold anything, and is not quoted."""
         self.retry_after_s = _seconds(retry_after)
 
 
@@ -43,23 +47,25 @@ def describe(error: Exception, timeout_s: float) -> str:
             return f"broke off ({type(error).__name__})."
 
 
-def quote(body: str) -> str:
-    """Return the message in an endpoint's reply, in quotation marks. A web page has none."""
+def quote(body: str, request: object) -> str:
+    """Return the message in an endpoint's reply, in quotation marks, without the request's words.
+
+    A web page has none.
+    """
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         error = json.loads(body)["error"]
         body = str(error["message"] if isinstance(error, dict) else error)
-    text = " ".join(body.split())
-    return f"“{text[:MAX_QUOTE_CHARS]}”" if text and not text.startswith("<") else ""
-
-
-def for_log(message: str) -> str:
-    """Remove the endpoint's quoted reply, which may repeat the caller's words, from an error."""
-    return re.sub(r":? “.*”", "", message)
+    if body.lstrip().startswith("<"):
+        return ""
+    body = body if len(body) < _READ_CHARS else f"{body[:_READ_CHARS]}…"
+    text = "".join(c if c.isprintable() else " " for c in without_echo(body, request))
+    return f"“{' '.join(text.split())[:MAX_QUOTE_CHARS]}”" if text.strip() else ""
 
 
 def for_caller(message: str) -> str:
-    """Remove addresses, which are the operator's business, from an error."""
-    return re.sub(r"(?: at)? https?://[^\s”]+", "", message)
+    """Remove an endpoint's address and its own words, which are the operator's business."""
+    message = re.sub(r":? “.*”", lambda found: "." * found[0].startswith(":"), message)
+    return re.sub(r"(?: at)? https?://\S+", "", message)
 
 
 def _seconds(retry_after: str) -> float:

@@ -39,7 +39,7 @@ def may_repeat(transcript: Transcript, context: SttContext) -> bool:
     heard, given = _words(transcript.text), _words(prompt_of(context))
     run = SequenceMatcher(None, heard, given, autojunk=False).find_longest_match().size
     if len(heard) == 1:
-        return bool(run) and not SURE_WORD < transcript.confidence < 0
+        return bool(run) and not transcript.is_above(SURE_WORD)
     ends_in_run = f" {' '.join(heard[-REPEATED_LAST_WORDS:])} " in f" {' '.join(given)} "
     return run >= REPEATED_WORDS or (bool(heard) and (ends_in_run or set(heard) <= set(given)))
 

@@ -17,11 +17,19 @@ MIN_WORD_S = 0.1  # Less voice than this is a blip. A spoken digit has 160 ms or
 @dataclass(frozen=True)
 class Transcript:
     text: str
-    confidence: float = 0.0
-    """The mean log-probability of its tokens, where known."""
+    confidence: float | None = None
+    """The mean log-probability of its tokens, or None if that is not known."""
     language: str | None = None
     is_stable: bool = False
     """Of a partial: the caller has paused, and these are likely to be the final words."""
+
+    def is_above(self, confidence: float) -> bool:
+        """Tell whether it is known to have more than this confidence."""
+        return self.confidence is not None and self.confidence > confidence
+
+    def is_below(self, confidence: float) -> bool:
+        """Tell whether it is known to have less than this confidence."""
+        return self.confidence is not None and self.confidence < confidence
 
 
 @dataclass(frozen=True, kw_only=True)

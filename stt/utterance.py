@@ -225,7 +225,7 @@ class _BufferedStream:
         if len(new) >= SEGMENT_S * HEAR_RATE:
             self._segment_task = utterance.segment_task = asyncio.current_task()
         part = await early if early else None
-        if not (part and part.confidence >= DOUBTFUL_EARLY and _ends_quietly(pcm, heard)):
+        if not part or part.is_below(DOUBTFUL_EARLY) or not _ends_quietly(pcm, heard):
             part = await self._transcribe_rest(utterance, pcm, context)
         whole = replace(part, text=joined(utterance.kept.text, part.text))
         if voice_s > LANGUAGE_VOICE_S:

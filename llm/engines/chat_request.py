@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...runtime.endpoint_errors import RefusalError
@@ -17,9 +17,25 @@ _ASKS_FOR_REASONING = re.compile(
 )
 _ABOUT_SYSTEM_ROLE = re.compile(r"(?i)system role|must alternate")
 _ABOUT_HISTORY = re.compile(r"(?i)tool|function|role|template|signature|reasoning")
+_ABOUT_LENGTH = re.compile(
+    r"(?i)context[ _](?:length|size|window)|maximum (?:prompt|model) length|too many tokens"
+    r"|(?:prompt|input) is too long|token count.{0,30}exceeds|reduce the length"
+    r"|too large for model|`inputs` (?:tokens|must have less)"
+)
+# A conversation that no caller has had a part in, with all that a dialect changes.
+_CLOCK = {"name": "clock", "description": "", "parameters": {"type": "object", "properties": {}}}
+_CALL = {"id": "clock0001", "type": "function", "function": {"name": "clock", "arguments": "{}"}}
+_SAMPLE = [
+    Message(role="system", content="Answer in one word."),
+    Message(role="user", content="Hello."),
+    Message(role="assistant", content="Hello."),
+    Message(role="user", content="What time is it?"),
+    Message(role="assistant", content="", tool_calls=[_CALL]),
+    Message(role="tool", content="Noon.", tool_call_id="clock0001"),
+]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Dialect:
     """What one endpoint's refusals have shown. Other endpoints would refuse these very fields."""
 
@@ -44,25 +60,35 @@ class ChatRequest:
         if not self.tools and self._has_tool_use:  # Several APIs refuse calls of unknown tools.
             self.messages = with_tool_use_as_text(self.messages)
 
+    def sample(self) -> "ChatRequest":
+        """Return a request like this one with nothing in it that its refusal could be quoting."""
+        tools = [{"type": "function", "function": _CLOCK}] if self.tools else []
+        return ChatRequest(self.fields, self.dialect, _SAMPLE, tools)
+
     def body(self) -> dict[str, Any]:
         self._sent = self._build()
         return self._sent
 
     def adapt(self, refusal: RefusalError) -> bool:
-        """Change the request as a refusal suggests. Return whether it is worth sending again."""
-        if refusal.status not in _INVALID:
-            return False
-        if self.tools and "reasoning_effort" in refusal.text:
-            self.dialect.tool_fields["reasoning_effort"] = "none"
-        if _ASKS_FOR_REASONING.search(refusal.text):
-            self.dialect.assistant_fields["reasoning_content"] = ""
-        if self._build() != self._sent:
-            return True
-        if self._has_tool_use and _ABOUT_HISTORY.search(refusal.text):
+        """Change this request as a refusal suggests. Return whether it is worth sending again."""
+        if self._build() == self._sent and self._is_about_history(refusal):
             self.messages = with_tool_use_as_text(self.messages)
-        elif _ABOUT_SYSTEM_ROLE.search(refusal.text):
-            self.dialect.has_system_role = False
         return self._build() != self._sent
+
+    def suggested_dialect(self, refusal: RefusalError) -> Dialect:
+        """Return the dialect that the refusal seems to ask for, though it may only be quoting."""
+        dialect, text = self.dialect, refusal.text if refusal.status in _INVALID else ""
+        if self.tools and "reasoning_effort" in text:
+            dialect = replace(dialect, tool_fields={"reasoning_effort": "none"})
+        if _ASKS_FOR_REASONING.search(text):
+            dialect = replace(dialect, assistant_fields={"reasoning_content": ""})
+        if _ABOUT_SYSTEM_ROLE.search(text) and not self._is_about_history(refusal):
+            dialect = replace(dialect, has_system_role=False)
+        return dialect
+
+    def _is_about_history(self, refusal: RefusalError) -> bool:
+        is_named = _ABOUT_HISTORY.search(refusal.text) and not is_context_full(refusal)
+        return refusal.status in _INVALID and self._has_tool_use and bool(is_named)
 
     @property
     def _has_tool_use(self) -> bool:
@@ -82,6 +108,11 @@ class ChatRequest:
             body = self.dialect.tool_fields | body | {"tools": list(self.tools)}
             body |= {} if self.tool_choice == "auto" else {"tool_choice": self.tool_choice}
         return body
+
+
+def is_context_full(refusal: RefusalError) -> bool:
+    is_named = refusal.status in _INVALID and _ABOUT_LENGTH.search(refusal.text)
+    return refusal.status == 413 or bool(is_named)
 
 
 def parse_options(options: Sequence[str]) -> dict[str, Any]:

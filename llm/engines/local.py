@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import math
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
@@ -22,9 +21,8 @@ from ...runtime.models.convert import converted
 from ...runtime.models.files import ModelError, locate, reading
 from ...runtime.models.sessions import open_session
 from ...runtime.scheduler import Scheduler
-from ..protocol import Llm, LlmError, Message, ToolChoice
-
-log = logging.getLogger(__name__)
+from ..prompt import shortened
+from ..protocol import CutOff, Llm, LlmError, Message, ToolChoice
 
 DEFAULT_LLM = "HuggingFaceTB/SmolLM2-360M-Instruct"
 CONTEXT_TOKENS = 1024
@@ -108,7 +106,7 @@ class LocalLlm(Llm):
         messages: list[Message],
         tools: Sequence[dict[str, Any]] = (),
         tool_choice: ToolChoice = "auto",
-    ) -> AsyncGenerator[str, None]:
+    ) -> AsyncGenerator[str | CutOff, None]:
         tokens = self._fit(messages)
         decoder = DecodeStream(skip_special_tokens=True)
         async with self._cache_for(tokens) as cache:
@@ -127,6 +125,7 @@ class LocalLlm(Llm):
                     yield text
                     if written >= ENOUGH_TOKENS and self._ends_sentence(tokens):
                         return
+        yield CutOff()
 
     @asynccontextmanager
     async def _cache_for(self, tokens: list[int]) -> AsyncIterator[_KvCache]:
@@ -159,17 +158,9 @@ class LocalLlm(Llm):
         return tail.endswith((".", "!", "?")) and tail[-4:-1].islower() and tail[-4:-1].isalpha()
 
     def _fit(self, messages: list[Message]) -> list[int]:
-        """Return the prompt's tokens, dropping old turns, then words, until an answer fits."""
+        """Return the prompt's tokens, shortened until an answer fits."""
         while len(tokens := self._encode(messages)) > CONTEXT_TOKENS - MAX_TOKENS:
-            instructions, *turns = messages
-            if len(turns) > 1:
-                # An even number of turns goes, so that the user's is still the first.
-                dropped = min(max(2, len(turns) // 4 * 2), len(turns) - 1)
-                messages = [instructions, *turns[dropped:]]
-            elif turns and len(text := turns[0]["content"]) > 200:
-                log.warning("A message is too long for the local model: its start is left out")
-                messages = [instructions, {**turns[0], "content": text[len(text) // 3 :]}]
-            else:
+            if not (messages := shortened(messages) or []):
                 raise LlmError("The instructions are too long for the local model.")
         return tokens
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 from typing import Any
 
@@ -13,16 +13,16 @@ import aiohttp
 from ...runtime.endpoint import Endpoint, is_http_url
 from ...runtime.endpoint_errors import RefusalError
 from ..prompt import build_prompt
-from ..protocol import Llm, LlmError, Message, Part, ToolChoice
-from .chat_request import ChatRequest, Dialect
-from .chat_stream import ChatStream
+from ..protocol import ContextFullError, Llm, LlmError, Message, Part, ToolChoice
+from .chat_request import ChatRequest, Dialect, is_context_full
+from .chat_stream import END_OF_THOUGHT, ChatStream
 
 log = logging.getLogger(__name__)
 
 STALL_TIMEOUT_S = 15.0  # For the first word, and between words.
 LOAD_TIMEOUT_S, LOAD_POLL_S = 180.0, 0.5
 LOADED_FOR_S = 240.0  # Ollama unloads a model that has been idle for five minutes.
-AFTER_FAILURE_S = 10.0
+AFTER_FAILURE_S, FIRST_THOUGHT_S = 10.0, 30.0
 _EVENTS = "text/event-stream"
 
 
@@ -41,7 +41,8 @@ class RemoteLlm(Llm):
             raise ValueError("Give a URL such as http://127.0.0.1:11434/v1.")
         self._endpoint = Endpoint("LLM", url, "/chat/completions", api_key, LlmError)
         self.name = model
-        self._request = partial(ChatRequest, {"model": model, **(options or {})}, Dialect())
+        self._fields, self._dialect = {"model": model, **(options or {})}, Dialect()
+        self._begins_in_thought: bool | None = None  # The first answer to a warm-up shows it.
         self._loading: asyncio.Task[None] | None = None
         self._load_again_at = 0.0
 
@@ -51,8 +52,8 @@ class RemoteLlm(Llm):
         tools: Sequence[dict[str, Any]] = (),
         tool_choice: ToolChoice = "auto",
     ) -> AsyncGenerator[Part, None]:
-        request = self._request(messages, tools, tool_choice)
-        attempts = self._endpoint.retrying(partial(self._stream, request), request.adapt)
+        request = ChatRequest(self._fields, self._dialect, messages, tools, tool_choice)
+        attempts = self._endpoint.retrying(partial(self._attempt, request), request.adapt)
         with self._endpoint.translating_errors(STALL_TIMEOUT_S):
             async with aclosing(attempts):
                 async for part in attempts:
@@ -65,7 +66,8 @@ class RemoteLlm(Llm):
         """
         is_loading = self._loading and not self._loading.done()
         if not is_loading and time.monotonic() > self._load_again_at:
-            request = self._request(build_prompt(messages[0]["content"], []))
+            prompt = build_prompt(messages[0]["content"], [])
+            request = ChatRequest(self._fields, self._dialect, prompt)
             self._loading = asyncio.create_task(self._load(request))
         if self._loading:
             await asyncio.wait([self._loading])
@@ -78,12 +80,51 @@ class RemoteLlm(Llm):
             self._loading.cancel()
         await self._endpoint.close()
 
-    async def _stream(self, request: ChatRequest) -> AsyncGenerator[Part, None]:
-        clock, stream = asyncio.get_running_loop().time, ChatStream()
-        deadline = (began := clock()) + STALL_TIMEOUT_S
+    async def _attempt(self, request: ChatRequest) -> AsyncGenerator[Part, None]:
+        stream = ChatStream(begins_in_thought=bool(self._begins_in_thought))
+        try:
+            async with aclosing(self._read(request, stream, STALL_TIMEOUT_S)) as texts:
+                async for text in texts:
+                    if text:
+                        yield text
+        except RefusalError as refusal:
+            if is_context_full(refusal):
+                raise ContextFullError(str(self._endpoint.refused(refusal))) from None
+            await self._check_dialect(request, refusal)
+            raise
+        for part in stream.rest():
+            yield part
+
+    async def _check_dialect(self, request: ChatRequest, refusal: RefusalError) -> None:
+        """Learn a dialect only from the refusal of a sample, since all calls will share it."""
+        if request.suggested_dialect(refusal) != request.dialect:
+            sample = request.sample()
+            with suppress(TimeoutError, aiohttp.ClientError):
+                async with asyncio.timeout(STALL_TIMEOUT_S):
+                    while refused := await self._refusal_of(sample):
+                        sample.dialect = self._dialect  # Other calls may have learned meanwhile.
+                        sample.dialect = self._dialect = sample.suggested_dialect(refused)
+                        if not sample.adapt(refused):
+                            break
+        request.dialect = self._dialect
+
+    async def _refusal_of(self, request: ChatRequest) -> RefusalError | None:
+        """Wait for an answer to begin, and drop it."""
+        try:
+            async with aclosing(self._read(request, ChatStream(), LOAD_TIMEOUT_S)) as texts:
+                await anext(texts, None)
+        except RefusalError as refusal:
+            return refusal
+
+    async def _read(
+        self, request: ChatRequest, stream: ChatStream, stall_s: float
+    ) -> AsyncGenerator[str, None]:
+        """Send a request, and yield a text for each chunk in which the model has written."""
+        clock = asyncio.get_running_loop().time
+        deadline = (began := clock()) + stall_s
         try:
             async with asyncio.timeout_at(deadline):
-                response = await self._endpoint.send(_EVENTS, json=request.body())
+                response = await self._endpoint.send(_EVENTS, json=(body := request.body()))
         finally:
             if clock() > began + STALL_TIMEOUT_S / 5:
                 self._load_again_at = 0  # It may have been loading its model, and given that up.
@@ -100,17 +141,14 @@ class RemoteLlm(Llm):
                 if not line:
                     raise aiohttp.ServerDisconnectedError
                 if field == "data" and data:
-                    text, is_working = stream.read(data)
-                    if text:
-                        yield text
+                    text, is_working = stream.read(data, body)
                     if is_working:  # Keep-alives and empty deltas don't move the deadline.
-                        deadline = clock() + STALL_TIMEOUT_S
+                        yield text
+                        deadline = clock() + stall_s
             await self._endpoint.keep_connection(response)
-        for part in stream.rest():
-            yield part
 
     async def _load(self, request: ChatRequest) -> None:
-        """Wait for an answer to begin. A refusal can quote no caller, so it is logged whole."""
+        """Wait until the model answers, and log why if it does not."""
         try:
             with self._endpoint.translating_errors(LOAD_TIMEOUT_S):
                 async with asyncio.timeout(LOAD_TIMEOUT_S):
@@ -124,12 +162,27 @@ class RemoteLlm(Llm):
 
     async def _begins_answer(self, request: ChatRequest) -> bool:
         try:
-            async with await self._endpoint.send(_EVENTS, json=request.body()) as response:
-                await response.content.readline()
+            if await self._warm_up(request):  # Its instructions may be a client's.
+                self._begins_in_thought = await self._warm_up(request.sample())
         except RefusalError as refusal:
+            await self._check_dialect(request, refusal)
             # Ollama keeps a request waiting while it loads, but llama.cpp turns it away.
             is_loading = refusal.status == 503 and "loading" in refusal.text.lower()
             if is_loading or request.adapt(refusal):
                 return False
             raise
+        self._begins_in_thought = bool(self._begins_in_thought)
         return True
+
+    async def _warm_up(self, request: ChatRequest) -> bool:
+        """Wait for an answer to begin. The first is read on, to tell whether it closes a thought
+        that it has not opened, as happens where the chat template has opened it."""
+        async with aclosing(self._read(request, ChatStream(), LOAD_TIMEOUT_S)) as texts:
+            answer = await anext(texts, "")  # It is empty if the endpoint sends thoughts apart.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(FIRST_THOUGHT_S):
+                    while answer and self._begins_in_thought is None and "think>" not in answer:
+                        if (text := await anext(texts, None)) is None:
+                            break
+                        answer += text
+        return END_OF_THOUGHT in answer and "<think>" not in answer

@@ -2,6 +2,9 @@
 
 import io
 import json
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
 
 import aiohttp
 
@@ -22,22 +25,39 @@ class RemoteStt(UtteranceStt):
         self._endpoint = Endpoint("STT", url, "/audio/transcriptions", api_key, SttError)
         self._language = language
         self._fields = {"model": model} | ({"language": language} if language else {})
+        is_gpt = model.startswith("gpt-")
+        self._for_confidence = (
+            {"include[]": "logprobs"} if is_gpt else {"response_format": "verbose_json"}
+        )
 
     async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
-        with wav_writer(wav := io.BytesIO(), HEAR_RATE) as write:
-            write(pcm)
-        form = aiohttp.FormData(self._fields)
-        if prompt := prompt_of(context, MAX_PROMPT_BYTES):
-            form.add_field("prompt", prompt)
-        form.add_field("file", wav.getvalue(), filename="turn.wav", content_type="audio/wav")
-        body = await self._endpoint.ask(TIMEOUT_S, data=form)
-        try:
-            text = well_formed(json.loads(body)["text"])
-        except (ValueError, LookupError, TypeError, AttributeError):
-            quoted = body.decode(errors="replace")
-            raise self._endpoint.failure("sent no transcript:", quoted) from None
-        # Most of these endpoints serve Whisper.
-        return Transcript(without_hallucinations(text, context.voice_s), 0, self._language)
+        if context.over_reply:  # Only the confidence tells a "yes" from a cough there.
+            with suppress(SttError):  # Some endpoints refuse to give one.
+                return await self._ask(pcm, context, self._for_confidence)
+        return await self._ask(pcm, context, {})
 
     async def close(self) -> None:
         await self._endpoint.close()
+
+    async def _ask(self, pcm: Samples, context: SttContext, fields: dict[str, str]) -> Transcript:
+        with wav_writer(wav := io.BytesIO(), HEAR_RATE) as write:
+            write(pcm)
+        form = aiohttp.FormData(self._fields | fields)
+        if prompt := prompt_of(context, MAX_PROMPT_BYTES):
+            form.add_field("prompt", prompt)
+        form.add_field("file", wav.getvalue(), filename="turn.wav", content_type="audio/wav")
+        body = await self._endpoint.ask(TIMEOUT_S, words=prompt, data=form)
+        try:
+            text = well_formed((answer := json.loads(body))["text"])
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise self._endpoint.failure("sent no transcript.") from None
+        # Most of these endpoints serve Whisper.
+        text = without_hallucinations(text, context.voice_s)
+        return Transcript(text, _confidence(answer), self._language)
+
+
+def _confidence(answer: dict[str, Any]) -> float | None:
+    """Read the mean log-probability of Whisper's segments, or of the tokens of OpenAI's models."""
+    for parts, field in (("segments", "avg_logprob"), ("logprobs", "logprob")):
+        with suppress(LookupError, TypeError, ValueError):
+            return fmean(part[field] for part in answer[parts]) or None  # Some servers make up a 0.

@@ -139,7 +139,7 @@ class Whisper(UtteranceStt):
         window_s = max(QUICK_WINDOW_S, math.ceil(len(pcm) / HEAR_RATE) + 1)
         rough = self.recognize_in(window_s, pcm, context, run)
         is_made_up = repeats_itself(rough.text) or has_credits(rough.text)
-        if rough.confidence <= DOUBTFUL or is_made_up or may_repeat(rough, context):
+        if rough.is_below(DOUBTFUL) or is_made_up or may_repeat(rough, context):
             return replace(rough, text="")
         return replace(rough, text=without_hallucinations(rough.text, context.voice_s))
 

@@ -42,7 +42,8 @@ def history_of(steps, max_chars):
 def refusals_until_accepted(request, check):
     refusals = 0
     while objection := check(request.body()):
-        assert request.adapt(RefusalError("", 400, objection)), (objection, request.body())
+        request.dialect = request.suggested_dialect(refusal := RefusalError("", 400, objection))
+        assert request.adapt(refusal), (objection, request.body())
         refusals += 1
     return refusals
 
@@ -66,9 +67,10 @@ def test_every_history_makes_a_request_that_every_endpoint_takes(steps, max_char
 
 @given(STEPS)
 def test_a_template_without_a_system_role_gets_the_instructions_from_the_user(steps):
-    prompt, dialect = build_prompt("Be brief.", history_of(steps, 10_000)), Dialect()
-    assert refusals_until_accepted(ChatRequest({}, dialect, prompt, TOOLS), rules.gemma_2) <= 2
-    body = ChatRequest({}, dialect, prompt).body()
+    prompt = build_prompt("Be brief.", history_of(steps, 10_000))
+    sample = ChatRequest({}, Dialect(), prompt, TOOLS).sample()
+    assert refusals_until_accepted(sample, rules.gemma_2) <= 2
+    body = ChatRequest({}, sample.dialect, prompt).body()
     assert not rules.gemma_2(body) and body["messages"][0]["content"].startswith("Be brief.")
 
 

@@ -1,6 +1,7 @@
 """Retries, proxies and the naming of failures, for each of the three kinds of endpoint."""
 
 import asyncio
+import contextlib
 import socket
 import ssl
 import subprocess
@@ -9,6 +10,7 @@ from email.utils import formatdate
 
 import pytest
 from aiohttp import web
+from yarl import URL
 
 from support.endpoints import refusal, serving_endpoints
 from support.fakes import tone
@@ -64,6 +66,7 @@ async def use(role, url):
 @every_role
 @pytest.mark.parametrize("fault", [429, 500, 503, "drop"])
 async def test_a_passing_failure_is_retried(endpoints, waits, role, fault):
+    fault = 502 if (role, fault) == ("tts", 429) else fault  # A voice's runner waits that one out.
     endpoints.faults[role] = [fault if fault == "drop" else refusal(fault) for _ in range(2)]
     assert await use(role, endpoints.url) and len(endpoints.requests[role]) == 3
 
@@ -151,17 +154,18 @@ async def test_a_bad_certificate_and_a_wrong_scheme_are_named(endpoints, tmp_pat
 
 @every_role
 @pytest.mark.parametrize(
-    ("body", "shown"),
+    ("body", "logged"),
     [
         ("<html><h1>Bad Gateway</h1></html>", "HTTP 400."),
-        ('{"error": {"message": "No model at http://10.0.0.5:81/x"}}', "HTTP 400: “No model”"),
+        ('{"error": {"message": "No “x” at http://10.0.0.5"}}', "“No “x” at http://10.0.0.5”"),
     ],
 )
-async def test_a_caller_sees_no_address_and_no_web_page(endpoints, role, body, shown):
+async def test_an_endpoints_own_words_are_for_the_operator_alone(endpoints, role, body, logged):
     endpoints.faults[role] = [web.Response(status=400, text=body)]
     with pytest.raises(ERRORS) as error:
         await use(role, endpoints.url)
-    assert for_caller(str(error.value)) == f"The {role.upper()} answered with {shown}"
+    assert for_caller(str(error.value)) == f"The {role.upper()} answered with HTTP 400."
+    assert str(error.value).endswith(logged)
 
 
 async def test_a_speech_endpoint_that_refuses_stream_format_is_not_sent_it_again(endpoints):
@@ -174,3 +178,22 @@ async def test_a_speech_endpoint_that_refuses_stream_format_is_not_sent_it_again
     await voice.close()
     sent = ["stream_format" in body for body in endpoints.requests["tts"]]
     assert sent == [True, False, True, False, False]
+
+
+async def test_a_refusal_that_quotes_stream_format_from_the_text_changes_nothing(endpoints):
+    endpoints.faults["tts"], voice = (
+        [refusal(400, "Can't say stream_format")],
+        RemoteVoice(endpoints.url),
+    )
+    with contextlib.suppress(VoiceError):
+        await anext(voice.synthesize(Phrase(["stream_format"])))
+    assert [audio async for audio in voice.synthesize(Phrase(["Hi."]))]
+    await voice.close()
+    assert all("stream_format" in body for body in endpoints.requests["tts"])
+
+
+@pytest.mark.parametrize(("host", "is_proxied"), [("10.1.2.3", False), ("11.1.2.3", True)])
+def test_no_proxy_takes_ranges(monkeypatch, host, is_proxied):
+    monkeypatch.setenv("http_proxy", "http://proxy.invalid")
+    monkeypatch.setenv("no_proxy", "example.com, 10.0.0.0/8")
+    assert bool(endpoint_module._proxy_for(URL(f"http://{host}/v1"))) == is_proxied

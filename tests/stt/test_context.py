@@ -22,7 +22,7 @@ def test_a_prompt_is_the_vocabulary_and_the_end_of_the_conversation():
         ("Flat white, mocha.", -0.1, True),
         ("Yes. Would you like it hot or cold?", -0.1, True),
         ("Iced.", -1.2, True),
-        ("Iced.", 0, True),
+        ("Iced.", None, True),
         ("Iced.", -0.3, False),
         ("A mocha, please.", -1.2, False),
         ("", 0, False),

@@ -57,7 +57,9 @@ async def test_a_call_with_every_awkward_history_is_answered(start_app, endpoint
         return calling("look") if wants_tool else events({"content": "Yes."})
 
     endpoints.chat = chat
-    async with on_socket((await start_app(Agent(greeting="Hi.", tools=[look]))).url) as client:
+    async with on_socket(
+        (await start_app(Agent(greeting="Hi.", tools=[look], locked=False))).url
+    ) as client:
         await event(client, "response.done")
         await client.respond(), await client.respond()
         await client.add("user", "Is it open?")
@@ -75,7 +77,8 @@ async def test_a_call_with_every_awkward_history_is_answered(start_app, endpoint
     done = [one["response"]["status"] for one in client.events_of("response.done")]
     assert done == [*["completed"] * 5, "cancelled", "completed", "completed"]
     assert not client.events_of("error")
-    assert check is rules.gemma_3 or len(refused) == (check in (rules.deepseek, rules.openai))
+    # A dialect costs the call's own refusal, and that of the sample which confirms it.
+    assert check is rules.gemma_3 or len(refused) == 2 * (check in (rules.deepseek, rules.openai))
 
 
 async def test_thoughts_and_signatures_go_back_with_the_calls_of_both_sides(start_app, endpoints):
@@ -87,7 +90,7 @@ async def test_thoughts_and_signatures_go_back_with_the_calls_of_both_sides(star
         return calling("look", "look", "theirs") if is_first else events({"content": "Fine."})
 
     endpoints.chat = chat
-    async with on_socket((await start_app(Agent(tools=[look]))).url) as client:
+    async with on_socket((await start_app(Agent(tools=[look], locked=False))).url) as client:
         await client.update(tools=[{"type": "function", "name": "theirs"}])
         [call] = (await client.respond())["output"]
         item = {"type": "function_call_output", "call_id": call["call_id"], "output": "Sunny."}
@@ -107,7 +110,7 @@ async def test_a_response_reports_its_tokens_and_why_it_failed(start_app, endpoi
         assert (used["input_tokens"], used["output_tokens"], used["total_tokens"]) == (12, 3, 15)
         endpoints.faults["llm"] = [refusal(404, "No such model.")]
         failed = await client.respond()
-    message = "The LLM answered with HTTP 404: “No such model.”"
+    message = "The LLM answered with HTTP 404."
     assert failed["status_details"]["error"]["message"] == message
     assert failed["usage"]["total_tokens"] == 0
 

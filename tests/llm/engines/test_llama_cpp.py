@@ -57,5 +57,5 @@ async def test_a_conversation_that_opens_with_a_greeting(tmp_path, unused_tcp_po
     text = answer["output"][0]["content"][0]["transcript"]
     assert "Paris" in text
     assert "paris" in transcribe(heard)
-    assert more["status"] == "completed"
+    assert more["status"] in ("completed", "incomplete")  # It may reach max_tokens.
     assert 0 < answer["usage"]["output_tokens"] <= 30 < answer["usage"]["input_tokens"]

@@ -97,3 +97,27 @@ async def test_a_failure_costs_one_turn_and_names_its_cause(
 
     monkeypatch.setattr(remote_stt, "TIMEOUT_S", 30 if reply else 0.1)
     await with_endpoint(handler, use)
+
+
+@pytest.mark.parametrize(
+    ("detail", "confidence"),
+    [
+        ({"segments": [{"avg_logprob": -1.0}, {"avg_logprob": -2.0}]}, -1.5),
+        ({}, None),
+        (None, None),
+    ],
+    ids=["gives-it", "ignores-the-field", "refuses-the-field"],
+)
+async def test_over_a_reply_the_confidence_is_asked_for_and_never_made_up(detail, confidence):
+    async def handler(request):
+        if (await request.post()).get("response_format") != "verbose_json":
+            return web.json_response({"text": "Yeah."})
+        return web.json_response(
+            {"text": "Yeah.", **(detail or {})}, status=400 if detail is None else 200
+        )
+
+    async def use(stt):
+        transcript = await stt.transcribe(tone(1, HEAR_RATE), SttContext(over_reply=True))
+        assert (transcript.text, transcript.confidence) == ("Yeah.", confidence)
+
+    await with_endpoint(handler, use)
