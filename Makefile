@@ -26,7 +26,7 @@ test-engines: $(VENV)/.dev
 test-torch: .venv-torch/.installed
 	.venv-torch/bin/pytest -m torch $(ARGS)
 
-# So do LiveKit Agents and Pipecat, which the tests run as processes.
+# So do LiveKit Agents, Pipecat and OpenAI's Agents SDK, which the tests run as processes.
 test-frameworks: $(VENV)/.dev .venv-frameworks/.installed
 	$(BIN)/pytest -n 2 -m frameworks $(ARGS)
 

@@ -127,10 +127,11 @@ class Agent:
     greeting: str | None = None
     apology: str | None = None
     """Said when a turn can't be answered. None is the built-in one, and "" is none at all."""
+    wait_notice: str | None = None
+    """Said when the caller has waited 4 s in silence. None and "" are as for `apology`."""
     tools: Sequence["Callable[..., Any] | McpServer"] = ()
-    locked: bool | None = None
-    """Whether instructions, tools and history are kept from the client. Unless it is given, an
-    agent from a setup function is locked."""
+    locked: bool = True
+    """Whether instructions, tools and history are kept from the client."""
     client_tools: bool = False
     """Whether a locked agent's client may add tools that it runs itself."""
     voice: str | None = None
@@ -160,8 +161,11 @@ class Agent:
                 f"{self.respond!r:.80} is not an Agent or an async generator function: "
                 "write `async def respond(turn):` and `yield` the text."
             )
-        if not isinstance(self.apology, str | None):
-            raise TypeError('apology is the text to say, or "" for none.')
+        if not isinstance(self.locked, bool):
+            raise TypeError("locked is True or False.")
+        for name in ("apology", "wait_notice"):
+            if not isinstance(getattr(self, name), str | None):
+                raise TypeError(f'{name} is the text to say, or "" for none.')
         for name in ("on_call", "on_event", "on_idle", "on_end"):
             hook = getattr(self, name)
             if hook is not None and not _is_kind(hook, inspect.iscoroutinefunction):
@@ -186,7 +190,8 @@ AnyAgent = Agent | Respond | Setup | None
 
 
 def as_agent(agent: Agent | Respond | None) -> Agent:
-    return agent if isinstance(agent, Agent) else Agent(respond=agent)
+    """None is the built-in agent, which is open so that a client can bring its own prompt."""
+    return agent if isinstance(agent, Agent) else Agent(respond=agent, locked=agent is not None)
 
 
 def is_setup(agent: AnyAgent) -> bool:

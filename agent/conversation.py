@@ -14,7 +14,9 @@ from typing import Any
 from ..llm.protocol import Message, Role
 from ..media.audio import FRAME_MS, HEAR_RATE, Samples
 from ..media.mixer import mix
+from ..runtime.token_bucket import TokenBucket
 from ..stt.protocol import SttContext
+from ..stt.utterance import RECORDING_S
 from . import events
 from .api import EndReason
 from .call.controls import AgentControls
@@ -48,8 +50,10 @@ class Conversation:
         call: CallHandle,
         resources: Resources,
         emit: events.Emit,
+        reply_rate: TokenBucket | None = None,
     ) -> None:
-        """`models` are the agent's own, and the server's where it has none."""
+        """`models` are the agent's own, and the server's where it has none. Each reply waits for
+        a token of `reply_rate`."""
         self.config, self.call, self._observe = config, call, emit
         self._machine = TurnMachine(transcribes=models.stt is not None)
         self.recognition = Recognition(models, self.emit, self)
@@ -57,11 +61,18 @@ class Conversation:
         self.session = AgentSession(agent, models, call, self._controls, self.emit)
         self.history, self.hooks = self.session.history, Hooks(call, agent.agent)
         self.output = SpeechOutput(
-            self._machine, self.session, lambda: self.config.response, self._apply, self.emit
+            self._machine,
+            self.session,
+            lambda: self.config.response,
+            self._apply,
+            self.emit,
+            reply_rate,
         )
         self._resources, self._held = resources, dict[int, Resource]()
         self._closed_turns: dict[int, Message] = {}
         self._all_transcribed = asyncio.Event()
+        self.caller_is_heard = asyncio.Event()
+        """This is set while the meaning of each of the caller's sounds is known."""
         self._idle_ms = self._typed_chars = 0
         self.use_agent(agent, models)
         self.configure(config)
@@ -77,6 +88,10 @@ class Conversation:
     @property
     def has_input(self) -> bool:
         return self._machine.has_input
+
+    @property
+    def is_button_down(self) -> bool:
+        return self._machine.is_button_down
 
     @property
     def has_queued_speech(self) -> bool:
@@ -97,6 +112,7 @@ class Conversation:
         self.session.switch_to(agent, models)
         self.hooks.follow(agent.agent)
         self.output.apologies.wording = agent.agent.apology
+        self.output.notice.wording = agent.agent.wait_notice
         for resource in agent.resources:
             if id(resource) not in self._held:
                 self._resources.hold(self._held.setdefault(id(resource), resource))
@@ -145,7 +161,7 @@ class Conversation:
     def next_frame(self) -> Samples | None:
         """Return the agent's next 20 ms, or None for silence."""
         self._score_pending()  # First, so that batching the VAD never delays a barge-in.
-        frame = self.output.next_frame()
+        frame = self.output.next_frame(self._awaits_words)
         (self._speakers if self._speakers.is_in_use else self.recognition.echo).played(frame)
         if self.config.idle_timeout_ms or self.agent.agent.on_idle:
             self._count_silence()
@@ -198,7 +214,7 @@ class Conversation:
         self.output.close()
         if (is_recorded or self.hooks.wants_end) and reason != "failed":
             await self._transcribe_last_turn()
-        closing = self.session.tasks.close(), self.session.tools.stop(), self.hooks.stop()
+        closing = self.session.tasks.close(), self.hooks.stop()
         await asyncio.gather(*closing, self.recognition.close())
 
     async def finish(self) -> None:
@@ -210,6 +226,16 @@ class Conversation:
         """After `finish`, wait for the last tool, and close what only this call has used."""
         await self.session.tools.wait(None)
         await self._resources.release(self._held.values())
+
+    @property
+    def _awaits_words(self) -> bool:
+        """Whether a caller waits for a transcript. A program that has sent a recording does not."""
+        if not self._closed_turns or not (self.config.auto_answer or self._machine.busy):
+            return False
+        is_long = any(
+            self.recognition.seconds_of(turn) > RECORDING_S for turn in self._closed_turns
+        )
+        return not (is_long and self.config.push_to_talk and self.output.on_audio)
 
     def _count_typed(self, text: str) -> None:
         """Keep a locked agent's client from pushing the past out of the history and transcript."""
@@ -263,7 +289,8 @@ class Conversation:
                 case decisions.Hold(yielding) if output.reply:
                     output.reply.hold(yielding, self.config.ducks, recognition.sound_began_at())
                 case decisions.Transcribe():
-                    self.session.tasks.keep(recognition.transcribe(decision))
+                    echo = self._speakers.echo or recognition.echo
+                    self.session.tasks.keep(recognition.transcribe(decision, echo.may_echo))
                 case decisions.Discard(turn):
                     recognition.discard(turn)
                     output.speculation.discard()
@@ -280,6 +307,8 @@ class Conversation:
                     self._accept(turn, text)
                 case _:
                     output.carry_out(decision)
+        heard = self.caller_is_heard
+        (heard.clear if self._machine.has_unknown_words else heard.set)()
 
     def _open_turn(self, turn: int, start: int, is_cut: bool) -> None:
         output, voice_start = self.output, start + thresholds.PRE_ROLL

@@ -9,7 +9,8 @@ from ..tts.visemes.shapes import Viseme
 from .config import MAX_TEXT_CHARS, ResponseConfig
 from .turns.decisions import CancelReason
 
-Outcome = Literal["completed", "failed"] | CancelReason
+Outcome = Literal["completed", "incomplete", "failed"] | CancelReason
+"""A reply is incomplete if it has played to its end, but a limit had cut its text off."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,19 @@ class ReplyEnded:
 
 
 @dataclass(frozen=True)
+class WaitNoticed:
+    """The caller has waited so long that they are told to wait on. That is no part of a reply."""
+
+    text: str
+    config: ResponseConfig
+
+
+@dataclass(frozen=True)
+class WaitNoticeEnded:
+    pass
+
+
+@dataclass(frozen=True)
 class LlmAnswered:
     """A request to the language model has ended. Times are monotonic."""
 
@@ -218,7 +232,8 @@ _SttEvent = PartlyTranscribed | Transcribed | TranscriptionFailed
 _ReplyEvent = ReplyStarted | ClientToolCalled | ReplyText | ReplyFailed | ReplyEnded | AnswerDropped
 _PlayoutEvent = ReplyAudible | WordPlayed | CuePlayed | VisemesDue | ReplyHeld | ReplyYielded
 _AgentEvent = LlmAnswered | ToolStarted | ToolEnded | HandedOff | MessageSent | MessageReceived
-Event = _TurnEvent | _SttEvent | _ReplyEvent | _PlayoutEvent | _AgentEvent | WentIdle | HungUp
+_CallEvent = WaitNoticed | WaitNoticeEnded | WentIdle | HungUp
+Event = _TurnEvent | _SttEvent | _ReplyEvent | _PlayoutEvent | _AgentEvent | _CallEvent
 Emit = Callable[[Event], None]
 
 

@@ -18,6 +18,7 @@ from .config import MAX_TEXT_CHARS
 from .history import checked_history
 from .models.resources import Resource
 from .models.shared import Models
+from .replies.wait_notice import MAX_NOTICE_CHARS
 from .tools.mcp import McpServer
 from .tools.tool import FunctionTool, Tool
 
@@ -34,6 +35,7 @@ class AgentFlags:
     greeting: str | None = None
     apology: str | None = None
     no_speculate: bool = False
+    no_wait_notice: bool = False
     llm: Llm | None = None
     """A test's model, which takes the place of any agent's own."""
 
@@ -43,16 +45,15 @@ class PreparedAgent:
         self,
         agent: Agent | Respond | None = None,
         flags: AgentFlags | None = None,
-        is_locked: bool = False,
         metadata: dict[str, Any] | None = None,
     ) -> None:
-        """`is_locked` holds unless the agent says otherwise. Raises TypeError or ValueError.
+        """Raises TypeError or ValueError. It blocks while it reads a large lexicon or history.
 
         `metadata` is that of the call that the agent was made for, and is kept out of the log.
         """
         self._flags, self._metadata = flags or AgentFlags(), metadata
         self.agent = agent = _with_flags(as_agent(agent), self._flags)
-        self.is_locked = is_locked if agent.locked is None else agent.locked
+        self.is_locked = agent.locked
         # An agent's own code may have side effects, so it has to opt in.
         self.speculates = agent.respond is None if agent.speculate is None else agent.speculate
         self.history = checked_history(agent.history)
@@ -68,6 +69,8 @@ class PreparedAgent:
         for what, text in {"A greeting": agent.greeting, "An apology": agent.apology}.items():
             if len(text or "") > MAX_TEXT_CHARS:
                 raise ValueError(f"{what} may have {MAX_TEXT_CHARS} characters at most.")
+        if len(agent.wait_notice or "") > MAX_NOTICE_CHARS:
+            raise ValueError(f"A wait_notice may have {MAX_NOTICE_CHARS} characters at most.")
         if len(", ".join(self.vocabulary)) > MAX_VOCABULARY_CHARS:
             raise ValueError(f"A vocabulary may have {MAX_VOCABULARY_CHARS} characters in all.")
 
@@ -81,7 +84,7 @@ class PreparedAgent:
 
     def successor(self, agent: Agent) -> "PreparedAgent":
         """Prepare the agent that this one hands a call to. A call that was locked stays so."""
-        agent = replace(agent, locked=bool(self.is_locked or agent.locked), history=(), stt=None)
+        agent = replace(agent, locked=self.is_locked or agent.locked, history=(), stt=None)
         return PreparedAgent(agent, replace(self._flags, greeting=None), metadata=self._metadata)
 
     def own_models(self, models: Models) -> Models:
@@ -115,6 +118,7 @@ def _with_flags(agent: Agent, flags: AgentFlags) -> Agent:
         agent,
         greeting=agent.greeting if flags.greeting is None else flags.greeting,
         apology=agent.apology if flags.apology is None else flags.apology,
+        wait_notice="" if flags.no_wait_notice else agent.wait_notice,
         llm=flags.llm or agent.llm,
         speculate=False if flags.no_speculate else agent.speculate,
     )

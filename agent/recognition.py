@@ -14,7 +14,7 @@ import numpy as np
 from ..media.audio import FRAME_S, HEAR_FRAME, HEAR_RATE, SPEECH_RANGE_DB, Samples, level_db
 from ..media.echo import EchoGuard
 from ..media.mixer import MAX_VOICES
-from ..runtime.endpoint_errors import for_caller, for_log
+from ..runtime.endpoint_errors import for_caller
 from ..stt.protocol import SttContext, SttError, Transcript
 from ..tts.text.scripts import base_language, language_of
 from . import events
@@ -158,7 +158,7 @@ class Recognition:
                 return self._heard_at - (loud - 1) * FRAME_S
         return 0
 
-    def transcribe(self, request: Transcribe) -> asyncio.Task[None]:
+    def transcribe(self, request: Transcribe, may_echo: bool) -> asyncio.Task[None]:
         """Start a draft transcript of the utterance, up to the newest frame."""
         frames, final = self._frames_since(request.start), None
         voice_s = request.voice / HEAR_RATE
@@ -166,10 +166,13 @@ class Recognition:
         self.stream(request.turn, request.start, to_the_end=True)
         if self._stream and self._pushed and request.voice >= WORD_VOICE:
             final = self._stream.flush(context)
-        sound = Sound(voice_s, context.agent_text, self.echo.may_echo, self.level.is_faint)
+        sound = Sound(voice_s, context.agent_text, may_echo, self.level.is_faint)
         task = asyncio.create_task(self._interpret(request, final, frames, sound))
         self._drafts[request.turn] = _Draft(len(frames) * FRAME_S, task, final)
         return task
+
+    def seconds_of(self, turn: int) -> float:
+        return self._drafts[turn].seconds
 
     def discard(self, turn: int) -> None:
         draft = self._drafts.pop(turn)
@@ -185,7 +188,7 @@ class Recognition:
             self.expected = Expectation()
         if text is None:
             message = draft.failure or "Transcription took too long: the server is overloaded."
-            log.warning("A turn was lost: %s", for_log(message))
+            log.warning("A turn was lost: %s", message)
             self._emit(events.TranscriptionFailed(turn, for_caller(message)))
         elif self._stream:
             self._emit(events.Transcribed(turn, text, draft.seconds))

@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator
-from typing import Any, Protocol
+from collections.abc import AsyncGenerator, Mapping
+from typing import Protocol
 
 from ..llm.prompt import prompt_prefix
 from ..llm.protocol import Llm, LlmError, Message, Role, ToolCall, Usage
@@ -18,7 +18,9 @@ from .prepared import PreparedAgent
 from .replies.answer import AgentTurn, Answer
 from .replies.reply import Reply
 from .replies.unanswered import Unanswered, names_any
+from .tools.client_calls import ClientCalls
 from .tools.runner import ToolListener, ToolRunner
+from .tools.tool import Tool
 
 LAST_WORDS_CHARS = 2000
 _SILENCE = "The caller has been silent for a while. Speak up, in one short sentence."
@@ -47,6 +49,7 @@ class AgentSession:
         self._call, self._listener, self._emit, self.tasks = call, listener, emit, Tasks()
         self.history = call.messages = History(self._history_chars, agent.history)
         self.tools = ToolRunner(self.history, call, emit, listener)
+        self.client_calls = ClientCalls(listener.on_late_result)
         self._answer: Answer | None = None
         self._answered: list[Message] = []  # The history that it was begun with.
         self._reply = Message(role="assistant", content="")
@@ -73,10 +76,19 @@ class AgentSession:
         return self._answer.usage if self._answer else None
 
     @property
+    def was_cut_off(self) -> bool:
+        """Whether the answer last begun has stopped at the model's limit."""
+        return bool(self._answer and self._answer.was_cut_off)
+
+    @property
+    def has_words_since_reply(self) -> bool:
+        return bool(self._unanswered.since_reply)
+
+    @property
     def has_new_words(self) -> bool:
         """Whether the caller, a tool or the client has added anything since the last reply."""
         roles = [message["role"] for message in self.history.messages()[-1:]]
-        return bool(self._unanswered.since_reply) or roles in (["tool"], ["system"])
+        return self.has_words_since_reply or roles in (["tool"], ["system"])
 
     def switch_to(self, agent: PreparedAgent, models: Models) -> None:
         self.agent, self.models = agent, models
@@ -99,6 +111,10 @@ class AgentSession:
     ) -> AsyncGenerator[str, None]:
         """Begin the answer to the history and to `draft`, a turn that has not closed yet."""
         respond, said = self.agent.agent.respond, self._unanswered.by_speaker(draft, speaker)
+        if not (said or self.tools.has_untold) and self.client_calls.postpone_answer():
+            return self._new_answer(config, []).say_nothing()
+        if not draft:
+            self.client_calls.clear()
         for use in (untold := self.tools.take_untold()):
             if not (respond and said):  # A `Turn`'s history ends with its text.
                 self.history.place_last(use)
@@ -191,17 +207,28 @@ class AgentSession:
         if self.llm:
             self.llm.keep_warm()
 
-    async def tool_schemas(self) -> list[dict[str, Any]]:
+    def remember_at_most(self, chars: int) -> None:
+        self.history.max_chars = min(self.history.max_chars, chars)
+
+    async def hear_caller_out(self) -> bool:
+        return await self._listener.hear_caller_out()
+
+    async def own_tools(self) -> Mapping[str, Tool]:
         for server in self.agent.servers:
             await server.wait_for_tools()
-        return [tool.schema for tool in self.agent.tools.values()]
+        return self.agent.tools
 
-    async def run_tools(self, calls: list[ToolCall], is_announced: bool) -> list[Message] | None:
-        agent, use = self.agent, tool_use(calls)
-        self.history.add_before(self._reply, use)
-        await self.tools.run(calls, use, agent.tools, is_announced)
+    async def run_tools(
+        self, calls: list[ToolCall], tools: Mapping[str, Tool], is_announced: bool
+    ) -> list[Message] | None:
+        self.history.add_before(self._reply, use := tool_use(calls))
+        may_go_on = await self.tools.run(calls, use, tools, is_announced)
         self._listener.on_tools_ended()
-        return use if self.agent is agent else None
+        return use if may_go_on else None
+
+    def skip_tools(self, calls: list[ToolCall]) -> None:
+        self.history.add_before(self._reply, use := tool_use(calls))
+        self.tools.skip(use)
 
     @property
     def _history_chars(self) -> int:

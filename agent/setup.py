@@ -1,5 +1,6 @@
 """Gives each call its agent: the server's only one, or the one that a setup function returns."""
 
+import asyncio
 import inspect
 from functools import partial
 from typing import cast
@@ -19,8 +20,8 @@ class AgentSource:
         """Raises TypeError or ValueError if the agent can't be used."""
         self._flags = flags
         self.setup = cast(Setup, agent) if is_setup(agent) else None
-        fixed = None if self.setup else cast(Agent | Respond | None, agent)
-        self.default = PreparedAgent(fixed, flags, is_locked=bool(self.setup))
+        fixed = Agent() if self.setup else cast(Agent | Respond | None, agent)
+        self.default = PreparedAgent(fixed, flags)
         """The server's only agent. With a setup function, it stands in until there is a call."""
         self.resources = Resources()
 
@@ -46,7 +47,7 @@ class AgentSource:
                 f"It returned {type(agent).__name__}. A setup function returns an Agent or raises "
                 "CallRefusedError, and a `respond` function has to `yield` its text."
             )
-        prepared = PreparedAgent(agent, self._flags, is_locked=True, metadata=call.metadata)
+        prepared = await asyncio.to_thread(PreparedAgent, agent, self._flags, call.metadata)
         if not (prepared.own_models(models).llm or prepared.agent.respond):
             raise ValueError("With --llm-model none, the agent needs a `respond` or an `llm`.")
         return prepared

@@ -24,7 +24,7 @@ class GivenText(UtteranceStt):
     text = ""
 
     async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
-        return Transcript(self.text)
+        return Transcript(self.text, confidence=0)
 
 
 class NoEcho(EchoGuard):

@@ -36,7 +36,8 @@ class TextCall:
     ) -> None:
         """`llm` takes the place of the server's language model, and of the agent's own."""
         # An answer that is begun ahead and thrown away would take a script's step.
-        self._agents = AgentSource(agent, AgentFlags(no_speculate=True, llm=llm))
+        flags = AgentFlags(no_speculate=True, no_wait_notice=True, llm=llm)
+        self._agents = AgentSource(agent, flags)
         self._given = metadata, client_data
         self._stt, self._frames, self._words = GivenText(), 0, 0
         self._failures: list[str] = []

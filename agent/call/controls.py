@@ -56,6 +56,12 @@ class AgentControls:
     def fill(self, text: str) -> None:
         self._conversation.output.fill(text)
 
+    async def hear_caller_out(self) -> bool:
+        conversation = self._conversation
+        while not conversation.caller_is_heard.is_set():  # They may go on before this wakes.
+            await conversation.caller_is_heard.wait()
+        return conversation.session.has_words_since_reply
+
     def on_tools_ended(self) -> None:
         if reply := self._conversation.output.reply:
             reply.note_tool_use()

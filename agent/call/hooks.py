@@ -29,6 +29,7 @@ class Hooks:
         self._waiting = deque[tuple[str, _Job]]()
         self._worker: asyncio.Task[None] | None = None
         self._has_dropped = False
+        self._started: list[Hook] = []
         self._on_ends: list[Hook] = []
         self.on_failure: Callable[[str], None] = lambda message: None
         self.follow(agent)
@@ -48,7 +49,9 @@ class Hooks:
             self._on_ends.append(agent.on_end)
 
     def start(self) -> None:
-        if on_call := self._agent.on_call:
+        """Run the agent's `on_call`, unless it is taking back a call that it has had before."""
+        if (on_call := self._agent.on_call) and on_call not in self._started:
+            self._started.append(on_call)
             self._on_calls.spawn(self._run("on_call", partial(on_call, self._call), None))
 
     def check_room_for_message(self) -> None:

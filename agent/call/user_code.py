@@ -4,9 +4,10 @@ import asyncio
 import logging
 import re
 import traceback
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
+from ...runtime.redaction import without_values
 from ...runtime.tasks import is_being_cancelled
 
 T = TypeVar("T")
@@ -14,6 +15,8 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 CLEAN_UP_S = 4.0  # For the `finally` blocks of code that is cancelled.
+# The parts of a traceback that come from the program and not from its data.
+_CODE = re.compile(r'[ |+]*(?:  File ".*|Traceback [^\n]*|[\w.]*(?:Error|Exception|Group)\b)', re.S)
 
 
 class UserCodeError(Exception):
@@ -53,16 +56,9 @@ async def run_user_code(
 
 def log_failure(what: str, error: BaseException, metadata: Any) -> None:
     """Log the traceback without the metadata's values, which a KeyError would quote."""
-    lines = traceback.format_exception(error)
-    if values := sorted(set(filter(None, _values_in(metadata))), key=len, reverse=True):
-        pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, values))})(?!\w)", re.ASCII)
-        lines = [one if one.startswith("  File") else pattern.sub("***", one) for one in lines]
+    lines = []
+    for line in traceback.format_exception(error):
+        code = _CODE.match(line)
+        at = code.end() if code else 0
+        lines.append(line[:at] + without_values(line[at:], metadata))
     log.error("%s failed\n%s", what, "".join(lines).rstrip())
-
-
-def _values_in(data: Any) -> Iterator[str]:
-    if isinstance(data, dict | list):
-        for value in data.values() if isinstance(data, dict) else data:
-            yield from _values_in(value)
-    elif not isinstance(data, bool | None):
-        yield from (str(data), repr(str(data))[1:-1])

@@ -3,8 +3,7 @@
 import asyncio
 import itertools
 import re
-import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -12,17 +11,22 @@ from functools import partial
 from typing import Any, Protocol
 
 from ...llm.prompt import build_prompt
-from ...llm.protocol import Llm, LlmError, Message, ToolCall, ToolChoice, Usage
+from ...llm.protocol import Llm, LlmError, Message, ToolCall, Usage
 from ...runtime.endpoint import well_formed
 from ...runtime.tasks import is_being_cancelled
 from .. import events
 from ..api import Call, Respond
 from ..call.user_code import UserCodeError, log_failure
 from ..config import ResponseConfig
+from ..tools.arguments import are_well_formed
+from ..tools.tool import Tool
+from .request import Request
+from .thoughts import ThoughtFilter
 
 AGENT_TIMEOUT_S = 30.0  # Between two texts, not counting tools. Longer than an LLM's own.
 MAX_TOOL_ROUNDS = 4
 _END = object()
+_ALL_THOUGHT = "The LLM reached its limit on tokens before it had said anything."
 
 RESPONDING = ContextVar["Answer | None"]("responding", default=None)
 """The answer whose `respond` is running, or has started, the present code."""
@@ -39,10 +43,20 @@ class AnswerHost(Protocol):
         """Whether the call has speech or a hang-up waiting, as a tool may have asked for."""
         ...
 
-    async def tool_schemas(self) -> list[dict[str, Any]]: ...
+    def remember_at_most(self, chars: int) -> None:
+        """Note that the model has no room for a longer history."""
 
-    async def run_tools(self, calls: list[ToolCall], is_announced: bool) -> list[Message] | None:
-        """Return the calls and their results as messages, or None after a hand-off."""
+    async def hear_caller_out(self) -> bool: ...
+
+    def skip_tools(self, calls: list[ToolCall]) -> None:
+        """Have the next answer know that these calls were not made."""
+
+    async def own_tools(self) -> Mapping[str, Tool]: ...
+
+    async def run_tools(
+        self, calls: list[ToolCall], tools: Mapping[str, Tool], is_announced: bool
+    ) -> list[Message] | None:
+        """Return the calls and their results as messages, or None if another answer tells them."""
         ...
 
 
@@ -66,6 +80,7 @@ class Answer:
     config: ResponseConfig
     emit: events.Emit
     usage: Usage = field(default_factory=Usage)
+    was_cut_off: bool = False
     confirmed: asyncio.Event = field(default_factory=asyncio.Event)
     """Until it is set, this is work done ahead, which may yet be thrown away."""
     held: list[Callable[[], None]] = field(default_factory=list)
@@ -86,46 +101,45 @@ class Answer:
         config, choice = self.config, self.config.tool_choice
         instructions = config.instructions if instructions is None else instructions
         messages = build_prompt(instructions, history)
-        schemas = await self.host.tool_schemas()
-        taken = set(map(_name_of, schemas))
-        schemas += (schema for schema in config.tools if _name_of(schema) not in taken)
-        client_tools = set(map(_name_of, config.tools)) - taken
         # A model that spoke as it called a tool may have nothing to add to the result.
         this_turn = itertools.takewhile(lambda one: one["role"] != "user", reversed(messages))
         has_spoken = any(one["content"] for one in this_turn if one["role"] == "assistant")
-        for _ in range(MAX_TOOL_ROUNDS + 1):
-            calls: list[ToolCall] = []
-            text = ""
-            async with aclosing(self._ask(model, messages, schemas, choice)) as parts:
-                async for part in parts:
-                    if isinstance(part, ToolCall):
-                        calls.append(part)
-                    else:
-                        text += part
-                        yield part
-            has_spoken |= bool(text.strip())
-            if not calls:
+        for rounds_left in reversed(range(MAX_TOOL_ROUNDS + 1)):
+            # The last request has no tools, so that the caller hears what has been done.
+            own = await self.host.own_tools() if rounds_left else {}
+            clients = [one for one in config.tools if rounds_left and _name_of(one) not in own]
+            request = Request(
+                model, messages, [*(t.schema for t in own.values()), *clients], choice
+            )
+            async with aclosing(self._ask(request)) as texts:
+                async for text in texts:
+                    yield text
+            has_spoken |= (is_announced := bool(request.text.strip()))
+            if request.calls and (self.was_cut_off or not rounds_left):
+                limit = "its limit on tokens" if rounds_left else f"{MAX_TOOL_ROUNDS} rounds"
+                raise LlmError(
+                    f"The LLM was still calling tools after {limit}, so they did not run."
+                )
+            if not request.calls:
                 if not (has_spoken or (messages[-1]["role"] == "tool" and self.host.call_goes_on)):
-                    raise LlmError("The LLM gave an empty answer.")
+                    raise LlmError(
+                        _ALL_THOUGHT if self.was_cut_off else "The LLM gave an empty answer."
+                    )
                 return
-            if text:
+            if request.text:
                 yield "\n\n"  # This ends the sentence, so that it is spoken while the tools run.
-            await self.confirmed.wait()
-            if own := [call for call in calls if call.name not in client_tools]:
-                if not (use := await self._run_tools(own, is_announced=bool(text.strip()))):
-                    return
-                messages, choice = [*messages, {**use[0], "content": text}, *use[1:]], "auto"
-            if len(own) < len(calls):  # The client asks for the rest once it has the results.
-                for call in calls:
-                    if call.name in client_tools:
-                        self.emit(events.ClientToolCalled(call))
+            if not (use := await self._call_tools(request, own, is_announced)):
                 return
-        raise LlmError(f"The LLM was still calling tools after {MAX_TOOL_ROUNDS} rounds.")
+            messages = [*request.messages, {**use[0], "content": request.text}, *use[1:]]
+            choice = "none" if choice == "none" else "auto"
+
+    async def say_nothing(self) -> AsyncGenerator[str, None]:
+        yield ""
 
     async def by_agent(self, respond: Respond, turns: list[AgentTurn]) -> AsyncGenerator[str, None]:
         """Yield the text of `respond` for each speaker's turn. Raises UserCodeError."""
         RESPONDING.set(self)
-        last, timeout = "", asyncio.timeout(None)
+        last, timeout, thoughts = "", asyncio.timeout(None), ThoughtFilter()
         try:
             for turn in turns:
                 gap = " " if last[-1:].strip() else ""
@@ -142,9 +156,10 @@ class Answer:
                         # Whole sentences, yielded one by one, need the space that tokens bring.
                         if re.search(r"[a-z][.!?]$", last) and text[:1].isupper():
                             gap = " "
-                        yield gap + well_formed(last := text)
+                        yield thoughts.take(gap + well_formed(last := text))
                         gap = ""
                         await asyncio.sleep(0)  # An agent that never awaits must not stop audio.
+            yield thoughts.finish()
         except (Exception, asyncio.CancelledError, SystemExit) as error:
             if isinstance(error, LlmError) or is_being_cancelled():
                 raise
@@ -155,37 +170,45 @@ class Answer:
         finally:
             self._timeout = None
 
-    async def _ask(
-        self, model: Llm, messages: list[Message], schemas: list[dict[str, Any]], choice: ToolChoice
-    ) -> AsyncGenerator[str | ToolCall, None]:
+    async def _ask(self, request: Request) -> AsyncGenerator[str, None]:
         """Make one request, and report it unless its answer is thrown away unseen."""
-        began_at, first_at, text, usage, error = time.monotonic(), None, "", Usage(), None
         try:
-            async with aclosing(model.answer(messages, schemas, choice)) as parts:
-                async for part in parts:
-                    first_at = first_at or time.monotonic()
-                    if isinstance(part, Usage):
-                        usage, self.usage = usage + part, self.usage + part
-                    else:
-                        text += part if isinstance(part, str) else ""
-                        yield part
-        except Exception as raised:
-            error = type(raised).__name__
-            raise
+            async with aclosing(request.texts()) as texts:
+                async for text in texts:
+                    yield text
         finally:
-            times = began_at, first_at, time.monotonic()
-            report = partial(self.emit, events.LlmAnswered(model.name, *times, text, usage, error))
+            self.usage, self.was_cut_off = self.usage + request.usage, request.was_cut_off
+            report = partial(self.emit, request.report())
             if self.confirmed.is_set():
                 report()
             else:
                 self.held.append(report)
+        if request.too_many_chars:
+            self.host.remember_at_most(request.too_many_chars * 3 // 4)
 
-    async def _run_tools(self, calls: list[ToolCall], is_announced: bool) -> list[Message] | None:
-        """Stop the agent's clock meanwhile, since each tool has a time limit of its own."""
-        self._set_deadline(None)
-        use = await self.host.run_tools(calls, is_announced)
+    async def _call_tools(
+        self, request: Request, own: Mapping[str, Tool], is_announced: bool
+    ) -> list[Message] | None:
+        """Run the server's tools, and pass on the client's. Return the results, if it has all."""
+        await self.confirmed.wait()
+        allowed = set(map(_name_of, request.tools if request.choice != "none" else ()))
+        # A call that can't be made is the server's to refuse, whoever has the tool.
+        clients = [
+            call
+            for call in request.calls
+            if call.name in allowed - own.keys() and are_well_formed(call.arguments)
+        ]
+        calls, use = [call for call in request.calls if call not in clients], None
+        self._set_deadline(None)  # The agent's clock stops, since each tool has a limit of its own.
+        if calls:
+            use = await self.host.run_tools(calls, own if allowed else {}, is_announced)
+        if clients and ((calls and not use) or await self.host.hear_caller_out()):
+            self.host.skip_tools(clients)
+            use, clients = None, []
         self._set_deadline(asyncio.get_running_loop().time() + AGENT_TIMEOUT_S)
-        return use
+        for call in clients:  # The client asks for the rest once it has the results.
+            self.emit(events.ClientToolCalled(call))
+        return None if clients else use
 
     def _set_deadline(self, when: float | None) -> None:
         if self._timeout and not self._timeout.expired():

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...media.audio import Samples
+from ...runtime.token_bucket import TokenBucket
 from .. import events
 from ..config import MAX_QUEUED_REPLIES, ResponseConfig
 from ..events import RequestError, check_length
@@ -16,6 +17,7 @@ from ..turns.machine import TurnMachine
 from .apology import Apologies
 from .reply import Reply, TurnTimes
 from .speculation import Speculation
+from .wait_notice import WaitNotice
 
 APPEND_TIMEOUT_S = 5.0  # Appended text that stops coming is flushed.
 JUST_NOW_S = 0.3
@@ -36,10 +38,12 @@ class SpeechOutput:
         config: Callable[[], ResponseConfig],
         apply: Callable[[list[decisions.Decision]], None],
         emit: events.Emit,
+        rate: TokenBucket | None,
     ) -> None:
-        self._machine, self._session = machine, session
+        self._machine, self._session, self._rate = machine, session, rate
         self._config, self._apply, self._emit = config, apply, emit
         self.apologies = Apologies(session.agent.agent.apology, session.models.voices, emit)
+        self.notice = WaitNotice(session.tasks, emit)
         self.speculation = Speculation(self._begin_ahead)
         self.reply: Reply | None = None
         self.times = TurnTimes(0, 0, 0)
@@ -58,22 +62,20 @@ class SpeechOutput:
     @property
     def has_spare_frame(self) -> bool:
         """Whether `next_frame` may be called ahead of its time, for a client that buffers."""
-        return bool(self.reply and self.reply.has_spare_frame)
+        source = self.notice if self.notice.is_playing else self.reply
+        return bool(source and source.has_spare_frame)
 
-    def next_frame(self) -> Samples | None:
+    def next_frame(self, awaits_words: bool = False) -> Samples | None:
+        """Return the next frame. If the call `awaits_words`, the caller waits for a transcript."""
         frame, self._fade_out = self._fade_out, None
-        if frame is None and (reply := self.reply):
-            frame, moved_on = reply.read()
-            if frame is not None and self.on_audio:
-                self.on_audio(frame)
-            if moved_on:
-                self._machine.reply_played(reply.ending)
-            elif self._session.tools.is_awaited:
-                self._machine.reply_waits()
-            if reply.done:
-                self._end_reply("completed")
-                self._session.prepare_next_turn(self._config().instructions)
-                self._apply(self._machine.reply_finished())
+        if frame is None and self._machine.is_voiced:
+            frame = self.notice.restart()
+        if frame is None and (frame := self.notice.read()) is not None and self.on_audio:
+            self.on_audio(frame)
+        if frame is None and self.reply:
+            frame = self._read(self.reply)
+        if frame is None:
+            self._count_silence(awaits_words)
         if self._hang_up_in and not self._machine.busy:
             self._hang_up_in -= 1
             if not self._hang_up_in:
@@ -135,7 +137,9 @@ class SpeechOutput:
 
     def cancel(self) -> bool:
         """Stop speaking and drop what is queued. Return False if there was nothing to stop."""
-        was_busy = self._machine.busy
+        was_busy = self._machine.busy or self.notice.is_playing
+        self.notice.restart()
+        self._session.client_calls.clear()
         self._apply(self._machine.cancel())
         self.flush()
         self._drop_request()
@@ -143,6 +147,7 @@ class SpeechOutput:
 
     def stop_reply(self) -> None:
         """Stop the reply that is playing, and keep the queue."""
+        self.notice.restart()
         self._end_reply("client_cancelled")
         self._apply(self._machine.reply_finished())
 
@@ -171,7 +176,7 @@ class SpeechOutput:
             case decisions.StartSpeech(reply):
                 self.speculation.discard()
                 writer = self._writers.pop(reply, None)
-                self._session.tasks.keep(reply.begin(writer(reply.config) if writer else None))
+                self._begin(reply, writer)
                 self.reply = reply
                 reply.announce(self._session.reply_started(reply))
             case decisions.Cancel(reason, dropped):
@@ -183,6 +188,30 @@ class SpeechOutput:
             case decisions.Abandon() if self.reply:
                 self.reply.fail("reply_timeout", "The reply stalled and was given up.")
                 self._end_reply("failed")
+
+    def _read(self, reply: Reply) -> Samples | None:
+        frame, moved_on = reply.read()
+        if frame is not None and self.on_audio:
+            self.on_audio(frame)
+        if moved_on:
+            self._machine.reply_played(reply.ending)
+            self.notice.restart()
+        elif self._session.tools.is_awaited:
+            self._machine.reply_waits()
+        if reply.done:
+            self._end_reply("completed")
+            self._session.prepare_next_turn(self._config().instructions)
+            self._apply(self._machine.reply_finished())
+        return frame
+
+    def _count_silence(self, awaits_words: bool) -> None:
+        reply, machine = self.reply, self._machine
+        is_waiting = reply.is_answer if reply else awaits_words and self._session.can_answer
+        if is_waiting or machine.has_unknown_words:
+            config = reply.config if reply else self._config()
+            self.notice.count_silence(is_waiting and not machine.has_floor, config)
+        else:
+            self.notice.restart()
 
     def _check_room(self) -> None:
         if self._machine.queue_length >= MAX_QUEUED_REPLIES:
@@ -207,8 +236,12 @@ class SpeechOutput:
 
     def _begin_answer(self, writer: Writer, config: ResponseConfig | None = None) -> Reply:
         reply = Reply(config or self._config(), self._emit)
-        self._session.tasks.keep(reply.begin(writer(reply.config), is_answer=True))
+        self._begin(reply, writer, is_answer=True)
         return reply
+
+    def _begin(self, reply: Reply, writer: Writer | None, is_answer: bool = False) -> None:
+        text = writer(reply.config) if writer else None
+        self._session.tasks.keep(reply.begin(text, is_answer, self._rate))
 
     def _start_answer(self) -> None:
         session, config = self._session, self._config()
@@ -225,6 +258,7 @@ class SpeechOutput:
     def _end_reply(self, outcome: events.Outcome) -> None:
         if reply := self.reply:
             self.reply = None
+            reply.is_cut_off |= reply.is_written and self._session.was_cut_off
             fade_out = reply.end(outcome, self._session.usage if reply.is_written else None)
             if outcome != "completed" and fade_out is not None:
                 self._fade_out = fade_out

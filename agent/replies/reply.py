@@ -12,7 +12,8 @@ from dataclasses import astuple, dataclass, replace
 from ...llm.protocol import LlmError, Message, Usage
 from ...media.audio import FRAME_MS, SEND_RATE, Samples
 from ...media.playout import Playout
-from ...runtime.endpoint_errors import for_caller, for_log
+from ...runtime.endpoint_errors import for_caller
+from ...runtime.token_bucket import TokenBucket
 from ...tts.pieces import Problem, TimedCue, Word
 from ...tts.speech import SpeechStream
 from .. import events
@@ -60,7 +61,7 @@ class Reply:
         self._is_failed = self._announced = self._audible = False
         self._fillers: list[slice] = []
         self._tools_ended_at: int | None = None  # As an offset in the text.
-        self.is_answer = self.is_written = self.has_ended = False
+        self.is_answer = self.is_written = self.is_cut_off = self.has_ended = False
 
     @property
     def text(self) -> str:
@@ -106,7 +107,7 @@ class Reply:
         return next((code for code in lost if is_mostly_lost or code in _CUTS_OFF), None)
 
     def write(self, text: str) -> None:
-        if self.has_ended:
+        if self.has_ended or not text:
             return
         self._speech.write(text)
         if self._announced:
@@ -126,11 +127,11 @@ class Reply:
         self._speech.finish()
 
     def begin(
-        self, writer: AsyncGenerator[str, None] | None = None, is_answer: bool = False
+        self, writer: AsyncGenerator[str, None] | None, is_answer: bool, rate: TokenBucket | None
     ) -> asyncio.Task[None]:
-        """Synthesise what was and will be written, by `writer` if there is one."""
+        """Synthesise what was and will be written, by any `writer`, once `rate` allows it."""
         self.is_answer, self.is_written = is_answer, writer is not None
-        self._task = asyncio.create_task(self._run(writer))
+        self._task = asyncio.create_task(self._run(writer, rate))
         return self._task
 
     def announce(self, message: Message, times: TurnTimes | None = None) -> None:
@@ -201,6 +202,9 @@ class Reply:
         self._announced = False
         if outcome == "completed":
             self._play_words(until_s=float("inf"))
+            if self.is_cut_off:
+                outcome = "incomplete"
+                log.warning("A reply stopped at the LLM's limit on tokens, or at the longest text")
             outcome = "failed" if any(failure.lost for failure in self._failures) else outcome
         self._is_failed = outcome == "failed"
         played_ms = self._playout.played * 1000 // SEND_RATE
@@ -214,10 +218,14 @@ class Reply:
             self.fail(problem.code, problem.message, problem.lost)
 
     def _report(self, failure: events.ReplyFailed) -> None:
-        log.warning("%s%s", "A reply failed: " if failure.lost else "", for_log(failure.message))
+        log.warning("%s%s", "A reply failed: " if failure.lost else "", failure.message)
         self._emit(replace(failure, message=for_caller(failure.message)))
 
-    async def _run(self, writer: AsyncGenerator[str, None] | None) -> None:
+    async def _run(
+        self, writer: AsyncGenerator[str, None] | None, rate: TokenBucket | None
+    ) -> None:
+        if rate:
+            await rate.take()
         jobs = [self._synthesize()] if self._spoken else []
         jobs += [self._copy_text(writer)] if writer else []
         # In Python 3.11 a cancelled TaskGroup would leave the reply in a reference cycle.
@@ -230,8 +238,10 @@ class Reply:
         try:
             async with aclosing(writer):
                 async for text in writer:
-                    self.write(text[: MAX_TEXT_CHARS - len(self.text)])
-                    if self.has_ended or len(self.text) == MAX_TEXT_CHARS:
+                    room = MAX_TEXT_CHARS - len(self.text)
+                    self.write(text[:room])
+                    self.is_cut_off = len(text) > room
+                    if self.has_ended or self.is_cut_off:
                         break
         except LlmError as error:
             self.fail("llm_failed", str(error))

@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import json
 import logging
 import re
 from collections.abc import Awaitable, Callable, Collection
@@ -11,6 +10,7 @@ from typing import Any
 from mcp import types
 
 from ..api import Call
+from .arguments import ToolArguments
 from .mcp_schema import InputSchema, input_schema
 from .tool import Tool, ToolOptions
 
@@ -93,16 +93,8 @@ class _McpTool(Tool):
         super().__init__(name, listed.description or "", parameters, options)
         self._listed_name, self._run = listed.name, run
 
-    async def invoke(self, arguments: str, call: Call) -> str:
-        try:
-            values = json.loads(arguments or "{}")
-            # The SDK would send null for NaN, and lose the connection over a lone surrogate.
-            json.dumps(values, allow_nan=False, ensure_ascii=False).encode()
-        except (ValueError, RecursionError):
-            values = None
-        if not isinstance(values, dict):
-            return "Error: wrong arguments: they are not a valid JSON object with finite numbers."
-        return await self._run(self._listed_name, values)
+    async def invoke(self, arguments: ToolArguments, call: Call) -> str:
+        return await self._run(self._listed_name, arguments)
 
 
 def _fit(name: str, ending: str = "") -> str:

@@ -10,7 +10,8 @@ from .tool import MAX_RESULT_CHARS
 
 
 def result_text(result: types.CallToolResult) -> str:
-    text = "\n".join(map(_text_of, result.content))[:MAX_RESULT_CHARS]
+    text = "\n".join(map(_text_of, result.content))
+    text = text[: MAX_RESULT_CHARS + 1]  # One more than fits, so that the model is told of the cut.
     # Most servers give the same data twice, but some give only a summary as text.
     data = result.structured_content
     if data is not None and not (text and all(_holds(text, one) for one in _values_in(data))):

@@ -4,8 +4,8 @@ import asyncio
 import json
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from ...llm.protocol import Message, ToolCall
@@ -14,6 +14,7 @@ from .. import events
 from ..api import Agent, Call
 from ..call.user_code import UserCodeError, run_user_code
 from ..history import History
+from .arguments import ArgumentError, ToolArguments, parse_arguments
 from .tool import GIVEN_UP, MAX_RESULT_CHARS, Tool
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,13 @@ RUNS_ON = (
     "Its result will follow."
 )
 HANDED_OFF = "The call has been handed over, and is yours now. Go on helping the caller."
+ALREADY_HANDED_OFF = "Not handed over, because another tool had already handed the call over."
+NOT_RUN = (
+    "Not run, because the answer was interrupted before it could begin. "
+    "Call it again only if the caller still wants that."
+)
+CALL_ENDED = "Not run, because the call ended."
+CUT_SHORT = " […] (The rest of this result is left out, because it is too long.)"
 ASKED_AGAIN = "Still running when it was called again."
 
 Use = list[Message]
@@ -35,6 +43,10 @@ Use = list[Message]
 class ToolListener(Protocol):
     def fill(self, text: str) -> None:
         """Speak the text within the reply that waits for a tool."""
+
+    async def hear_caller_out(self) -> bool:
+        """Wait until all that the caller is saying is known. Tell whether the reply lacks any."""
+        ...
 
     def on_late_result(self) -> None: ...
 
@@ -46,19 +58,37 @@ class ToolListener(Protocol):
 class _Job:
     use: Use
     result: Message
+    key: tuple[str, str]
+    """Two calls share this if they differ only in the spacing and order of their JSON."""
+    hand_offs: int
     task: asyncio.Task[None] | None = None
 
 
+@dataclass(eq=False)
+class _Round:
+    """The calls that the model has made at once."""
+
+    use: Use
+    tools: Mapping[str, Tool]
+    waiting: list[tuple[ToolCall, Message]]
+    """Each call that has not begun, with the message for its result."""
+    hand_offs: int
+    """How many the call had had when the model made these calls."""
+    fillers: set[str] = field(default_factory=set)
+
+
 class ToolRunner:
-    """A tool that has begun is cancelled neither with its reply nor with its call."""
+    """A tool begins only while its reply lasts and the caller has said nothing new. Once it has
+    begun, it is cancelled neither with its reply nor with its call."""
 
     def __init__(
         self, history: History, call: Call, emit: events.Emit, listener: ToolListener
     ) -> None:
         self._history, self._call, self._emit, self._listener = history, call, emit, listener
-        self._rounds, self._tasks = Tasks(), Tasks()
+        self._tasks = Tasks()
         self._running: dict[tuple[str, str], _Job] = {}
-        self._awaited: Use | None = None
+        self._awaited: _Round | None = None
+        self._hand_offs = 0
         self._of_reply: list[Use] = []
         self._untold: list[Use] = []
         self._being_told: list[Use] = []
@@ -78,17 +108,31 @@ class ToolRunner:
 
     async def run(
         self, calls: list[ToolCall], use: Use, tools: Mapping[str, Tool], is_announced: bool
-    ) -> None:
-        """Run the calls in order. If the model `is_announced` them, no filler follows at once."""
-        self._awaited = use
+    ) -> bool:
+        """Run the calls in order, and tell whether the answer may go on with their results.
+
+        If the model `is_announced` them, no filler follows at once.
+        """
+        waiting = list(zip(calls, use[1:], strict=True))
+        self._awaited = this = _Round(use, tools, waiting, self._hand_offs)
         self._of_reply.append(use)
+        if is_announced and (first := tools.get(calls[0].name)) and first.options.filler:
+            this.fillers.add(first.options.filler)
         try:
-            await asyncio.wait(
-                [self._rounds.spawn(self._in_order(calls, use, tools, is_announced))]
-            )
+            while this.waiting:
+                if await self._listener.hear_caller_out():
+                    self._leave_to_next_answer(use)
+                    return False
+                await self._run_next(this)
+            return this.hand_offs == self._hand_offs
         finally:
-            if self._awaited is use:
-                self._awaited = None
+            if self._awaited is this:
+                self._end_round()
+
+    def skip(self, use: Use) -> None:
+        for result in use[1:]:
+            self._history.set_text(result, NOT_RUN)
+        self._leave_to_next_answer(use)
 
     def take_untold(self) -> list[Use]:
         """Return the results that the answer that is now starting should tell."""
@@ -99,94 +143,100 @@ class ToolRunner:
     def reply_ended(self, has_told: bool) -> None:
         for use in () if has_told else self._being_told:
             _add(self._untold, use)
-        self._awaited, self._of_reply, self._being_told = None, [], []
-
-    async def stop(self) -> None:
-        """Begin no more tools."""
-        await self._rounds.close()
+        self._end_round()
+        self._of_reply, self._being_told = [], []
 
     async def wait(self, timeout_s: float | None) -> None:
         if tasks := [job.task for job in self._running.values() if job.task]:
             await asyncio.wait(tasks, timeout=timeout_s)
 
-    async def _in_order(
-        self, calls: list[ToolCall], use: Use, tools: Mapping[str, Tool], is_announced: bool
-    ) -> None:
-        said = set[str]()
-        waiting = list(zip(calls, use[1:], strict=True))
-        try:
-            while waiting:
-                call, result = waiting.pop(0)
-                if not (tool := tools.get(call.name)):
-                    log.warning("The LLM called an unknown tool, %.80r", call.name)
-                    self._history.set_text(result, "Error: there is no such tool.")
-                    continue
-                filler = tool.options.filler
-                if filler and filler not in said and self._awaited is use:
-                    said.add(filler)
-                    if not (is_announced and call is calls[0]):
-                        self._listener.fill(filler)
-                await self._run_in_time(tool, call, use, result)
-        finally:
-            for _, result in waiting:
-                self._history.set_text(result, "Not run, because the call ended.")
+    def _end_round(self) -> None:
+        if this := self._awaited:
+            for _, result in this.waiting:
+                self._history.set_text(result, CALL_ENDED if self._call.end_reason else NOT_RUN)
+            self._awaited, this.waiting = None, []
 
-    async def _run_in_time(self, tool: Tool, call: ToolCall, use: Use, result: Message) -> None:
+    def _leave_to_next_answer(self, use: Use) -> None:
+        """Have the results told by an answer that has the caller's newest words too."""
+        self._end_round()
+        for one in [*self._being_told, use]:
+            _add(self._untold, one)
+        self._being_told = []
+        self._listener.on_late_result()
+
+    async def _run_next(self, this: _Round) -> None:
+        if not this.waiting:  # The reply has ended meanwhile, and its task does not know yet.
+            return
+        call, result = this.waiting.pop(0)
+        tool = this.tools.get(call.name)
+        try:
+            arguments = parse_arguments(call.arguments)
+        except ArgumentError as error:
+            return self._history.set_text(result, _refusal(tool, error))
+        if not tool:
+            log.warning("The LLM called a tool that it had not been offered")
+            return self._history.set_text(result, "Error: there is no such tool.")
+        if (filler := tool.options.filler) and filler not in this.fillers:
+            this.fillers.add(filler)
+            self._listener.fill(filler)
         # A model that is asked again while a tool runs tends to repeat its call.
-        if job := self._running.get(_key_of(call)):
+        key = call.name, json.dumps(arguments, sort_keys=True)
+        if job := self._running.get(key):
             self._history.set_text(job.result, ASKED_AGAIN)
-            job.use, job.result = use, result
+            job.use, job.result = this.use, result
         elif len(self._running) >= MAX_RUNNING:
             return self._history.set_text(result, "Error: too many tools are running.")
         else:
-            job = self._running[_key_of(call)] = _Job(use, result)
-            job.task = self._tasks.spawn(self._run_job(job, tool, call))
+            job = self._running[key] = _Job(this.use, result, key, this.hand_offs)
+            self._emit(events.ToolStarted(job, call.name, call.arguments[:MAX_RESULT_CHARS]))
+            job.task = self._tasks.spawn(self._run_job(job, tool, arguments))
         assert job.task
         limit_s = tool.options.timeout_s
         if not (await asyncio.wait([job.task], timeout=limit_s))[0] and job.result is result:
             log.warning("The tool %s has no result after %g s, and runs on", tool.name, limit_s)
             self._history.set_text(result, RUNS_ON)
 
-    async def _run_job(self, job: _Job, tool: Tool, call: ToolCall) -> None:
-        self._emit(events.ToolStarted(job, call.name, call.arguments[:MAX_RESULT_CHARS]))
-        has_handed_off = False
+    async def _invoke(self, job: _Job, tool: Tool, arguments: ToolArguments) -> str:
+        try:
+            outcome = await tool.invoke(arguments, self._call)
+        except ArgumentError as error:
+            return _refusal(tool, error)
+        if not isinstance(outcome, Agent):
+            return outcome
+        if self._call.end_reason:
+            return "The call had already ended."
+        if job.hand_offs != self._hand_offs:
+            return ALREADY_HANDED_OFF
+        self._history.set_text(job.result, HANDED_OFF)  # The new agent may answer at once.
+        self._listener.hand_off(outcome, tool.name)
+        self._hand_offs += 1
+        return HANDED_OFF
 
-        async def invoke() -> str:
-            nonlocal has_handed_off
-            outcome = await tool.invoke(call.arguments, self._call)
-            if not isinstance(outcome, Agent):
-                return outcome
-            if self._call.end_reason:
-                return "The call had already ended."
-            self._history.set_text(job.result, HANDED_OFF)  # The new agent may answer at once.
-            self._listener.hand_off(outcome, tool.name)
-            has_handed_off = True
-            return HANDED_OFF
-
+    async def _run_job(self, job: _Job, tool: Tool, arguments: ToolArguments) -> None:
         try:
             longest_s = tool.options.timeout_s + MAX_OVERRUN_S
-            what, metadata = f"The tool {tool.name}", self._call.metadata
-            text = (await run_user_code(what, invoke, metadata, longest_s))[:MAX_RESULT_CHARS]
+            what, invoke = f"The tool {tool.name}", partial(self._invoke, job, tool, arguments)
+            text = await run_user_code(what, invoke, self._call.metadata, longest_s)
         except UserCodeError as error:
             # Not the exception's message, which could hold anything and would be read out.
             text = f"Error: the tool failed ({error.cause})." if error.cause else GIVEN_UP
         finally:
-            del self._running[_key_of(call)]
+            del self._running[job.key]
+        if len(text) > MAX_RESULT_CHARS:
+            text = text[: MAX_RESULT_CHARS - len(CUT_SHORT)] + CUT_SHORT
         self._history.set_text(job.result, text)
         self._emit(events.ToolEnded(job, text))
         # A reply that waits for any of its tools reads all of their results next.
         if self._awaited is not None and any(use is job.use for use in self._of_reply):
             _add(self._being_told, job.use)
-        elif not has_handed_off:
+        elif text not in (HANDED_OFF, ALREADY_HANDED_OFF):
             _add(self._untold, job.use)
             self._listener.on_late_result()
 
 
-def _key_of(call: ToolCall) -> tuple[str, str]:
-    """Return what two calls share if they differ only in the spacing and order of their JSON."""
-    with suppress(ValueError, RecursionError):
-        return call.name, json.dumps(json.loads(call.arguments or "{}"), sort_keys=True)
-    return call.name, call.arguments
+def _refusal(tool: Tool | None, error: ArgumentError) -> str:
+    log.warning("The LLM called %s with wrong arguments", tool.name if tool else "a tool")
+    return f"Error: wrong arguments: {error}"
 
 
 def _add(uses: list[Use], use: Use) -> None:

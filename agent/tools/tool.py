@@ -1,7 +1,6 @@
 """Describes a tool, and makes typed Python functions into tools that a language model can call."""
 
 import inspect
-import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -15,10 +14,9 @@ from pydantic_core import to_json
 from ...runtime.endpoint import well_formed
 from ...runtime.scheduler import in_thread
 from ..api import Agent, Call
+from .arguments import ArgumentError, ToolArguments, check_conversion
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-log = logging.getLogger(__name__)
 
 TIMEOUT_S, MAX_TIMEOUT_S = 10.0, 300.0
 MAX_RESULT_CHARS, MAX_FILLER_CHARS = 4000, 500
@@ -66,8 +64,8 @@ class Tool(ABC):
         self.schema = {"type": "function", "function": declared}
 
     @abstractmethod
-    async def invoke(self, arguments: str, call: Call) -> str | Agent:
-        """Return the result for the model, or the agent that is to take the call over."""
+    async def invoke(self, arguments: ToolArguments, call: Call) -> str | Agent:
+        """Return the result, or the agent that is to take the call over. Raises ArgumentError."""
 
 
 class FunctionTool(Tool):
@@ -94,17 +92,23 @@ class FunctionTool(Tool):
             parameters = self._arguments.model_json_schema()
         except Exception as error:  # pydantic and typing raise many kinds for an odd annotation.
             raise TypeError(f"The tool {self.name or function!r} can't be used: {error}") from error
+        models = parameters.get("$defs", {}).values()
+        self._takes_any_name = any(model.get("additionalProperties") for model in models)
         options = getattr(function, _OPTIONS, ToolOptions())
         super().__init__(self.name, inspect.getdoc(function) or "", parameters, options)
 
-    async def invoke(self, arguments: str, call: Call) -> str | Agent:
+    async def invoke(self, arguments: ToolArguments, call: Call) -> str | Agent:
+        # A misnamed argument, however deep, would leave the tool to run on a default.
+        extra = None if self._takes_any_name else "forbid"
         try:
-            given = self._arguments.model_validate_json(arguments or "{}")
+            given = self._arguments.model_validate_json(to_json(arguments), extra=extra)
         except ValidationError as error:
-            log.warning("The LLM called the tool %s with wrong arguments", self.name)
             problems = error.errors(include_url=False, include_input=False, include_context=False)
-            return f"Error: wrong arguments: {to_json(problems).decode():.{MAX_RESULT_CHARS}}"
+            raise ArgumentError(to_json(problems).decode()) from None
         values = {name.removeprefix("of_"): value for name, value in given}
+        if unknown := arguments.keys() - values.keys():
+            raise ArgumentError(f"there is no parameter {min(unknown)!r}.")
+        check_conversion(arguments, given.model_dump(by_alias=True, warnings=False))
         work = partial(self._function, **values, **dict.fromkeys(self._call_names, call))
         is_async = inspect.iscoroutinefunction(self._function)
         result = work() if is_async else await in_thread(work, self.name)

@@ -72,7 +72,7 @@ class TurnMachine:
         self._replies = ReplyQueue()
         self._pressed: _Sound | None = None  # Under push-to-talk, what the next commit will take.
         self._commit_at: int | None = None
-        self._is_button_down = False
+        self.is_button_down = False
         self._held_until = 0  # While the button is down and in use, no reply starts.
         self._free_at = 0
 
@@ -105,7 +105,18 @@ class TurnMachine:
         """Whether the caller is in a turn, or has spoken since they pressed the talk button."""
         if self._sound:
             return self._sound.is_turn
-        return self._is_button_down and bool(self.voiced_turn)
+        return self.is_button_down and bool(self.voiced_turn)
+
+    @property
+    def is_voiced(self) -> bool:
+        """Whether the caller's newest frame had a voice that counts."""
+        sound = self._sound or (self._pressed if self.is_button_down else None)
+        return bool(sound and sound.voice and sound.voice_end == self.now)
+
+    @property
+    def has_unknown_words(self) -> bool:
+        """Whether anybody has made a sound whose meaning is not known yet."""
+        return bool(self._sound or self.has_floor or self._drafts or self.has_waiting_speech)
 
     @property
     def needed_from(self) -> int:
@@ -187,7 +198,7 @@ class TurnMachine:
         if sound := self._sound:
             decisions += self._close_turn(sound) if sound.is_turn else self._dismiss(sound)
         self._pressed, self._held_until = self._new_sound() if on else None, 0
-        self._is_button_down = False
+        self.is_button_down = False
         return decisions + self._advance()
 
     def press(self, holds_floor: bool = True) -> list[Decision]:
@@ -198,7 +209,7 @@ class TurnMachine:
             return decisions + (self._close_turn(sound) if sound.is_turn else []) + self._advance()
         decisions = self._commit(self._pressed) if self._pressed and self._commit_at else []
         if self._pressed:
-            self._pressed, self._is_button_down = self._new_sound(), True
+            self._pressed, self.is_button_down = self._new_sound(), True
             self._held_until = self.now + limit.HELD_SILENCE * holds_floor
         return decisions
 
@@ -220,7 +231,11 @@ class TurnMachine:
             sound.voice, sound.voice_end = sound.voice + HEAR_FRAME, self.now
             if self.now < self._held_until:
                 self._held_until = self.now + limit.HELD_SILENCE
-        # Silence before the first word is of no use, and the rest is bounded.
+        if self.has_floor and self.now - sound.start >= limit.MAX_TURN and not self._commit_at:
+            held_until, decisions = self._held_until, self._commit(sound)
+            self._held_until, self.is_button_down = held_until, True  # The next turn follows on.
+            return decisions
+        # Silence before the first word is of no use, and audio with no press is bounded.
         kept = limit.MAX_TURN if sound.voice else limit.PRE_ROLL + HEAR_FRAME
         sound.start = max(sound.start, self.now - kept)
         return self._commit(sound) if self._commit_at and self.now >= self._commit_at else []
@@ -230,7 +245,7 @@ class TurnMachine:
         self._drafts[sound.turn].wants_answer = False
         if self._pressed:
             self._pressed, self._commit_at, self._held_until = self._new_sound(), None, 0
-            self._is_button_down = False
+            self.is_button_down = False
         return decisions
 
     def _voice(self) -> list[Decision]:

@@ -50,8 +50,8 @@ def interrupts(transcript: Transcript, sound: Sound, lists: WordLists) -> bool:
     if lists.backchannel.search(words):
         is_asked = re.search(r"\?(?!\w)|？", sound.agent_text)
         # A cough must not say yes for the caller.
-        is_sure = transcript.confidence >= DOUBTFUL_ASSENT
+        is_sure = transcript.is_above(DOUBTFUL_ASSENT)
         return bool(is_asked and is_sure and lists.assent.search(words))
     is_word = lists.objection.search(words) or " " not in words
     doubtful = DOUBTFUL_WORD if is_word else DOUBTFUL_PHRASE
-    return sound.voice_s >= SHORT_SOUND_S or transcript.confidence >= doubtful
+    return sound.voice_s >= SHORT_SOUND_S or not transcript.is_below(doubtful)

@@ -67,6 +67,12 @@ class SpeakerQueue:
         return bool(self._speakers)
 
     @property
+    def echo(self) -> EchoGuard | None:
+        """What is known of the echo in the current speaker's microphone."""
+        speaker = self._speakers.get(self.current or "")
+        return speaker and speaker.echo
+
+    @property
     def has_waiting_speech(self) -> bool:
         return bool(self._frames) or any(one.voiced for one in self._speakers.values())
 

@@ -197,7 +197,7 @@ async def test_arguments_may_have_any_name():
     def save(json: str, schema: int, _hidden: int, model_config: int):
         return [json, schema, _hidden, model_config]
 
-    arguments = '{"json": "a", "schema": 1, "_hidden": 2, "model_config": 3}'
+    arguments = {"json": "a", "schema": 1, "_hidden": 2, "model_config": 3}
     assert await FunctionTool(save).invoke(arguments, None) == '["a",1,2,3]'
 
 
@@ -287,7 +287,8 @@ async def test_a_failed_tool_is_logged_and_told_to_the_model(
     await asyncio.sleep(0.2)
     await conversation.run(500)
     json.loads(models.llm.prompts[-1][-2]["tool_calls"][0]["function"]["arguments"])
-    assert results(models.llm.prompts[-1])[0].startswith(result) and name in caplog.text
+    assert results(models.llm.prompts[-1])[0].startswith(result)
+    assert ("not been offered" if name == "other" else name) in caplog.text
     assert conversation.outcomes() == [("completed", "Done.")]
 
 

@@ -377,3 +377,15 @@ async def test_a_clearing_before_a_request_does_not_hold_the_answer_up(open_conv
     conversation.clear_input()
     conversation.output.answer()
     assert conversation.of(events.ReplyStarted)
+
+
+async def test_a_long_press_of_the_talk_button_loses_nothing(open_conversation, monkeypatch):
+    monkeypatch.setattr("voxline.agent.turns.thresholds.MAX_TURN", 16_000)
+    conversation = open_conversation()
+    conversation.configure(replace(conversation.config, push_to_talk=True))
+    conversation.clear_input()
+    await conversation.run(2500, VOICE)
+    conversation.commit_input(is_complete=True)
+    await conversation.run(200)
+    assert sum(turn.seconds for turn in conversation.of(events.Transcribed)) >= 2.5
+    assert not conversation.of(events.ReplyStarted)

@@ -1,3 +1,5 @@
+import pytest
+
 from voxline.agent.history import History
 
 
@@ -20,7 +22,7 @@ def test_a_long_call_stays_bounded_starts_with_the_caller_and_seldom_changes_its
         assert prompt[0]["role"] == "user" and prompt[-1]["content"] == f"question {turn}"
         assert sum(len(message["content"]) for message in prompt) < 2100
         starts.add(prompt[0]["content"])
-        history.add("assistant", "")["content"] = "an answer of some length"
+        history.set_text(history.add("assistant", ""), "an answer of some length")
         history.trim()
     assert len(starts) < 100
 
@@ -34,3 +36,18 @@ def test_a_call_that_never_rests_is_bounded_too_and_a_result_never_outlives_its_
         messages = history.messages()
         assert sum(len(message["content"]) for message in messages) < 2100
         assert messages[0]["role"] != "tool"
+
+
+@pytest.mark.parametrize("text", ["ok", ""])
+def test_each_message_is_measured_only_a_few_times_however_many_there_are(text):
+    class Counted(dict):
+        def __getitem__(self, name):
+            reads[0] += 1
+            return super().__getitem__(name)
+
+    history, reads = History(24_000), [0]
+    for _ in range(6000):
+        history.place_last([Counted(role="user", content=text)])
+        assert reads[0] < 60_000
+    assert len(str(history.messages())) < 48_000
+    assert sum(len(one["content"].split()) for one in history.whole()) == 6000 * bool(text)

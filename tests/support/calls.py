@@ -18,6 +18,8 @@ ADDITIONS = {
     "call.ended",
     "app.message",
     "pong",
+    "wait_notice.started",
+    "wait_notice.stopped",
 }
 _STANDARD = TypeAdapter(RealtimeServerEvent)
 

@@ -79,7 +79,7 @@ class FakeStt(UtteranceStt):
 
     def __init__(self):
         self.text, self.seconds, self.delay_s = "Why?", [], 0
-        self.contexts = []
+        self.contexts, self.confidence = [], -0.1
         self.caption, self.captions, self.starts_early = "", 0, False
 
     def has_spare_time(self, at_once=False):
@@ -96,7 +96,7 @@ class FakeStt(UtteranceStt):
             await asyncio.sleep(self.delay_s)
         if isinstance(self.text, Exception):
             raise self.text
-        return Transcript(without_hallucinations(self.text, context.voice_s))
+        return Transcript(without_hallucinations(self.text, context.voice_s), self.confidence)
 
 
 class FakeLlm(Llm):

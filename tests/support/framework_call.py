@@ -1,4 +1,4 @@
-"""A call through LiveKit Agents or Pipecat, which runs a docs example in a process of its own."""
+"""A call through another framework, which runs a docs example in a process of its own."""
 
 import asyncio
 import base64
@@ -92,7 +92,7 @@ def _relay(url, call):
 
 @contextlib.asynccontextmanager
 async def framework_call(framework, url, key):
-    """Run the example for "livekit" or "pipecat" until it has connected, and hang up at the end."""
+    """Run the example for "livekit", "pipecat" or "agents". Hang up at the block's end."""
     if not (ENVIRONMENT / ".installed").exists():
         missing("LiveKit Agents and Pipecat, which `make test-frameworks` installs")
     code, call = example("frameworks.md", "python", f"from {framework}."), FrameworkCall()

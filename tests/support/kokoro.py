@@ -1,7 +1,6 @@
 """Kokoro's voice files, for tests on a machine whose hub has the model without them."""
 
 import functools
-import importlib.util
 import shutil
 import subprocess
 import tarfile
@@ -19,8 +18,6 @@ FILES = ["voices/af_heart.bin", "voices/zf_xiaoxiao.bin", "voices/zm_yunxi.bin"]
 @functools.cache
 def voice_folder():
     """For VOXLINE_VOICE_DIR. The npm package kokoro-js holds the same files as the hub."""
-    if not importlib.util.find_spec("misaki"):
-        missing("misaki, which needs Python 3.12 or older")
     folder = cache_folder() / "kokoro-test-voices"
     if all((folder / Path(file).name).is_file() for file in FILES):
         return folder

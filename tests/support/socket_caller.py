@@ -59,7 +59,8 @@ class SocketCaller(BaseCaller):
 
 
 @contextlib.asynccontextmanager
-async def on_socket(url, query="", key=None):
+async def on_socket(url, query="", key=None, additions=True):
+    query += f"{'&' if query else '?'}voxline_events=true" * additions
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     async with (
         aiohttp.ClientSession() as http,

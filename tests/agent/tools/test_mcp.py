@@ -110,7 +110,7 @@ async def test_a_change_of_tools_is_followed_over_http_without_a_session(unused_
 async def test_an_answer_waits_for_a_list_that_has_been_announced(over_stdio):
     async with ToolUser(over_stdio(TYPESCRIPT)) as user:
         await user.use("log_in")
-        assert "balance" in await user.offered()
+        assert "balance" in user.llm.offered  # In the request that follows the result.
 
 
 async def test_a_change_that_is_not_announced_is_found(host, set_mcp_limit):

@@ -25,7 +25,7 @@ from voxline.agent import McpServer
 
 async def use(server):
     await server.connect()
-    print(json.dumps(await server.tools[0].invoke("{}", None)), file=sys.stderr)
+    print(json.dumps(await server.tools[0].invoke({}, None)), file=sys.stderr)
     await server.close()
 
 server, peers = McpServer(sys.argv[1]), set()

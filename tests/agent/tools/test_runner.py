@@ -244,12 +244,18 @@ async def test_a_late_result_that_comes_during_the_next_round_is_told_once():
 
 
 async def test_a_repeated_call_is_known_in_any_order_of_its_arguments():
-    pay = paying(timeout_seconds=0.01)
+    @tool(timeout_seconds=0.01)
+    async def pay(a: int, b: int):
+        runs.append((a, b))
+        await done.wait()
+        return "Paid."
+
+    runs, done = [], asyncio.Event()
     llm = ScriptedLlm({"pay": {"a": 1, "b": 2}}, {"pay": {"b": 2, "a": 1}}, "Wait.", last)
     async with TextCall(Agent(tools=[pay]), llm=llm) as caller:
         await caller.say("Pay it.")
-        pay.done.set()
-        assert (await caller.listen(), pay.runs) == ("Paid.", 1)
+        done.set()
+        assert (await caller.listen(), runs) == ("Paid.", [(1, 2)])
 
 
 async def test_respond_gets_no_old_words_again_for_a_late_result():

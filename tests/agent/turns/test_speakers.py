@@ -70,3 +70,12 @@ async def test_what_waits_is_bounded_and_a_click_does_not_wait(models):
     queue.add({}, may_switch=True)  # He has left, and is still heard.
     heard = [frame for _ in range(100) for frame in queue.take(lambda: True)]
     assert queue.current == "Bob" and sum(one is HIGH for one in heard) == 20 and len(heard) < 150
+
+
+async def test_an_answer_that_repeats_the_agents_last_words_is_heard(open_conversation, models):
+    models.stt.text, room = "Savings.", open_conversation()
+    room.output.say("I can look that up for you. Is it checking or savings? Both are free today.")
+    await room.run(2700, {"Ada": SILENT_FRAME})
+    await room.run(400, {"Ada": LOW})
+    await room.run(1500, {"Ada": SILENT_FRAME})
+    assert turns(room) == [("Ada", "Savings.")]
