@@ -21,7 +21,7 @@ from .agent_flags import agent_flags, make_service, reporting_errors
 @click.option(
     "--leave-empty-seconds",
     type=float,
-    help="Leave once the agent has been alone for this long.  [default: stay]",
+    help="Leave once the agent has been alone for this long; inf stays.  [default: 900]",
 )
 @agent_flags
 def bridge(specs: tuple[str, ...], **flags: Any) -> None:

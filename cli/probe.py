@@ -249,6 +249,7 @@ async def _measure(job: "Probe", plan: _Plan, results: "Results") -> None:
         with _progress("Calling", plan.rounds) as advance:
             job.on_round = advance
             results.rounds = await job.run(plan.rounds)
+            results.was_locked |= job.was_locked
     if plan.calls:
         turns = [clip for clip in plan.clips if clip.labels.is_turn]
         turns = random.sample(turns, min(len(turns), MAX_LOAD_CLIPS))
@@ -260,11 +261,13 @@ async def _measure(job: "Probe", plan: _Plan, results: "Results") -> None:
             f"{level.calls:5} {LEVEL_WORDS[level.verdict]}", err=True
         )
         results.levels = await load.ramp(plan.calls) if plan.ramp else [await load.hold(plan.calls)]
+        results.was_locked |= load.was_locked
     elif plan.clips:
         with _progress("Playing clips", len(plan.clips)) as advance:
             player = ClipProbe(job.url, job.addresses, job.key, on_outcome=lambda _: advance())
             results.clips = await player.run(plan.clips)
             results.clip_errors = player.errors
+            results.was_locked |= player.was_locked
 
 
 @contextmanager

@@ -34,6 +34,12 @@ class BaseCaller:
         self.heard: list[ReceivedPacket] = []
         self.frames = FrameCounter()
         self.apologized_at = -math.inf
+        self.notices: list[list[float]] = []
+        """When each of the server's wait notices began and ended. They are no answers."""
+
+    @property
+    def hears_notice(self) -> bool:
+        return bool(self.notices) and self.notices[-1][1] == math.inf
 
     def has_ended(self) -> bool:
         return False
@@ -61,9 +67,20 @@ class BaseCaller:
         times = await self.until(lambda: audible_times(self.heard, after), timeout_s)
         return times[0] if times else None
 
+    async def reply_began(self, after: float, timeout_s: float) -> float | None:
+        """Return when something other than a wait notice became audible."""
+
+        def first() -> float | None:
+            times = audible_times(self.heard, after)
+            return next(
+                (at for at in times if not any(a <= at <= b for a, b in self.notices)), None
+            )
+
+        return await self.until(first, timeout_s)
+
     async def answer_began(self, after: float, timeout_s: float) -> float | None:
         """Return when the answer became audible. An apology in its place counts as no answer."""
-        began = await self.first_audible(after, timeout_s)
+        began = await self.reply_began(after, timeout_s)
         return None if began is None or after <= self.apologized_at <= began else began
 
     async def wait_quiet(self, quiet_s: float, timeout_s: float) -> bool:

@@ -2,14 +2,19 @@
 
 import contextlib
 import json
+import math
+import re
 import time
 from collections.abc import Sequence
 from typing import Any, Self
 
 import aiohttp
+import numpy as np
+import soxr
 from yarl import URL
 
 from ..media.addresses import is_loopback
+from ..media.audio import SEND_RATE, Samples
 from ..media.webrtc.peer import Peer
 from ..media.webrtc.sdp import SdpError
 from .base_caller import BaseCaller, CallError
@@ -20,7 +25,12 @@ CONNECT_TIMEOUT_S = 10.0
 RESPONSE_TIMEOUT_S = 10.0
 REPLY_TIMEOUT_S = 120.0
 QUIET_S = 1.0  # After this much silence a reply is over.
+LOCKED_ADVICE = (
+    "The agent is locked, so the probe typed each sentence for it to repeat, and first audio "
+    "includes the agent's own time. With VOXLINE_API_KEY set for both, sentences are said as given."
+)
 _MAX_ANSWER_BYTES = 1_000_000
+_SPEECH_API_RATE = 24_000
 _BUSY_STATUSES = (429, 503)
 
 
@@ -35,6 +45,9 @@ def without_secrets(url: str | URL) -> URL:
 
 class Caller(BaseCaller):
     """Holds one WebRTC call and collects its events. The call is open inside `async with`."""
+
+    asks_for_trust = False
+    """Whether its API key, if it has one, should open a locked agent to it."""
 
     def __init__(self, url: str, addresses: Sequence[str] = (), key: str = "") -> None:
         """`url` is a server's address, or the full URL of its offer route.
@@ -54,6 +67,8 @@ class Caller(BaseCaller):
         self.events: list[Event] = []
         self.connect_s = 0.0
         self.call_id = ""
+        self.is_locked = False
+        """Whether the agent is locked to this caller, and so says no text on request."""
 
     async def __aenter__(self) -> Self:
         try:
@@ -84,7 +99,7 @@ class Caller(BaseCaller):
 
     def say(self, text: str) -> float:
         """Ask the server to speak `text`, and return the time of the request."""
-        if not self._is_realtime:
+        if not (self._is_realtime or self.is_locked):
             return self.send({"type": "speech.say", "text": text})
         return self.send_text(f"Repeat this, and add nothing: {text}")
 
@@ -118,10 +133,16 @@ class Caller(BaseCaller):
     def events_of(self, kind: str) -> list[Event]:
         return [event for event in self.events if event.get("type") == kind]
 
+    @property
+    def _key_header(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self._key}"} if self._key else {}
+
     async def _post(self, offer: str) -> str:
         timeout = aiohttp.ClientTimeout(total=CONNECT_TIMEOUT_S)
         where = without_secrets(self._url)
-        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        headers = self._key_header
+        if self.asks_for_trust:
+            headers["Voxline-Trusted-Channel"] = "true"
         headers["Content-Type"] = "application/sdp" if self._is_realtime else "application/json"
         body = offer if self._is_realtime else json.dumps({"sdp": offer, "type": "offer"})
         try:
@@ -155,9 +176,44 @@ class Caller(BaseCaller):
     def _on_message(self, message: str | bytes) -> None:
         with contextlib.suppress(ValueError):  # Other servers send pings that are not JSON.
             if isinstance(event := json.loads(message), dict):
-                if starts_apology(event):
-                    self.apologized_at = time.monotonic()
+                self._follow(event)
                 self.on_event(event)
+
+    def _follow(self, event: Event) -> None:
+        match event:
+            case {"type": "session.created" | "session.updated", "session": dict(session)}:
+                self.is_locked = session.get("locked") is True
+            case {"type": "wait_notice.started"}:
+                self.notices.append([time.monotonic(), math.inf])
+            case {"type": "wait_notice.stopped"} if self.notices:
+                self.notices[-1][1] = time.monotonic()
+            case _ if starts_apology(event):
+                self.apologized_at = time.monotonic()
+
+
+class MeasuringCaller(Caller):
+    """The probe's own caller, which is the operator's if it has their key."""
+
+    asks_for_trust = True
+
+    async def fetch_speech(self, text: str) -> Samples:
+        """Return the text in the server's own voice, from its speech API, at SEND_RATE."""
+        root = re.sub(r"/(offer|v1/realtime/calls)/?$", "", self._url.path)
+        url, body = (
+            self._url.with_path(f"{root}/v1/audio/speech"),
+            {"input": text, "response_format": "pcm"},
+        )
+        options = {"headers": self._key_header, "timeout": aiohttp.ClientTimeout(REPLY_TIMEOUT_S)}
+        try:
+            async with aiohttp.request(
+                "POST", url, json=body, raise_for_status=True, **options
+            ) as answer:
+                pcm = np.frombuffer(await answer.read(), "<i2") / np.float32(32768)
+        except (aiohttp.ClientError, TimeoutError, ValueError):
+            raise CallError(
+                "The speech API gave no question to ask. Give one with --wav."
+            ) from None
+        return soxr.resample(pcm, _SPEECH_API_RATE, SEND_RATE)
 
 
 def starts_apology(event: Event) -> bool:

@@ -5,14 +5,14 @@ import time
 from collections.abc import Sequence
 
 from .base_caller import CallError
-from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Caller, Event
+from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Event, MeasuringCaller
 
 _TRANSCRIPT = "conversation.item.input_audio_transcription"
 _AFTER_REPLY_S = 0.2  # A person takes about this long to begin their turn.
 _MAX_TRANSCRIPT_CHARS = 5000
 
 
-class ClipCaller(Caller):
+class ClipCaller(MeasuringCaller):
     """Keeps each event's arrival time, so that events can be placed against the audio."""
 
     def __init__(self, url: str, addresses: Sequence[str] = (), key: str = "") -> None:
@@ -65,7 +65,7 @@ class ClipCaller(Caller):
 
     async def start_reply(self, text: str) -> float:
         """Have the server say `text`, and return the time at which it became audible."""
-        if (began := await self.first_audible(self.say(text), RESPONSE_TIMEOUT_S)) is None:
+        if (began := await self.reply_began(self.say(text), RESPONSE_TIMEOUT_S)) is None:
             raise self.silence_error()
         return began
 

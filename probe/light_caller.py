@@ -9,14 +9,14 @@ from aiortc.rtp import RtpPacket
 
 from ..media.audio import AUDIBLE_DB, FRAME_S, HEAR_FRAME, level_db
 from .base_caller import CallError
-from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Caller, Event
+from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Event, MeasuringCaller
 from .measure import Clip
 
 # Silence repeats one packet. After this many the decoder's output has faded, so decoding stops.
 _REPEATS_DECODED = 3
 
 
-class LightCaller(Caller):
+class LightCaller(MeasuringCaller):
     """Times replies under load. `heard` stays empty, and `events` holds only the last error."""
 
     def __init__(self, url: str, addresses: Sequence[str] = (), key: str = "") -> None:
@@ -79,7 +79,7 @@ class LightCaller(Caller):
                 return
             self._samples, self._is_audible = len(pcm), level_db(pcm) > AUDIBLE_DB
         self._count_frame(packet, at, self._samples)
-        if not self._is_audible:
+        if not self._is_audible or self.hears_notice:
             return
         if self._has_begun.is_set():
             self._longest_pause = max(self._longest_pause, at - self._audible_at - FRAME_S)

@@ -44,7 +44,7 @@ class Load:
     def __post_init__(self) -> None:
         self._random = random.Random()
         self._sentences = script.sentences_for_load(self._random)
-        self._is_reachable = False
+        self._is_reachable = self.was_locked = False
 
     async def ramp(self, most: int, first: int = FIRST_CALLS) -> list[Level]:
         """Search for the capacity, and return the levels in the order in which they ran."""
@@ -70,6 +70,7 @@ class Load:
                     break
             if callers:
                 await asyncio.sleep(REST_S)
+                self.was_locked = callers[0].is_locked and not self.clips
                 gc.freeze()  # A full garbage collection would stall every call at once.
                 await self._measure(level, callers)
         finally:

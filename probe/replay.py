@@ -104,7 +104,7 @@ class ReplayCaller(ClipCaller):
         del self.heard[:-_PACKETS_KEPT]
         if (turn := self._answering) and turn.answered_at is None and self.heard:
             last = self.heard[-1]
-            if last.audible and last.at >= turn.answer_from:
+            if last.audible and last.at >= turn.answer_from and not self.hears_notice:
                 turn.answered_at = last.at
 
     def on_event(self, event: Event) -> None:

@@ -19,7 +19,7 @@ from ..media.audio import FRAME_S, HEAR_RATE, SEND_RATE, Samples
 from ..media.files import AudioFileError, read_audio
 from . import measure, script
 from .base_caller import CallError
-from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Caller
+from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Caller, MeasuringCaller
 from .measure import FIGURES, Clip, TurnTiming, audible_times
 
 # Each call fixes the phase between the two sides' 20 ms clocks, so several calls are fairer.
@@ -54,6 +54,7 @@ class Probe:
         self._random = random.Random(self.seed)
         self._sentences = itertools.cycle(script.sentences(self._random))
         self.seconds: dict[str, list[float | None]] = {figure: [] for figure in FIGURES}
+        self.was_locked = False
         self.turn: TurnTiming | None = None
         """The report plots this round, which is the first that gave the most figures."""
 
@@ -61,7 +62,7 @@ class Probe:
         clips = itertools.cycle(self.clips or await self._record_questions(rounds))
         late, frames, errors = 0, 0, []
         for done in range(0, rounds, ROUNDS_PER_CALL):
-            async with Caller(self.url, self.addresses, self.key) as caller:
+            async with MeasuringCaller(self.url, self.addresses, self.key) as caller:
                 self.seconds["connect"].append(caller.connect_s)
                 await self._wait_for_greeting(caller)
                 for _ in range(min(ROUNDS_PER_CALL, rounds - done)):
@@ -70,6 +71,7 @@ class Probe:
             call_late, call_frames = caller.frames.count()
             late, frames = late + call_late, frames + call_frames
             errors += caller.errors()
+            self.was_locked |= caller.is_locked
             self.on_audio(caller.audio())
         figures = {f"{name}_ms": measure.summarize(s) for name, s in self.seconds.items()}
         percent = round(100 * late / frames, 3) if frames else None
@@ -80,7 +82,8 @@ class Probe:
         """Measure each figure once. An attempt that gave no barge-in is repeated."""
         for attempts_left in reversed(range(MAX_ATTEMPTS)):
             before = {figure: len(seconds) for figure, seconds in self.seconds.items()}
-            await self._attempt(caller, clip)
+            # A locked agent chooses its own words, and they may have been too few to interrupt.
+            await self._attempt(caller, clip, caller.is_locked and attempts_left < MAX_ATTEMPTS - 1)
             if len(self.seconds["barge_in"]) > before["barge_in"] or not attempts_left:
                 return
             for figure, count in before.items():  # Its times are dropped, but never a miss.
@@ -88,12 +91,12 @@ class Probe:
                     s for s in self.seconds[figure][count:] if s is None
                 ]
 
-    async def _attempt(self, caller: Caller, clip: Clip) -> None:
+    async def _attempt(self, caller: Caller, clip: Clip, is_early: bool) -> None:
         await asyncio.sleep(self._random.uniform(0, FRAME_S))  # Vary the phase against the packets.
         asked, began = await self._say(caller, next(self._sentences))
         spans = {"first_audio": (asked, began)}
 
-        await asyncio.sleep(self._random.uniform(0.4, 1.0))
+        await asyncio.sleep(0 if is_early else self._random.uniform(0.4, 1.0))
         start, end = await caller.speak(clip)
         stopped = await caller.until(
             lambda: measure.stopped_at(audible_times(caller.heard, start), start, time.monotonic()),
@@ -128,9 +131,12 @@ class Probe:
 
     async def _record_questions(self, rounds: int) -> list[Clip]:
         clips = []
-        async with Caller(self.url, self.addresses, self.key) as caller:
+        async with MeasuringCaller(self.url, self.addresses, self.key) as caller:
             await self._wait_for_greeting(caller)
             for question in script.QUESTIONS[:rounds]:
+                if caller.is_locked:
+                    clips.append(Clip.of(await caller.fetch_speech(question)))
+                    continue
                 _, began = await self._say(caller, question)
                 await self._wait_quiet(caller)
                 pcm = caller.audio(began - 0.1, audible_times(caller.heard, began)[-1] + 0.1)
@@ -140,7 +146,7 @@ class Probe:
 
     async def _say(self, caller: Caller, text: str) -> tuple[float, float]:
         asked = caller.say(text)
-        if (began := await caller.first_audible(asked, RESPONSE_TIMEOUT_S)) is None:
+        if (began := await caller.reply_began(asked, RESPONSE_TIMEOUT_S)) is None:
             raise caller.silence_error()
         return asked, began
 

@@ -15,7 +15,7 @@ from ..media.audio import FRAME_MS, FRAME_S
 from ..media.files import AudioFileError
 from . import script
 from .base_caller import CallError
-from .caller import QUIET_S, RESPONSE_TIMEOUT_S, Event
+from .caller import LOCKED_ADVICE, QUIET_S, RESPONSE_TIMEOUT_S, Event
 from .clip_caller import ClipCaller
 from .clips import LabelledClip
 from .measure import STOPPED_S, Clip, audible_times, longest_pause
@@ -49,7 +49,7 @@ class ClipProbe:
     def __post_init__(self) -> None:
         self.errors: list[str] = []
         """This collects the error messages that the server sent."""
-        self._must_settle = True
+        self._must_settle, self.was_locked = True, False
         self._has_sent_transcript = False
         self._transcripts_missed = self._failures = 0
         self._reply_lengths: dict[str, float] = {}
@@ -59,6 +59,7 @@ class ClipProbe:
     ) -> list[ClipOutcome]:
         """Play every clip as its labels say, or with `trial`. Raises CallError if calls fail."""
         async with self._call() as caller:
+            self.was_locked = caller.is_locked
             greets = any(packet.audible for packet in caller.heard)
             # A server that sends no events gives no sign of when it is ready to listen.
             self._must_settle = greets or not caller.arrived("session.created")
@@ -140,7 +141,8 @@ class ClipProbe:
         await asyncio.sleep(into_reply_s - clip.first * FRAME_S)
         start, end = await caller.speak(clip)
         if not any(at <= start for at in audible_times(caller.heard, start - INTO_REPLY_S[0] / 2)):
-            raise CallError("The reply had fallen silent before the clip could be played over it.")
+            problem = "The reply had fallen silent before the clip could be played over it."
+            raise CallError(f"{problem} {LOCKED_ADVICE}" if caller.is_locked else problem)
         await caller.until(lambda: _is_decided(caller, began, end), GIVEN_UP_S)
         audible = audible_times(caller.heard, began)
         since = max((at for at in audible if at <= start), default=start)

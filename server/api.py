@@ -10,6 +10,7 @@ from ..agent.models.settings import ModelSettings
 from .calls.limits import Limits
 from .config import NetworkSettings, ServerConfig, flag_names, pick
 from .http.listening import Listening
+from .http.origins import only_this_machine
 from .run import run_service
 from .service import Service
 
@@ -34,6 +35,7 @@ def mount(
     agent: AnyAgent = None,
     *,
     prefix: str = "/voice",
+    no_auth: bool = False,
     **options: Any,
 ) -> None:
     """Add the page and the routes to `app` under `prefix`. The models load as `app` starts.
@@ -45,10 +47,11 @@ def mount(
     service, prefix = _service(agent, options), prefix.rstrip("/")
     if not prefix.startswith("/"):
         raise ValueError("The prefix is a path below the root, such as '/voice'.")
+    if Listening(no_auth=no_auth).is_private:
+        service.app.middlewares.append(only_this_machine)
 
     async def lifetime(_: web.Application) -> AsyncIterator[None]:
         async with service.running():
-            service.warn_about_access()
             yield
 
     async def to_page(_: web.Request) -> web.Response:

@@ -26,6 +26,7 @@ from ..runtime.memory import manage_memory
 from ..runtime.models.files import ModelError
 from ..runtime.scheduler import in_thread
 from .app import create_app
+from .auth.access import Principal
 from .auth.client_secrets import ClientSecrets
 from .auth.sealing import Sealer
 from .calls.capacity import capacity, measure_costs
@@ -37,7 +38,7 @@ from .cluster.router import CallLocation, CallRouter
 from .cluster.slot import WorkerSlot
 from .config import ServerConfig
 from .http.listening import ListenError, Listening
-from .http.origins import only_local_names
+from .http.origins import only_this_machine
 from .http.runner import http_runner
 from .records.recorder import Recorder
 from .sfu.bridge import Bridge, Room
@@ -63,7 +64,6 @@ class Service:
         self._settings, net = config.models, config.network
         self._agents = agents = _checked(agent, flags or AgentFlags(), config.models, transcribes)
         self._agent = agents.default.agent if transcribes else None
-        self._warns = not (slot and slot.index)
         self.is_loading = False
         udp_port = net.udp_port + slot.index if net.udp_port and slot else net.udp_port
         self.network = Network(as_list(net.media_address), udp_port, as_list(net.public_address))
@@ -83,19 +83,6 @@ class Service:
             self.app.on_response_prepare.append(mark_answer)
             if net.replica_url:
                 self.app.middlewares.append(to_other_replicas(router, self.relay))
-
-    def warn_about_access(self) -> None:
-        """Say what clients can do that the agent's author may not expect."""
-        agent = self._agents.default
-        if self._warns and agent.agent.tools and agent.agent.locked is None:
-            log.warning(
-                "The agent has tools and is not locked, so any client can rewrite its instructions "
-                "and history. Give it locked=True, or locked=False if that is meant."
-            )
-        if self._warns and agent.is_locked and not server_keys():
-            log.warning(
-                "Until VOXLINE_API_KEY is set, anyone can set metadata and open a sideband."
-            )
 
     async def drain(self) -> None:
         deadline = time.monotonic() + self.registry.limits.drain_seconds
@@ -154,7 +141,7 @@ class Service:
     ) -> AsyncIterator[str]:
         """Take HTTP inside this block, and yield the page's address. Raises ListenError."""
         if isinstance(listening, Listening) and listening.is_private:
-            self.app.middlewares.append(only_local_names)
+            self.app.middlewares.append(only_this_machine)
         self.app.middlewares.extend(last)
         async with http_runner(self.app) as runner:
             yield await listening.start(runner)
@@ -165,7 +152,6 @@ class Service:
         """Serve until cancelled. `on_ready` gets the page's address once calls are taken."""
         # Listening comes first: a busy port shows at once, and /healthz answers meanwhile.
         async with self.listening(listening) as url, self.running():
-            self.warn_about_access()
             if on_ready:
                 on_ready(url)
             await manage_memory(lambda: self.registry.calls or len(self.registry.streams))
@@ -173,7 +159,9 @@ class Service:
     async def bridge(self, room: Room, asked: BridgeRequest, on_joined: Callable[[], None]) -> None:
         """Hold one call in `room`, and serve nothing. Raises HttpError if that fails."""
         async with self.running():
-            call = await self.registry.open_call(None, metadata=asked.metadata)
+            call = await self.registry.open_call(
+                Principal(), metadata=asked.metadata, is_bridge=True
+            )
             bridge = Bridge(call, room, asked.leave_empty_seconds)
             await bridge.wait_joined()
             on_joined()

@@ -20,6 +20,8 @@ class Results:
     limits: Sequence[Limit] = ()
     clips: list[ClipOutcome] = field(default_factory=list)
     clip_errors: list[str] = field(default_factory=list)
+    was_locked: bool = False
+    """The agent was locked to the probe, and was asked to repeat each sentence."""
 
     @property
     def load(self) -> Level | None:
@@ -30,7 +32,7 @@ class Results:
         return [limit for limit in self.limits if limit.is_on(path)]
 
     def as_json(self) -> dict[str, Any]:
-        report = dict(self.rounds)
+        report = self.rounds | {"locked": self.was_locked}
         if self.clips:
             results = [asdict(outcome) for outcome in self.clips]
             figures = clip_figures(self.clips)

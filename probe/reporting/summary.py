@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from .. import capacity
+from ..caller import LOCKED_ADVICE
 from ..capacity import Level, describe_capacity
 from ..limits import Limit
 from ..measure import label
@@ -102,6 +103,8 @@ class RunSummary:
     def _findings(self) -> list[str]:
         results, report = self._results, self._report
         lines = [f"Limit broken: {breach}" for breach in report.get("broken_limits", ())]
+        if results.was_locked:
+            lines.append(LOCKED_ADVICE)
         if results.is_ramp:
             lines.append(f"Capacity in calls: {describe_capacity(results.levels)}")
         for level in sorted(results.levels, key=lambda level: level.calls):

@@ -23,10 +23,19 @@ class Principal:
     """The settings that their client secret gives their calls."""
     metadata_json: str = field(default="{}", repr=False)
     holds_key: bool = False
+    is_vouched_for: bool = False
+    """A holder of a key has made their client secret, and so has chosen its settings."""
+
+    @property
+    def has_secret(self) -> bool:
+        return bool(self.settings_json)
 
 
 class Access:
-    """Each check raises a 401. With no keys, everyone is the operator."""
+    """Each check raises a 401.
+
+    With no keys every route is open, and nobody has the rights that a key gives over an agent.
+    """
 
     def __init__(self, keys: Sequence[str], secrets: ClientSecrets) -> None:
         self._keys, self.secrets = set(map(digest_of, keys)), secrets
@@ -39,16 +48,19 @@ class Access:
         """Require a key or a client secret, which may place calls and ask for speech."""
         token = token_of(request)
         if token.startswith(PREFIX):  # Even with no keys, since its settings matter.
-            return Principal(digest_of(token), *self.secrets.contents_of(token))
+            contents = self.secrets.contents_of(token)
+            return Principal(digest_of(token), *contents, is_vouched_for=bool(self._keys))
         self.require_operator(request)
         return Principal(digest_of(token), holds_key=self.holds_key(request))
 
     def holds_key(self, request: web.Request) -> bool:
         return digest_of(token_of(request)) in self._keys
 
-    def is_operator(self, request: web.Request) -> bool:
-        """With no keys, that is everyone who does not show a client secret."""
-        return self.holds_key(request) or not (self._keys or token_of(request).startswith(PREFIX))
+    def check_metadata(self, request: web.Request, metadata: object) -> None:
+        """Raise a 403 for metadata without a key, since an agent believes what it says."""
+        if metadata and not self.holds_key(request):
+            advice = "Start the server with VOXLINE_API_KEY set, and send that key."
+            raise HttpError(403, "key_required", f"Only a key's holder may set metadata. {advice}")
 
     def require_owner(self, request: web.Request, owner: Principal | None) -> None:
         """Require the operator, or the token that placed a call, even after it has expired."""

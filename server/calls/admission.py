@@ -10,6 +10,7 @@ from typing import NoReturn
 from ...agent.models.shared import Models
 from ...runtime.stalls import StallWatch
 from ..http.errors import HttpError
+from .allowance import Allowance
 from .metrics import Metrics
 
 SAMPLE_EVERY_S, SAMPLES = 0.1, 50
@@ -55,19 +56,20 @@ class SpeechSlots:
     """Bounds the requests for speech without a call, and cancels them when the server stops."""
 
     def __init__(self) -> None:
-        self._tasks: set[asyncio.Task[object]] = set()
+        self._tasks: dict[asyncio.Task[object], Allowance] = {}
 
     @contextmanager
-    def hold(self) -> Iterator[None]:
+    def hold(self, allowance: Allowance) -> Iterator[None]:
+        allowance.check_streams(sum(one is allowance for one in self._tasks.values()))
         if len(self._tasks) >= MAX_STREAMS:
             raise HttpError(503, "too_many_streams", f"{MAX_STREAMS} speech streams are open.")
         task = asyncio.current_task()
         assert task
-        self._tasks.add(task)
+        self._tasks[task] = allowance
         try:
             yield
         finally:
-            self._tasks.remove(task)
+            del self._tasks[task]
 
     def __len__(self) -> int:
         return len(self._tasks)

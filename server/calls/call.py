@@ -17,6 +17,7 @@ from ..auth.access import Principal
 from ..http.errors import HttpError
 from ..records.recorder import Recorder
 from ..records.recording import Recording
+from .allowance import Allowance
 from .limits import Limits
 from .metrics import Metrics, TurnMeter
 
@@ -70,11 +71,13 @@ class ActiveCall:
         self,
         call_id: str,
         principal: Principal,
+        allowance: Allowance,
         metrics: Metrics,
         new_conversation: Callable[[events.Emit], Conversation],
         recorder: Recorder | None = None,
     ) -> None:
         self.id, self.log_id, self.principal = call_id, call_id[:12], principal
+        self.allowance = allowance
         self.metrics, self._meter = metrics, TurnMeter(metrics, self.log_id)
         self.observers: list[Callable[[CallEvent], None]] = []
         self.listeners: dict[str, AudioListener] = {}

@@ -1,7 +1,8 @@
 """The limits that the operator sets, and the rate at which a client may send events."""
 
-import time
 from dataclasses import dataclass
+
+from ...runtime.token_bucket import TokenBucket
 
 DEFAULT_MAX_CALLS, MAX_CONNECTING = 100, 64
 # An event costs 1, and 1 more for each 1,000 characters that are not audio.
@@ -26,16 +27,9 @@ class Limits:
                 raise ValueError(f"--{name.replace('_', '-')} must be more than 0.")
 
 
-class TokenBucket:
+class EventRate(TokenBucket):
     def __init__(self) -> None:
-        self._left, self._at = float(EVENT_BURST), time.monotonic()
+        super().__init__(EVENTS_PER_S, EVENT_BURST)
 
-    @property
-    def wait_s(self) -> float:
-        """How long until another event may come."""
-        now = time.monotonic()
-        self._left, self._at = min(self._left + (now - self._at) * EVENTS_PER_S, EVENT_BURST), now
-        return max(0, -self._left) / EVENTS_PER_S
-
-    def spend(self, chars: int) -> None:
-        self._left -= 1 + chars / 1000
+    def count(self, chars: int) -> None:
+        self.spend(1 + chars / 1000)

@@ -49,7 +49,7 @@ class Metrics:
         self.started = self._counter("calls_started", "Calls that were taken")
         self.refused = self._counter("calls_refused", "Calls that there was no room for")
         self.replies = self._counter("replies", "Replies that have ended", "outcome")
-        for outcome in ("completed", "failed", "turn_detected", "client_cancelled"):
+        for outcome in ("completed", "incomplete", "failed", "turn_detected", "client_cancelled"):
             self.replies.labels(outcome)  # Else a rate would miss the first.
         self.underruns = self._counter("underruns", "Replies whose audio ran out before their end")
         self.stalls = self._counter(

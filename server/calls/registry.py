@@ -31,6 +31,7 @@ from ..http.messages import Json, new_id
 from ..records.recorder import Recorder
 from ..records.tracing import Tracing
 from .admission import LoadMonitor, SpeechSlots
+from .allowance import Allowance, Allowances
 from .call import SHUTDOWN, ActiveCall, Ending
 from .limits import DEFAULT_MAX_CALLS, MAX_CONNECTING, Limits
 from .metrics import Metrics, status_of
@@ -43,8 +44,8 @@ log = logging.getLogger(__name__)
 MAX_REFUSAL_CHARS = 500
 CLOSE_S = 5.0  # For the last spans and audio, and for the agents' own models.
 
-SettingsParser = Callable[[list[str], str], Callable[[ActiveCall], None]]
-"""Parses a new call's trusted settings and its client's, and returns what applies them."""
+SettingsParser = Callable[[list[tuple[str, bool]]], Callable[[ActiveCall], None]]
+"""Parses a new call's settings, each with whether it is trusted, and returns what applies them."""
 
 
 def draining() -> HttpError:
@@ -66,7 +67,8 @@ class CallRegistry:
     ) -> None:
         self.network, self.agents, self._barge_in, self.limits = network, agents, barge_in, limits
         self._recorder, self._tracing = recorder, None
-        self._setting_up = 0
+        self._setting_up: list[Allowance] = []
+        self.allowances = Allowances()
         self._finishing, self._releasing = Tasks(), Tasks()
         self._models: Models | None = None
         self._is_draining = False
@@ -113,36 +115,39 @@ class CallRegistry:
         )
         return CallConfig(response, interruptible=mode != "off", ducks=mode == "duck")
 
-    def check_capacity(self, is_new: bool = True) -> None:
-        """Raise a 503 if there is no slot. Only a new caller is also refused for high load."""
+    def check_capacity(self, allowance: Allowance, is_new: bool = True) -> None:
+        """Raise HttpError if there is no slot. Only a new caller is also refused for high load."""
         if not (active := self.active):
             self.load.reset()
-        is_full = len(active) + self._setting_up >= self.max_calls
-        connecting = self._setting_up + sum(not call.has_connected for call in active)
+        holders = [*self._setting_up, *(call.allowance for call in active)]
+        allowance.check_calls(holders.count(allowance), self.max_calls)
+        is_full = len(holders) >= self.max_calls
+        connecting = len(self._setting_up) + sum(not call.has_connected for call in active)
         if is_full or (is_new and self.load.is_too_high) or connecting >= MAX_CONNECTING:
             self.metrics.refused.inc()
             raise HttpError(503, "too_many_calls", "The server has no room for another call now.")
 
     async def open_call(
         self,
-        principal: Principal | None,
+        principal: Principal,
         settings_json: str = "",
         client_data: Json | None = None,
         metadata: Json | None = None,
+        is_bridge: bool = False,
     ) -> ActiveCall:
-        """Admit a call, which its opener must end.
-
-        One with no `principal` is the operator's own: it has no time limit, and its own `metadata`.
-        """
-        holder = principal or Principal(holds_key=True)
-        key_holders, clients = (settings_json, "") if holder.holds_key else ("", settings_json)
-        trusted = list(filter(None, [holder.settings_json, key_holders]))
-        appliers = [parse(trusted, clients) for parse in self.settings_parsers]
+        """Admit a call, which its opener must end. A bridge's call has no time limit."""
+        settings = [
+            (principal.settings_json, principal.is_vouched_for),
+            (settings_json, principal.holds_key),
+        ]
+        appliers = [parse([one for one in settings if one[0]]) for parse in self.settings_parsers]
         models = self.require_models()
-        self.check_capacity()
-        metadata = metadata or json.loads(holder.metadata_json)
+        self.check_capacity(allowance := self.allowances.of(principal))
+        allowance.place_call()
+        metadata = metadata or json.loads(principal.metadata_json)
         handle = CallHandle(self.new_call_id(), metadata, client_data)
-        call = self._add(handle, holder, await self._agent_for(handle, models), models)
+        agent = await self._agent_for(handle, allowance, models)
+        call = self._add(handle, principal, allowance, agent, models)
         try:
             for apply in appliers:
                 apply(call)
@@ -150,7 +155,7 @@ class CallRegistry:
             call.end(Ending("failed", "its settings were refused"))
             await call.wait_closed()
             raise
-        if principal:
+        if not is_bridge:
             call.tasks.spawn(call.enforce(self.limits))
         self.metrics.started.inc()
         return call
@@ -158,13 +163,14 @@ class CallRegistry:
     @asynccontextmanager
     async def placing(
         self,
-        principal: Principal | None,
+        principal: Principal,
         settings_json: str = "",
         client_data: Json | None = None,
         metadata: Json | None = None,
+        is_bridge: bool = False,
     ) -> AsyncIterator[ActiveCall]:
         """Open a call, and end it again if this block fails to connect it."""
-        call = await self.open_call(principal, settings_json, client_data, metadata)
+        call = await self.open_call(principal, settings_json, client_data, metadata, is_bridge)
         try:
             yield call
         except BaseException:
@@ -207,8 +213,10 @@ class CallRegistry:
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*records, self.agents.resources.close()), CLOSE_S)
 
-    async def _agent_for(self, handle: CallHandle, models: Models) -> PreparedAgent:
-        self._setting_up += 1
+    async def _agent_for(
+        self, handle: CallHandle, allowance: Allowance, models: Models
+    ) -> PreparedAgent:
+        self._setting_up.append(allowance)
         try:
             agent = await self.agents.agent_for(handle, models)
         except CallRefusedError as refusal:
@@ -217,19 +225,26 @@ class CallRegistry:
         except UserCodeError as error:
             raise HttpError(500, "setup_failed", f"{error} The server's log says more.") from None
         finally:
-            self._setting_up -= 1
+            self._setting_up.remove(allowance)
         if not self._models:
             raise draining()
         return agent
 
     def _add(
-        self, handle: CallHandle, holder: Principal, agent: PreparedAgent, models: Models
+        self,
+        handle: CallHandle,
+        holder: Principal,
+        allowance: Allowance,
+        agent: PreparedAgent,
+        models: Models,
     ) -> ActiveCall:
         models = agent.own_models(models)
         config, resources = self.default_config(agent, models), self.agents.resources
-        build = partial(Conversation, models, agent, config, handle, resources)
+        build = partial(
+            Conversation, models, agent, config, handle, resources, reply_rate=allowance.replies
+        )
         call = self.calls[handle.id] = ActiveCall(
-            handle.id, holder, self.metrics, build, self._recorder
+            handle.id, holder, allowance, self.metrics, build, self._recorder
         )
         call.closed.add_done_callback(lambda _: self.calls.pop(call.id))
         if trace := self._tracing and self._tracing.trace(handle):

@@ -14,6 +14,7 @@ from yarl import URL
 from ...runtime.tasks import first_of
 from ..auth.access import token_of
 from ..http.body import bytes_of
+from ..http.call_data import TRUSTED_CHANNEL
 from ..http.connection import cut_off, wait_disconnected
 from ..http.errors import HttpError
 from ..http.messages import MAX_SOCKET_MESSAGE_BYTES, SEND_TIMEOUT_S, SUBPROTOCOLS
@@ -29,10 +30,13 @@ MAX_RELAYED = 4096
 CONNECT_S, CLOSE_S = 3.0, 2.0
 SILENCE_S = SEND_TIMEOUT_S + 30  # Longer than the other process's own waits, so that those decide.
 _POLL_CLIENT_S = 0.1
-_REQUEST_HEADERS = ("Content-Type", "If-Match", "OpenAI-Beta", "Sec-WebSocket-Protocol")
+_REQUEST_HEADERS = (
+    *("Content-Type", "If-Match", "OpenAI-Beta", "Sec-WebSocket-Protocol"),
+    TRUSTED_CHANNEL,
+)
 _RESPONSE_HEADERS = (
     *("Content-Type", "Content-Length", "Cache-Control", "X-Accel-Buffering"),
-    *("Location", "Link", "ETag", "Accept-Patch"),
+    *("Location", "Link", "ETag", "Accept-Patch", "Voxline-Left-Out"),
 )
 
 

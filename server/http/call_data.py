@@ -1,4 +1,4 @@
-"""The request fields that tell an agent about its call: `metadata`, and the client's own data."""
+"""The request fields that describe a new call: `metadata`, and what its client says and asks."""
 
 import json
 from typing import Annotated
@@ -9,6 +9,9 @@ from pydantic import AfterValidator
 from .messages import Json
 
 MAX_METADATA_BYTES = 16_384
+TRUSTED_CHANNEL = "Voxline-Trusted-Channel"
+"""With this header, a key's holder says that the call's data channel is their own."""
+_ADDITIONS = "voxline_events"
 
 
 def _within_limit(metadata: Json) -> Json:
@@ -21,4 +24,8 @@ Metadata = Annotated[Json, AfterValidator(_within_limit)]
 
 
 def query_of(request: web.Request) -> Json:
-    return dict(request.query.items())
+    return {name: value for name, value in request.query.items() if name != _ADDITIONS}
+
+
+def asks_for_additions(request: web.Request) -> bool:
+    return request.query.get(_ADDITIONS) == "true" or TRUSTED_CHANNEL in request.headers

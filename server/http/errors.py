@@ -1,6 +1,7 @@
 """Turns every failed request into an error response of one JSON shape."""
 
 import logging
+import math
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -17,7 +18,13 @@ RETRY_AFTER_S = 2
 class HttpError(Exception):
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
-        self.status, self.code = status, code
+        self.status, self.code, self.retry_after_s = status, code, RETRY_AFTER_S
+
+
+class RateLimitError(HttpError):
+    def __init__(self, problem: str, wait_s: float = 0) -> None:
+        super().__init__(429, "rate_limit_exceeded", problem)
+        self.retry_after_s = max(RETRY_AFTER_S, math.ceil(wait_s))
 
 
 def explained(errors: ValidationError) -> RequestError:
@@ -33,7 +40,7 @@ async def json_errors(request: web.Request, handler: Handler) -> web.StreamRespo
     try:
         return await handler(request)
     except HttpError as error:
-        return _response(error.status, error.code, str(error))
+        return _response(error.status, error.code, str(error), error.retry_after_s)
     except (SdpError, RequestError) as error:
         return _response(400, error.code, str(error))
     except web.HTTPError as error:
@@ -48,9 +55,12 @@ async def json_errors(request: web.Request, handler: Handler) -> web.StreamRespo
         return _response(500, "internal_error", "The request failed. The server's log says why.")
 
 
-def _response(status: int, code: str, message: str) -> web.Response:
+def _response(
+    status: int, code: str, message: str, retry_after_s: int = RETRY_AFTER_S
+) -> web.Response:
     kind = "server_error" if status >= 500 else "invalid_request_error"
-    headers = {503: {"Retry-After": str(RETRY_AFTER_S)}, 401: {"WWW-Authenticate": "Bearer"}}
+    retry = {"Retry-After": str(retry_after_s)}
+    headers = {429: retry, 503: retry, 401: {"WWW-Authenticate": "Bearer"}}
     return web.json_response(
         {"error": {"message": message, "type": kind, "code": code}},
         status=status,

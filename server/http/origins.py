@@ -21,14 +21,18 @@ def allow_origins(app: web.Application, origins: Sequence[str]) -> None:
 
 
 @web.middleware
-async def only_local_names(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Guard a server that has no key against DNS rebinding, and against a proxy in front."""
+async def only_this_machine(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Guard a server that has no key against other machines, DNS rebinding and a proxy."""
     origin, headers = request.headers.get("Origin"), request.headers
     is_foreign = origin and origin not in request.app[_ORIGINS] and not _is_local(origin)
     is_proxied = any(name in headers for name in _PROXY_HEADERS)
-    if is_proxied or not _is_local(request.host) or (is_foreign and _is_own(request)):
-        advice = "set VOXLINE_API_KEY, or start the server with --no-auth"
-        raise HttpError(403, "host_not_allowed", f"To be reached by another name, {advice}.")
+    # A listener on all addresses sees an IPv4 peer in IPv6's form.
+    peer = (request.remote or "").removeprefix("::ffff:")
+    is_local = is_loopback(peer) and _is_local(request.host)
+    if is_proxied or not is_local or (is_foreign and _is_own(request)):
+        problem = "With no key, the server answers only its own machine, by a local name."
+        advice = "Set VOXLINE_API_KEY, or let anyone in with --no-auth (no_auth=True)."
+        raise HttpError(403, "host_not_allowed", f"{problem} {advice}")
     return await handler(request)
 
 
@@ -65,4 +69,5 @@ async def _add_headers(request: web.Request, response: web.StreamResponse) -> No
     response.headers.add("Vary", "Origin")
     if (origin := request.headers.get("Origin")) in request.app[_ORIGINS]:
         response.headers["Access-Control-Allow-Origin"] = origin
-        response.headers["Access-Control-Expose-Headers"] = "Location, Retry-After, ETag, Link"
+        exposed = "Location, Retry-After, ETag, Link, Voxline-Left-Out"
+        response.headers["Access-Control-Expose-Headers"] = exposed

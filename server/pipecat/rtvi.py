@@ -81,7 +81,12 @@ class Rtvi:
             case "client-ready":
                 version = message.data.get("version") if isinstance(message.data, dict) else ""
                 self._is_version_1 = not str(version).startswith("2.")
-                ready = {"version": VERSION, "about": {"library": "voxline"}}
+                # A client chooses how to read `bot-output` by the version that it is told.
+                own = version if re.fullmatch(r"1\.\d{1,4}\.\d{1,4}", str(version)) else "1.0.0"
+                ready = {
+                    "version": own if self._is_version_1 else VERSION,
+                    "about": {"library": "voxline"},
+                }
                 self._send("bot-ready", ready, message.id)
             case "send-text":
                 self._take_text(_Text.model_validate(message.data))
@@ -138,7 +143,7 @@ class Rtvi:
             case events.WordPlayed(text):
                 self._send_word(text)
             case events.ReplyEnded(outcome):
-                self._end_reply(was_cut=outcome not in ("completed", "failed"))
+                self._end_reply(was_cut=outcome in ("turn_detected", "client_cancelled"))
             case events.ReplyFailed(message=message) | events.TranscriptionFailed(message=message):
                 self._send_error(message)
             case events.RequestError():

@@ -6,6 +6,9 @@ from typing import Any
 from ...agent.events import RequestError
 from ..http.messages import Json, Transmit, new_id
 
+# Voxline's own events begin with these. Some stock clients report each unknown event as an error.
+_ADDITIONS = "speech.", "turn.", "wait_notice.", "app.", "call.", "pong"
+
 
 class Clients:
     def __init__(self, shown: Callable[[Json], Json | None]) -> None:
@@ -13,17 +16,21 @@ class Clients:
         self._shown = shown
         self.all: list[Transmit] = []
         self.trusted = set[Transmit]()
+        self.with_additions = set[Transmit]()
         self.player: Transmit | None = None
         """The client that sends and gets the audio as events, if there is one."""
 
     def remove(self, client: Transmit) -> None:
         self.all.remove(client)
         self.trusted.discard(client)
+        self.with_additions.discard(client)
 
     def send(self, kind: str, only: Transmit | None = None, /, **fields: Any) -> None:
         event = {"type": kind, "event_id": new_id("event"), **fields}
-        shown = self._shown(event)
+        shown, is_addition = self._shown(event), kind.startswith(_ADDITIONS)
         for transmit in [only] if only else self.all:
+            if is_addition and transmit not in self.with_additions:
+                continue
             if seen := event if transmit in self.trusted else shown:
                 transmit(seen)
 

@@ -124,6 +124,14 @@ def _validated(message: str | bytes) -> ClientEvent:
     )
 
 
+def uses_addition(event: ClientEvent) -> bool:
+    """Tell whether only a client that knows Voxline would send the event."""
+    match event:
+        case SessionUpdate(session=params) | ResponseCreate(response=ResponseParams() as params):
+            return bool(params.audio.output.visemes)
+    return isinstance(event, Speak | AppMessage | Stalled | Ping)
+
+
 def event_id_of(message: str | bytes) -> str | None:
     """Return the id that an error should point at, even when the rest of the event is wrong."""
     try:

@@ -72,6 +72,7 @@ class Items:
             self._history.place_last(item.messages)
         if item.type == "function_call" and item.status == "in_progress":  # The model made it.
             call = (item.fields[name] for name in ("call_id", "name", "arguments"))
+            self._conversation.session.client_calls.began(item.fields["call_id"])
             self._conversation.emit(ToolStarted(*call))
         self._items = [*self._items, item][-MAX_ITEMS:]
         return item
@@ -131,6 +132,7 @@ class Items:
             raise RequestError("unknown_call_id", f"No function call has the id {new.call_id!r}.")
         output = new.output[:MAX_TEXT_CHARS]
         self._history.set_text(call.messages[-1], output)
+        self._conversation.session.client_calls.ended(new.call_id)
         self._conversation.emit(ToolEnded(new.call_id, output))
         # However late it comes, the model reads it last.
         self._history.place_last(call.messages)

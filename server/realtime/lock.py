@@ -133,4 +133,4 @@ class Lock:
 
 
 def without_prompt(session: Json) -> Json:
-    return session | {"instructions": "", "tools": [], "tool_choice": "auto"}
+    return session | {"instructions": "", "tools": [], "tool_choice": "auto", "locked": True}

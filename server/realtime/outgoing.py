@@ -23,6 +23,8 @@ class Reporter:
         self._clients, self._items, self._conversation = clients, items, conversation
         self._turn_prefix = new_id("item")
         self._unreported: events.TurnStarted | None = None
+        self._notice: events.WaitNoticed | None = None
+        self._notice_response: RealtimeResponse | None = None
         self.settings = settings
         self.requested: ResponseParams | None = None
         """The `response.create` whose response has not started yet."""
@@ -64,7 +66,14 @@ class Reporter:
             case events.TranscriptionFailed(turn, message):
                 error = {"type": "server_error", "code": "stt_failed", "message": message}
                 self._transcription(turn, "failed", error=error)
+            case events.WaitNoticed(text):
+                self._notice = event
+                self._clients.send("wait_notice.started", text=text)
+            case events.WaitNoticeEnded():
+                self._end_notice_response()
+                self._clients.send("wait_notice.stopped")
             case events.ReplyStarted(_, is_answer, config, apology_for):
+                self._end_notice_response()
                 metadata = {"apology": apology_for} if apology_for else None
                 self.response = self._new_response(is_answer, config, metadata)
                 self.response.report(event)
@@ -79,12 +88,24 @@ class Reporter:
                     self._report_speech_started()
 
     def send_audio(self, frame: Samples) -> None:
-        if self.response:
-            self.response.send_audio(frame)
+        """Send audio as part of the reply. A wait notice that has none gets its own response."""
+        if not (self.response or self._notice_response) and (notice := self._notice):
+            own = self._new_response(False, notice.config, {"wait_notice": "true"})
+            own.report(
+                events.ReplyStarted(Message(role="assistant", content=""), False, notice.config)
+            )
+            self._notice_response = own
+        if response := self.response or self._notice_response:
+            response.send_audio(frame)
 
     def item_created(self, item: Item) -> None:
         for stage in ("added", "done"):
             self._clients.send_item(stage, item.json, self._items.before(item))
+
+    def _end_notice_response(self) -> None:
+        if own := self._notice_response:
+            self._notice_response = None
+            own.report(events.ReplyEnded("completed", "", 0))
 
     def _new_response(
         self, is_answer: bool, config: ResponseConfig, metadata: Json | None = None

@@ -13,7 +13,7 @@ from ..http.speech_fields import Speed, Style, VoiceName
 
 MAX_INSTRUCTION_CHARS = 32_000
 MAX_TOOLS = 128
-_ECHOED = "id", "object", "call_id"  # A client may send back the session that it was given.
+_ECHOED = "id", "object", "call_id", "locked"  # A client may send back the session that it got.
 
 Id = Annotated[str, Field(max_length=512)]
 ToolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]

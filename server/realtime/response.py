@@ -74,6 +74,7 @@ class RealtimeResponse:
                 self._ended(event)
 
     def send_audio(self, frame: Samples) -> None:
+        self._open_message()  # A wait notice may come before any text.
         self._encoder = self._encoder or WireEncoder(self._format)
         self._sent_ms += FRAME_MS
         delta = base64.b64encode(self._encoder.encode(frame)).decode()
@@ -84,13 +85,16 @@ class RealtimeResponse:
         """A client's own player also counts the fades, and words said again after a pause."""
         return self._sent_ms if self._clients.player else position_ms
 
-    def _text(self, delta: str) -> None:
-        item = self._message
-        if item not in self._output:  # Only now: a response may be a function call alone.
+    def _open_message(self) -> None:
+        """Add the message only when it has content: a response may be a function call alone."""
+        if (item := self._message) not in self._output:
             item.words = self._words if self._spoken else None
             self._add(item)
             self._send("response.content_part.added", part=self._content(""), **self._part())
-        item.text += delta
+
+    def _text(self, delta: str) -> None:
+        self._open_message()
+        self._message.text += delta
         kind = "output_audio_transcript" if self._spoken else "output_text"
         self._send(f"response.{kind}.delta", delta=delta, **self._part())
 
@@ -108,6 +112,8 @@ class RealtimeResponse:
         details = None
         if (status := ended.outcome) == "failed":
             details = {"type": status, "error": self._failure}
+        elif status == "incomplete":
+            details = {"type": status, "reason": "max_output_tokens"}
         elif status != "completed":
             status, details = "cancelled", {"type": "cancelled", "reason": ended.outcome}
             self._send("output_audio_buffer.cleared")

@@ -15,7 +15,7 @@ from ..calls.call import BY_CALLER, BY_REQUEST, ActiveCall, Ending
 from ..calls.lookup import call_id_from, find_call, id_in_query
 from ..calls.registry import REGISTRY
 from ..http.body import Offer, form_of, json_of, parsed, text_of
-from ..http.call_data import Metadata, query_of
+from ..http.call_data import TRUSTED_CHANNEL, Metadata, asks_for_additions, query_of
 from ..http.errors import HttpError
 from ..http.messages import new_id
 from ..transports.ice import ICE_SERVERS
@@ -53,15 +53,13 @@ def give_calls_sessions(app: web.Application) -> None:
     """Give each new call a session, which applies the settings that the call was placed with."""
     registry, sessions = app[REGISTRY], app.setdefault(SESSIONS, {})
 
-    def attach(
-        trusted: list[SessionParams], clients: SessionParams | None, call: ActiveCall
-    ) -> None:
-        sessions[call.id] = RealtimeSession(call, trusted, clients)
+    def attach(updates: list[tuple[SessionParams, bool]], call: ActiveCall) -> None:
+        sessions[call.id] = RealtimeSession(call, updates)
         call.closed.add_done_callback(lambda _: sessions.pop(call.id))
 
-    def parse(trusted: list[str], clients: str) -> Callable[[ActiveCall], None]:
-        updates = [parsed(text, SessionParams) for text in trusted]
-        return partial(attach, updates, parsed(clients, SessionParams) if clients else None)
+    def parse(settings: list[tuple[str, bool]]) -> Callable[[ActiveCall], None]:
+        updates = [(parsed(text, SessionParams), is_trusted) for text, is_trusted in settings]
+        return partial(attach, updates)
 
     registry.settings_parsers.append(parse)
 
@@ -122,6 +120,7 @@ async def ice_servers(request: web.Request) -> web.Response:
 async def client_secret(request: web.Request) -> web.Response:
     request.app[ACCESS].require_operator(request)
     asked, registry = parsed(await text_of(request) or "{}", _SecretRequest), request.app[REGISTRY]
+    request.app[ACCESS].check_metadata(request, asked.metadata)
     agent = registry.agents.default
     settings = SessionSettings(models := agent.own_models(registry.require_models()), agent)
     settings, config = settings.updated(registry.default_config(agent, models), asked.session)
@@ -167,7 +166,7 @@ async def socket(request: web.Request) -> web.StreamResponse:
         raise HttpError(409, "too_many_sidebands", f"A call takes {MAX_SIDEBANDS} at most.")
     session.sidebands += 1
     try:
-        socket = EventSocket(session, is_trusted=request.app[ACCESS].is_operator(request))
+        socket = EventSocket(session, is_trusted=request.app[ACCESS].holds_key(request))
         return await socket.serve(request, warning=beta_warning(request))
     finally:
         session.sidebands -= 1
@@ -190,8 +189,10 @@ async def _place(request: web.Request, sdp: str, session: str = "") -> tuple[str
     async with registry.placing(principal, session, query_of(request)) as call:
         transport = WebRtcTransport(call, registry.network)
         realtime = request.app[SESSIONS][call.id]
-        # Whoever has sent the offer, the data channel is the caller's, and so is not trusted.
-        realtime.attach(transport.channel.send)
+        # A back end may send its browser's offer, so a key alone does not make the channel trusted.
+        is_trusted = principal.holds_key and request.headers.get(TRUSTED_CHANNEL) == "true"
+        wants_additions = request.path.endswith("/offer") or asks_for_additions(request)
+        realtime.attach(transport.channel.send, is_trusted, wants_additions)
         if warning := beta_warning(request):
             realtime.clients.refuse(warning, transport.channel.send)
         transport.channel.on_message = partial(realtime.receive, transport.channel.send)

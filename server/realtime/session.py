@@ -27,10 +27,11 @@ log = logging.getLogger(__name__)
 class RealtimeSession:
     """Every call has one, so that a sideband can join a call of any protocol."""
 
-    def __init__(
-        self, call: ActiveCall, trusted: Sequence[SessionParams], clients: SessionParams | None
-    ) -> None:
-        """Apply the settings in order, and follow the call's events. Raises RequestError."""
+    def __init__(self, call: ActiveCall, updates: Sequence[tuple[SessionParams, bool]]) -> None:
+        """Apply the settings that the call was placed with, and follow its events.
+
+        Each update comes with whether it is trusted. Raises RequestError.
+        """
         self.call, self._conversation, self._id = call, call.conversation, new_id("sess")
         self._items = Items(conversation := call.conversation)
         self._lock = Lock(conversation, self._items)
@@ -39,17 +40,9 @@ class RealtimeSession:
         self._reporter = Reporter(self.clients, self._items, conversation, settings)
         self._buffered_s = 0.0
         self.sidebands = 0
-        for update in trusted:
-            self._update(update, is_trusted=True)
-        if self._lock.allows_tools:  # Tools that a call is placed with are its client's to run.
-            tools = conversation.config.response.tools
-            self._lock.note_tools((one["function"]["name"] for one in tools), are_clients=True)
-        if clients and self._lock.is_on:
-            clients, call.warning = self._lock.allowed_settings(clients)
-        if clients:
-            self._update(clients, is_trusted=False)
-        updates = filter(None, [*trusted, clients])
-        if ignored := [name for update in updates for name in self._unsupported(update)]:
+        for update, is_trusted in updates:
+            self._apply_first(update, is_trusted)
+        if ignored := [name for update, _ in updates for name in self._unsupported(update)]:
             call.warning = call.warning or _no_effect("The session", ignored)
         call.observers.append(self._on_event)
 
@@ -57,7 +50,9 @@ class RealtimeSession:
     def settings(self) -> SessionSettings:
         return self._reporter.settings
 
-    def attach(self, client: Transmit, plays: bool = False, is_trusted: bool = False) -> None:
+    def attach(
+        self, client: Transmit, is_trusted: bool, wants_additions: bool, plays: bool = False
+    ) -> None:
         """Add a client. If it `plays`, it sends and gets the audio as events.
 
         Unless it `is_trusted`, a locked agent is locked to it.
@@ -65,6 +60,8 @@ class RealtimeSession:
         self.clients.all.append(client)
         if is_trusted:
             self.clients.trusted.add(client)
+        if wants_additions or self._conversation.config.response.speech.visemes:
+            self.clients.with_additions.add(client)
         if plays:
             self.clients.player = client
             self._conversation.leave_playout_to_client(self._reporter.send_audio)
@@ -80,6 +77,8 @@ class RealtimeSession:
         """
         try:
             event, refusal = incoming.parse(message), None
+            if incoming.uses_addition(event):
+                self.clients.with_additions.add(client)
             if self._lock.is_on and client not in self.clients.trusted:
                 event, refusal = self._lock.allowed(event, client == self.clients.player)
             audio = self._audio_of(event, client) if isinstance(event, incoming.Append) else b""
@@ -97,6 +96,18 @@ class RealtimeSession:
             log.exception("An event could not be handled")
             self.clients.server_error("internal_error", "The event failed.", client)
         return b""
+
+    def _apply_first(self, update: SessionParams, is_trusted: bool) -> None:
+        if self._lock.is_on and not is_trusted:
+            update, refusal = self._lock.allowed_settings(update)
+            self.call.warning = self.call.warning or refusal
+        self._update(update, is_trusted)
+        config = self._conversation.config.response
+        if self._lock.allows_tools:  # Tools that a call is placed with are its client's to run.
+            names = (one["function"]["name"] for one in config.tools)
+            self._lock.note_tools(names, are_clients=True)
+        if is_trusted:
+            self._reporter.settings = self.settings.with_usual(config.speech)
 
     def _on_event(self, event: CallEvent) -> None:
         if isinstance(event, HandedOff):
@@ -193,8 +204,9 @@ class RealtimeSession:
         player, conversation = self.clients.player, self._conversation
         if not conversation.has_input or (player and not self._buffered_s):
             raise RequestError("input_audio_buffer_commit_empty", "There is no audio to commit.")
-        if conversation.config.push_to_talk and self._buffered_s > MAX_UTTERANCE_S:
-            lost = [f"all but its last {MAX_UTTERANCE_S} s"]
+        is_unpressed = conversation.config.push_to_talk and not conversation.is_button_down
+        if is_unpressed and self._buffered_s > MAX_UTTERANCE_S:
+            lost = [f"all but its last {MAX_UTTERANCE_S} s, since it did not begin with a clear"]
             self.clients.refuse(_no_effect("input_audio_buffer.commit", lost), player)
         self._buffered_s = 0
         conversation.commit_input(is_complete=player is not None)
@@ -207,6 +219,8 @@ class RealtimeSession:
         # Both are tried now, so that an error reaches the client that asked.
         adjust(self._conversation.config.response)
         self.settings.response_format(params)
+        if params.instructions:  # It is more than the routine request that follows a result.
+            self._conversation.session.client_calls.clear()
         self._reporter.requested = params  # First, since the answer may start at once.
         try:
             self._conversation.output.answer(adjust)

@@ -10,6 +10,7 @@ from ...agent.prepared import PreparedAgent
 from ...agent.turns.endpointing import MAX_SILENCE_MS, Patience
 from ...media.pcm import RATES, WireFormat
 from ...stt.protocol import MAX_VOCABULARY_CHARS
+from ...tts.options import SpeechOptions
 from ..http.messages import Json
 from ..http.speech_fields import changed_speech
 from .params import FormatParams, ResponseParams, SessionParams
@@ -30,6 +31,10 @@ class SessionSettings:
     @property
     def calls_tools(self) -> bool:
         return bool(self.models.llm and self.models.llm.calls_tools)
+
+    def with_usual(self, speech: SpeechOptions) -> Self:
+        """Return these settings, with `speech` as the voice and speed that the call began with."""
+        return replace(self, models=replace(self.models, speech_options=speech))
 
     def updated(self, config: CallConfig, update: SessionParams) -> tuple[Self, CallConfig]:
         """Return these settings and `config` with all that `update` names. Raises RequestError."""
@@ -69,9 +74,12 @@ class SessionSettings:
     ) -> ResponseConfig:
         """Return `config` with all that `params` names. Raises RequestError."""
         output = params.audio.output
-        asked = output.voice, output.speed, output.profile, output.style
-        voices, own = self.models.voices, self.models.speech_options.runner
-        config = replace(config, speech=changed_speech(config.speech, voices, *asked, default=own))
+        voices, usual = self.models.voices, self.models.speech_options
+        # Stock clients send a speed of 1 and one of OpenAI's voices unasked, and mean no change.
+        speed = usual.speed if output.speed == 1 else output.speed
+        asked = output.voice, speed, output.profile, output.style
+        speech = changed_speech(config.speech, voices, *asked, default=usual.runner)
+        config = replace(config, speech=speech)
         if output.visemes is not None:
             config = replace(config, speech=replace(config.speech, visemes=output.visemes))
         if params.instructions is not None:

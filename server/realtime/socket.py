@@ -15,7 +15,8 @@ from ...media.audio import FRAME_S, HEAR_FRAME
 from ...media.clock import run_clock
 from ...media.pcm import WireDecoder
 from ...runtime.tasks import first_of
-from ..calls.limits import TokenBucket
+from ..calls.limits import EventRate
+from ..http.call_data import asks_for_additions
 from ..http.messages import MAX_SOCKET_MESSAGE_BYTES, MAX_UNSENT_BYTES, SUBPROTOCOLS, Json, to_json
 from .session import RealtimeSession
 
@@ -63,7 +64,8 @@ class EventSocket:
         """
         await self._socket.prepare(request)
         transport = request.transport
-        self._session.attach(self._transmit, hear is not None, self._is_trusted)
+        additions = asks_for_additions(request)
+        self._session.attach(self._transmit, self._is_trusted, additions, plays=hear is not None)
         if warning:
             self._session.clients.refuse(warning, self._transmit)
         try:
@@ -88,7 +90,7 @@ class EventSocket:
         self._has_unsent.set()
 
     async def _read(self, hear: Callable[[bytes], Awaitable[None]] | None) -> None:
-        bucket = TokenBucket()
+        rate = EventRate()
         while True:
             message = await self._socket.receive()
             if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
@@ -100,8 +102,8 @@ class EventSocket:
                 if audio and hear:
                     await hear(audio)
             # Sleep even with no wait, or messages that are already here would hog the loop.
-            bucket.spend(0 if audio else len(message.data))
-            await asyncio.sleep(bucket.wait_s)
+            rate.count(0 if audio else len(message.data))
+            await asyncio.sleep(rate.wait_s)
 
     async def _write(self) -> None:
         self._call.ending.add_done_callback(wake := lambda _: self._has_unsent.set())
@@ -130,7 +132,8 @@ class SocketAudio:
         self._decoder = WireDecoder("audio/pcm")
         self._heard_until = time.monotonic()
         self._is_silent = True
-        self._credit, self._lead = BURST_FRAMES, 0
+        self._uploads = session.call.allowance.uploads
+        self._credit, self._lead = 0 if self._uploads.wait_s else BURST_FRAMES, 0
 
     async def hear(self, audio: bytes) -> None:
         """Feed audio to the call. This returns only then, so the next event comes after it."""
@@ -142,6 +145,7 @@ class SocketAudio:
                 until = max(self._heard_until, now) + FRAME_S
                 self._heard_until = min(until, now + LONGEST_CHUNK_S)
                 self._credit -= 1
+                self._uploads.spend(FRAME_S)
                 self._call.hear(frame)
             await asyncio.sleep(0)
             while self._credit <= 0:
@@ -154,7 +158,8 @@ class SocketAudio:
 
     def _tick(self) -> None:
         # The wait for a transcript is counted in audio, which must not hurry it.
-        speed = 1 if self._call.conversation.awaits_transcript else FASTEST
+        may_hurry = not (self._call.conversation.awaits_transcript or self._uploads.wait_s)
+        speed = FASTEST if may_hurry else 1
         self._credit = min(self._credit + speed, BURST_FRAMES)
         if self._is_silent:
             self._call.hear(_SILENCE)

@@ -17,6 +17,9 @@ log = logging.getLogger(__name__)
 REQUEST_TIMEOUT_S = 5.0
 LEAVE_TIMEOUT_S, EMPTY_CHECK_S = 1.0, 0.25
 REJOIN_FOR_S = 300.0
+SILENT_ROOM_S = (
+    4 * 3600.0
+)  # Then it counts as empty: a mixer or a recorder may be all that is left.
 STABLE_AFTER_S = 10.0  # A shorter stay does not reset the retries, or they might never end.
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 4.0
 
@@ -97,7 +100,8 @@ class Bridge:
         occupied_at = time.monotonic()
         while True:
             await asyncio.sleep(EMPTY_CHECK_S)
-            if not (self.is_joined and self.room.is_empty):
+            is_silent = time.monotonic() > self._call.active_at + SILENT_ROOM_S
+            if not (self.is_joined and (self.room.is_empty or is_silent)):
                 occupied_at = time.monotonic()
             elif time.monotonic() > occupied_at + after_s:
                 return self._call.hang_up(Ending("room_empty", f"{self.room.name} is empty"))

@@ -18,6 +18,7 @@ from .janus_rooms import JanusRoom
 from .rtp_room import RtpRoom
 from .whip_room import WhipEndpoint, WhipRoom
 
+LEAVE_EMPTY_S = 900.0
 _JANUS = ("audiobridge", "videoroom")
 _KINDS = ["audiobridge"], ["videoroom"], ["rtp"], ["whep", "whip"]
 _FORMS = "audiobridge:URL, videoroom:URL, whip:URL together with whep:URL, or rtp:HOST:PORT"
@@ -49,7 +50,8 @@ class BridgeRequest(RoomRequest):
     """A room, and what holds for the call in it."""
 
     metadata: Metadata | None = None
-    leave_empty_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    leave_empty_seconds: Annotated[float, Field(ge=0)] | None = LEAVE_EMPTY_S
+    """JSON has no infinity, so there null asks the agent to stay."""
 
 
 @dataclass(frozen=True)

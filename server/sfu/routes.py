@@ -6,7 +6,7 @@ from collections.abc import Callable
 from aiohttp import web
 from pydantic import Field
 
-from ..auth.access import ACCESS
+from ..auth.access import ACCESS, Principal
 from ..calls.call import BY_REQUEST, ActiveCall, unknown_call
 from ..calls.lookup import find_call
 from ..calls.registry import REGISTRY, CallRegistry
@@ -32,13 +32,15 @@ class _Request(BridgeRequest):
 async def create(request: web.Request) -> web.Response:
     request.app[ACCESS].require_operator(request)
     registry, asked = request.app[REGISTRY], await json_of(request, _Request)
+    request.app[ACCESS].check_metadata(request, asked.metadata)
     if not (sfu := request.app[SFUS].get(asked.sfu)):
         known = ", ".join(request.app[SFUS]) or "none; start it with --sfu"
         raise HttpError(400, "unknown_sfu", f"Unknown SFU {asked.sfu!r}. The server has {known}.")
     room = sfu.room(asked, registry.network.addresses)
     _check_vacant(registry, room)
     session = json.dumps(asked.session or {})
-    async with registry.placing(None, session, metadata=asked.metadata) as call:
+    placer = Principal(holds_key=request.app[ACCESS].holds_key(request))
+    async with registry.placing(placer, session, metadata=asked.metadata, is_bridge=True) as call:
         _check_vacant(registry, room)  # Another request may have come during the agent's setup.
         if lock := request.app.get(LOCK_ROOM):
             if not (unlock := lock(room.identity)):

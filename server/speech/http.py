@@ -11,20 +11,22 @@ from typing import Any, Literal
 from aiohttp import web
 
 from ...agent.events import RequestError
+from ...agent.models.shared import Models
 from ...media.encoders import CONTENT_TYPES, AudioEncoder, Format
-from ...runtime.endpoint_errors import for_caller, for_log
+from ...runtime.endpoint_errors import for_caller
 from ...runtime.tasks import first_of
 from ...tts.options import SpeechOptions
-from ...tts.pieces import Problem, unspeakable
+from ...tts.pieces import LEFT_OUT, Problem, unspeakable
 from ...tts.speech import SpeechStream
 from ...tts.text.chunker import spoken_words
 from ...tts.voice_set import Voices
+from ..calls.allowance import Allowance
 from ..calls.metrics import Metrics
 from ..http.body import json_of
 from ..http.connection import cut_off, wait_disconnected
 from ..http.errors import HttpError
 from ..http.messages import SEND_TIMEOUT_S
-from .output import RATE, encoded, pieces_of
+from .output import RATE, encoded, left_out_header, pieces_of
 from .params import MAX_INPUT_CHARS, SpeechParams
 
 log = logging.getLogger(__name__)
@@ -39,15 +41,18 @@ class _Request(SpeechParams):
 
 
 async def speak(
-    request: web.Request, base: SpeechOptions, voices: Voices, metrics: Metrics
+    request: web.Request, models: Models, metrics: Metrics, allowance: Allowance
 ) -> web.StreamResponse:
     asked = await json_of(request, _Request)
     if not asked.input.strip():
         raise RequestError("empty_text", "input: the text is empty.")
     if len(asked.input) > MAX_INPUT_CHARS:
         raise RequestError("text_too_long", f"input: {MAX_INPUT_CHARS} characters at most.")
-    options = await _choose_voice(asked, asked.apply(base, voices), voices)
+    options = asked.apply(models.speech_options, models.voices)
+    allowance.speak(len(asked.input))
+    options = await _choose_voice(asked, options, models.voices)
     response = _SpeechResponse(request, asked)
+    response.out.headers.update(await left_out_header(asked.input))
     speech = SpeechStream(options, RATE, response.report)
     speech.write(asked.input)
     speech.finish()
@@ -92,16 +97,17 @@ class _SpeechResponse:
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         self.out = web.StreamResponse(headers={"Content-Type": content_type, **headers})
         self._problems: list[Problem] = []
+        self._has_silent_gap = False
 
     async def stream(self, speech: SpeechStream, metrics: Metrics) -> bool:
-        """Send the speech. Return False if the rest of the text was given up."""
+        """Send the speech. Return False if the response must not look whole."""
         encoder = AudioEncoder(self._asked.response_format, RATE)
         async with aclosing(pieces_of(speech, metrics)) as pieces:
             async for piece in pieces:
                 await self._report()
                 await self._audio(await encoded(encoder, piece.pcm))
         await self._report()
-        if speech.gave_up:
+        if speech.gave_up or self._has_silent_gap:
             return False
         await self._audio(encoder.finish())
         if self._sse:  # Nothing here is counted in tokens.
@@ -110,12 +116,13 @@ class _SpeechResponse:
         return True
 
     def report(self, problem: Problem) -> None:
-        log.warning("Speech: %s", for_log(problem.message))
+        log.warning("Speech: %s", problem.message)
         problem = replace(problem, message=for_caller(problem.message))
         if problem.lost and not self.out.prepared:
             status = 502 if problem.code == "tts_failed" else 400
             raise HttpError(status, problem.code, problem.message)
-        if problem.lost and self._sse:
+        self._has_silent_gap |= problem.lost and not self._sse
+        if self._sse and (problem.lost or problem.code == LEFT_OUT):
             self._problems.append(problem)
 
     async def _report(self) -> None:

@@ -20,16 +20,14 @@ async def voices(request: web.Request) -> web.Response:
 
 @routes.post("/v1/audio/speech")
 async def speech(request: web.Request) -> web.StreamResponse:
-    request.app[ACCESS].require_caller(request)
-    with (registry := request.app[REGISTRY]).streams.hold():
-        models = registry.require_models()
-        return await speak(request, models.speech_options, models.voices, registry.metrics)
+    registry, principal = request.app[REGISTRY], request.app[ACCESS].require_caller(request)
+    with registry.streams.hold(allowance := registry.allowances.of(principal)):
+        return await speak(request, registry.require_models(), registry.metrics, allowance)
 
 
 @routes.get("/v1/audio/speech/stream")
 async def speech_stream(request: web.Request) -> web.StreamResponse:
-    request.app[ACCESS].require_caller(request)
-    with (registry := request.app[REGISTRY]).streams.hold():
-        models = registry.require_models()
-        socket = SpeechSocket(models.speech_options, models.voices, registry.metrics)
+    registry, principal = request.app[REGISTRY], request.app[ACCESS].require_caller(request)
+    with registry.streams.hold(allowance := registry.allowances.of(principal)):
+        socket = SpeechSocket(registry.require_models(), registry.metrics, allowance)
         return await socket.serve(request)

@@ -14,16 +14,16 @@ from aiohttp import WSMsgType, web
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from ...agent.events import RequestError
+from ...agent.models.shared import Models
 from ...media.encoders import AudioEncoder, Format
-from ...runtime.endpoint_errors import for_caller, for_log
+from ...runtime.endpoint_errors import for_caller
 from ...runtime.tasks import first_of
-from ...tts.options import SpeechOptions
 from ...tts.pieces import Piece, Problem, Word
 from ...tts.speech import SpeechStream
-from ...tts.voice_set import Voices
+from ..calls.allowance import Allowance
 from ..calls.metrics import Metrics
 from ..http.connection import cut_off
-from ..http.errors import explained
+from ..http.errors import RateLimitError, explained
 from ..http.messages import SEND_TIMEOUT_S, SUBPROTOCOLS
 from .output import RATE, encoded, pieces_of
 from .params import MAX_INPUT_CHARS, SpeechParams
@@ -80,11 +80,12 @@ class _Sentence:
 
 
 class SpeechSocket:
-    def __init__(self, options: SpeechOptions, voices: Voices, metrics: Metrics) -> None:
+    def __init__(self, models: Models, metrics: Metrics, allowance: Allowance) -> None:
         self._socket = web.WebSocketResponse(
             protocols=SUBPROTOCOLS, max_msg_size=MAX_MESSAGE_BYTES, compress=False
         )
-        self._options, self._voices, self._metrics = options, voices, metrics
+        self._options, self._voices = models.speech_options, models.voices
+        self._metrics, self._allowance = metrics, allowance
         self._form: Format = "wav"
         self._as_json = False
         self._count = 0
@@ -122,7 +123,7 @@ class SpeechSocket:
                     await self._send("pong")
                 else:
                     self._handle(event)
-            except (ValidationError, RequestError) as error:
+            except (ValidationError, RequestError, RateLimitError) as error:
                 error = explained(error) if isinstance(error, ValidationError) else error
                 await self._error(error.code, str(error))
 
@@ -143,6 +144,7 @@ class SpeechSocket:
                 if len(speech.text) + len(event.text) > MAX_INPUT_CHARS:
                     limit = f"An utterance may have {MAX_INPUT_CHARS} characters"
                     raise RequestError("text_too_long", f"{limit}: the rest of it is left out.")
+                self._allowance.speak(len(event.text), is_new_text=not speech.text)
                 speech.write(event.text)
                 self._refused = False
             case _Command(type="input.done"):
@@ -234,7 +236,7 @@ class SpeechSocket:
     async def _report(self, utterance: _Utterance) -> None:
         while utterance.problems:
             problem = utterance.problems.pop(0)
-            log.warning("Speech: %s", for_log(problem.message))
+            log.warning("Speech: %s", problem.message)
             await self._error(problem.code, for_caller(problem.message))
 
     async def _error(self, code: str, message: str) -> None:

@@ -10,7 +10,7 @@ from aiortc import RTCDataChannel
 from ...agent.events import RequestError
 from ...media.webrtc.peer import Peer
 from ..calls.call import ActiveCall
-from ..calls.limits import EVENTS_PER_S, TokenBucket
+from ..calls.limits import EVENTS_PER_S, EventRate
 from ..http.messages import MAX_UNSENT_BYTES, Json, to_json
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class DataChannel:
         self.on_message: Callable[[str | bytes], object] | None = None
         self.on_reopen: Callable[[], object] | None = None
         self._call, self._was_open = call, False
-        self._bucket, self._refused_at = TokenBucket(), 0.0
+        self._rate, self._refused_at = EventRate(), 0.0
         self._channel: RTCDataChannel | None = None
         self._early: deque[str] = deque()
         self._dropping = False
@@ -47,8 +47,8 @@ class DataChannel:
 
     def _received(self, message: str | bytes) -> None:
         # A data channel has no backpressure, so events beyond the rate are refused.
-        if not self._bucket.wait_s:
-            self._bucket.spend(len(message))
+        if not self._rate.wait_s:
+            self._rate.count(len(message))
             if self.on_message:
                 self.on_message(message)
         elif (now := time.monotonic()) > self._refused_at + 1:

@@ -41,7 +41,7 @@ async def take_over(request: web.Request, call_id: str) -> ActiveCall:
 def _readmit(request: web.Request, call_id: str) -> ActiveCall:
     transport_of(request, call_id)  # It may have ended, or moved, while this request waited.
     if (call := request.app[REGISTRY].calls[call_id]).is_parked:
-        request.app[REGISTRY].check_capacity(is_new=False)
+        request.app[REGISTRY].check_capacity(call.allowance, is_new=False)
     return call
 
 

@@ -17,6 +17,7 @@ const MIN_BAR_MS = 1500; // Bars share this scale, so that turns can be compared
 const CUT_MARKS = {
   cancelled: "interrupted",
   failed: "cut by a failure",
+  incomplete: "cut at the length limit",
   unsupported_script: "partly not spoken",
 };
 

@@ -61,8 +61,9 @@ export class RtcLink {
       form.set("session", JSON.stringify(session()));
       return form;
     };
-    const query = String(new URLSearchParams(clientData ?? {}));
-    return this.#connect(`v1/realtime/calls${query && "?"}${query}`, body, iceServers);
+    const query = new URLSearchParams(clientData ?? {});
+    query.set("voxline_events", "true");
+    return this.#connect(`v1/realtime/calls?${query}`, body, iceServers);
   }
 
   async #connect(path, body, iceServers) {

@@ -59,7 +59,7 @@ export class SocketLink {
     const { microphone, signal } = this.#owner;
     if (microphone.stream) await this.#startCapture();
     signal.throwIfAborted();
-    const path = `v1/realtime?audio=true&call_id=${callId}`;
+    const path = `v1/realtime?audio=true&voxline_events=true&call_id=${callId}`;
     const socket = (this.#socket = openSocket(this.#owner, path));
     socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
     await new Promise((done) => {

@@ -24,6 +24,7 @@ const CHINESE = {
   "Speak when the agent has finished.": "请等助手说完再讲。",
   "Hold the button to talk.": "按住按钮说话。",
   "cut by a failure": "因故障中断",
+  "cut at the length limit": "因长度限制中断",
   "partly not spoken": "部分内容未朗读",
   "WebRTC is blocked here, so the call uses a WebSocket, with a little more delay.": "当前网络不通 WebRTC，通话改用 WebSocket，延迟会稍高。",
   "Hang up": "挂断",

@@ -130,6 +130,7 @@ class Client:
 
     async def call(self, query="", prefix="", **options):
         """Place a call by WebSocket, or with a query, join one."""
+        query += f"{'&' if query else '?'}voxline_events=true"
         call = await self.socket(f"{prefix}/v1/realtime{query}", Call, **options)
         call.session = (await call.expect("session.created"))["session"]
         return call

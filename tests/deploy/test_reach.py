@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 
+import aiohttp
 import internet
 import pytest
 from internet import CALLER, PUBLIC, SERVER, UDP_PORT
@@ -20,6 +21,9 @@ from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
 from voxline.media.webrtc.network import Network
 from voxline.probe.caller import Caller
+from voxline.server.config import ServerConfig
+from voxline.server.http.listening import Listening
+from voxline.server.service import Service
 from voxline.server.transports.ice import IceServers
 from voxline.tts import Audio, Voice
 from voxline.tts.options import SpeechOptions
@@ -167,10 +171,8 @@ async def test_a_call_and_unbuffered_speech_through_the_shipped_nginx(
     net.forward_only(tcp="443", udp=str(UDP_PORT))
     *pair, trust = certificate(tmp_path, PUBLIC)
     files = shipped("nginx.conf") | {file.name: file.read_text() for file in pair}
-    command = [program("nginx"), "-p", ".", "-c", "nginx.conf", "-e", "stderr"]
-    command += ["-g", "daemon off; master_process off; pid pid;"]
     url, options = f"https://{PUBLIC}", {"ssl": trust, "headers": {"Authorization": "Bearer key"}}
-    with net.server.entered(), Program(command, files, [443]), net.caller.entered():
+    with net.server.entered(), Program(nginx(), files, [443]), net.caller.entered():
         async with page_at(f"{url}/#key=key", trusted=False) as page:
             await is_answered(page)
             await expect(page.locator("#route")).to_be_hidden()
@@ -187,6 +189,36 @@ async def test_a_call_and_unbuffered_speech_through_the_shipped_nginx(
                 assert await response.content.readany()
             voice.go_on.set()
             assert await response.read()
+
+
+async def test_the_shipped_nginx_lets_nobody_into_a_server_without_a_key(
+    net, app_without_key, tmp_path
+):
+    *pair, trust = certificate(tmp_path, PUBLIC)
+    files = shipped("nginx.conf") | {file.name: file.read_text() for file in pair}
+    net.forward_only(tcp="443", udp=str(UDP_PORT))
+    with net.server.entered(), Program(nginx(), files, [443]), net.caller.entered():
+        options = {"ssl": trust, "headers": {"Host": "localhost"}}
+        async with (
+            aiohttp.ClientSession() as http,
+            http.get(f"https://{PUBLIC}/", **options) as answer,
+        ):
+            assert answer.status == 403
+
+
+@pytest.fixture
+async def app_without_key(net, monkeypatch):
+    monkeypatch.delenv("VOXLINE_API_KEY", raising=False)
+    async with contextlib.AsyncExitStack() as stack:
+        with net.server.entered():
+            service = Service(None, ServerConfig.from_flags({}))
+            await stack.enter_async_context(service.listening(Listening()))
+        yield
+
+
+def nginx():
+    flags = ["-p", ".", "-c", "nginx.conf", "-e", "stderr"]
+    return [program("nginx"), *flags, "-g", "daemon off; master_process off; pid pid;"]
 
 
 def speak_held_back(models):

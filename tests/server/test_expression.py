@@ -101,7 +101,9 @@ async def test_an_agents_pronunciations_leave_the_captions_as_written(
     start_app, models, tmp_path, is_file
 ):
     (path := tmp_path / "words.txt").write_text("Siobhan = shivawn")
-    app = await start_app(Agent(pronunciations=path if is_file else {"Siobhan": "shivawn"}))
+    app = await start_app(
+        Agent(pronunciations=path if is_file else {"Siobhan": "shivawn"}, locked=False)
+    )
     async with on_socket(app.url) as client:
         await client.ask("speech.say", "response.done", text="Hi Siobhan!")
     assert models.voices.default.voice.chunks == ["Hi shivawn!"]

@@ -32,4 +32,4 @@ async def respond(turn):
                 yield text
 
 
-agent = Agent(respond=respond, instructions="Be kind.", on_call=on_call)
+agent = Agent(respond=respond, instructions="Be kind.", on_call=on_call, locked=False)

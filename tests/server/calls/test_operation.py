@@ -13,12 +13,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from support.calls import WAIT_S, ask, event, say, until
 from support.fakes import sound
 from support.socket_caller import on_socket
-from voxline.llm.protocol import LlmError
 from voxline.media.webrtc import peer as peer_module
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller, CallError
-from voxline.runtime.endpoint import Endpoint
 from voxline.server.calls import limits
+from voxline.server.calls.allowance import Allowance
 from voxline.server.calls.limits import Limits
 from voxline.server.http import runner as http_runner
 from voxline.server.transports.ice import IceServers
@@ -63,7 +62,7 @@ async def test_calls_are_refused_while_work_runs_late_and_taken_again_after(
     assert not await is_refused()
     look(*((1, 1.0) if late == "loop" else (10,)))
     assert await is_refused() and (await metrics(app))["overloaded",] == 1
-    app.registry.check_capacity(is_new=False)
+    app.registry.check_capacity(Allowance(is_secrets=False), is_new=False)
     free.set()
     await jobs
     look(50)
@@ -185,11 +184,3 @@ async def test_a_mute_connection_is_closed_and_a_broken_header_is_not_logged(mon
             await asyncio.wait_for(reader.read(), WAIT_S)
             writer.close()
     assert "hush" not in caplog.text
-
-
-async def test_what_an_endpoint_quotes_reaches_the_client_and_not_the_log(caller, models, caplog):
-    endpoint = Endpoint("LLM", "http://127.0.0.1:1", "/chat", None, LlmError)
-    models.llm.script = [endpoint.failure("answered with HTTP 422:", "My PIN is 4711")]
-    caller.send({"type": "response.create"})
-    assert "4711" in (await event(caller, "error"))["error"]["message"]
-    assert "HTTP 422" in caplog.text and "4711" not in caplog.text

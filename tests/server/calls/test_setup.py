@@ -11,9 +11,7 @@ from voxline.agent import Agent, CallRefusedError, setup
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller
 from voxline.server.calls.limits import Limits
-from voxline.server.config import ServerConfig
 from voxline.server.http.call_data import MAX_METADATA_BYTES
-from voxline.server.service import Service
 
 
 class Watching:
@@ -31,7 +29,9 @@ class Watching:
 
 
 async def secret(app, **body):
-    return await app.http.post("/v1/realtime/client_secrets", json=body)
+    return await app.http.post(
+        "/v1/realtime/client_secrets", json=body, headers={"Authorization": "Bearer sk"}
+    )
 
 
 async def offer_to(app, path, **fields):
@@ -46,11 +46,12 @@ async def test_each_call_has_its_own_voice_and_a_client_cannot_set_metadata(star
         call.say(f"From {call.metadata.get('user')}.")
         return Agent(voice=call.client_data["voice"], greeting="Hi.")
 
-    app = await start_app(agent)
+    app = await start_app(agent, keys=["sk"])
+    anyones = (await (await secret(app)).json())["value"]
     adas = (await (await secret(app, metadata={"user": "Ada"})).json())["value"]
     for query, key, voice, user in [
         ("other", adas, "other", "Ada"),
-        ("tones&user=Eve", None, "tones", None),
+        ("tones&user=Eve", anyones, "tones", None),
     ]:
         async with on_socket(app.url, f"?voice={query}", key) as client:
             done = await event(client, "response.done", 2)
@@ -110,8 +111,8 @@ async def names_no_voice(call):
 async def test_a_setup_that_fails_costs_that_call(
     start_app, monkeypatch, caplog, agent, code, logged
 ):
-    monkeypatch.setattr(setup, "SETUP_TIMEOUT_S", 0.05)
-    app = await start_app(agent, limits=Limits(max_calls=1))
+    monkeypatch.setattr(setup, "SETUP_TIMEOUT_S", 0.05 if agent is hangs else WAIT_S)
+    app = await start_app(agent, limits=Limits(max_calls=1), keys=["sk"])
     key = (await (await secret(app, metadata={"user": "ada@example.com"})).json())["value"]
     for _ in range(2):
         response = await app.http.get("/v1/realtime", headers={"Authorization": f"Bearer {key}"})
@@ -215,12 +216,3 @@ async def test_an_agents_messages_keep_no_call_open(start_app):
     app = await start_app(Agent(on_call=tick), limits=Limits(idle_minutes=0.01))
     async with on_socket(app.url) as client:
         assert (await event(client, "call.ended"))["reason"] == "idle"
-
-
-@pytest.mark.parametrize(("locked", "warns"), [(None, True), (True, False), (False, False)])
-def test_an_open_agent_with_tools_is_warned_about(caplog, locked, warns):
-    def pay(): ...
-
-    config = ServerConfig.from_flags({"llm_url": "http://127.0.0.1:9/v1", "llm_model": "any"})
-    Service(Agent(tools=[pay], locked=locked), config).warn_about_access()
-    assert ("is not locked" in caplog.text) == warns

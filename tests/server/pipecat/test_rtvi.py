@@ -95,7 +95,8 @@ async def test_the_real_client_connects_by_start_bot(tool_server):
 async def rtvi(app, version="2.1.0"):
     async with Caller(f"{app.url}/api/offer") as caller:
         caller.send({"type": "client-ready", "id": "1", "data": {"version": version}})
-        assert (await event(caller, "bot-ready"))["id"] == "1"
+        ready = await event(caller, "bot-ready")
+        assert (ready["id"], ready["data"]["version"]) == ("1", version)
         yield caller
 
 

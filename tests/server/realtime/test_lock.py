@@ -258,11 +258,14 @@ async def test_a_forms_session_counts_only_from_a_key_holder_whose_channel_is_st
 
 
 async def test_a_client_answers_its_own_tools_once_and_never_sees_a_sidebands(start_app, models):
-    app = await start_app(Agent(locked=True, client_tools=True))
+    app = await start_app(Agent(client_tools=True), keys=[KEY])
+    minted = await app.http.post(
+        "/v1/realtime/client_secrets", headers={"Authorization": f"Bearer {KEY}"}
+    )
     models.llm.script = [ToolCall("1", "refund_7", "{}"), ToolCall("2", "locate", "{}")]
-    async with on_socket(app.url) as client:
+    async with on_socket(app.url, key=(await minted.json())["value"]) as client:
         call_id = client.events[0]["session"]["call_id"]
-        async with on_socket(app.url, f"?call_id={call_id}") as backend:
+        async with on_socket(app.url, f"?call_id={call_id}", KEY) as backend:
             await backend.update(tools=[{"name": "refund_7"}])
             await event(client, "session.updated")
             shown = await client.update(tools=[{"name": "locate"}])
@@ -298,10 +301,10 @@ async def test_a_player_can_take_back_only_the_last_second_of_a_reply_that_it_cu
 
 async def test_a_hand_off_to_a_locked_agent_locks_an_open_call(start_app, models):
     async def transfer():
-        return Agent(instructions="PROMPT-7", locked=True, voice="other", greeting="Hello.")
+        return Agent(instructions="PROMPT-7", voice="other", greeting="Hello.")
 
     models.llm.script = [ToolCall("1", "transfer", "{}")]
-    app = await start_app(Agent(tools=[transfer]))
+    app = await start_app(Agent(tools=[transfer], locked=False))
     async with on_socket(app.url) as client:
         await client.update(tools=[{"name": "mine"}])
         await client.respond()

@@ -109,7 +109,9 @@ async def test_the_python_sdk_talks_interrupts_and_calls_a_tool(sdk):
             await call.input_audio_buffer.append(audio=base64.b64encode(audio).decode())
             await asyncio.sleep(0.1)
 
-    async with sdk.realtime.connect(model="gpt-realtime") as call:
+    async with sdk.realtime.connect(
+        model="gpt-realtime", extra_query={"voxline_events": "true"}
+    ) as call:
         await call.session.update(session={"type": "realtime", "tools": [WEATHER]})
         await talk(story)
         item_id = (await until("response.output_audio.delta")).item_id
@@ -152,7 +154,7 @@ async def test_the_python_sdk_mints_places_steers_and_hangs_up(sdk):
         async with sdk.realtime.connect(call_id=call_id) as side:
             assert (await side.recv()).session.instructions == "Be brief."
             await sdk.realtime.calls.hangup(call_id)
-            assert [event.type async for event in side] == ["call.ended"]
+            assert [event.type async for event in side] == []
 
 
 async def test_the_python_example(tool_server):

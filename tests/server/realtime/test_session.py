@@ -111,7 +111,7 @@ async def test_a_deleted_turn_is_hidden_from_an_agent_too(start_app):
     async def parrot(turn):
         yield turn.text
 
-    async with on_socket((await start_app(parrot)).url) as client:
+    async with on_socket((await start_app(Agent(respond=parrot, locked=False))).url) as client:
         await client.update(audio={"input": {"turn_detection": {"create_response": False}}})
         await client.append(tone(0.4, pitch=200))
         heard = await event(client, "conversation.item.input_audio_transcription.completed")
@@ -207,7 +207,7 @@ async def test_an_agents_tools_run_on_the_server_beside_the_clients(start_app, m
     def clock() -> str:
         return "noon"
 
-    async with on_socket((await start_app(Agent(tools=[clock]))).url) as client:
+    async with on_socket((await start_app(Agent(tools=[clock], locked=False))).url) as client:
         taken = {"tools": [{**WEATHER, "name": "clock"}]}
         assert await client.refused("session.update", session=taken) == "duplicate_tool"
         await client.update(tools=[WEATHER])

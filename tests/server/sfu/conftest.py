@@ -23,9 +23,11 @@ def start_sfu(own_network):
 async def bridging(start_sfu, own_network, start_app):
     """Starts a server that knows these SFUs as "ours". Its `send` asks for a bridge."""
 
-    async def start(*specs, agent=None):
+    async def start(*specs, agent=None, keys=()):
         known = named_sfus([f"ours={spec}" for spec in specs])
-        app = await start_app(agent, address=own_network, sfus=known)
+        app = await start_app(agent, address=own_network, sfus=known, keys=keys)
+        if keys:
+            app.http.session.headers["Authorization"] = f"Bearer {keys[0]}"
 
         async def send(**wish):
             response = await app.http.post("/v1/bridges", json={"sfu": "ours", **wish})

@@ -3,6 +3,8 @@
 import asyncio
 import socket
 import subprocess
+import time
+from types import SimpleNamespace
 
 import pytest
 import sfus
@@ -108,3 +110,19 @@ async def test_one_ffmpeg_asks_and_another_records_the_answer(bridging, tmp_path
         assert await ffmpeg(question) == await recorder == 0
     heard = read_audio(tmp_path / "heard.wav", HEAR_RATE, 60)
     assert pitch_of(heard, HEAR_RATE) == pytest.approx(600, abs=10)
+
+
+@pytest.mark.parametrize(("asked", "leaves"), [({}, True), ({"leave_empty_seconds": None}, False)])
+async def test_the_agent_leaves_an_empty_room_unless_told_to_stay(
+    far_end, bridging, monkeypatch, asked, leaves
+):
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + clock.skipped_s, skipped_s=0)
+    monkeypatch.setattr("voxline.server.sfu.bridge.time", clock)
+    monkeypatch.setattr("voxline.server.sfu.bridge.EMPTY_CHECK_S", 0)
+    app = await bridging("rtp:127.0.0.1:40000")
+    await app.send(**asked)
+    [call] = app.registry.calls.values()
+    for clock.skipped_s, has_left in [(800, False), (901, leaves)]:
+        for _ in range(3):
+            await asyncio.sleep(0)
+        assert call.ending.done() == has_left

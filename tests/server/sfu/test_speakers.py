@@ -27,11 +27,11 @@ async def test_two_people_who_talk_at_once_are_told_apart(start_sfu, bridging, m
         return Agent(stt=PitchStt())
 
     start_sfu("janus")
-    calls, app = [], await bridging(f"videoroom:{JANUS_WS}", agent=setup)
+    calls, app = [], await bridging(f"videoroom:{JANUS_WS}", agent=setup, keys=["sk"])
     bridge = await app.send(room=ROOM, metadata={"meeting": 7})
     async with in_janus("videoroom", name="Ada") as ada, in_janus("videoroom", name="Bob") as bob:
         assert await gets_an_answer(ada) and await gets_an_answer(bob)
-        async with on_socket(app.url, f"?call_id={bridge['id']}") as side:
+        async with on_socket(app.url, f"?call_id={bridge['id']}", "sk") as side:
             low, high = (Clip.of(tone(1, pitch=pitch)) for pitch in (200, 1000))
             await asyncio.gather(ada.speak(low), bob.speak(high))
             await event(side, "response.done")

@@ -68,7 +68,7 @@ async def test_several_sentences_make_one_container(app, form):
 @pytest.mark.logs_error("The voice tones raised")
 async def test_server_sent_events_carry_the_same_audio_and_tell_of_a_lost_chunk(app):
     text = "One. boom. Two."
-    whole = await (await post(app, input=text, response_format="pcm")).read()
+    whole = await (await post(app, input="One. Two.", response_format="pcm")).read()
     response = await post(app, input=text, response_format="pcm", stream_format="sse")
     assert response.content_type == "text/event-stream"
     events = [
@@ -142,9 +142,19 @@ async def test_a_slow_client_holds_synthesis_back_and_one_that_leaves_ends_it(ap
 
 
 @pytest.mark.logs_error("The voice tones raised")
-async def test_audio_that_is_given_up_does_not_look_whole(app):
+@pytest.mark.parametrize("failures", [1, 3])
+async def test_audio_that_lacks_words_does_not_look_whole(app, failures):
     with pytest.raises(aiohttp.ClientError):
-        await (await post(app, input="One. boom. boom. boom. Two.")).read()
+        await (await post(app, input=f"One. {'boom. ' * failures}Two.")).read()
+
+
+async def test_what_is_left_out_on_purpose_is_named(app):
+    text = "One. <!-- Hm. -->\n```\nmake\n```\nTwo."
+    response = await post(app, input=text)
+    assert response.headers["Voxline-Left-Out"] == "comment, code" and await response.read()
+    events = await (await post(app, input=text, stream_format="sse")).text()
+    assert events.count('"text_left_out"') == 2 and "speech.audio.done" in events
+    assert "Voxline-Left-Out" not in (await post(app)).headers
 
 
 async def test_a_client_that_leaves_before_any_audio_cancels_its_chunk(app, models):
