@@ -90,6 +90,10 @@ export const PROBLEMS = {
   text_too_long: ["That text is too long. Send it in parts.", "文本太长，请分几次发送。"],
   empty_text: ["Type some text first.", "请先输入文字。"],
   queue_full: ["Too much is waiting to be said. Try again in a moment.", "等待处理的内容太多，请稍后再试。"],
+  rate_limit_exceeded: [
+    "That is too much at once. Close any other calls, and try again in a moment.",
+    "请求过多。请关闭其他通话，稍后再试。",
+  ],
   message_unsent: [
     "Your message may not have arrived. It is back in the box, to send again.",
     "你的消息可能没有送达，已放回输入框，可以重新发送。",
@@ -139,7 +143,6 @@ const ALIKE = {
   too_many_calls: ["too_many_requests", "too_many_streams"],
   call_refused: ["no_answer", "worker_lost", "request_timeout"],
   text_too_long: ["event_too_large", "body_too_large"],
-  queue_full: ["rate_limit_exceeded"],
   connection_lost: ["unknown_call"],
 };
 for (const [code, others] of Object.entries(ALIKE)) {

@@ -157,7 +157,7 @@ async def test_hanging_up_while_connecting_frees_the_slot(net, start_server):
         flags=[f"--unsafely-treat-insecure-origin-as-secure={url}"], hosts=[PUBLIC]
     ) as page:
         await page.goto(url)
-        async with page.expect_response("**/calls"):
+        async with page.expect_response("**/calls*"):
             await page.locator("#call").click()
         [call] = app.registry.calls.values()
         await page.locator("#call").click()

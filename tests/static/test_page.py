@@ -168,10 +168,10 @@ async def test_lost_refused_and_failed_connections_are_explained(app, models):
         await button.click()
         await expect(alert).to_contain_text("loading its models")
         app.registry.set_ready(models)
-        await page.route("**/calls", without_media)
+        await page.route("**/calls*", without_media)
         await button.click()
         await expect(alert).to_contain_text("Neither WebRTC nor")
-        await page.route("**/calls", lambda route: route.abort())
+        await page.route("**/calls*", lambda route: route.abort())
         await button.click()
         await expect(alert).to_contain_text("can't be reached")
 

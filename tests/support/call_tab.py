@@ -65,7 +65,7 @@ async def answer_held_back(page):
         await released.wait()
         await route.fulfill(response=answer)
 
-    await page.route("**/calls", hold, times=1)
+    await page.route("**/calls*", hold, times=1)
     await page.locator("#call").click()
     await asyncio.wait_for(offered.wait(), WAIT_S)
     yield
