@@ -29,7 +29,8 @@ _TURN_END = r"<\|(?:call|end|eom_id|eot_id|im_end|python_end)\|>"
 _MARKS: dict[Hidden, dict[str, str | None]] = {
     Hidden.REASONING: {
         rf"<(?:\w+:)?(?:{_REASONING})(?=[\s>])": rf"</(?:\w+:)?(?:{_REASONING}) ?>",
-        r"<\|begin_of_thought\|>": r"<\|end_of_thought\|>",
+        r"<\|(?:begin_of_thought|start_thinking)\|>": r"<\|end_(?:of_thought|thinking)\|>",
+        r"<\|channel>thought": r"<channel\|>",
         r"<\|channel\|>analysis": r"<\|end\|>|(?=<\|channel\|>)",
         r"\[(?-i:THINK)\](?!\()": r"\[/THINK\]",
         "◁think▷": "◁/think▷",
@@ -58,8 +59,9 @@ _BLOCKS = [
 # A tool call may have no mark at all: {"name": "book", "arguments": …} or [book(guests=4)].
 _BARE_CALL = re.compile(
     r"""(?:\[\s{0,20})?\{\s{0,20}(?=["'])[^{}]{0,200}?["']"""
-    r"""(?:arguments|parameters|args|function|function_call|tool_calls?|(?:action|tool)_input)["']"""
-    r"""\ ?:|\[[a-z_][\w.]{0,60}\((?:\w{1,40}=|\)\])"""
+    r"""(?:(?:arguments|parameters|args|function_call|tool_calls?|(?:action|tool)_input)["']\ ?:"""
+    r"""|(?:function|input|params)["']\ ?:\ ?\{)"""
+    r"""|\[[a-z_][\w.]{0,60}\((?:\w{1,40}=|\)\])"""
 )
 _CUT_BARE_CALL = re.compile(
     r"""(?:\[\s{0,20}|(?:\[\s{0,20})?\{\s{0,20}(?:["'][^{}]{0,220})?"""
@@ -159,7 +161,9 @@ def read_tildes(source: str, at: int, finished: bool) -> HiddenBlock | Markup | 
     if found.end() == len(source) and not finished:
         raise Undecided
     info, first = found["info"].rstrip(), found["first"] or ""
-    is_introduced = bool(info or _INTRODUCED.search(source, max(0, at - 12), at))
+    follows_colon = _INTRODUCED.search(source, max(0, at - 12), at)
+    # A longer row under "Menu:" is its underline.
+    is_introduced = bool(info or (follows_colon and found["marks"] == "~~~"))
     may_be_fence = re.fullmatch(r"(?: ?[a-z{][^~]*)?", info)
     if re.fullmatch(_LANGUAGE, f"{info}\n") or (may_be_fence and is_code(first, is_introduced)):
         return _fenced(found["marks"], found.end("info"))
@@ -168,4 +172,6 @@ def read_tildes(source: str, at: int, finished: bool) -> HiddenBlock | Markup | 
 
 def _fenced(marks: str, start: int) -> HiddenBlock:
     fence = f"{marks[0]}{{{min(len(marks), 9)},}}+"
-    return HiddenBlock(Hidden.CODE, start, fence, again=rf"(?<![^\n]){fence}(?-i:{_LANGUAGE})")
+    # Code may have a fence in a string, as in text.split("```").
+    closer = rf"""(?<!["'{marks[0]}]){fence}|(?<=["']){fence}(?!\S)"""
+    return HiddenBlock(Hidden.CODE, start, closer, again=rf"(?<![^\n]){fence}(?-i:{_LANGUAGE})")

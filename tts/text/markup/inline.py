@@ -19,9 +19,9 @@ _WINDOWS_PATH = re.compile(
 _LINK_TARGET = r"\]\((?:[^()\s]++|\([^()\s]*+\))"  # An image's can hold the whole file.
 _DROPPED = re.compile(
     rf"""<(?=(?:https?://|[\w.+-]{{1,64}}@)[^<>\s]{{1,130}}>)
-    # A model's control token, a citation or a checkbox, unless it is a link's text or a key.
+    # A model's control token, a citation or a checkbox, unless it is a link's text.
     | \[(?:/?INST|[a-z]{{1,12}}_[a-z\d]{{1,12}}|[ x])\](?!\()
-    | (?<![Pp]ress\ )(?<![Dd]ial\ )(?<![按选])\[\^?\d{{1,3}}\](?!\()
+    | \[\^?\d{{1,3}}\](?!\()
     | {_LINK_TARGET}++(?:(?:\ "[^"\n]*+")?\)|\Z)
     | 【[\d:]{{1,9}}†[^】]{{0,40}}】 | \x1b\[[\d;]{{0,20}}[A-Za-z] | ~~+ | <!--
     | [*_`\[\]\\]""",

@@ -1,4 +1,4 @@
-"""Recognises what only looks like markup: a tag that is named, and a keypad's star."""
+"""Recognises what only looks like markup: a named tag, a bracketed word and a keypad's star."""
 
 import re
 
@@ -25,6 +25,15 @@ _SMALL_WORD = re.compile(
 )
 _NEVER_NAMED_ALONE = re.compile("br|break|p|s|speak|answer|end|eos", re.I)
 
+_BRACKETED = re.compile(r"\[(\d{1,3}|x|[a-z]{1,12}_[a-z\d]{1,12})\](?!\()")
+_CHOICES = "option|choice|number|step|item"
+# A noun alone is not enough, since "a good option [2]" has a citation.
+_CHOICE_LEAD = re.compile(
+    rf"(?:\b(?:press|dial|pick|choose|select|enter|mark)(?: (?:{_CHOICES}))? "
+    rf"|(?:\A|[.!?:] |\n)(?:{_CHOICES}) |\d\],? or |\d\]或|[按选第]|请选择|请输入)\Z",
+    re.I,
+)
+
 _SERVICE_CODE = re.compile(r"(?<![A-Za-z\d*)])(?<!\d )\*(?:#?\d{1,12}(?:\*\d{1,12}){0,4}#|#)")
 _STAR_NUMBER = re.compile(r"(?<![A-Za-z\d*)])(?<!\d )\*\d{1,4}(?![\w*%]|[.,:/-]\d|[.!?]\*)", re.A)
 _UNDECIDED_CODE = re.compile(r"(?<![A-Za-z\d*)])\*#?[\d*]{0,60}(?<!\*\*)[.,:/!?-]?\Z")
@@ -46,9 +55,20 @@ def read_named_tag(source: str, at: int, end: int, finished: bool) -> Markup | N
     if _LEAD.search(before) and not _NEVER_NAMED_ALONE.fullmatch(name):
         is_apart = re.match(rf" |\Z|[{HAN}，。]", sequel) and not re.fullmatch(INLINE, name, re.I)
         is_named = is_named or is_apart or _SMALL_WORD.match(sequel)
-    if re.fullmatch(HIDDEN_TAGS, name, re.I) and re.search(r"[a-z] \Z", before):
-        is_named = is_named or re.match(r" [a-z]|[.,;!?](?!\S)", sequel)
+    if re.fullmatch(HIDDEN_TAGS, name, re.I) and found[0][1] != "/":
+        goes_on = re.search(r"[a-z] \Z", before) and re.match(" [a-z]", sequel)
+        is_named = is_named or goes_on or re.match(r"[.,;!?](?!\S)", sequel)
     return Markup(end, name) if is_named else None
+
+
+def read_needed_bracket(source: str, at: int) -> Markup | None:
+    """Return what looks like a citation or a token, if its sentence needs it: "pick [2] or [3]"."""
+    if not (found := _BRACKETED.match(source, at)):
+        return None
+    inside, before = found[1], source[max(0, at - 20) : at]
+    is_named = not inside.isdigit() and _LEAD.search(before)
+    is_needed = is_named or inside == "0" or _CHOICE_LEAD.search(before)  # Citations start at 1.
+    return Markup(found.end(), f" {inside.replace('_', ' ')}") if is_needed else None
 
 
 def read_star_code(source: str, at: int, finished: bool) -> Markup | None:

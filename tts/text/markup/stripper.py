@@ -15,7 +15,7 @@ from .cues import read_cue
 from .inline import UNDECIDED, read_inline
 from .lines import PlainLists
 from .marks import BLOCK, ITEM, Markup, Undecided
-from .prose import read_named_tag, read_star_code
+from .prose import read_named_tag, read_needed_bracket, read_star_code
 from .ssml import Ssml
 from .tags import read_tag, tag_end
 
@@ -109,6 +109,7 @@ class MarkupStripper:
             or (char == "`" and read_backticks(source, at, starts_line))
             or (char == "~" and starts_line and read_tildes(source, at, finished))
             or (char in "<[◁" and open_block(source, at, end, starts_line))
+            or (char == "[" and read_needed_bracket(source, at))
             or (char in "[{" and open_bare_call(source, at, finished))
         )
         if found:

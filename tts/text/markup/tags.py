@@ -44,11 +44,13 @@ _TOKEN = re.compile(
     re.A,
 )
 _CUT_TOKEN = re.compile(
-    rf"(?:{_ROLE}[a-z]{{0,10}}(?: t?o?)?|<(?:\?xml|!(?i:doctype))\s[^<>]*+|\]\])\Z"
+    rf"(?:{_ROLE}[a-z]{{0,10}}(?: t?o?)?|<\|channel>[a-z]{{0,7}}"
+    r"|<(?:\?xml|!(?i:doctype))\s[^<>]*+|\]\])\Z"
 )
 # Within a sentence, a name that is no tag's is a key, a placeholder or a type, and is spoken.
 _PLACEHOLDER = re.compile(
-    rf"(?:(?<=\w )|(?<=[,:] )(?=<[\w-]+>[.,!?])|(?<=[a-z{HAN}])(?=<(?-i:[A-Z])))"
+    rf"(?:(?<=\w )|(?<=[,:] )(?=<[\w-]+>[.,!?])|(?=<[\w-]+>[,，])"
+    rf"|(?<=[a-z{HAN}])(?=<(?-i:[A-Z])))"
     rf"<(?!(?:{INLINE}|{_BLOCK_TAGS}|break|emphasis|prosody|speak|answer|end|eos|[uo]l)s?>)"
     r"(?!(?:start|end)_of_)([A-Za-z]{2,20}(?:[_-][A-Za-z]{2,20}){0,3})>(?![A-Za-z\d<])",
     re.I,
@@ -85,7 +87,7 @@ def read_tag(source: str, at: int, end: int, finished: bool) -> Markup:
         raise Undecided
     if placeholder := _PLACEHOLDER.match(source, at):
         name = placeholder[1].replace("_", " ")
-        return Markup(end, f" {name}" if source[at - 1].isalpha() else name)
+        return Markup(end, f" {name}" if source[at - 1 : at].isalpha() else name)
     if tag.endswith(">") and re.match(r"<break[\s/>]", tag, re.I):
         return Markup(end, _break(tag))
     if re.match(rf"</?(?:{_BLOCK_TAGS})\b", tag, re.I):

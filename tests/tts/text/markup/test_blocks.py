@@ -22,6 +22,7 @@ def said(tokens_of):
         ("~~~~~~~~~~~~~~~~\r\nTitle\r\n~~~~~~~~~~~~~~~~\r\nText.", "title text"),
         ("~~~ Chapter Two ~~~\nShe woke.", "chapter two she woke"),
         ("~~~ later\nShe woke.", "later she woke"),
+        ("Menu:\n~~~~~\nsoup of the day\nfish\n\nEnjoy.", "menu soup of the day fish enjoy"),
         ("Milk\n~~~\n- eggs\n~~~\n- tea", "milk eggs tea"),
         ("~~~好的\n第一章\n~~~\n天亮了。\n~~~\n完", "好的第一章天亮了完"),
     ],
@@ -39,6 +40,8 @@ def test_tildes_divide_and_underline(said, text, words):
         "Run:\n~~~\nmake all\n~~~",
         "  ~~~sh\n  make\n  ~~~",
         "```\nA sentence in a fence.\n```",
+        "```py\nparts = text.split('```')\nprint(parts)\n```",
+        '```py\nif "````json" in text:\n    name = "a"```',
     ],
 )
 def test_fenced_code_is_not_spoken(said, code):
@@ -104,6 +107,8 @@ CALL = '{"name": "book", "arguments": {"note": "By the door ] please."}}'
         CALL,
         f"[\n  {CALL}\n]",
         '{"type": "function", "function": {"name": "book"}}',
+        '{"type": "tool_use", "id": "t1", "name": "book", "input": {"guests": 4}}',
+        '{"tool": "book", "params": {"guests": 4}}',
         "[book(guests=4), pay()]",
         '<function=book>{"guests": 4}</function>',
         '<function=book{"guests": 4}</function>',
@@ -136,6 +141,35 @@ def test_a_leaked_tool_call_is_not_spoken(said, call):
 
 def test_other_json_is_spoken(said):
     assert said('It is {"name": "Ann"} or {a, b}.') == "it is name ann or a b"
+    assert said('It is {"function": "sum", "input": "a"}.') == "it is function sum input a"
+
+
+@pytest.mark.parametrize(
+    "thought", ["<|channel>thought\nLet me see.<channel|>", "<|START_THINKING|>Hm.<|END_THINKING|>"]
+)
+def test_reasoning_between_control_tokens_is_not_spoken(said, thought):
+    assert said(f"{thought}It is noon.") == "it is noon"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Pick option [2] or [3].", "pick option two or three"),
+        ("Press [1] now.", "press one now"),
+        ("请选择[2]。", "请选择二"),
+        ("So a[0] is first.", "so a zero is first"),
+        ("Use [user_name] as the key.", "use user name as the key"),
+        ("Mark [x] for yes.", "mark x for yes"),
+        ("<Name>, welcome back.", "name welcome back"),
+        ("Tags: <think>, and so on. Both work.", "tags think and so on both work"),
+        ("It rained [1][2], then stopped.[3] Bye. [end_turn]", "it rained then stopped bye"),
+        ("It is a good option [1], and in use [2].", "it is a good option and in use"),
+        ("它有重要作用[1]，是好的选择[2]。", "它有重要作用是好的选择"),
+        ("- [x] Milk\n- [ ] Tea", "milk tea"),
+    ],
+)
+def test_a_bracketed_word_is_spoken_where_its_sentence_needs_it(said, text, words):
+    assert said(text) == words
 
 
 @pytest.mark.parametrize(
