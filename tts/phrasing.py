@@ -111,12 +111,7 @@ def pronunciations_of(tokens: Sequence[Token]) -> dict[int, Pronunciation]:
 
 
 def _reads(runner: VoiceRunner, tokens: list[Token]) -> bool:
-    takes_ipa = getattr(runner.voice, "_takes_ipa", False)
-    return all(
-        (takes_ipa and token.pronunciation and token.pronunciation.alphabet == "ipa")
-        or not runner.unreadable(token.spoken)
-        for token in tokens
-    )
+    return not any(map(runner.unreadable_in, tokens))
 
 
 def _by_script(token: Token) -> list[Token]:

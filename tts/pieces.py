@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from .running.runner import VoiceRunner
 from .text.chunker import Chunk
 from .text.markup.blocks import Hidden
+from .text.readings import RARE_HAN
 from .text.scripts import script_name
 from .visemes.shapes import Viseme
 from .voice import Samples
@@ -60,7 +61,11 @@ def left_out(hidden: Hidden) -> Problem:
 
 
 def unspeakable(runner: VoiceRunner, scripts: set[str]) -> Problem:
-    names = " or ".join(sorted({script_name(script) for script in scripts})[:3])
-    hint = "Use --language zh, or" if "CJK" in scripts else "Use"
-    message = f"The voice {runner.voice.name} can't speak {names} text. {hint} a voice that can."
-    return Problem("unsupported_script", message)
+    faults = []
+    if others := scripts - {RARE_HAN}:
+        names = " or ".join(sorted({script_name(script) for script in others})[:3])
+        hint = "Use --language zh, or" if "CJK" in others else "Use"
+        faults.append(f"can't speak {names} text. {hint} a voice that can.")
+    if RARE_HAN in scripts:
+        faults.append("has no reading for a rare Chinese character. Give its pinyin in a lexicon.")
+    return Problem("unsupported_script", f"The voice {runner.voice.name} {' It '.join(faults)}")

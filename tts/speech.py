@@ -171,7 +171,7 @@ class SpeechStream:
         for token in tokens:
             cues += token.cues
             if not (parts := self._phrasing.readable_parts(token)):
-                unreadable |= runner.unreadable(token.spoken)
+                unreadable |= runner.unreadable_in(token)
             elif token.spoken:
                 readable += [replace(parts[0], cues=cues), *parts[1:]]
                 cues = []
@@ -210,7 +210,7 @@ class SpeechStream:
         if isinstance(error, PhraseTooLongError) and (halves := _halves(tokens)):
             return [replace(failed, tokens=half) for half in halves]
         other = None if has_spoken else runner.fallback
-        if other and not any(other.unreadable(token.spoken) for token in tokens):
+        if other and not any(map(other.unreadable_in, tokens)):
             message = f"{error} {other.voice.name} speaks in its place."
             self._report_once(Problem("tts_fallback", message, lost=False))
             return [replace(failed, runner=other)]

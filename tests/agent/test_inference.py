@@ -22,7 +22,9 @@ from voxline.stt.protocol import SttContext, SttError, Transcript
 from voxline.tts import Audio, Phrase, VoiceError
 from voxline.tts.load import load_voices
 from voxline.tts.running.runner import VoiceRunner
+from voxline.tts.text.readings import RARE_HAN
 from voxline.tts.text.scripts import scripts_of_language
+from voxline.tts.text.tokens import Token
 from voxline.tts.voice import PhraseTooLongError
 from voxline.tts.voice_set import Voices
 
@@ -117,6 +119,12 @@ async def test_a_voice_is_the_same_from_afar(serve_voice, language):
     made = await render(runner, "low high", style="Calm")
     assert pitches(made) == [300, 1500] and voice.styles[-1] == "Calm"
     assert made[0].word_times == [(0, WORD_S), (WORD_S, 2 * WORD_S)]
+
+
+async def test_a_voice_lacks_the_same_rare_characters_from_afar(serve_voice):
+    vars(voice := ToneVoice()).update(language="zh", _reads_pinyin=True)
+    runner = await serve_voice(voice, scripts=scripts_of_language("zh"))
+    assert [runner.unreadable_in(Token(0, 1, char)) for char in "龦王"] == [{RARE_HAN}, set()]
 
 
 class HalfWords(ToneVoice):

@@ -106,3 +106,24 @@ async def test_a_slow_encoder_gets_one_clause_while_the_listener_waits(ahead_s, 
     assert len(voice.voice.chunks) == count
     seconds = 7 * WORD_S + (count - 1) * PAUSES_S[Cut.CLAUSE]
     assert sum(len(piece.pcm) for piece in pieces) / 24_000 == pytest.approx(seconds, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("text", "entries", "said", "codes"),
+    [
+        ("我叫王龦明。", {}, "我叫王明。", ["unsupported_script"]),
+        ("我叫王𪜀明。", {}, "我叫王明。", ["unsupported_script"]),
+        ("我叫王龦明。", {"龦": "chang2"}, "我叫王龦明。", []),
+        ("我叫王龘明。", {}, "我叫王龘明。", []),
+    ],
+)
+async def test_a_character_with_no_known_reading_is_reported(text, entries, said, codes):
+    mandarin = runner("zh", "zh", _reads_pinyin=True)
+    _, problems = await speak(text, mandarin, lexicon=Lexicon(entries))
+    assert ("".join(mandarin.voice.chunks), problems) == (said, codes)
+
+
+async def test_another_voice_says_a_character_with_no_known_reading():
+    mandarin, other = runner("zh", "zh", _reads_pinyin=True), runner("own", "zh", None)
+    _, problems = await speak("我叫王龦明。", mandarin, other)
+    assert "龦" in "".join(other.voice.chunks) and not problems

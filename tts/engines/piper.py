@@ -68,7 +68,7 @@ class PiperVoice(Voice):
         self.name = f"{path.stem}-{speaker}" if speaker else path.stem
         config, self.language = _read_config(Path(f"{path}.json"))
         self.rate, self._alphabet = config.sample_rate, ALPHABETS[config.phoneme_type](config)
-        is_pinyin = isinstance(self._alphabet, PinyinAlphabet)
+        self._reads_pinyin = is_pinyin = isinstance(self._alphabet, PinyinAlphabet)
         self.scripts = frozenset(["CJK"]) if is_pinyin else scripts_of_language(self.language)
         self._takes_ipa = config.phoneme_type == PhonemeType.ESPEAK
         scales = config.noise_scale, config.length_scale, config.noise_w_scale

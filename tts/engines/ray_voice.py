@@ -33,6 +33,7 @@ class RayVoice(Voice):
         self.name, self.rate, self.language = info.name, info.rate, info.language
         self.takes_speed, self.takes_style = info.takes_speed, info.takes_style
         self.streams, self.scripts = info.streams, info.scripts
+        self._reads_pinyin = info.reads_pinyin
         self._endpoint = RayEndpoint("TTS", url, "/speak", VoiceError)
 
     async def synthesize(self, phrase: Phrase) -> AsyncIterator[Audio]:

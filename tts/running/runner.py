@@ -14,7 +14,9 @@ from ...runtime.cost import Cost, measured
 from ...runtime.scheduler import Scheduler
 from ..growing import NEEDS_WORDS
 from ..postprocess import speech_level
+from ..text.readings import RARE_HAN, PinyinDictionary
 from ..text.scripts import SYLLABLE_S, base_language, length, scripts_in
+from ..text.tokens import Token
 from ..visemes.shapes import TimedAudio
 from ..voice import Audio, Phrase, Samples, Voice, VoiceBusyError, VoiceError
 from .busy import BusyWait
@@ -66,6 +68,7 @@ class VoiceRunner:
         """What a second of audio cost at the warm-up."""
         self._thread: Scheduler | None = None
         self._hangs = Hangs(voice)
+        self._pinyin = PinyinDictionary() if getattr(voice, "_reads_pinyin", False) else None
 
     @property
     def overdue_s(self) -> float:
@@ -81,6 +84,15 @@ class VoiceRunner:
 
     def unreadable(self, word: str) -> set[str]:
         return set() if self._scripts is None else scripts_in(word) - self._scripts
+
+    def unreadable_in(self, token: Token) -> set[str]:
+        """Return the scripts that keep it from saying a word, whose pronunciation may be given."""
+        alphabet = token.pronunciation.alphabet if token.pronunciation else None
+        if alphabet == "ipa" and getattr(self.voice, "_takes_ipa", False):
+            return set()
+        if alphabet != "pinyin" and self._pinyin and self._pinyin.lacks(token.spoken):
+            return {RARE_HAN}
+        return self.unreadable(token.spoken)
 
     def expected_s(self, phrase: Phrase) -> float:
         return length(phrase.text) * SYLLABLE_S * self.pace / phrase.speed

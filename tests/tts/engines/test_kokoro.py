@@ -97,6 +97,11 @@ async def test_a_word_is_said_as_the_lexicon_says(name, text, sounds, heard):
     assert next(iter(sounds)) in "".join(word.text for word in words)
 
 
+async def test_a_character_with_no_known_reading_is_reported():
+    with pytest.raises(pytest.fail.Exception, match="no reading for a rare Chinese character"):
+        await speak("zf_xiaoxiao", "我叫王龦明。")
+
+
 @pytest.mark.parametrize("text", ["没 问题。", "请 稍等 一下，我 马上 回来。"])
 def test_the_windows_sound_like_the_whole_and_leave_out_only_silence(text):
     voice = kokoro.KokoroVoice(str(voice_folder() / "zf_xiaoxiao.bin"))

@@ -40,10 +40,9 @@ def mandarin_phonemizer() -> Callable[[Phrase], list[str]]:
 
     def to_phonemes(part: str) -> str:
         if re.match(f"[{HAN}]", part):
-            try:
-                return from_pinyin(lazy_pinyin(part, Style.TONE3, neutral_tone_with_five=True))
-            except ValueError:  # A rare character with no known reading.
-                return "".join(map(to_phonemes, part)) if len(part) > 1 else ""
+            return from_pinyin(
+                lazy_pinyin(part, Style.TONE3, errors="ignore", neutral_tone_with_five=True)
+            )
         part = ascii_marks(part)
         has_words = any(map(str.isalnum, part))
         return f" {_respelled(phonemize(part, 'en-us'), 'en-us')} " if has_words else part

@@ -50,6 +50,7 @@ class KokoroVoice(Voice):
         if exact not in ("true", "false"):
             raise ModelError(f"Kokoro's option exact is true or false, not {exact!r}.")
         self.language = _LANGUAGES[self.name[0]]
+        self._reads_pinyin = self.language == "zh_CN"
         if path.suffix != ".bin":
             path = locate(model, [file := f"voices/{voice}.bin"]) / file
         source = locate(model, ["tokenizer.json", "onnx/model.onnx"])
