@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 # Among all the encodings that there are, a file of a few words could not be told.
-_UNICODE = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
+_UNICODE = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"
+_UNICODE += "utf-32", "utf-32-le", "utf-32-be"
 _OLDER = "cp1252", "gb18030"
 
 

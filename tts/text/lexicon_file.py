@@ -1,5 +1,6 @@
 """Reads the rows of a lexicon's file, as editors and spreadsheets save it."""
 
+import functools
 import json
 import logging
 import re
@@ -32,15 +33,16 @@ def rows_of(path: Path, data: bytes) -> Iterable[Row]:
         text, warning = decoded(data)
     except ValueError as error:
         raise ValueError(f"Can't read {path}: {error}. Save it as text or CSV, in UTF-8.") from None
+    warn = functools.partial(log.warning, "%s: %s", path)
     if warning:
-        log.warning("%s: %s", path, warning)
+        warn(warning)
     lines = text.splitlines()
     bare = ["" if line.lstrip().startswith(("#", "//")) else line for line in lines]
     if re.match(r"\s*\[\s*[{\[]", whole := "".join(bare)):
         raise ValueError(f"{path} is a JSON list. A lexicon is one object of words and values.")
     if whole.lstrip().startswith("{"):
         return _json_rows([NOTE.sub("", line) for line in bare])
-    return table_rows(lines)
+    return table_rows(lines, warn)
 
 
 def _json_rows(lines: list[str]) -> list[Row]:

@@ -3,8 +3,10 @@
 import csv
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+
+from rapidfuzz.distance import Indel
 
 from .scripts import HAN
 
@@ -16,6 +18,8 @@ _QUOTED_CELL = re.compile(r'(?<![^\s,;，|=＝>→:："])"[^"]*"?')
 _SPACED = re.compile(rf"([{HAN}]+|[^/]+(?=\s/))\s(.+)")
 
 _COMMENT_LINE = re.compile(r'\s*(?:"?#\s|#$|##|//|sep=.$)')
+# This is an entry whatever the other lines are like. "#1: Names" may be a comment.
+_NUMBER_ENTRY = re.compile(r" *#\d+ *(?:[\t=＝→|]|->|[,;]\S)")
 # "#note" is a note too, unless a separator follows it, as in "Team #Blue = team blue".
 NOTE = re.compile(
     r'\s(?:#|//)\s[^"]*$'
@@ -30,12 +34,15 @@ def _headings(*alternatives: str) -> list[re.Pattern[str]]:
 # The first of each pair is seldom anything but a heading. The second may well be an entry.
 _WORD_HEADINGS = _headings(
     "word|term|phrase|grapheme|written|spelling|词[语条汇]?|单词|汉字|原文",
-    "text|name|key|entry|original|find|from",
+    "text|name|key|entry|original|find|from|^input$",
 )
 _VALUE_HEADINGS = _headings(
-    "pronunciation|respelling|phoneme|phonetic|[读发注拼]音|读法",
-    "alias|reading|value|replace|replacement|sound|spoken|ipa|pinyin|say|said|pronounced?|read as",
+    "pronunciation|respelling|phoneme|phonetic|sounds like|how to say|say as|[读发注拼]音|读法",
+    "alias|reading|value|replace|replacement|sound|spoken|ipa|pinyin|say|said|pronounced?|read as"
+    "|^to$|^output$",
 )
+_SOUNDS = re.compile(r"[-/\dāáǎàēéěèīíǐìōóǒòūúǔùǖǘǚǜ]")
+_RESPELLING_SIMILARITY = 0.5  # A respelling shares this much of its word's letters.
 _MAX_TITLE_ROWS = 5
 
 
@@ -59,7 +66,7 @@ class _Record(NamedTuple):
     cells: list[str]
     separator: str | None
     has_hash: bool
-    """Whether it starts with a bare `#`, as both "#1 = number one" and a comment do."""
+    """Whether it starts with a bare `#`, as both "#MeToo = me too" and a comment do."""
 
 
 class _Layout(NamedTuple):
@@ -68,14 +75,21 @@ class _Layout(NamedTuple):
     value: int = 1
 
 
-def table_rows(lines: list[str]) -> Iterator[Row]:
-    """Yield the entries. Raises LineError."""
+def table_rows(lines: list[str], warn: Callable[[str], None]) -> Iterator[Row]:
+    """Yield the entries, and `warn` of a header that may be an entry. Raises LineError."""
     records, layout = list(_records(lines)), _Layout()
     start = _count_titles(records)
     for index, record in enumerate(records[start:]):
         cells = record.cells
         if header := _header(record, is_first=index == 0):
             layout = header
+            word, value = cells[header.word], cells[header.value]
+            if _are_unsure(word, value):
+                warn(
+                    f"Line {record.line} is read as a header, with the words under {word!r} and "
+                    f'their sounds under {value!r}. To be sure, head them "word" and '
+                    '"pronunciation".'
+                )
         elif max(layout.word, layout.value) < len(cells) <= layout.width:
             may_be_comment = record.has_hash and not cells[0][1:].isdigit()
             yield Row(record.line, cells[layout.word], cells[layout.value], may_be_comment)
@@ -100,7 +114,8 @@ def _records(lines: list[str]) -> Iterator[_Record]:
         if _COMMENT_LINE.match(line):
             continue
         line = line if line.count('"') % 2 else NOTE.sub("", line)
-        unquoted, has_hash = _QUOTED_CELL.sub("", line), line.lstrip().startswith("#")
+        unquoted = _QUOTED_CELL.sub("", line)
+        has_hash = line.lstrip().startswith("#") and not _NUMBER_ENTRY.match(line)
         separator = next((mark for mark in separators if mark in unquoted), None)
         if has_hash and (separator != separators[0] or line.count('"') % 2):
             continue
@@ -171,13 +186,25 @@ def _header(record: _Record, is_first: bool) -> _Layout | None:
         value = _column(cells, _VALUE_HEADINGS, whole=False)
         others = ["" if index == value else cell for index, cell in enumerate(cells)]
         word = _column(others, _WORD_HEADINGS, whole=not is_spreadsheet)
-    # Of a spreadsheet's two columns, one plain heading tells both, unless the other has sounds.
-    if is_first and is_spreadsheet and len(cells) == 2 and not re.search(r"[-/\d]", cells[1]):
+    # Of a spreadsheet's two columns, one plain heading tells both, unless they make an entry.
+    if is_first and is_spreadsheet and len(cells) == 2 and not _says(*cells):
         if word is None and value is not None and _VALUE_HEADINGS[0].search(cells[value]):
             word = 1 - value
         elif value is None and word is not None and _WORD_HEADINGS[0].fullmatch(cells[word]):
             value = 1 - word
     return None if word is None or value is None else _Layout(len(cells), word, value)
+
+
+def _says(word: str, value: str) -> bool:
+    """Tell whether `value` looks like a way to say `word`."""
+    letters = ("".join(cell.casefold().split()) for cell in (word, value))
+    is_alike = Indel.normalized_similarity(*letters) >= _RESPELLING_SIMILARITY
+    return is_alike or bool(_SOUNDS.search(value))
+
+
+def _are_unsure(word_heading: str, value_heading: str) -> bool:
+    word = _column([word_heading], _WORD_HEADINGS, whole=True)
+    return word is None or _column([value_heading], _VALUE_HEADINGS, whole=False) is None
 
 
 def _column(cells: list[str], headings: list[re.Pattern[str]], whole: bool) -> int | None:

@@ -43,7 +43,7 @@ def test_a_number_sign_in_an_entry_starts_no_comment(read):
     assert read("Team #Blue = team blue\nTop = the #1 hit") == Lexicon(entries)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32-le", "utf-32-be"])
 def test_encodings(read, encoding):
     assert read(PLAIN, encoding) == Lexicon(ENTRIES)
 
@@ -89,6 +89,10 @@ def test_a_cell_may_have_several_lines(read, text):
         "Phonetic spelling,Customer name",
         "Pronunciation,Brand",
         "How it goes,Word",
+        "Sounds like,Brand",
+        "How to say,Who",
+        "To,From",
+        "Output,Input",
         "replacement,original",
         "spoken_form,written_form",
         "读音,品牌",
@@ -130,6 +134,7 @@ def test_an_entry_may_start_with_a_number_sign(read, tokens_of, separator, other
         "#重庆 = chong2 qing4",
         "#1 Irish names",
         "#1: Irish, and others",
+        "#2031, by Ann, and Bo",
         '#Say = "it',
         "#=====",
         "#",
@@ -145,6 +150,29 @@ def test_an_entry_that_looks_like_a_header_is_an_entry(read):
     expected = Lexicon({"SQL": "sequel", "key": "say kee"})
     assert read("SQL = sequel // The database\nkey = say kee") == expected
     assert read("phonetic,fo-net-ik") == Lexicon({"phonetic": "fo-net-ik"})
+
+
+@pytest.mark.parametrize(
+    ("word", "value"),
+    [("Word", "werd"), ("pronunciation", "pro nun see ay shun"), ("拼音", "pīn yīn")],
+)
+def test_a_first_entry_may_be_a_heading_and_its_sounds(read, word, value):
+    assert read(f"{word},{value}\nBo,bow") == Lexicon({word: value, "Bo": "bow"})
+
+
+@pytest.mark.parametrize(
+    ("first", "is_warned"),
+    [("Pronunciation,Brand", True), ("Key West,kee west sound", True), ("Word,Say it", False)],
+)
+def test_a_header_that_may_be_an_entry_is_named(read, first, is_warned, caplog):
+    read(f"{first}\nBo,bow")
+    assert ("words.txt: Line 1 is read as a header" in caplog.text) == is_warned
+
+
+@pytest.mark.parametrize("line", ["#1\tthe best", "#1 -> the best", '#1,"the\nbest"'])
+def test_a_numbered_entry_need_not_be_laid_out_as_the_others(read, line):
+    expected = Lexicon({"Ann": "an", "Bo": "bow", "#1": "the best"})
+    assert read(f"Ann = an\nBo = bow\n{line}") == expected
 
 
 def test_a_file_with_no_entries_is_empty(read):
@@ -167,6 +195,7 @@ def test_a_file_with_no_entries_is_empty(read):
         ('Ann = an\nBo = "bow\nCy = "sigh"\n', "line 2: a quote opens a cell"),
         ('Ann,"a\nn"\nBo\n', "line 3: 'Bo' has no pronunciation"),
         ("Ann = an\n#1 = /wʌn\n", "line 2: '#1' .* a slash at each end"),
+        ("Ann,an\n#1,number,one\n", "line 2: there are 3 columns"),
         ("/ʃɪˈvɔːn/,Siobhan\n", "line 1: .*the word comes first"),
         ("Ann = /ˈ/", "line 1: .*the IPA is empty"),
         ("PK\3\4\0\0", "not plain text"),
