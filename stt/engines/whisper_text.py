@@ -19,6 +19,15 @@ _SPEECH = re.compile(
     r"|\bno\b(?! (?:audi|speech|sound|dialog))|[我你您]|不是|[?？]",
     re.I,
 )
+# Unless it names a sound, a description is no number, letter, day or answer either.
+_ANSWER = re.compile(
+    r"\b(?:zero|oh|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|hundred"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|thousand|tomorrow|tonight|sure|correct|right"
+    r"|(?:to|mon|tues|wednes|thurs|fri|satur|sun)day)\b"
+    r"|\A\W[a-z]\W\Z|[零〇幺一二两三四五六七八九十]{2}|[今明后]天",
+    re.I,
+)
+_NAME = re.compile(r"\[[A-Z][a-z]+(?: [A-Z][a-z]+)*]")
 _BETWEEN_SENTENCES = re.compile(r"(?:\A|[.!?…。！？♪\])）*>])[\s\"”-]*\Z")
 MAX_DESCRIPTION_WORDS = 6
 # Subtitle credits from its training data, which Whisper gives for noise.
@@ -59,10 +68,21 @@ def repeats_itself(text: str) -> bool:
 
 def _unless_described(found: re.Match[str]) -> str:
     """Return the bracketed text, or a space if it describes a sound."""
-    bracketed, before = found[0], found.string[: found.start()]
+    bracketed, text = found[0], found.string
+    return " " if _describes(bracketed, text[: found.start()], text[found.end() :]) else bracketed
+
+
+def _describes(bracketed: str, before: str, after: str) -> bool:
+    if _SPEECH.search(bracketed):
+        return False
     if len(bracketed.split()) > MAX_DESCRIPTION_WORDS:
-        return " " if bracketed[0] + bracketed[-1] == "[]" else bracketed
+        return bracketed[0] + bracketed[-1] == "[]"
+    if _SOUND.search(bracketed):
+        return True
+    if _ANSWER.search(bracketed):
+        return False
     # The sounds are too many to list, so any few words count where no sentence needs them.
-    stands_apart = bracketed[0] == "[" or _BETWEEN_SENTENCES.search(before)
-    may_describe = stands_apart or _SOUND.search(bracketed)
-    return " " if may_describe and not _SPEECH.search(bracketed) else bracketed
+    if _BETWEEN_SENTENCES.search(before):
+        opens_sentence = bracketed[0] != "[" and bracketed.istitle() and re.match(" [a-z]", after)
+        return not opens_sentence
+    return bracketed[0] == "[" and not _NAME.fullmatch(bracketed)
