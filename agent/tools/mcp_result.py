@@ -1,7 +1,7 @@
 """Turns the result of an MCP tool into the text that the model reads."""
 
 import json
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from mcp import types
@@ -10,11 +10,10 @@ from .tool import MAX_RESULT_CHARS
 
 
 def result_text(result: types.CallToolResult) -> str:
-    text = "\n".join(map(_text_of, result.content))
-    text = text[: MAX_RESULT_CHARS + 1]  # One more than fits, so that the model is told of the cut.
+    parts, data = list(map(_text_of, result.content)), result.structured_content
+    text = "\n".join(parts)
     # Most servers give the same data twice, but some give only a summary as text.
-    data = result.structured_content
-    if data is not None and not (text and all(_holds(text, one) for one in _values_in(data))):
+    if data is not None and len(text) <= MAX_RESULT_CHARS and not _repeats(data, parts):
         text = f"{text}\n{json.dumps(data, ensure_ascii=False)}".lstrip()
     return f"Error: {text}" if result.is_error else text
 
@@ -33,14 +32,16 @@ def _text_of(part: types.ContentBlock) -> str:
             return f"[Content that you can't read: {part.mime_type}]"
 
 
-def _values_in(data: Any) -> Iterator[Any]:
-    if isinstance(data, dict | list):
-        for value in data.values() if isinstance(data, dict) else data:
-            yield from _values_in(value)
-    else:
-        yield data
+def _repeats(data: Any, parts: list[str]) -> bool:
+    """Tell whether the parts are the data itself. The Python SDK wraps all but an object."""
+    if isinstance(data, dict) and data.keys() == {"result"} and _repeats(data["result"], parts):
+        return True
+    if isinstance(data, list) and 0 < len(data) == len(parts) and all(map(_spells, parts, data)):
+        return True
+    return any(_spells(part, data) for part in parts)
 
 
-def _holds(text: str, value: Any) -> bool:
-    spellings = str(value), json.dumps(value), json.dumps(value, ensure_ascii=False)
-    return any(spelling in text for spelling in spellings)
+def _spells(text: str, value: Any) -> bool:
+    with suppress(ValueError, RecursionError):
+        return text == value or json.loads(text) == value
+    return False

@@ -60,6 +60,12 @@ async def test_the_model_is_told_embedded_text_and_a_failure(shop):
         ({"content": [], "structuredContent": {"left": 7}}, '{"left": 7}'),
         ({"content": [text('{"left":7}')], "structuredContent": {"left": 7}}, '{"left":7}'),
         ({"content": [text("Found.")], "structuredContent": {"left": 7}}, 'Found.\n{"left": 7}'),
+        (
+            {"content": [text("Order 10.")], "structuredContent": {"left": 0, "notes": []}},
+            'Order 10.\n{"left": 0, "notes": []}',
+        ),
+        ({"content": [text("Hi.")], "structuredContent": {"result": "Hi."}}, "Hi."),
+        ({"content": [text("1"), text("b")], "structuredContent": {"result": [1, "b"]}}, "1\nb"),
         ({"content": [IMAGE]}, "[Content that you can't read: image/png]"),
         (
             {"content": [text("A map."), IMAGE | {"data": "A" * 2**21}]},
@@ -71,7 +77,10 @@ async def test_the_model_is_told_embedded_text_and_a_failure(shop):
         ),
         ({"content": [{"type": "resource_link", "name": "A", "uri": "shop://a"}]}, "[A](shop://a)"),
     ],
-    ids=["texts", "data", "data twice", "summary", "image", "large image", "file", "link"],
+    ids=[
+        *("texts", "data", "data twice", "summary", "summary with its digits", "wrapped"),
+        *("wrapped list", "image", "large image", "file", "link"),
+    ],
 )
 async def test_no_part_of_a_result_vanishes(host, result, told):
     host.set(result=result)
