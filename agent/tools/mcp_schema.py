@@ -2,7 +2,6 @@
 
 import copy
 import json
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -132,7 +131,7 @@ def _modernise(schema: Any) -> None:
     """Rewrite older drafts as the one of 2020, in place. The TypeScript SDK writes draft 7."""
     if not isinstance(schema, dict):
         return
-    schema.pop("$schema", None)
+    _tidy(schema)
     if isinstance(schema.get("items"), list):
         schema["prefixItems"], schema["items"] = schema["items"], schema.pop("additionalItems", {})
     for flag, bound in ("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum"):
@@ -148,6 +147,18 @@ def _modernise(schema: Any) -> None:
         _modernise(inner)
 
 
+def _tidy(schema: Schema) -> None:
+    """Mend what generators write against the draft of 2020, though its meaning is plain."""
+    for key, value in list(schema.items()):
+        is_unset = value is None and key not in ("const", "default")  # Go writes an empty list so.
+        is_place = key == "$id" and str(value).startswith("#")
+        is_one_example = key == "examples" and not isinstance(value, list)
+        if key == "$schema" or is_unset or is_place or is_one_example:
+            del schema[key]
+    if schema.get("nullable") is True and isinstance(schema.get("type"), str):  # OpenAPI's form.
+        schema["type"] = list(dict.fromkeys([schema["type"], "null"]))
+
+
 def _names_in(schema: Schema) -> list[str]:
     return [*schema.get("properties", {}), *schema.get("required", [])]
 
@@ -156,7 +167,7 @@ def _schemas_of_name(schema: Schema, name: str) -> Iterator[Any]:
     if name in schema.get("properties", {}):
         yield schema["properties"][name]
     for pattern, inner in schema.get("patternProperties", {}).items():
-        if re.search(pattern, name):
+        if _matches(pattern, name):
             yield inner
 
 
@@ -165,15 +176,33 @@ def _schema_of_item(schema: Schema, at: int) -> Any:
     return first[at] if at < len(first) else schema.get("items")
 
 
-def _pattern(validator: Any, pattern: str, value: Any, _: Schema) -> Iterator[ValidationError]:
+def _matches(pattern: str, text: str) -> bool:
     """Match with `regex`, which reads `\\p{L}`, has a time limit and lets other threads run.
 
     With `re`, a caller could spell out a text on which a careless pattern stalls every call.
     """
     with suppress(regex.error):  # What only JavaScript can read is left to the server.
-        options = {"timeout": PATTERN_TIMEOUT_S, "concurrent": True}
-        if isinstance(value, str) and not regex.search(pattern, value, **options):
-            yield ValidationError(f"{value!r} does not match {pattern!r}")
+        return bool(regex.search(pattern, text, timeout=PATTERN_TIMEOUT_S, concurrent=True))
+    return True
+
+
+def _pattern(validator: Any, pattern: str, value: Any, _: Schema) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not _matches(pattern, value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _by_pattern(validator: Any, inner: Schema, value: Any, _: Schema) -> Iterator[ValidationError]:
+    """Check `patternProperties`, which jsonschema would match with `re`."""
+    for name, item in value.items() if isinstance(value, dict) else ():
+        for one in _schemas_of_name({"patternProperties": inner}, name):
+            yield from validator.descend(item, one, path=name)
+
+
+def _others(validator: Any, inner: Any, value: Any, schema: Schema) -> Iterator[ValidationError]:
+    """Check `additionalProperties`, for which jsonschema would match the patterns again."""
+    if isinstance(value, dict):
+        rest = {name: value[name] for name in value if not list(_schemas_of_name(schema, name))}
+        yield from Draft7Validator.VALIDATORS["additionalProperties"](validator, inner, rest, {})
 
 
 def _multiple_of(validator: Any, step: float, value: Any, _: Schema) -> Iterator[ValidationError]:
@@ -186,6 +215,8 @@ _Validator = extend(
     Draft202012Validator,
     {
         "pattern": _pattern,
+        "patternProperties": _by_pattern,
+        "additionalProperties": _others,
         "multipleOf": _multiple_of,
         "dependencies": Draft7Validator.VALIDATORS["dependencies"],
     },

@@ -56,6 +56,17 @@ CASES = {
     "map": ({"additionalProperties": ORDER}, {"a": {"order": "1"}}, {"a": {"id": 1}}, "$.a: 'id'"),
     "free object": (of({"type": "object"}), {"x": {"a": {"b": 1}}}, {"y": {}}, "'y' is not"),
     "by pattern": ({"patternProperties": {"^x_": TEXT}}, {"x_a": ""}, {"y": ""}, "'y' is not"),
+    "names of letters": (
+        {"patternProperties": {r"^\p{L}+$": TEXT}, "additionalProperties": False},
+        {"Zoë": ""},
+        {"Zoë": 1},
+        "is not of type",
+    ),
+    "slow names": ({"patternProperties": {"^(a|aa)+$": TEXT}}, {}, {"a" * 80 + "!": ""}, "Timeout"),
+    "nulls": (of(TEXT | {"enum": None}) | {"required": None}, {"x": ""}, {"x": 1}, "not of type"),
+    "null properties": ({"properties": None}, {}, {"x": 1}, "The names are: none."),
+    "nullable": (of(TEXT | {"nullable": True}), {"x": None}, {"x": 1}, "is not of type"),
+    "notes": (of(TEXT | {"$id": "#/x", "examples": "a"}), {"x": ""}, {"x": 1}, "is not of type"),
     "in a list": (of({"items": ORDER}), {"x": [{}]}, {"x": [{}, {"id": 1}]}, "$.x[1]: 'id'"),
     "reference": (
         of({"$ref": "#/$defs/order"}) | {"$defs": {"order": ORDER}},
