@@ -88,8 +88,7 @@ class ClientSecrets:
     def _seal(self, content: _Sealed) -> str:
         assert self._sealer
         packed = zlib.compress(json.dumps(content, ensure_ascii=False).encode())
-        sealed = base64.urlsafe_b64encode(self._sealer.seal(b"secret", packed))
-        return PREFIX + sealed.decode().rstrip("=")  # A WebSocket's subprotocol can't hold "=".
+        return _spelled(self._sealer.seal(b"secret", packed))
 
     def _unseal(self, secret: str) -> _Sealed | None:
         if not self._sealer or not secret.startswith(PREFIX):
@@ -99,8 +98,15 @@ class ClientSecrets:
             packed = self._sealer.unseal(b"secret", sealed)
         except ValueError:
             return None
+        if secret != _spelled(sealed):  # Each other spelling would get limits of its own.
+            return None
         content = _Sealed(*json.loads(zlib.decompress(packed)))
         return content if time.time() < content.expires_at else None
+
+
+def _spelled(sealed: bytes) -> str:
+    """Return the secret as text. A WebSocket's subprotocol can't hold "="."""
+    return PREFIX + base64.urlsafe_b64encode(sealed).decode().rstrip("=")
 
 
 def digest_of(token: str) -> bytes:

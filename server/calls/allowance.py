@@ -13,6 +13,7 @@ REPLIES_PER_S, REPLY_BURST = 1, 30
 SPEECH_CHARS_PER_S, SPEECH_BURST_CHARS = 100, 50_000
 LEAST_SPEECH_CHARS = 100  # A shorter text counts as this long, since each one is a request.
 UPLOAD_S_PER_S, UPLOAD_BURST_S = MAX_CALLS + 1, 1800
+TRANSCRIPTS_PER_S, TRANSCRIPT_BURST = 4, 60  # Each pause in a caller's speech asks for one.
 MAX_REMEMBERED = 10_000
 
 
@@ -25,6 +26,10 @@ class Allowance:
         """Each reply waits for one of these, and so does all that its LLM and its voice cost."""
         self.uploads = TokenBucket(UPLOAD_S_PER_S, UPLOAD_BURST_S if is_secrets else math.inf)
         """Seconds of audio on a WebSocket. Beyond them, it is taken only in real time."""
+        self.transcripts = TokenBucket(
+            TRANSCRIPTS_PER_S, TRANSCRIPT_BURST if is_secrets else math.inf
+        )
+        """While it owes any of these, no audio is read from its WebSockets."""
         self._speech = TokenBucket(
             SPEECH_CHARS_PER_S, SPEECH_BURST_CHARS if is_secrets else math.inf
         )

@@ -151,7 +151,9 @@ def _headers_for(request: web.Request) -> dict[str, str]:
 async def _refusal(answer: aiohttp.ClientResponse) -> HttpError:
     try:
         error = (await answer.json())["error"]
-        return HttpError(answer.status, error["code"], error["message"])
+        refusal = HttpError(answer.status, error["code"], error["message"])
+        refusal.retry_after_s = int(answer.headers.get("Retry-After", refusal.retry_after_s))
+        return refusal
     except (ValueError, LookupError, TypeError):  # As for HEAD, which gets no body.
         return HttpError(answer.status, "refused", "The request was refused.")
 

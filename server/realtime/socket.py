@@ -132,6 +132,7 @@ class SocketAudio:
         self._decoder = WireDecoder("audio/pcm")
         self._heard_until = time.monotonic()
         self._is_silent = True
+        self._paid = self._call.conversation.recognition.requests
         self._uploads = session.call.allowance.uploads
         self._credit, self._lead = 0 if self._uploads.wait_s else BURST_FRAMES, 0
 
@@ -140,6 +141,7 @@ class SocketAudio:
         if (form := self._session.settings.input_format) != self._decoder.form:
             self._decoder = WireDecoder(form)
         for start in range(0, len(audio), _SLICE_BYTES):
+            await self._pay_for_transcripts()
             for frame in self._decoder.decode(audio[start : start + _SLICE_BYTES]):
                 now, self._is_silent = time.monotonic(), False
                 until = max(self._heard_until, now) + FRAME_S
@@ -155,6 +157,11 @@ class SocketAudio:
         while not self._session.clients.player:  # A greeting waits for the handshake.
             await asyncio.sleep(FRAME_S)
         await run_clock(self._tick)
+
+    async def _pay_for_transcripts(self) -> None:
+        while self._paid < self._call.conversation.recognition.requests:
+            await self._call.allowance.transcripts.take()
+            self._paid += 1
 
     def _tick(self) -> None:
         # The wait for a transcript is counted in audio, which must not hurry it.

@@ -1,5 +1,6 @@
 """What one client secret, or one call, may use."""
 
+import asyncio
 import contextlib
 from types import SimpleNamespace
 
@@ -7,7 +8,10 @@ import aiohttp
 import pytest
 
 from support.calls import event, until
+from support.fakes import tone
 from support.socket_caller import on_socket
+from voxline.server.auth.client_secrets import ClientSecrets
+from voxline.server.auth.sealing import Sealer
 from voxline.server.calls.limits import Limits
 
 KEY = {"Authorization": "Bearer sk"}
@@ -17,8 +21,7 @@ KEY = {"Authorization": "Bearer sk"}
 def clock(monkeypatch):
     """Allowances grow back only when a test moves this."""
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    with contextlib.suppress(ImportError, AttributeError):
-        monkeypatch.setattr("voxline.runtime.token_bucket.time", clock)
+    monkeypatch.setattr("voxline.runtime.token_bucket.time", clock)
     return clock
 
 
@@ -112,3 +115,23 @@ async def test_beyond_its_allowance_a_secrets_audio_is_taken_only_in_real_time(a
             await client.append(bytes(48_000))  # 50 frames.
             await client.ask("ping", "pong")
             assert len(ticks) >= 35
+
+
+@pytest.mark.parametrize("suffix", [".", "=", "=="])
+async def test_a_sealed_secret_has_one_spelling_and_so_one_allowance(start_app, suffix):
+    app = await start_app(keys=["sk"], secrets=ClientSecrets(Sealer(["sk"])))
+    secret = await mint(app)
+    assert (await speak(app, secret)).ok and (await speak(app, secret + suffix)).status == 401
+
+
+async def test_a_loop_of_commits_is_slowed_and_none_is_lost(app, models, clock):
+    async with on_socket(app.url, key=await mint(app)) as client:
+        await client.update(audio={"input": {"turn_detection": None}})
+        for _ in range(70):
+            await client.append(tone(0.16, 24_000, 200))
+            await client.send("input_audio_buffer.commit")
+        await until(lambda: len(models.stt.seconds) >= 60)
+        await asyncio.sleep(0.5)
+        assert len(models.stt.seconds) <= 62
+        clock.now += 10
+        await event(client, "conversation.item.input_audio_transcription.completed", 70)
