@@ -14,6 +14,10 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
 # A word that is elided, or written partly as bytes, would not be recognised.
 _IN_PIECES = re.compile(r"\w*(?:(?:\.\.\.|…|\\+u2026|\\+x[0-9a-fA-F]{2})\w*)+")
+# An endpoint that can't parse its model's output quotes it, and that may rephrase the caller.
+_UNPARSED = re.compile(r"(?is)(\bpars(?:e|ing)\b[^:]{0,60}:).*")
+_LONG_NUMBER = re.compile(r"\d{8,}")
+_PART_CHARS = 6  # Libraries shorten the values that they quote, so this much of one is masked too.
 # A request's settings, which are the operator's words.
 _SETTINGS = "role", "type", "model", "model_id", "voice", "language", "response_format"
 # These say nothing of anybody, and a message makes no sense without them.
@@ -24,6 +28,7 @@ _COMMON = """a an and are as at be but by can cannot do does for from has have i
 def without_echo(text: str, request: object) -> str:
     """Mask each word of an endpoint's message that the request holds too, however it is escaped."""
     text = _unescaped(_IN_PIECES.sub(MASK, text))
+    text = _UNPARSED.sub(rf"\1 {MASK}", text)
     sent = " ".join(map(_unescaped, _texts_in(request)))
     private, common = set(_WORD.findall(sent.casefold())), set(_COMMON.split())
     kept, at = "", 0
@@ -33,7 +38,7 @@ def without_echo(text: str, request: object) -> str:
         words = list(run)
         if is_echo and not common.issuperset(word[0].casefold() for word in words):
             kept, at = kept + text[at : words[0].start()] + MASK, words[-1].end()
-    return kept + text[at:]
+    return _LONG_NUMBER.sub(MASK, kept + text[at:])
 
 
 def without_values(text: str, data: object) -> str:
@@ -44,8 +49,16 @@ def without_values(text: str, data: object) -> str:
     values = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
     values = re.sub(r"(?:\\\\)+", r"\\\\+", values)  # Each repr doubles the backslashes.
     marked = re.sub(values, "\0", text, flags=re.IGNORECASE)
+    parts = {part for form in forms for part in _parts_of(form)}
+    starts = (at for at, part in enumerate(_parts_of(marked)) if part in parts)
+    hidden = {at + step for at in starts for step in range(_PART_CHARS)}
+    marked = "".join("\0" if at in hidden else char for at, char in enumerate(marked))
     # The rest of a longer word goes too, since it would show what is missing.
     return re.sub(r"[\w\0]+", lambda w: MASK if "\0" in w[0] else w[0], marked, flags=re.ASCII)
+
+
+def _parts_of(text: str) -> Iterator[str]:
+    return (text[at : at + _PART_CHARS].casefold() for at in range(len(text) - _PART_CHARS + 1))
 
 
 def _unescaped(text: str) -> str:

@@ -19,6 +19,7 @@ from support.process import missing, serving
 from support.scripted_llm import scripted_llm
 from support.speech import steady_voice_folder
 from voxline.agent.setup import AgentSource
+from voxline.llm.engines import remote as remote_llm
 from voxline.media.webrtc.network import Network
 from voxline.probe.caller import Caller
 from voxline.server.app import create_app
@@ -47,6 +48,12 @@ def pytest_runtest_teardown(item):
         expected = [text for mark in item.iter_markers("logs_error") for text in mark.args]
         if errors := LOGGED_ERRORS.take_unexpected(expected):
             pytest.fail("Unexpected errors were logged:\n" + "\n".join(errors), pytrace=False)
+
+
+@pytest.fixture(autouse=True)
+def unknown_endpoints():
+    """An earlier test's endpoint may have had the same port, and other habits."""
+    remote_llm._habits_of.cache_clear()
 
 
 @pytest.fixture(autouse=True)

@@ -15,6 +15,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 CLEAN_UP_S = 4.0  # For the `finally` blocks of code that is cancelled.
+MAX_LINE_CHARS = 10_000
 # The parts of a traceback that come from the program and not from its data.
 _CODE = re.compile(r'[ |+]*(?:  File ".*|Traceback [^\n]*|[\w.]*(?:Error|Exception|Group)\b)', re.S)
 
@@ -60,5 +61,5 @@ def log_failure(what: str, error: BaseException, metadata: Any) -> None:
     for line in traceback.format_exception(error):
         code = _CODE.match(line)
         at = code.end() if code else 0
-        lines.append(line[:at] + without_values(line[at:], metadata))
+        lines.append(line[:at] + without_values(line[at:MAX_LINE_CHARS], metadata))
     log.error("%s failed\n%s", what, "".join(lines).rstrip())

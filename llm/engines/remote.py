@@ -4,8 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import aclosing, suppress
-from functools import partial
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import aiohttp
@@ -26,6 +27,20 @@ AFTER_FAILURE_S, FIRST_THOUGHT_S = 10.0, 30.0
 _EVENTS = "text/event-stream"
 
 
+@dataclass
+class _Habits:
+    """What has been learned of a model."""
+
+    dialect: Dialect
+    begins_in_thought: bool | None = None
+
+
+@lru_cache(maxsize=256)
+def _habits_of(url: str, fields: str) -> _Habits:
+    """Return one object for each model, since a setup function may make a client for each call."""
+    return _Habits(Dialect())
+
+
 class RemoteLlm(Llm):
     """The model at an OpenAI-compatible endpoint, such as `http://127.0.0.1:11434/v1`."""
 
@@ -41,8 +56,8 @@ class RemoteLlm(Llm):
             raise ValueError("Give a URL such as http://127.0.0.1:11434/v1.")
         self._endpoint = Endpoint("LLM", url, "/chat/completions", api_key, LlmError)
         self.name = model
-        self._fields, self._dialect = {"model": model, **(options or {})}, Dialect()
-        self._begins_in_thought: bool | None = None  # The first answer to a warm-up shows it.
+        self._fields = {"model": model, **(options or {})}
+        self._habits = _habits_of(url, repr(self._fields))
         self._loading: asyncio.Task[None] | None = None
         self._load_again_at = 0.0
 
@@ -52,7 +67,9 @@ class RemoteLlm(Llm):
         tools: Sequence[dict[str, Any]] = (),
         tool_choice: ToolChoice = "auto",
     ) -> AsyncGenerator[Part, None]:
-        request = ChatRequest(self._fields, self._dialect, messages, tools, tool_choice)
+        if self._loading and self._habits.begins_in_thought is None:
+            await asyncio.wait([self._loading], timeout=STALL_TIMEOUT_S)
+        request = ChatRequest(self._fields, self._habits.dialect, messages, tools, tool_choice)
         attempts = self._endpoint.retrying(partial(self._attempt, request), request.adapt)
         with self._endpoint.translating_errors(STALL_TIMEOUT_S):
             async with aclosing(attempts):
@@ -67,7 +84,7 @@ class RemoteLlm(Llm):
         is_loading = self._loading and not self._loading.done()
         if not is_loading and time.monotonic() > self._load_again_at:
             prompt = build_prompt(messages[0]["content"], [])
-            request = ChatRequest(self._fields, self._dialect, prompt)
+            request = ChatRequest(self._fields, self._habits.dialect, prompt)
             self._loading = asyncio.create_task(self._load(request))
         if self._loading:
             await asyncio.wait([self._loading])
@@ -81,7 +98,7 @@ class RemoteLlm(Llm):
         await self._endpoint.close()
 
     async def _attempt(self, request: ChatRequest) -> AsyncGenerator[Part, None]:
-        stream = ChatStream(begins_in_thought=bool(self._begins_in_thought))
+        stream = ChatStream(begins_in_thought=bool(self._habits.begins_in_thought))
         try:
             async with aclosing(self._read(request, stream, STALL_TIMEOUT_S)) as texts:
                 async for text in texts:
@@ -97,24 +114,24 @@ class RemoteLlm(Llm):
 
     async def _check_dialect(self, request: ChatRequest, refusal: RefusalError) -> None:
         """Learn a dialect only from the refusal of a sample, since all calls will share it."""
-        if request.suggested_dialect(refusal) != request.dialect:
-            sample = request.sample()
-            with suppress(TimeoutError, aiohttp.ClientError):
-                async with asyncio.timeout(STALL_TIMEOUT_S):
-                    while refused := await self._refusal_of(sample):
-                        sample.dialect = self._dialect  # Other calls may have learned meanwhile.
-                        sample.dialect = self._dialect = sample.suggested_dialect(refused)
-                        if not sample.adapt(refused):
-                            break
-        request.dialect = self._dialect
+        habits, sample = self._habits, request.sample()
+        is_worth_trying = request.suggested_dialect(refusal) != request.dialect
+        while is_worth_trying:
+            try:
+                await asyncio.wait_for(self._first_text(sample), STALL_TIMEOUT_S)
+                break
+            except (TimeoutError, aiohttp.ClientError):
+                break
+            except RefusalError as refused:
+                sample.dialect = habits.dialect  # Other calls may have learned meanwhile.
+                sample.dialect = habits.dialect = sample.suggested_dialect(refused)
+                is_worth_trying = sample.adapt(refused)
+        request.dialect = habits.dialect
 
-    async def _refusal_of(self, request: ChatRequest) -> RefusalError | None:
+    async def _first_text(self, request: ChatRequest) -> None:
         """Wait for an answer to begin, and drop it."""
-        try:
-            async with aclosing(self._read(request, ChatStream(), LOAD_TIMEOUT_S)) as texts:
-                await anext(texts, None)
-        except RefusalError as refusal:
-            return refusal
+        async with aclosing(self._read(request, ChatStream(), LOAD_TIMEOUT_S)) as texts:
+            await anext(texts, None)
 
     async def _read(
         self, request: ChatRequest, stream: ChatStream, stall_s: float
@@ -161,9 +178,15 @@ class RemoteLlm(Llm):
             self._load_again_at = time.monotonic() + LOADED_FOR_S
 
     async def _begins_answer(self, request: ChatRequest) -> bool:
+        habits = self._habits
         try:
-            if await self._warm_up(request):  # Its instructions may be a client's.
-                self._begins_in_thought = await self._warm_up(request.sample())
+            if habits.begins_in_thought is not None:
+                await self._first_text(request)
+            else:  # The sample has to agree, since the instructions may be a client's.
+                seems_to = await self._begins_in_thought(request)
+                habits.begins_in_thought = seems_to and await self._begins_in_thought(
+                    request.sample()
+                )
         except RefusalError as refusal:
             await self._check_dialect(request, refusal)
             # Ollama keeps a request waiting while it loads, but llama.cpp turns it away.
@@ -171,18 +194,19 @@ class RemoteLlm(Llm):
             if is_loading or request.adapt(refusal):
                 return False
             raise
-        self._begins_in_thought = bool(self._begins_in_thought)
         return True
 
-    async def _warm_up(self, request: ChatRequest) -> bool:
-        """Wait for an answer to begin. The first is read on, to tell whether it closes a thought
-        that it has not opened, as happens where the chat template has opened it."""
+    async def _begins_in_thought(self, request: ChatRequest) -> bool:
+        """Tell whether the answer closes a thought that it has not opened, or is too long for any
+        answer to it. Both happen where the chat template has opened the thought."""
         async with aclosing(self._read(request, ChatStream(), LOAD_TIMEOUT_S)) as texts:
             answer = await anext(texts, "")  # It is empty if the endpoint sends thoughts apart.
-            with suppress(TimeoutError):
+            try:
                 async with asyncio.timeout(FIRST_THOUGHT_S):
-                    while answer and self._begins_in_thought is None and "think>" not in answer:
+                    while answer and "think>" not in answer:
                         if (text := await anext(texts, None)) is None:
                             break
                         answer += text
+            except TimeoutError:
+                return True
         return END_OF_THOUGHT in answer and "<think>" not in answer

@@ -11,6 +11,7 @@ import aiohttp
 from ...media.audio import HEAR_RATE, Samples
 from ...media.files import wav_writer
 from ...runtime.endpoint import Endpoint, well_formed
+from ...runtime.endpoint_errors import RefusalError
 from ..context import prompt_of
 from ..protocol import SttContext, SttError, Transcript
 from ..utterance import UtteranceStt
@@ -32,8 +33,12 @@ class RemoteStt(UtteranceStt):
 
     async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
         if context.over_reply:  # Only the confidence tells a "yes" from a cough there.
-            with suppress(SttError):  # Some endpoints refuse to give one.
+            try:
                 return await self._ask(pcm, context, self._for_confidence)
+            except SttError as error:  # Some endpoints refuse to give one.
+                cause = error.__context__
+                if not (isinstance(cause, RefusalError) and cause.status in (400, 422)):
+                    raise
         return await self._ask(pcm, context, {})
 
     async def close(self) -> None:

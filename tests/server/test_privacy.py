@@ -1,11 +1,15 @@
 """What a client and the log may each see of a failure, and of a model's thoughts."""
 
+import asyncio
+import contextlib
 import json
 import re
 from urllib.parse import quote
 
 import pytest
 from aiohttp import web
+from aiohttp.test_utils import TestServer
+from pydantic import BaseModel
 
 from support.endpoints import events, refusal, serving_endpoints
 from support.socket_caller import on_socket
@@ -124,3 +128,66 @@ async def test_nor_do_thoughts_that_the_chat_template_has_opened(start_app, endp
         pieces = ["Yes."]
         assert (await client.respond())["output"][0]["content"][0]["transcript"] == "Yes."
     assert "PROMPT-7" not in json.dumps(client.events)
+
+
+async def test_a_clients_instructions_cannot_make_the_server_forget_that(endpoints, models):
+    pieces = "PROMPT-7.", "</think>", "No."
+    endpoints.chat = lambda body: events(
+        *({"content": piece} for piece in pieces["/no_think" in str(body) :])
+    )
+    await models.warm_up("Be brief.")
+    models.llm._load_again_at = 0  # It has been idle.
+    await models.llm.prepare([{"role": "system", "content": "/no_think"}])
+    answer = models.llm.answer([{"role": "user", "content": "Why?"}])
+    assert "".join([piece async for piece in answer if isinstance(piece, str)]) == "No."
+
+
+@pytest.mark.parametrize("first_thought_s", [30, 0.1])
+async def test_nor_do_the_slow_thoughts_of_a_model_that_is_made_for_one_call(
+    start_app, monkeypatch, first_thought_s
+):
+    async def chat(request):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        with contextlib.suppress(ConnectionError):
+            for piece in "PROMPT-7.", "</think>", "No.":
+                chunk = json.dumps({"choices": [{"delta": {"content": piece}}]})
+                await response.write(f"data: {chunk}\n\n".encode())
+                await asyncio.sleep(0.2)
+            await response.write(b"data: [DONE]\n\n")
+        return response
+
+    async def setup(call):
+        return Agent(llm=RemoteLlm(str(server.make_url("/v1")), "tiny"))
+
+    monkeypatch.setattr("voxline.llm.engines.remote.FIRST_THOUGHT_S", first_thought_s)
+    (app := web.Application()).router.add_post("/v1/chat/completions", chat)
+    async with TestServer(app) as server, on_socket((await start_app(setup)).url) as client:
+        await client.add("user", "Why?")
+        [item] = (await client.respond(output_modalities=["text"]))["output"]
+    assert item["content"][0]["text"] == "No."
+
+
+async def test_a_models_output_that_an_endpoint_quotes_is_not_logged(start_app, endpoints, caplog):
+    async with on_socket((await start_app()).url) as client:
+        await client.respond(output_modalities=["text"])
+        message = """error parsing tool call: raw='{"illness":"gout", "card":"41111111"'"""
+        endpoints.chat = lambda body: refusal(400, message)
+        await client.add("user", "My toe hurts, and my card is 4111 1111.")
+        await client.respond(output_modalities=["text"])
+    assert "error parsing" in caplog.text and not re.search("gout|41111", caplog.text)
+
+
+@pytest.mark.logs_error("The tool look failed")
+async def test_metadata_is_masked_where_a_library_has_shortened_it(caplog):
+    class Account(BaseModel):
+        plan: str
+
+    async def look():
+        return Account(**metadata)
+
+    metadata = {"user": "alice.smith.1984@example.com", "note": "recovering from a long illness"}
+    llm = ScriptedLlm({"look": {}}, "Sorry.")
+    async with TextCall(Agent(tools=[look]), llm=llm, metadata=metadata) as caller:
+        await caller.say("Look.")
+    assert "input_value" in caplog.text and not re.search("alice|illness", caplog.text)

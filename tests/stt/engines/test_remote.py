@@ -10,7 +10,7 @@ from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
 from voxline.stt.engines import remote as remote_stt
 from voxline.stt.engines.remote import RemoteStt
-from voxline.stt.protocol import SttContext
+from voxline.stt.protocol import SttContext, SttError
 
 
 async def with_endpoint(handler, use):
@@ -121,3 +121,17 @@ async def test_over_a_reply_the_confidence_is_asked_for_and_never_made_up(detail
         assert (transcript.text, transcript.confidence) == ("Yeah.", confidence)
 
     await with_endpoint(handler, use)
+
+
+async def test_a_failure_that_is_no_refusal_of_the_confidence_is_not_asked_twice():
+    async def handler(request):
+        formats.append((await request.post()).get("response_format"))
+        return web.json_response({}, status=401)
+
+    async def use(stt):
+        with pytest.raises(SttError):
+            await stt.transcribe(tone(1, HEAR_RATE), SttContext(over_reply=True))
+
+    formats = []
+    await with_endpoint(handler, use)
+    assert formats == ["verbose_json"]
