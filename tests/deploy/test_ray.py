@@ -20,6 +20,7 @@ from voxline.probe.caller import Caller
 pytestmark = pytest.mark.models
 SERVE = "http://127.0.0.1:8000"
 PARROT = Path(__file__).parents[2] / "examples" / "parrot.py"
+UNLOCKED = "from voxline.agent import Agent\nagent = Agent(respond=parrot, locked=False)"
 # Each is one phrase, and long enough to be sent in many frames.
 REPLIES = [
     "The children are walking to school in the rain while their parents wait for the morning bus.",
@@ -92,7 +93,8 @@ async def test_calls_go_on_when_replicas_are_killed(cluster, tmp_path):
         http = await stack.enter_async_context(aiohttp.ClientSession())
         held = [await http.post(f"{SERVE}/slow/speak", json={"words": ["hold"]}) for _ in range(4)]
         flags = [f"--voice=ray:{SERVE}/voice", f"--stt-url=ray:{SERVE}/stt", "--turn-model=none"]
-        flags += [f"--agent={PARROT}:parrot", "--llm-model=none"]
+        (tmp_path / "open_parrot.py").write_text(PARROT.read_text() + UNLOCKED)
+        flags += [f"--agent={tmp_path}/open_parrot.py:agent", "--llm-model=none"]
         server = stack.enter_context(serving(*flags, env=IMAGE_ENV))
         stack.callback(lambda: print(server.log.read_text()))
         voices = replicas(cluster, "voice")

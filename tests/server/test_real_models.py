@@ -85,7 +85,7 @@ async def test_after_a_cancellation_no_old_audio_arrives_and_inference_stops(
     async def no_new_answer(*_):
         yield "***"
 
-    app = await start_app(Agent(apology=""))
+    app = await start_app(Agent(apology="", locked=False))
     async with Caller(app.url) as caller:
         instructions = "You tell very long stories."
         caller.send(typed("Tell me a long story about a dragon."))

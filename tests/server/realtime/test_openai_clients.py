@@ -52,7 +52,8 @@ async def test_the_agents_sdk_talks_interrupts_and_calls_a_tool(tool_server, sdk
           return Object.assign(new Audio(), {srcObject: new MediaStream([track])}).play();
         }""")
         await speak(page, story)
-        await seen(page, "speech.word", 6)
+        await seen(page, "output_audio_buffer.started")
+        await asyncio.sleep(2)  # It says a few words.
         await speak(page, weather)
         await seen(page, "response.done", 3)
         heard = await heard_by(page, tmp_path)
@@ -84,7 +85,8 @@ async def test_the_agents_sdk_works_over_a_websocket_too(tool_server, sdk):
         await page.evaluate(f"({WATCH})(app.session)")
         await page.evaluate("o => app.session.connect(o)", {"url": url, "apiKey": secret.value})
         await page.evaluate("app.session.sendMessage('A story.')")
-        await seen(page, "speech.word", 6)
+        await seen(page, "response.output_audio.delta")
+        await asyncio.sleep(2)  # It says a few words.
         await page.evaluate("app.session.interrupt()")
         await seen(page, "conversation.item.retrieved")
         assert (await said(page))[1].startswith("Once upon a time")

@@ -29,14 +29,14 @@ async def send(socket, *messages):
 
 async def until(socket, kind):
     """The events up to one of that kind, and the audio among them."""
-    events, audio = [], b""
+    events, audio = [], bytearray()
     while not events or events[-1]["type"] != kind:
         data = (await socket.receive(30)).data
         if isinstance(data, bytes):
             audio += data
         else:
             events.append(json.loads(data))
-    return events, audio
+    return events, bytes(audio)
 
 
 def pitch(audio):
