@@ -16,7 +16,6 @@ from ..media.audio import FRAME_MS, HEAR_RATE, Samples
 from ..media.mixer import mix
 from ..runtime.token_bucket import TokenBucket
 from ..stt.protocol import SttContext
-from ..stt.utterance import RECORDING_S
 from . import events
 from .api import EndReason
 from .call.controls import AgentControls
@@ -170,11 +169,13 @@ class Conversation:
     def leave_playout_to_client(self, on_audio: Callable[[Samples], None]) -> None:
         """Pass each frame of a reply to `on_audio`, before the reply's end is reported."""
         self.output.on_audio, self._machine.after_cut = on_audio, thresholds.CLIENT_TRUNCATE_WAIT
+        self._machine.takes_buffers = True
 
     def add_message(self, role: Role, text: str) -> Message:
         check_length(len(text))
-        if role == "user" and text:
+        if role == "user":
             self._count_typed(text)
+        if role == "user" and text:
             self.output.apologies.typed(text)
             self.emit(events.TextReceived(text))
         return self.session.add_message(role, text)
@@ -229,13 +230,10 @@ class Conversation:
 
     @property
     def _awaits_words(self) -> bool:
-        """Whether a caller waits for a transcript. A program that has sent a recording does not."""
-        if not self._closed_turns or not (self.config.auto_answer or self._machine.busy):
+        """Whether somebody waits for a transcript, and then for its answer."""
+        if not (self._closed_turns and self.session.answers(self.recognition.speaker)):
             return False
-        is_long = any(
-            self.recognition.seconds_of(turn) > RECORDING_S for turn in self._closed_turns
-        )
-        return not (is_long and self.config.push_to_talk and self.output.on_audio)
+        return self.config.auto_answer or self._machine.busy
 
     def _count_typed(self, text: str) -> None:
         """Keep a locked agent's client from pushing the past out of the history and transcript."""

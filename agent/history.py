@@ -119,6 +119,7 @@ class History:
             self._forget(message)
         if kept.chars > 2 * self.max_chars:  # Of what followed it, all but the last may go too.
             later = kept.after(question)
+            self._forgotten.put([question] if question else [])  # This keeps its place in `whole`.
             last = next((m for m in reversed(later) if m["role"] != "tool"), None)
             for message in takewhile(lambda one: one is not last, later):
                 if kept.chars <= self.max_chars and message["role"] != "tool":
@@ -134,7 +135,7 @@ class History:
 
     def whole(self) -> list[Message]:
         """Return the earlier messages as they were given, and then this call's."""
-        kept = [*self._forgotten, *self._messages]
+        kept = [*self._forgotten, *(one for one in self._messages if one not in self._forgotten)]
         at = next((i for i, message in enumerate(kept) if message is self._new_call), -1)
         return [*self._notes, *kept[: max(at, 0)], *_joined(kept[at + 1 :])]
 

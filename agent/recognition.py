@@ -70,6 +70,8 @@ class Recognition:
         self._levels: dict[str | None, CallerLevel] = {}
         self.speaker: str | None = None
         self.expected = Expectation()
+        self.requests = 0
+        """How many transcripts the recogniser has been asked for."""
 
     def set_speaker(self, speaker: str | None) -> None:
         """Take the next frames as this speaker's, whose loudness is no measure of another's."""
@@ -166,13 +168,11 @@ class Recognition:
         self.stream(request.turn, request.start, to_the_end=True)
         if self._stream and self._pushed and request.voice >= WORD_VOICE:
             final = self._stream.flush(context)
+            self.requests += 1
         sound = Sound(voice_s, context.agent_text, may_echo, self.level.is_faint)
         task = asyncio.create_task(self._interpret(request, final, frames, sound))
         self._drafts[request.turn] = _Draft(len(frames) * FRAME_S, task, final)
         return task
-
-    def seconds_of(self, turn: int) -> float:
-        return self._drafts[turn].seconds
 
     def discard(self, turn: int) -> None:
         draft = self._drafts.pop(turn)

@@ -53,7 +53,7 @@ class AgentSession:
         self._answer: Answer | None = None
         self._answered: list[Message] = []  # The history that it was begun with.
         self._reply = Message(role="assistant", content="")
-        self._cut_off = False
+        self._cut_off = self._has_lost_words = False
         self._unanswered = Unanswered()
         self._last_speaker: str | None = None  # Whoever was answered last.
         self._prefill: asyncio.Task[None] | None = None
@@ -81,14 +81,20 @@ class AgentSession:
         return bool(self._answer and self._answer.was_cut_off)
 
     @property
-    def has_words_since_reply(self) -> bool:
-        return bool(self._unanswered.since_reply)
+    def has_put_answer_off(self) -> bool:
+        """Whether the answer last begun says nothing, since it waits for a client's results."""
+        return bool(self._answer and self._answer.is_put_off)
+
+    @property
+    def has_caller_spoken(self) -> bool:
+        """Whether the caller has had a turn since the reply began, even if its words were lost."""
+        return bool(self._unanswered.since_reply) or self._has_lost_words
 
     @property
     def has_new_words(self) -> bool:
         """Whether the caller, a tool or the client has added anything since the last reply."""
         roles = [message["role"] for message in self.history.messages()[-1:]]
-        return self.has_words_since_reply or roles in (["tool"], ["system"])
+        return bool(self._unanswered.since_reply) or roles in (["tool"], ["system"])
 
     def switch_to(self, agent: PreparedAgent, models: Models) -> None:
         self.agent, self.models = agent, models
@@ -97,6 +103,10 @@ class AgentSession:
     def speculates_on(self, draft: str, speaker: str | None) -> bool:
         is_able = self.can_answer and self.agent.speculates and not self.tools.has_untold
         return is_able and self._is_addressed(speaker, draft)
+
+    def answers(self, speaker: str | None) -> bool:
+        """Tell whether this speaker gets an answer, whatever they say."""
+        return self.can_answer and self._is_addressed(speaker, "")
 
     def ignores_turns(self) -> bool:
         """Drop the new turns if none of them is meant for the agent, and tell whether it did."""
@@ -112,9 +122,7 @@ class AgentSession:
         """Begin the answer to the history and to `draft`, a turn that has not closed yet."""
         respond, said = self.agent.agent.respond, self._unanswered.by_speaker(draft, speaker)
         if not (said or self.tools.has_untold) and self.client_calls.postpone_answer():
-            return self._new_answer(config, []).say_nothing()
-        if not draft:
-            self.client_calls.clear()
+            return self._new_answer(config, []).put_off()
         for use in (untold := self.tools.take_untold()):
             if not (respond and said):  # A `Turn`'s history ends with its text.
                 self.history.place_last(use)
@@ -165,6 +173,7 @@ class AgentSession:
 
     def transcribed(self, message: Message, text: str | None) -> None:
         """Fill in the message of a closed turn, unless the client has deleted it meanwhile."""
+        self._has_lost_words |= text is None
         if text and self.history.holds(message):
             self.history.set_text(message, text)
             self._unanswered.add(message)
@@ -176,10 +185,13 @@ class AgentSession:
             return Message(role="assistant", content="")
         said = [who for who, text in self._unanswered.by_speaker() if self._is_addressed(who, text)]
         self._unanswered.reply_started()
+        self._has_lost_words = False
         self._reply = self.history.add("assistant", "")
         if reply.is_answer and self._answer:
             self._last_speaker = said[-1] if said else self._last_speaker
             self._answer.confirm()
+            if not self._answer.is_put_off:
+                self.client_calls.clear()
         return self._reply
 
     def reply_ended(self, reply: Reply, outcome: events.Outcome) -> None:

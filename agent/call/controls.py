@@ -60,7 +60,7 @@ class AgentControls:
         conversation = self._conversation
         while not conversation.caller_is_heard.is_set():  # They may go on before this wakes.
             await conversation.caller_is_heard.wait()
-        return conversation.session.has_words_since_reply
+        return conversation.session.has_caller_spoken
 
     def on_tools_ended(self) -> None:
         if reply := self._conversation.output.reply:

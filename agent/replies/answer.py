@@ -81,6 +81,7 @@ class Answer:
     emit: events.Emit
     usage: Usage = field(default_factory=Usage)
     was_cut_off: bool = False
+    is_put_off: bool = False
     confirmed: asyncio.Event = field(default_factory=asyncio.Event)
     """Until it is set, this is work done ahead, which may yet be thrown away."""
     held: list[Callable[[], None]] = field(default_factory=list)
@@ -133,8 +134,14 @@ class Answer:
             messages = [*request.messages, {**use[0], "content": request.text}, *use[1:]]
             choice = "none" if choice == "none" else "auto"
 
-    async def say_nothing(self) -> AsyncGenerator[str, None]:
-        yield ""
+    def put_off(self) -> AsyncGenerator[str, None]:
+        """Return no text, since a later answer will take this one's place."""
+
+        async def nothing() -> AsyncGenerator[str, None]:
+            yield ""
+
+        self.is_put_off = True
+        return nothing()
 
     async def by_agent(self, respond: Respond, turns: list[AgentTurn]) -> AsyncGenerator[str, None]:
         """Yield the text of `respond` for each speaker's turn. Raises UserCodeError."""

@@ -49,6 +49,7 @@ class SpeechOutput:
         self.times = TurnTimes(0, 0, 0)
         self.on_audio: Callable[[Samples], None] | None = None
         self._requested: Adjust | None = None  # Set while a requested answer waits to start.
+        self._put_off: Adjust | None = None  # That of a request that waits for a client's tools.
         self._must_answer = False  # The next answer is owed whoever has spoken.
         self._writers: dict[Reply, Writer] = {}  # Of the queued replies that have no text yet.
         self._appending: tuple[Reply, asyncio.TimerHandle] | None = None
@@ -206,10 +207,13 @@ class SpeechOutput:
 
     def _count_silence(self, awaits_words: bool) -> None:
         reply, machine = self.reply, self._machine
-        is_waiting = reply.is_answer if reply else awaits_words and self._session.can_answer
+        is_waiting = reply.is_written if reply else awaits_words
         if is_waiting or machine.has_unknown_words:
             config = reply.config if reply else self._config()
-            self.notice.count_silence(is_waiting and not machine.has_floor, config)
+            if is_waiting and not reply and self._requested:
+                config = self._requested(config)
+            is_in_turn = machine.has_floor and machine.is_speaking
+            self.notice.count_silence(is_waiting and not is_in_turn, config)
         else:
             self.notice.restart()
 
@@ -249,10 +253,11 @@ class SpeechOutput:
         if not must_answer and session.ignores_turns():
             self.speculation.discard()
             return self._apply(self._machine.reply_finished())
-        if self._requested:
-            config, self._requested = self._requested(config), None
+        adjust, self._requested = self._requested or (must_answer and self._put_off), None
+        config = adjust(config) if adjust else config
         begun = self.speculation.take(session.is_answer_current(config))
         self.reply = begun or self._begin_answer(session.answer, config)
+        self._put_off = adjust if adjust and session.has_put_answer_off else None
         self.reply.announce(session.reply_started(self.reply), self.times)
 
     def _end_reply(self, outcome: events.Outcome) -> None:

@@ -206,6 +206,8 @@ class Reply:
                 outcome = "incomplete"
                 log.warning("A reply stopped at the LLM's limit on tokens, or at the longest text")
             outcome = "failed" if any(failure.lost for failure in self._failures) else outcome
+            if outcome != "failed":  # Code at the very end is unspoken, but was not cut off.
+                self._played_end = len(self.text)
         self._is_failed = outcome == "failed"
         played_ms = self._playout.played * 1000 // SEND_RATE
         # The silence while a tool runs is no fault of the voice's.

@@ -32,6 +32,7 @@ NOT_RUN = (
     "Not run, because the answer was interrupted before it could begin. "
     "Call it again only if the caller still wants that."
 )
+NOT_YET = "Not run, because the call before it has no result yet. It may be called again."
 CALL_ENDED = "Not run, because the call ended."
 CUT_SHORT = " […] (The rest of this result is left out, because it is too long.)"
 ASKED_AGAIN = "Still running when it was called again."
@@ -152,9 +153,12 @@ class ToolRunner:
 
     def _end_round(self) -> None:
         if this := self._awaited:
-            for _, result in this.waiting:
-                self._history.set_text(result, CALL_ENDED if self._call.end_reason else NOT_RUN)
-            self._awaited, this.waiting = None, []
+            self._skip_rest(this, CALL_ENDED if self._call.end_reason else NOT_RUN)
+            self._awaited = None
+
+    def _skip_rest(self, this: _Round, why: str) -> None:
+        while this.waiting:
+            self._history.set_text(this.waiting.pop()[1], why)
 
     def _leave_to_next_answer(self, use: Use) -> None:
         """Have the results told by an answer that has the caller's newest words too."""
@@ -195,6 +199,7 @@ class ToolRunner:
         if not (await asyncio.wait([job.task], timeout=limit_s))[0] and job.result is result:
             log.warning("The tool %s has no result after %g s, and runs on", tool.name, limit_s)
             self._history.set_text(result, RUNS_ON)
+            self._skip_rest(this, NOT_YET)
 
     async def _invoke(self, job: _Job, tool: Tool, arguments: ToolArguments) -> str:
         try:

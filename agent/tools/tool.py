@@ -4,17 +4,18 @@ import inspect
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any, TypeVar, cast, get_type_hints
 
-from pydantic import Field, ValidationError, create_model
+from pydantic import BaseModel, Field, ValidationError, create_model
 from pydantic_core import to_json
 
 from ...runtime.endpoint import well_formed
 from ...runtime.scheduler import in_thread
 from ..api import Agent, Call
-from .arguments import ArgumentError, ToolArguments, check_conversion
+from .arguments import ArgumentError, ToolArguments, check_conversion, extra_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -92,19 +93,11 @@ class FunctionTool(Tool):
             parameters = self._arguments.model_json_schema()
         except Exception as error:  # pydantic and typing raise many kinds for an odd annotation.
             raise TypeError(f"The tool {self.name or function!r} can't be used: {error}") from error
-        models = parameters.get("$defs", {}).values()
-        self._takes_any_name = any(model.get("additionalProperties") for model in models)
         options = getattr(function, _OPTIONS, ToolOptions())
         super().__init__(self.name, inspect.getdoc(function) or "", parameters, options)
 
     async def invoke(self, arguments: ToolArguments, call: Call) -> str | Agent:
-        # A misnamed argument, however deep, would leave the tool to run on a default.
-        extra = None if self._takes_any_name else "forbid"
-        try:
-            given = self._arguments.model_validate_json(to_json(arguments), extra=extra)
-        except ValidationError as error:
-            problems = error.errors(include_url=False, include_input=False, include_context=False)
-            raise ArgumentError(to_json(problems).decode()) from None
+        given = self._validated(arguments)
         values = {name.removeprefix("of_"): value for name, value in given}
         if unknown := arguments.keys() - values.keys():
             raise ArgumentError(f"there is no parameter {min(unknown)!r}.")
@@ -120,3 +113,18 @@ class FunctionTool(Tool):
             if isinstance(result, str)
             else to_json(result, fallback=str).decode()
         )
+
+    def _validated(self, arguments: ToolArguments) -> BaseModel:
+        """Refuse a misnamed argument, however deep, since a default would take its place."""
+        validate = partial(self._arguments.model_validate_json, to_json(arguments))
+        try:
+            return validate(extra="forbid")
+        except ValidationError as error:
+            problems = error.errors(include_url=False, include_input=False, include_context=False)
+        with suppress(ValidationError):  # A model of the user's may allow other names.
+            kept = extra_names(given := validate())
+            if not (
+                problems := [one for one in problems if not kept.intersection(one["loc"][-1:])]
+            ):
+                return given
+        raise ArgumentError(to_json(problems).decode())

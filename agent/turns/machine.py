@@ -63,6 +63,8 @@ class TurnMachine:
         """How long no reply starts after a turn has cancelled one."""
         self.has_waiting_speech = False
         """Whether somebody else has spoken, and is yet to be heard. No reply starts meanwhile."""
+        self.takes_buffers = False
+        """Whether the client sends its audio itself, and so may commit it without any press."""
         self.endpointer = Endpointer()
         self._transcribes = transcribes
         self._sound: _Sound | None = None
@@ -71,6 +73,7 @@ class TurnMachine:
         self._drafts: dict[int, _Draft] = {}
         self._replies = ReplyQueue()
         self._pressed: _Sound | None = None  # Under push-to-talk, what the next commit will take.
+        self._parts: dict[int, tuple[_Sound, _Draft]] = {}  # What came before it in a long press.
         self._commit_at: int | None = None
         self.is_button_down = False
         self._held_until = 0  # While the button is down and in use, no reply starts.
@@ -108,15 +111,25 @@ class TurnMachine:
         return self.is_button_down and bool(self.voiced_turn)
 
     @property
+    def is_speaking(self) -> bool:
+        """Whether the caller is making a sound, or has just begun a push-to-talk turn."""
+        if not ((sound := self._pressed) and sound.voice):
+            return bool(self._sound)
+        # A press may never be committed, so it must hold nothing up for long.
+        is_recent = self.now - sound.voice_end < limit.HELD_SILENCE
+        is_meant = self.is_button_down or self.takes_buffers
+        return is_meant and is_recent and sound.voice < limit.UNCOMMITTED_VOICE
+
+    @property
     def is_voiced(self) -> bool:
         """Whether the caller's newest frame had a voice that counts."""
-        sound = self._sound or (self._pressed if self.is_button_down else None)
-        return bool(sound and sound.voice and sound.voice_end == self.now)
+        sound = self._sound or self._pressed
+        return bool(sound and sound.voice_end == self.now and self.is_speaking)
 
     @property
     def has_unknown_words(self) -> bool:
         """Whether anybody has made a sound whose meaning is not known yet."""
-        return bool(self._sound or self.has_floor or self._drafts or self.has_waiting_speech)
+        return self.is_speaking or bool(self._drafts or self._commit_at or self.has_waiting_speech)
 
     @property
     def needed_from(self) -> int:
@@ -139,6 +152,8 @@ class TurnMachine:
         return decisions + (self._replies.abandon_if_stalled(self.now) or self._advance())
 
     def transcribed(self, turn: int, result: Interpretation) -> list[Decision]:
+        if turn in self._parts:
+            self._parts[turn][1].result = result
         if turn not in self._drafts:
             return []
         self._drafts[turn].result = result
@@ -199,7 +214,7 @@ class TurnMachine:
             decisions += self._close_turn(sound) if sound.is_turn else self._dismiss(sound)
         self._pressed, self._held_until = self._new_sound() if on else None, 0
         self.is_button_down = False
-        return decisions + self._advance()
+        return decisions + self._drop_parts() + self._advance()
 
     def press(self, holds_floor: bool = True) -> list[Decision]:
         """Start the next turn here, as when the talk button is pressed."""
@@ -211,7 +226,7 @@ class TurnMachine:
         if self._pressed:
             self._pressed, self.is_button_down = self._new_sound(), True
             self._held_until = self.now + limit.HELD_SILENCE * holds_floor
-        return decisions
+        return decisions + self._drop_parts()
 
     def release(self, at_once: bool = False) -> list[Decision]:
         """End the turn here, as when the talk button is released. It gets no automatic answer."""
@@ -231,22 +246,32 @@ class TurnMachine:
             sound.voice, sound.voice_end = sound.voice + HEAR_FRAME, self.now
             if self.now < self._held_until:
                 self._held_until = self.now + limit.HELD_SILENCE
-        if self.has_floor and self.now - sound.start >= limit.MAX_TURN and not self._commit_at:
-            held_until, decisions = self._held_until, self._commit(sound)
-            self._held_until, self.is_button_down = held_until, True  # The next turn follows on.
+        is_full = self.has_floor and self.now - sound.start >= limit.MAX_TURN
+        if is_full and len(self._parts) < limit.MAX_PRESSED_PARTS:
+            decisions = self._transcribe(sound)
+            self._parts[sound.turn] = sound, self._drafts.pop(sound.turn)
+            self._pressed = self._new_sound()
             return decisions
-        # Silence before the first word is of no use, and audio with no press is bounded.
+        # Silence before the first word is of no use, and the rest is bounded.
         kept = limit.MAX_TURN if sound.voice else limit.PRE_ROLL + HEAR_FRAME
         sound.start = max(sound.start, self.now - kept)
         return self._commit(sound) if self._commit_at and self.now >= self._commit_at else []
 
     def _commit(self, sound: _Sound) -> list[Decision]:
-        decisions = self._close_turn(sound)
-        self._drafts[sound.turn].wants_answer = False
+        decisions: list[Decision] = []
+        parts, self._parts = self._parts, {}
+        self._drafts |= {turn: draft for turn, (_, draft) in parts.items()}
+        for part in [*(part for part, _ in parts.values()), sound]:
+            decisions += self._close_turn(part)
+            self._drafts[part.turn].wants_answer = False
         if self._pressed:
             self._pressed, self._commit_at, self._held_until = self._new_sound(), None, 0
             self.is_button_down = False
         return decisions
+
+    def _drop_parts(self) -> list[Decision]:
+        parts, self._parts = self._parts, {}
+        return [Discard(turn) for turn in parts]
 
     def _voice(self) -> list[Decision]:
         if not (sound := self._sound):

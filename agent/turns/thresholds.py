@@ -30,6 +30,8 @@ LATE_DRAFT_TIMEOUT = 8000 * MS  # After this, a short sound over a reply is a lo
 # A push-to-talk release travels on the data channel, and can overtake the last of the audio.
 COMMIT_DELAY = 100 * MS
 HELD_SILENCE = 1600 * MS  # A button that is down keeps the floor until this much silence.
+UNCOMMITTED_VOICE = 5000 * MS  # A tool waits for this much of a turn that may never be committed.
+MAX_PRESSED_PARTS = 30  # Of MAX_TURN each. They become turns only when the press is committed.
 # A client with its own player gets this long to say where a reply was cut, before the next begins.
 CLIENT_TRUNCATE_WAIT = 160 * MS
 

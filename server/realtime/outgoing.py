@@ -24,11 +24,16 @@ class Reporter:
         self._turn_prefix = new_id("item")
         self._unreported: events.TurnStarted | None = None
         self._notice: events.WaitNoticed | None = None
-        self._notice_response: RealtimeResponse | None = None
+        self._early: RealtimeResponse | None = None  # It was begun to carry a wait notice.
+        self._is_early_answer = False
         self.settings = settings
         self.requested: ResponseParams | None = None
         """The `response.create` whose response has not started yet."""
         self.response: RealtimeResponse | None = None
+
+    @property
+    def current(self) -> RealtimeResponse | None:
+        return self.response or self._early
 
     def report(self, event: CallEvent) -> None:
         push_to_talk = self._conversation.config.push_to_talk
@@ -88,14 +93,15 @@ class Reporter:
                     self._report_speech_started()
 
     def send_audio(self, frame: Samples) -> None:
-        """Send audio as part of the reply. A wait notice that has none gets its own response."""
-        if not (self.response or self._notice_response) and (notice := self._notice):
-            own = self._new_response(False, notice.config, {"wait_notice": "true"})
-            own.report(
-                events.ReplyStarted(Message(role="assistant", content=""), False, notice.config)
-            )
-            self._notice_response = own
-        if response := self.response or self._notice_response:
+        """Send audio as part of the reply. A wait notice that has none gets a response early."""
+        if not self.current and (notice := self._notice):
+            # A client that has asked for an answer takes the next response for it.
+            self._is_early_answer = self.requested is not None
+            metadata = {"wait_notice": "true"}
+            self._early = self._new_response(self._is_early_answer, notice.config, metadata)
+            unkept = Message(role="assistant", content="")
+            self._early.report(events.ReplyStarted(unkept, False, notice.config))
+        if response := self.current:
             response.send_audio(frame)
 
     def item_created(self, item: Item) -> None:
@@ -103,13 +109,16 @@ class Reporter:
             self._clients.send_item(stage, item.json, self._items.before(item))
 
     def _end_notice_response(self) -> None:
-        if own := self._notice_response:
-            self._notice_response = None
+        if self._early and not self._is_early_answer:
+            own, self._early = self._early, None
             own.report(events.ReplyEnded("completed", "", 0))
 
     def _new_response(
         self, is_answer: bool, config: ResponseConfig, metadata: Json | None = None
     ) -> RealtimeResponse:
+        if is_answer and self._early and self._is_early_answer:
+            early, self._early, self.requested = self._early, None, None
+            return early
         form = self.settings.output_format
         if is_answer and self.requested:
             form, metadata = self.settings.response_format(self.requested), self.requested.metadata

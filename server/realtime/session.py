@@ -229,7 +229,7 @@ class RealtimeSession:
             raise
 
     def _cancel_response(self, response_id: str | None) -> None:
-        current = self._reporter.response
+        current = self._reporter.current
         # Clients with their own player send this on speech_started, and mean no later answer.
         is_late = self.clients.player and not (current or self._reporter.requested)
         is_other = response_id not in (None, current and current.id)

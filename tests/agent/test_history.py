@@ -51,3 +51,10 @@ def test_each_message_is_measured_only_a_few_times_however_many_there_are(text):
         assert reads[0] < 60_000
     assert len(str(history.messages())) < 48_000
     assert sum(len(one["content"].split()) for one in history.whole()) == 6000 * bool(text)
+
+
+def test_the_whole_history_keeps_its_order_when_an_answer_is_forgotten_before_its_question():
+    history = History(2600)
+    for role, text in [("user", "Q" * 6000), ("assistant", "A."), ("user", "")]:
+        history.add(role, text)
+    assert [message["role"] for message in history.whole()] == ["user", "assistant"]

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from support.calls import WAIT_S, event
-from support.conversation import VOICE
+from support.conversation import QUIET, VOICE
 from support.fakes import ToneVoice, sound, tone
 from support.socket_caller import on_socket
 from voxline.agent import Agent, events
@@ -122,3 +122,39 @@ async def test_the_probe_does_not_take_it_for_an_answer(start_app, stall):
         assert await caller.first_audible(end, 0) and not await caller.answer_began(end, 0)
         stall.over.set()
         assert await caller.answer_began(end, WAIT_S)
+
+
+async def test_a_room_hears_none_for_words_that_may_not_be_for_the_agent(open_conversation, stall):
+    conversation = open_conversation(stall.agent_with_slow("stt", answers_to=["Ada"]))
+    await conversation.run(600, {"Eve": VOICE})
+    await conversation.run(6000, {"Eve": QUIET})
+    assert not conversation.of(events.WaitNoticed)
+
+
+async def test_a_reply_that_the_agent_asked_for_gets_one_too(open_conversation, stall):
+    async def on_call(call):
+        call.generate_reply("Greet them.")
+
+    conversation = open_conversation(stall.agent_with_slow("llm", on_call=on_call))
+    await conversation.run(6000)
+    assert sounding_ms(conversation)
+
+
+async def test_a_client_that_asked_for_an_answer_gets_both_in_one_response(start_app, stall):
+    async with on_socket((await start_app(stall.agent_with_slow("stt"))).url) as client:
+        await client.update(audio={"input": {"turn_detection": None}})
+        await client.append(tone(3, 24_000, 200))
+        await client.send("input_audio_buffer.commit")
+        await client.ask("response.create", "wait_notice.stopped")
+        stall.over.set()
+        done = (await event(client, "response.done"))["response"]
+    assert done["output"][0]["content"][0]["transcript"] == "An answer."
+
+
+async def test_a_response_that_carries_only_a_notice_can_be_cancelled(start_app, stall):
+    async with on_socket((await start_app(stall.agent_with_slow("stt"))).url) as client:
+        await client.append(tone(0.4, 24_000, 200))
+        response = (await event(client, "response.created"))["response"]
+        await client.ask("response.cancel", "response.done", response_id=response["id"])
+        stall.over.set()
+    assert not client.events_of("error")

@@ -62,3 +62,9 @@ async def test_the_speech_socket_reports_it_and_goes_on(app):
             got += [json.loads(data)] if isinstance(data, str) else []
     assert [event["code"] for event in got if event["type"] == "error"] == ["text_left_out"]
     assert [event["text"] for event in got if event["type"] == "speech.word"] == ["Try:", "Done."]
+
+
+async def test_code_at_the_end_of_a_reply_stays_in_the_history(open_conversation, models):
+    models.llm.script = ["Try this:\n", CODE]
+    await (conversation := open_conversation()).ask(3000)
+    assert conversation.call.history[-1]["content"] == f"Try this:\n{CODE}"

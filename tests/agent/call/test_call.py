@@ -196,13 +196,14 @@ async def test_an_earlier_call_is_kept_apart_from_this_one():
     assert llm.requests[0][-1]["content"].endswith("A new one begins.) Hello.")
 
 
-async def test_a_locked_agents_client_cannot_type_the_past_away(open_conversation, models):
+@pytest.mark.parametrize("text", ["x" * 9999, ""], ids=["long", "empty"])
+async def test_a_locked_agents_client_cannot_type_the_past_away(open_conversation, models, text):
     past = [{"role": "system", "content": "No refunds."}]
     conversation = open_conversation(Agent(locked=True, history=past))
     await conversation.ask(2000)
     with pytest.raises(RequestError, match="no more typed text"):
-        for _ in range(300):
-            conversation.add_message("user", "x" * 9999)
+        for _ in range(3000):
+            conversation.add_message("user", text)
     await conversation.ask(2000)
     assert models.llm.prompts[-1][0]["content"].endswith("No refunds.")
     assert (

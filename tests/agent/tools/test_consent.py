@@ -1,39 +1,19 @@
-"""A tool runs only as it was asked to, and only while the caller still wants it."""
+"""A tool runs only while the caller still wants it."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pytest
-from pydantic import BaseModel, ConfigDict
 
-from support.calls import event
+from support.calls import until
 from support.conversation import VOICE
+from support.fakes import tone
 from support.socket_caller import on_socket
-from voxline.agent import Agent, events
+from support.tool_scripts import BUY, once, results
+from voxline.agent import Agent, events, tool
 from voxline.llm import ToolCall
-from voxline.stt import Transcript, UtteranceStt
+from voxline.stt import SttError, Transcript, UtteranceStt
 from voxline.testing import ScriptedLlm, TextCall
-
-BUY = [ToolCall("1", "pay"), ToolCall("2", "ship")]
-
-
-class Payee(BaseModel):
-    name: str = "anyone"
-    share: float = 1
-
-
-@dataclass
-class Note:
-    text: str = ""
-
-
-def once(*calls):
-    """A script that makes these calls in its first request, and then says what it knows."""
-    return lambda prompt: ["Done."] if any(m["role"] == "tool" for m in prompt) else list(calls)
-
-
-def results(prompt):
-    return [one["content"] for one in prompt if one["role"] == "tool"]
 
 
 @pytest.fixture
@@ -49,53 +29,8 @@ def shop():
 
     shop = type("Shop", (), {"runs": [], "paid": asyncio.Event()})
     shop.agent = Agent(tools=[pay, ship])
+    shop.impatient_agent = Agent(tools=[tool(timeout_seconds=0.05)(pay), ship])
     return shop
-
-
-@pytest.mark.parametrize(
-    ("arguments", "ran_with"),
-    [
-        ('{"order": "A17", "amount": "12.5"}', ("A17", 12.5)),
-        ('{"order_id": "A17"}', None),
-        ('{"of_order": "A17"}', None),
-        ('{"order": "A17", "order": "all"}', None),
-        ('{"order": "A1', None),
-        ("null", None),
-        *((f'{{"amount": {bad}}}', None) for bad in ["NaN", '"NaN"', '"inf"', "1e999", "true"]),
-        ('{"to": [{"nmae": "Ada"}]}', None),
-        ('{"to": [{"share": "nan"}]}', None),
-        ('{"note": {"txet": "Hi"}}', None),
-        ('{"parts": {"1": "-inf"}}', None),
-    ],
-)
-async def test_it_runs_on_the_arguments_that_were_given_or_not_at_all(
-    open_conversation, models, arguments, ran_with
-):
-    async def refund(
-        order: str = "all",
-        amount: float = float("inf"),
-        to: tuple[Payee, ...] = (),
-        note: Note | None = None,
-        parts: dict[int, float] | None = None,
-    ):
-        runs.append((order, amount))
-
-    runs, models.llm.script = [], once(ToolCall("1", "refund", arguments))
-    await open_conversation(Agent(tools=[refund])).ask(1500)
-    assert runs == [ran_with] * bool(ran_with)
-    assert results(models.llm.prompts[-1])[0].startswith("Error: wrong arguments") == (not ran_with)
-
-
-async def test_a_model_of_ones_own_may_take_any_name():
-    class Labels(BaseModel):
-        model_config = ConfigDict(extra="allow")
-
-    def label(labels: Labels):
-        return labels.model_extra["colour"]
-
-    steps = {"label": {"labels": {"colour": "Red."}}}, lambda messages: messages[-1]["content"]
-    async with TextCall(Agent(tools=[label]), llm=ScriptedLlm(*steps)) as caller:
-        assert await caller.say("Label it.") == "Red."
 
 
 @pytest.mark.parametrize("is_paid_in_mid_word", [False, True])
@@ -196,38 +131,6 @@ async def test_an_agent_that_takes_a_call_back_does_not_start_again():
     assert len(started) == 1
 
 
-@pytest.mark.parametrize("then", ["asks", "asks nothing", "never answers"])
-async def test_a_clients_parallel_tools_get_one_answer(start_app, models, monkeypatch, then):
-    if then == "never answers":
-        monkeypatch.setattr("voxline.agent.tools.client_calls.RESULT_WAIT_S", 0.1)
-    models.llm.script = once(*BUY)
-    async with on_socket((await start_app()).url) as client:
-
-        async def give(call):
-            item = {"type": "function_call_output", "call_id": call["call_id"], "output": "Yes."}
-            await client.ask("conversation.item.create", "conversation.item.done", item=item)
-
-        await client.update(tools=[{"name": "pay"}, {"name": "ship"}])
-        first, second = (await client.respond())["output"]
-        await give(first)
-        assert (await client.respond())["output"] == []
-        if then != "never answers":
-            await give(second)
-        if then == "asks":
-            await client.send("response.create")
-        assert (await event(client, "response.done", 3))["response"]["output"]
-    [_, prompt] = models.llm.prompts
-    assert results(prompt).count("Yes.") == (1 if then == "never answers" else 2)
-
-
-async def test_a_client_is_not_given_a_call_with_broken_arguments(start_app, models):
-    models.llm.script = once(ToolCall("1", "pay", '{"amount": NaN}'))
-    async with on_socket((await start_app()).url) as client:
-        await client.update(tools=[{"name": "pay"}])
-        assert [item["type"] for item in (await client.respond())["output"]] == ["message"]
-    assert results(models.llm.prompts[-1])[0].startswith("Error: wrong arguments")
-
-
 @pytest.mark.parametrize(("confidence", "is_consent"), [(None, False), (-0.2, True)])
 async def test_a_yeah_of_unknown_confidence_is_no_consent(
     open_conversation, models, confidence, is_consent
@@ -241,3 +144,61 @@ async def test_a_yeah_of_unknown_confidence_is_no_consent(
     await conversation.run(1000)
     await conversation.ask(1000)
     assert bool(conversation.of(events.Transcribed)) == is_consent
+
+
+@pytest.mark.parametrize("barge_in", ["pause", "off"])
+async def test_words_that_were_lost_may_have_been_a_stop(open_conversation, models, shop, barge_in):
+    models.llm.script = once(*BUY)
+    await (conversation := open_conversation(shop.agent, barge_in)).ask(1000)
+    models.stt.text = SttError("The STT is down.")
+    await conversation.run(400, VOICE)
+    shop.paid.set()
+    await conversation.run(3000)
+    assert conversation.of(events.TranscriptionFailed) and shop.runs == ["pay"]
+
+
+async def test_so_may_a_buffer_that_is_not_committed_yet(start_app, models, shop):
+    models.llm.script, models.stt.text = once(*BUY), "Stop."
+    async with on_socket((await start_app(shop.agent)).url) as client:
+        await client.update(audio={"input": {"turn_detection": None}})
+        await client.add("user", "Buy it.")
+        await client.send("response.create")
+        await until(lambda: shop.runs)
+        await client.append(tone(0.5, 24_000, 200))
+        await client.ask("ping", "pong")
+        shop.paid.set()
+        await client.ask("ping", "pong")
+        await client.ask("input_audio_buffer.commit", "response.done")
+    assert shop.runs == ["pay"]
+
+
+@pytest.mark.parametrize("is_cleared", [False, True])
+async def test_a_press_that_was_given_up_holds_no_tool_back_and_is_no_turn(
+    open_conversation, models, shop, is_cleared
+):
+    models.llm.script = once(ToolCall("2", "ship"))
+    conversation = open_conversation(shop.agent)
+    conversation.configure(replace(conversation.config, push_to_talk=True))
+    conversation.clear_input()
+    await conversation.run(400, VOICE)
+    if is_cleared:
+        conversation.clear_input()
+        await conversation.run(2000, VOICE)
+    await conversation.run(3000)
+    conversation.add_message("user", "Ship it.")
+    conversation.output.answer()
+    await conversation.run(2000)
+    assert shop.runs == ["ship"]
+    await conversation.run(122_000)
+    assert not conversation.of(events.Transcribed)
+
+
+async def test_no_tool_overtakes_one_that_has_passed_its_time_limit(
+    open_conversation, models, shop
+):
+    models.llm.script = once(*BUY)
+    await (conversation := open_conversation(shop.impatient_agent)).ask(1000)
+    await asyncio.sleep(0.2)
+    await conversation.run(500)
+    shop.paid.set()
+    assert shop.runs == ["pay"] and results(models.llm.prompts[1])[1].startswith("Not run")
