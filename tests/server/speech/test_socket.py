@@ -1,10 +1,12 @@
 import asyncio
 import base64
 import json
+from types import SimpleNamespace
 
 import aiohttp
 import numpy as np
 import pytest
+from aiohttp import web
 
 from support.fakes import ToneVoice, pitch_of, speak_with
 from voxline.server.speech import socket as speech_socket
@@ -120,13 +122,22 @@ async def test_after_refused_text_nothing_more_of_that_utterance_is_spoken(socke
 
 
 async def test_only_a_socket_with_nothing_to_send_is_idle(app, monkeypatch):
-    monkeypatch.setattr(speech_socket, "IDLE_TIMEOUT_S", 0.5)
+    async def send_slowly(socket, data):
+        clock.now += 1
+        await asyncio.sleep(0.05)
+        await send_bytes(socket, data)
+
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    send_bytes = web.WebSocketResponse.send_bytes
+    monkeypatch.setattr(web.WebSocketResponse, "send_bytes", send_slowly)
+    monkeypatch.setattr(speech_socket, "time", clock)
+    monkeypatch.setattr(speech_socket, "IDLE_TIMEOUT_S", 0.01)
     async with app.http.ws_connect(ROUTE) as socket:
-        await send(socket, PCM, "low " * 2500)
-        await asyncio.sleep(1.5)
-        events, _ = await until(socket, "error")
-    words = [event for event in events if event["type"] == "speech.word"]
-    assert events[-1]["code"] == "idle_timeout" and len(words) > 2400
+        await send(socket, PCM, "low " * 10, DONE)
+        events, audio = await until(socket, "session.done")
+        assert audio and not [event for event in events if event["type"] == "error"]
+        clock.now += 1
+        assert (await socket.receive_json())["code"] == "idle_timeout"
 
 
 async def test_closing_frees_the_stream(app, socket):
