@@ -55,6 +55,7 @@ class Conversation:
         a token of `reply_rate`."""
         self.config, self.call, self._observe = config, call, emit
         self._machine = TurnMachine(transcribes=models.stt is not None)
+        self._machine.awaits_greeting = bool(agent.agent.greeting)
         self.recognition = Recognition(models, self.emit, self)
         self._speakers, self._controls = SpeakerQueue(models.vad), AgentControls(self)
         self.session = AgentSession(agent, models, call, self._controls, self.emit)
@@ -104,6 +105,7 @@ class Conversation:
     def start(self) -> None:
         """Start the agent, once the caller can hear it."""
         self.call.connect(self._controls)
+        self._machine.awaits_greeting = False
         self._controls.start_agent()
         self.session.prepare_next_turn(self.config.response.instructions)
 

@@ -63,6 +63,8 @@ class TurnMachine:
         """How long no reply starts after a turn has cancelled one."""
         self.has_waiting_speech = False
         """Whether somebody else has spoken, and is yet to be heard. No reply starts meanwhile."""
+        self.awaits_greeting = False
+        """Whether a greeting will be queued when the call connects. Nothing starts before it."""
         self.takes_buffers = False
         """Whether the client sends its audio itself, and so may commit it without any press."""
         self.endpointer = Endpointer()
@@ -381,6 +383,7 @@ class TurnMachine:
             self._sound.is_turn or not 0 < self._sound.excused_voice == self._sound.voice
         )
         is_reserved = self._commit_at or self.now < max(self._held_until, self._free_at)
-        if self._replies.playing or is_sounding or is_reserved or self.has_waiting_speech:
+        is_awaited = self.has_waiting_speech or self.awaits_greeting
+        if self._replies.playing or is_sounding or is_reserved or is_awaited:
             return decisions
         return decisions + self._replies.start_next(self.now, not self._drafts, self.interruptible)

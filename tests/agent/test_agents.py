@@ -302,3 +302,16 @@ async def test_a_model_that_only_ever_calls_tools_is_stopped(open_conversation, 
     )
     await conversation.ask(1500)
     assert "still calling tools" in conversation.of(events.ReplyFailed)[0].message
+
+
+async def test_the_greeting_goes_before_an_answer_that_was_asked_for_as_the_call_connected(
+    open_conversation, monkeypatch
+):
+    with monkeypatch.context() as unconnected:
+        unconnected.setattr("voxline.agent.conversation.Conversation.start", lambda _: None)
+        conversation = open_conversation(Agent(greeting="Hello."))
+    conversation.add_message("user", "Why?")
+    conversation.output.answer()
+    conversation.start()
+    await conversation.run(3000)
+    assert [text for _, text in conversation.outcomes()] == ["Hello.", "An answer."]
