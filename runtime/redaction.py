@@ -41,20 +41,25 @@ def without_echo(text: str, request: object) -> str:
     return _LONG_NUMBER.sub(MASK, kept + text[at:])
 
 
-def without_values(text: str, data: object) -> str:
-    """Mask each word that holds one of the values in `data`, in any case or usual encoding."""
-    forms = {form for value in _values_in(data) for form in _forms_of(value) if form.strip()}
-    if not forms:
-        return text
-    values = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
-    values = re.sub(r"(?:\\\\)+", r"\\\\+", values)  # Each repr doubles the backslashes.
-    marked = re.sub(values, "\0", text, flags=re.IGNORECASE)
-    parts = {part for form in forms for part in _parts_of(form)}
-    starts = (at for at, part in enumerate(_parts_of(marked)) if part in parts)
-    hidden = {at + step for at in starts for step in range(_PART_CHARS)}
-    marked = "".join("\0" if at in hidden else char for at, char in enumerate(marked))
-    # The rest of a longer word goes too, since it would show what is missing.
-    return re.sub(r"[\w\0]+", lambda w: MASK if "\0" in w[0] else w[0], marked, flags=re.ASCII)
+class ValueMask:
+    """Masks each word that holds one of the values in `data`, in any case or usual encoding."""
+
+    def __init__(self, data: object) -> None:
+        forms = {form for value in _values_in(data) for form in _forms_of(value) if form.strip()}
+        values = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+        values = re.sub(r"(?:\\\\)+", r"\\\\+", values)  # Each repr doubles the backslashes.
+        self._values = re.compile(values, re.IGNORECASE) if forms else None
+        self._parts = {part for form in forms for part in _parts_of(form)}
+
+    def apply(self, text: str) -> str:
+        if not self._values:
+            return text
+        marked = self._values.sub("\0", text)
+        starts = (at for at, part in enumerate(_parts_of(marked)) if part in self._parts)
+        hidden = {at + step for at in starts for step in range(_PART_CHARS)}
+        marked = "".join("\0" if at in hidden else char for at, char in enumerate(marked))
+        # The rest of a longer word goes too, since it would show what is missing.
+        return re.sub(r"[\w\0]+", lambda w: MASK if "\0" in w[0] else w[0], marked, flags=re.ASCII)
 
 
 def _parts_of(text: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from ...runtime.redaction import without_values
+from ...runtime.redaction import ValueMask
 from ...runtime.tasks import is_being_cancelled
 
 T = TypeVar("T")
@@ -57,9 +57,9 @@ async def run_user_code(
 
 def log_failure(what: str, error: BaseException, metadata: Any) -> None:
     """Log the traceback without the metadata's values, which a KeyError would quote."""
-    lines = []
+    lines, mask = [], ValueMask(metadata)
     for line in traceback.format_exception(error):
         code = _CODE.match(line)
         at = code.end() if code else 0
-        lines.append(line[:at] + without_values(line[at:MAX_LINE_CHARS], metadata))
+        lines.append(line[:at] + mask.apply(line[at:MAX_LINE_CHARS]))
     log.error("%s failed\n%s", what, "".join(lines).rstrip())
