@@ -1,5 +1,3 @@
-import sys
-
 import pytest
 
 from support.calls import WAIT_S
@@ -9,15 +7,7 @@ from voxline.agent import McpServer
 
 @pytest.fixture
 def set_mcp_limit(monkeypatch):
-    """Sets a constant in whichever of the MCP modules has it."""
-    McpServer(["unused"])  # Imports them.
-
-    def set_limit(name, value):
-        for module_name, module in list(sys.modules.items()):
-            if module_name.startswith("voxline.agent.tools.mcp") and hasattr(module, name):
-                monkeypatch.setattr(module, name, value)
-
-    return set_limit
+    return lambda name, value: monkeypatch.setattr(f"voxline.agent.tools.mcp_link.{name}", value)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from support import chat_templates as rules
 from support.calls import event, until
-from support.endpoints import events, refusal, serving_endpoints
+from support.endpoints import events, refusal
 from support.socket_caller import on_socket
 from voxline.agent import Agent
 from voxline.agent.models.settings import ModelSettings
@@ -20,13 +20,6 @@ from voxline.llm.protocol import LlmError
 SYSTEM = [{"role": "system", "content": "Be brief."}]
 QUESTION = [*SYSTEM, {"role": "user", "content": "Hi"}]
 SIGNATURE = {"google": {"thought_signature": "c2lnbmVk"}}
-
-
-@pytest.fixture
-async def endpoints(models):
-    async with serving_endpoints() as endpoints:
-        models.llm = RemoteLlm(endpoints.url, "tiny", None)
-        yield endpoints
 
 
 def calling(*names):

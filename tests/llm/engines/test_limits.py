@@ -6,10 +6,9 @@ import pytest
 from aiohttp import web
 
 from support import chat_templates as rules
-from support.endpoints import events, refusal, serving_endpoints
+from support.endpoints import events, refusal
 from support.socket_caller import on_socket
 from voxline.agent import Agent
-from voxline.llm import RemoteLlm
 
 TOO_LONG = [
     (
@@ -22,13 +21,6 @@ TOO_LONG = [
     (413, "Request too large"),
 ]
 TEXT = {"output_modalities": ["text"]}
-
-
-@pytest.fixture
-async def endpoints(models):
-    async with serving_endpoints() as endpoints:
-        models.llm = RemoteLlm(endpoints.url, "tiny", None)
-        yield endpoints
 
 
 def cut_off(delta):

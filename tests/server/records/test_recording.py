@@ -248,7 +248,7 @@ async def test_nothing_is_lost_if_room_is_made_in_time(stepped, small_disk, has_
 async def test_a_disk_that_stays_full_leaves_a_gap_and_the_times_right(
     stepped, small_disk, monkeypatch, caplog
 ):
-    monkeypatch.setattr(recording, "HOLD_MS", 2000, raising=False)
+    monkeypatch.setattr(recording, "HOLD_MS", 2000)
     call = stepped(small_disk)
     call.talk(2)
     make_room = fill(small_disk)
