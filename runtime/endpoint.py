@@ -193,15 +193,14 @@ def _proxy_for(url: URL) -> str | None:
     aiohttp's `trust_env` would wait for two threads on each request, and fail if `.netrc` has the
     host of an endpoint that takes a key.
     """
-    host = url.host or ""
-    ranges = "127.0.0.0/8", "::1", *getproxies().get("no", "").split(",")
+    host, proxies = url.host or "", getproxies()
+    ranges = "127.0.0.0/8", "::1", *proxies.get("no", "").split(",")
     is_exempt = host == "localhost" or proxy_bypass(f"{host}:{url.port}")
     for addresses in ranges:
         with suppress(ValueError):
-            is_exempt |= ipaddress.ip_address(host) in ipaddress.ip_network(
-                addresses.strip(), False
-            )
-    proxy = None if is_exempt else getproxies().get(url.scheme)
+            network = ipaddress.ip_network(addresses.strip(), strict=False)
+            is_exempt |= ipaddress.ip_address(host) in network
+    proxy = None if is_exempt else proxies.get(url.scheme)
     return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 

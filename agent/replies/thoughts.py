@@ -2,9 +2,10 @@
 
 import re
 
-_TAGS = "think", "thinking", "thought", "reasoning", "reflection", "analysis", "scratchpad"
+from ...tts.text.markup.blocks import REASONING_TAGS
+
 _CLOSING_OF = {
-    **{f"<{tag}>": f"</{tag}>" for tag in _TAGS},
+    **{f"<{tag}>": f"</{tag}>" for tag in REASONING_TAGS},
     "<seed:think>": "</seed:think>",
     "<|begin_of_thought|>": "<|end_of_thought|>",
     "<|channel|>analysis": "<|end|>",

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 ToolArguments = dict[str, Any]
 
-_NUMBER = re.compile(r"[\d.e+]+|-[\d.e+]+")
+_NUMBER = re.compile(r"-?[\d.e+]+")
 
 
 class ArgumentError(ValueError):

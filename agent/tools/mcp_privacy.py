@@ -19,6 +19,8 @@ from mcp import MCPError, types
 from mcp.client import Transport
 from mcp.shared.message import SessionMessage
 
+from ...runtime.redaction import MASK
+
 log = logging.getLogger(__name__)
 
 MAX_OUTPUT_BYTES = 2000
@@ -115,7 +117,7 @@ class ErrorOutput:
 
         def masked(word: re.Match[str]) -> str:
             is_secret = word[0] in self._secrets or any(part in word[0] for part in parts)
-            return "***" if is_secret else word[0]
+            return MASK if is_secret else word[0]
 
         return re.sub(r"\w+", masked, text).strip()
 

@@ -21,18 +21,17 @@ class Allowance:
     """What is left to one client secret, or to one call or request that was made without any."""
 
     def __init__(self, is_secrets: bool) -> None:
+        def for_secrets(per_s: float, burst: float) -> TokenBucket:
+            return TokenBucket(per_s, burst if is_secrets else math.inf)
+
         self._is_secrets = is_secrets
         self.replies = TokenBucket(REPLIES_PER_S, REPLY_BURST)
         """Each reply waits for one of these, and so does all that its LLM and its voice cost."""
-        self.uploads = TokenBucket(UPLOAD_S_PER_S, UPLOAD_BURST_S if is_secrets else math.inf)
+        self.uploads = for_secrets(UPLOAD_S_PER_S, UPLOAD_BURST_S)
         """Seconds of audio on a WebSocket. Beyond them, it is taken only in real time."""
-        self.transcripts = TokenBucket(
-            TRANSCRIPTS_PER_S, TRANSCRIPT_BURST if is_secrets else math.inf
-        )
+        self.transcripts = for_secrets(TRANSCRIPTS_PER_S, TRANSCRIPT_BURST)
         """While it owes any of these, no audio is read from its WebSockets."""
-        self._speech = TokenBucket(
-            SPEECH_CHARS_PER_S, SPEECH_BURST_CHARS if is_secrets else math.inf
-        )
+        self._speech = for_secrets(SPEECH_CHARS_PER_S, SPEECH_BURST_CHARS)
 
     def check_calls(self, held: int, slots: int) -> None:
         """Raise a 429 if its `held` calls are enough. It never gets all of a server's `slots`."""

@@ -17,7 +17,7 @@ from ..http.body import bytes_of
 from ..http.call_data import TRUSTED_CHANNEL
 from ..http.connection import cut_off, wait_disconnected
 from ..http.errors import HttpError
-from ..http.messages import MAX_SOCKET_MESSAGE_BYTES, SEND_TIMEOUT_S, SUBPROTOCOLS
+from ..http.messages import LEFT_OUT_HEADER, MAX_SOCKET_MESSAGE_BYTES, SEND_TIMEOUT_S, SUBPROTOCOLS
 
 Target = str | Path
 """A replica's URL, or a worker's socket."""
@@ -36,7 +36,7 @@ _REQUEST_HEADERS = (
 )
 _RESPONSE_HEADERS = (
     *("Content-Type", "Content-Length", "Cache-Control", "X-Accel-Buffering"),
-    *("Location", "Link", "ETag", "Accept-Patch", "Voxline-Left-Out"),
+    *("Location", "Link", "ETag", "Accept-Patch", LEFT_OUT_HEADER),
 )
 
 

@@ -12,6 +12,7 @@ MAX_UNSENT_BYTES = 1_000_000  # How far behind a client may be with its events.
 MAX_SOCKET_MESSAGE_BYTES = 16 * 2**20  # No protocol takes a larger one.
 SEND_TIMEOUT_S = 300.0  # A player may be paused for a while, but not hold its slot for good.
 # A browser sends its key as a subprotocol, and then needs one of its offers to be accepted.
+LEFT_OUT_HEADER = "Voxline-Left-Out"
 SUBPROTOCOLS = ["realtime"]
 
 

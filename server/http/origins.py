@@ -8,6 +8,7 @@ from aiohttp.typedefs import Handler
 
 from ...media.addresses import is_loopback
 from .errors import HttpError
+from .messages import LEFT_OUT_HEADER
 
 _ORIGINS = web.AppKey("origins", frozenset[str])
 _PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
@@ -69,5 +70,5 @@ async def _add_headers(request: web.Request, response: web.StreamResponse) -> No
     response.headers.add("Vary", "Origin")
     if (origin := request.headers.get("Origin")) in request.app[_ORIGINS]:
         response.headers["Access-Control-Allow-Origin"] = origin
-        exposed = "Location, Retry-After, ETag, Link, Voxline-Left-Out"
+        exposed = f"Location, Retry-After, ETag, Link, {LEFT_OUT_HEADER}"
         response.headers["Access-Control-Expose-Headers"] = exposed

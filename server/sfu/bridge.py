@@ -17,9 +17,8 @@ log = logging.getLogger(__name__)
 REQUEST_TIMEOUT_S = 5.0
 LEAVE_TIMEOUT_S, EMPTY_CHECK_S = 1.0, 0.25
 REJOIN_FOR_S = 300.0
-SILENT_ROOM_S = (
-    4 * 3600.0
-)  # Then it counts as empty: a mixer or a recorder may be all that is left.
+# A room that is silent this long counts as empty: a mixer or a recorder may be all that is left.
+SILENT_ROOM_S = 4 * 3600.0
 STABLE_AFTER_S = 10.0  # A shorter stay does not reset the retries, or they might never end.
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 4.0
 

@@ -11,6 +11,7 @@ from ...tts.pieces import Piece
 from ...tts.speech import SpeechStream
 from ...tts.text.markup.stripper import left_out_of
 from ..calls.metrics import Metrics
+from ..http.messages import LEFT_OUT_HEADER
 
 RATE = 24_000  # This is OpenAI's rate, and raw PCM has no header to name another.
 
@@ -41,4 +42,4 @@ async def encoded(encoder: AudioEncoder, pcm: Samples) -> bytes:
 async def left_out_header(text: str) -> dict[str, str]:
     """Name what will be left out of a whole text, since plain audio has no place for a notice."""
     kinds = ", ".join(hidden.value for hidden in await asyncio.to_thread(left_out_of, text))
-    return {"Voxline-Left-Out": kinds} if kinds else {}
+    return {LEFT_OUT_HEADER: kinds} if kinds else {}

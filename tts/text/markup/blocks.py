@@ -20,7 +20,8 @@ class Hidden(enum.Enum):
     TOOL_CALL = "tool_call"
 
 
-_REASONING = "think|thinking|thought|reasoning|reflection|analysis|scratchpad"
+REASONING_TAGS = "think", "thinking", "thought", "reasoning", "reflection", "analysis", "scratchpad"
+_REASONING = "|".join(REASONING_TAGS)
 _TOOL = r"(?:tool|function)[_-]?(?:call|use|code|request|response|result|output)s?"
 HIDDEN_TAGS = f"{_REASONING}|{_TOOL}"
 
