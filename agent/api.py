@@ -6,16 +6,14 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from ..languages.english import ENGLISH
 from ..llm.protocol import Llm, Message
 from ..stt.protocol import Stt
 
 if TYPE_CHECKING:
     from .tools.mcp import McpServer
 
-DEFAULT_INSTRUCTIONS = (
-    "You are a friendly voice assistant. "
-    "Your words are spoken aloud, so answer in one or two short, plain sentences."
-)
+DEFAULT_INSTRUCTIONS = ENGLISH.instructions
 
 Event = dict[str, Any]
 """Something that has happened in a call. It has a `type` and a `start_ms`, and is valid as JSON."""

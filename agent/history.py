@@ -7,14 +7,13 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from ..languages.known import language_of
 from ..llm.prompt import chars_of
 from ..llm.protocol import Message, Role, ToolCall
 from ..runtime.endpoint import well_formed
-from ..tts.text.scripts import language_of
 from .tools.arguments import are_well_formed
 
 _MESSAGES = TypeAdapter(list[Message])
-NEW_CALL, NEW_CALL_ZH = "That call ended. A new one begins.", "上一次通话已结束，新的通话开始。"
 NO_RESULT_YET = "Still running."
 MAX_WHOLE_CHARS = 1_000_000  # Of the messages that the model has forgotten and the agent has not.
 
@@ -68,8 +67,8 @@ class History:
         earlier = earlier[len(self._notes) :]
         self._messages.put(message.copy() for message in earlier)
         # Without this, the last call's last words would read as the start of this one's first.
-        is_chinese = bool(earlier) and language_of(earlier[-1]["content"]) == "zh"
-        self._new_call = _said("system", NEW_CALL_ZH if is_chinese else NEW_CALL, None)
+        language = language_of(earlier[-1]["content"] if earlier else "")
+        self._new_call = _said("system", language.notes.new_call, None)
         self._messages.put([self._new_call] if earlier else [])
         self.trim()
 

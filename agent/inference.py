@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, model_validator
 
+from ..languages.scripts import base_language
 from ..runtime.hardware import Device
 from ..stt.engines.ray_replica import SttReplica
 from ..tts.engines.ray_replica import VoiceReplica
 from ..tts.spec import VoiceSpec
-from ..tts.text.scripts import base_language
 
 if TYPE_CHECKING:
     from ray.serve import Application

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from ..languages.known import language_for
 from ..llm.engines.remote import RemoteLlm
 from ..llm.guard import GuardedLlm
 from ..llm.protocol import Llm
 from ..stt.guard import GuardedStt
 from ..stt.protocol import MAX_VOCABULARY_CHARS
 from ..tts.text.lexicon import Lexicon
-from ..tts.text.scripts import base_language
 from .api import DEFAULT_INSTRUCTIONS, Agent, Respond, as_agent
 from .call.user_code import log_failure
 from .config import MAX_TEXT_CHARS
@@ -21,10 +21,6 @@ from .models.shared import Models
 from .replies.wait_notice import MAX_NOTICE_CHARS
 from .tools.mcp import McpServer
 from .tools.tool import FunctionTool, Tool
-
-MANDARIN_INSTRUCTIONS = (
-    "你是一个友好的语音助手。你的回答会被朗读出来，所以请用普通话、用一两句简短的话回答。"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,8 +108,8 @@ class PreparedAgent:
 
 
 def _with_flags(agent: Agent, flags: AgentFlags) -> Agent:
-    if agent.instructions == DEFAULT_INSTRUCTIONS and base_language(flags.language or "") == "zh":
-        agent = replace(agent, instructions=MANDARIN_INSTRUCTIONS)
+    if agent.instructions == DEFAULT_INSTRUCTIONS:
+        agent = replace(agent, instructions=language_for(flags.language).instructions)
     return replace(
         agent,
         greeting=agent.greeting if flags.greeting is None else flags.greeting,

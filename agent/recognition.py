@@ -11,12 +11,13 @@ from typing import Protocol
 
 import numpy as np
 
+from ..languages.known import language_for, language_of
+from ..languages.turn_words import TurnWords
 from ..media.audio import FRAME_S, HEAR_FRAME, HEAR_RATE, SPEECH_RANGE_DB, Samples, level_db
 from ..media.echo import EchoGuard
 from ..media.mixer import MAX_VOICES
 from ..runtime.endpoint_errors import for_caller
 from ..stt.protocol import SttContext, SttError, Transcript
-from ..tts.text.scripts import base_language, language_of
 from . import events
 from .config import CallConfig
 from .models.shared import Models
@@ -25,7 +26,6 @@ from .turns.endpointing import Expectation, odds_of_going_on
 from .turns.level import CallerLevel
 from .turns.meaning import Interpretation, Sound, interrupts
 from .turns.thresholds import VOICED, WORD_VOICE
-from .turns.words import WordLists, lists_of
 
 log = logging.getLogger(__name__)
 
@@ -209,7 +209,7 @@ class Recognition:
             self._report_stable(self._streamed_turn, transcript)
 
     def _report_stable(self, turn: int, transcript: Transcript) -> None:
-        said, lists = self._listener.stt_context().agent_text, self._word_lists(transcript)
+        said, lists = self._listener.stt_context().agent_text, self._turn_words(transcript)
         odds = odds_of_going_on(transcript.text, said, None, lists, self.expected)
         self._listener.on_stable_partial(turn, Interpretation(transcript.text, goes_on=odds))
 
@@ -218,10 +218,11 @@ class Recognition:
         words = [*self.expected.vocabulary, *context.vocabulary, *self._models.vocabulary]
         return replace(context, vocabulary=words)
 
-    def _word_lists(self, transcript: Transcript) -> WordLists:
-        spoken = base_language(self._listener.config.response.speech.runner.voice.language)
-        guess = "zh" if language_of(transcript.text) == "zh" else spoken
-        return lists_of(transcript.language or guess)
+    def _turn_words(self, transcript: Transcript) -> TurnWords:
+        if transcript.language:
+            return language_for(transcript.language).turn_words
+        spoken = language_for(self._listener.config.response.speech.runner.voice.language)
+        return language_of(transcript.text, otherwise=spoken).turn_words
 
     async def _interpret(
         self,
@@ -238,7 +239,7 @@ class Recognition:
         asked = None if is_later else asyncio.create_task(self._ask_smart_turn(frames))
         try:
             transcript = await final
-            text, lists = transcript.text, self._word_lists(transcript)
+            text, lists = transcript.text, self._turn_words(transcript)
             result = Interpretation(text, interrupts(transcript, sound, lists))
             if result.interrupts or not request.contested:
                 if text and self._models.smart_turn and not (asked and asked.done()):

@@ -5,10 +5,10 @@ import contextlib
 from collections.abc import AsyncGenerator, Mapping
 from typing import Protocol
 
+from ..languages.known import language_of
 from ..llm.prompt import prompt_prefix
 from ..llm.protocol import Llm, LlmError, Message, Role, ToolCall, Usage
 from ..runtime.tasks import Tasks
-from ..tts.text.scripts import language_of
 from . import events
 from .call.handle import CallHandle
 from .config import ResponseConfig
@@ -23,8 +23,6 @@ from .tools.runner import ToolListener, ToolRunner
 from .tools.tool import Tool
 
 LAST_WORDS_CHARS = 2000
-_SILENCE = "The caller has been silent for a while. Speak up, in one short sentence."
-_SILENCE_ZH = "对方已经沉默了一会儿。请主动说一句简短的话。"
 
 
 class SessionListener(ToolListener, Protocol):
@@ -146,8 +144,7 @@ class AgentSession:
 
     def speak_after_silence(self, config: ResponseConfig) -> AsyncGenerator[str, None]:
         if not (respond := self.agent.agent.respond):
-            is_chinese = language_of(config.instructions) == "zh"
-            return self.speak_unprompted(config, _SILENCE_ZH if is_chinese else _SILENCE)
+            return self.speak_unprompted(config, language_of(config.instructions).notes.silence)
         (answer := self._new_answer(config, history := self.history.messages())).confirm()
         return answer.by_agent(respond, [AgentTurn("", None, history, self._call, answer)])
 

@@ -18,13 +18,13 @@ import voices
 from markdown import head, row, share
 
 from voxline.agent.turns.thresholds import DRAFT_SILENCE, PRE_ROLL
+from voxline.languages.english import ENGLISH
 from voxline.media.audio import HEAR_FRAME, Samples
 from voxline.media.opus import Decoder, Encoder
 from voxline.probe import script
 from voxline.probe.measure import Clip
 from voxline.runtime.scheduler import Scheduler
 from voxline.stt.engines.whisper import FULL_WINDOW_S, Whisper
-from voxline.stt.engines.whisper_files import ENGLISH_STT
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
@@ -64,7 +64,7 @@ def main() -> None:
     )
     digits = voices.recordings(recordings, "digits/*.wav")
 
-    whisper = Whisper(ENGLISH_STT, "en", Scheduler("stt"))
+    whisper = Whisper(ENGLISH.recogniser, "en", Scheduler("stt"))
     transcribers: dict[str, Callable[[Samples], str]] = {
         "fitted": lambda pcm: whisper.recognize(pcm).text,
         "full": lambda pcm: whisper.recognize_in(FULL_WINDOW_S, pcm).text,

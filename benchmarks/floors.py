@@ -25,6 +25,7 @@ import soxr
 from markdown import head, row
 from onnx import helper, numpy_helper
 
+from voxline.languages.english import ENGLISH
 from voxline.llm.engines.local import DEFAULT_LLM, LocalLlm
 from voxline.media.audio import HEAR_RATE
 from voxline.media.vad import SileroModel, VadState
@@ -34,15 +35,13 @@ from voxline.runtime.models.convert import converted
 from voxline.runtime.models.files import locate
 from voxline.runtime.scheduler import Scheduler
 from voxline.stt.engines.whisper import MIN_WINDOW_S, Whisper
-from voxline.stt.engines.whisper_files import ENGLISH_STT
 from voxline.stt.engines.whisper_onnx import SILENCE_STRIDE
 from voxline.tts import Phrase
 from voxline.tts.engines.piper import PiperVoice, find_voice
 from voxline.tts.engines.piper_model import FIRST_WINDOW
-from voxline.tts.load import DEFAULT_VOICES
 
 SENTENCES = list(itertools.islice(script.sentences(random.Random(0)), 24))
-VOICE = find_voice(DEFAULT_VOICES[0])
+VOICE = find_voice(ENGLISH.voices[0])
 
 
 def median_s(job: Callable[[], object], runs: int = 15) -> float:
@@ -109,8 +108,8 @@ def against_floors(voice: PiperVoice) -> None:
     report("voice: a sentence", median_s(partial(speak, voice, text)), whole / floats)
 
     question = soxr.resample(speak(voice, script.QUESTIONS[0]), voice.rate, HEAR_RATE)
-    whisper = Whisper(ENGLISH_STT, "en", Scheduler("stt"))
-    shape = json.loads((locate(ENGLISH_STT, ["config.json"]) / "config.json").read_text())
+    whisper = Whisper(ENGLISH.recogniser, "en", Scheduler("stt"))
+    shape = json.loads((locate(ENGLISH.recogniser, ["config.json"]) / "config.json").read_text())
     width, layers, full = shape["d_model"], shape["encoder_layers"], shape["max_source_positions"]
     heard = 50 * MIN_WINDOW_S
     rows = heard + (full - heard) // SILENCE_STRIDE
@@ -161,6 +160,6 @@ def streaming_cost(voice: PiperVoice) -> None:
 
 
 if __name__ == "__main__":
-    against_floors(default_voice := PiperVoice(DEFAULT_VOICES[0]))
+    against_floors(default_voice := PiperVoice(ENGLISH.voices[0]))
     vad_batches()
     streaming_cost(default_voice)

@@ -22,6 +22,7 @@ from aiortc.rtp import RtpPacket
 from internet import CALLER, PUBLIC, SERVER, UDP_PORT
 from markdown import cell, head, row
 
+from voxline.languages.english import ENGLISH
 from voxline.media.audio import Samples
 from voxline.media.inbound import Inbound
 from voxline.probe import script
@@ -32,7 +33,6 @@ from voxline.probe.words import word_errors
 from voxline.runtime.process import run
 from voxline.runtime.scheduler import Scheduler
 from voxline.stt.engines.whisper import Whisper
-from voxline.stt.engines.whisper_files import ENGLISH_STT
 
 CONDITIONS = {
     "clean": "clean",
@@ -145,7 +145,7 @@ def main() -> None:
     if bool(args.chromium) != bool(args.clips):
         parser.error("--chromium and --clips go together")
     texts = list(itertools.islice(script.sentences(random.Random(0)), args.rounds))
-    whisper = Whisper(ENGLISH_STT, "en", Scheduler("stt"))
+    whisper = Whisper(ENGLISH.recogniser, "en", Scheduler("stt"))
     flags = ["--llm-url=http://127.0.0.1:1", "--llm-model=unused", "--turn-model=none"]
     with servers.voxline(*flags) as server:
         if args.chromium:

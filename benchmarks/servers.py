@@ -14,9 +14,9 @@ from pathlib import Path
 
 import psutil
 
-from voxline.stt.engines.whisper_files import ENGLISH_STT, ct2_folder
+from voxline.languages.english import ENGLISH
+from voxline.stt.engines.whisper_files import ct2_folder
 from voxline.tts.engines.piper import find_voice
-from voxline.tts.load import DEFAULT_VOICES
 
 HERE = Path(__file__).parent
 VOXLINE = [sys.executable, "-P", "-m", "voxline.cli"]
@@ -98,7 +98,7 @@ def stub_llm(pace: str = "whole") -> contextlib.AbstractContextManager[Server]:
 
 def pipecat(llm_url: str, *flags: str) -> contextlib.AbstractContextManager[Server]:
     """Starts Pipecat on the same model files that Voxline loads by default."""
-    models = "--voice", find_voice(DEFAULT_VOICES[0]), "--whisper", ct2_folder(ENGLISH_STT)
+    models = "--voice", find_voice(ENGLISH.voices[0]), "--whisper", ct2_folder(ENGLISH.recogniser)
     python = _pipecat_environment() / "bin" / "python"
     return _running(python, HERE / "pipecat_server.py", *models, "--llm-url", llm_url, *flags)
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
+from ..languages.known import language_of
+from ..languages.scripts import base_language
 from ..runtime.process import run
 from ..runtime.scheduler import Scheduler
 from ..tts.profiles import PROFILES
 from ..tts.spec import VoiceSpec
 from ..tts.text.decoding import decoded
-from ..tts.text.scripts import base_language, language_of
 from .output import OUTPUT_FILE, replacing
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def say(
     # Slow imports are kept inside functions, so that the other commands start quickly.
     from ..media.encoders import CONTENT_TYPES
     from ..runtime.models.files import ModelError
-    from ..tts.load import DEFAULT_VOICES, load_voices
+    from ..tts.load import load_voices
     from ..tts.options import SpeechOptions
     from ..tts.pieces import left_out
     from ..tts.text.chunker import chunks_of
@@ -88,7 +89,7 @@ def say(
     if not text.strip():
         raise click.UsageError("The text is empty.")
     if language in (None, "auto"):
-        language = (spec and spec.language) or language_of(text)
+        language = (spec and spec.language) or language_of(text).code
     if dry_run:
         voice_streams = not spec or spec.options.get("exact") != "true"
         for chunk in chunks_of(text, language, PROFILES[profile], voice_streams, words):
@@ -102,7 +103,7 @@ def say(
     try:
         with replacing(output) as path, closing(Scheduler("tts")) as scheduler:
             names = [voice] if voice else []
-            voices = load_voices(names, None, language, scheduler, DEFAULT_VOICES[:1])
+            voices = load_voices(names, None, language, scheduler, max_defaults=1)
             if style and not voices.default.voice.takes_style:
                 raise click.UsageError(f"The voice {voices.default.voice.name} takes no --style.")
             options = SpeechOptions(voices.default, PROFILES[profile], speed, style, words)

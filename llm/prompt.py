@@ -9,27 +9,11 @@ none of these rules, so short notes fill the gaps. They are never stored.
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
+from ..languages.known import language_appearing_in
+from ..languages.language import Notes
 from .protocol import Message, Role
 
-
-@dataclass(frozen=True)
-class _Notes:
-    call_begins: str
-    go_on: str
-    interrupted: str
-
-
-_ENGLISH = _Notes(
-    "(The call begins.)",
-    "(Go on: answer the caller if you have not yet, and do not repeat yourself.)",
-    "(Interrupted before answering.)",
-)
-# A note in English would make a model that is instructed in Chinese answer in English.
-_CHINESE = _Notes(
-    "（通话开始。）", "（请继续：如果还没有回答对方就先回答，不要重复。）", "（回答前被打断。）"
-)
 _MESSAGE_CHARS = 20  # What the markers around a message cost.
 _SHORTEST_CHARS = 200
 _SYSTEM_NOTE = re.compile(r"[(（](?:\s*system\s*[:：])+\s*", re.IGNORECASE)
@@ -52,7 +36,7 @@ def _attributed(message: Message) -> Message:
     return Message(role="user", content=_SYSTEM_NOTE.sub("(", text))
 
 
-def _alternating(instructions: str, history: Iterable[Message], notes: _Notes) -> list[Message]:
+def _alternating(instructions: str, history: Iterable[Message], notes: Notes) -> list[Message]:
     messages = [Message(role="system", content=instructions)]
     for message in _complete(list(history)):
         if message["role"] == "system":
@@ -113,8 +97,9 @@ def shortened(prompt: list[Message]) -> list[Message] | None:
     return [{**one, "content": text} if one is longest else one for one in prompt]
 
 
-def _notes_for(instructions: str) -> _Notes:
-    return _CHINESE if re.search("[\u4e00-\u9fff]", instructions) else _ENGLISH
+def _notes_for(instructions: str) -> Notes:
+    # A note in English would make a model that is instructed in Chinese answer in English.
+    return language_appearing_in(instructions).notes
 
 
 def _append(messages: list[Message], role: Role, note: str) -> None:

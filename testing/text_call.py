@@ -13,10 +13,10 @@ from ..agent.config import CallConfig, ResponseConfig
 from ..agent.conversation import Conversation
 from ..agent.prepared import AgentFlags
 from ..agent.setup import AgentSource
+from ..languages.scripts import length
 from ..llm.protocol import Llm
 from ..media.audio import FRAME_S, Samples
 from ..media.inbound import SILENT_FRAME
-from ..tts.text.scripts import length
 from .stand_ins import SPEECH, GivenText, NoEcho, stand_in_models
 
 TIMEOUT_S, SETTLING_ROUNDS = 60.0, 10

@@ -13,14 +13,15 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 MAY_IMPORT = {
-    "cli": {"server", "probe", "agent", "tts", "media", "runtime"},
-    "server": {"agent", "stt", "llm", "tts", "media", "runtime"},
-    "testing": {"agent", "stt", "llm", "tts", "media", "runtime"},
+    "cli": {"server", "probe", "agent", "tts", "languages", "media", "runtime"},
+    "server": {"agent", "stt", "llm", "tts", "languages", "media", "runtime"},
+    "testing": {"agent", "stt", "llm", "tts", "languages", "media", "runtime"},
     "probe": {"media"},
-    "agent": {"stt", "llm", "tts", "media", "runtime"},
-    "stt": {"media", "runtime"},
-    "llm": {"runtime"},
-    "tts": {"media", "runtime"},
+    "agent": {"stt", "llm", "tts", "languages", "media", "runtime"},
+    "stt": {"languages", "media", "runtime"},
+    "llm": {"languages", "runtime"},
+    "tts": {"languages", "media", "runtime"},
+    "languages": set(),
     "media": {"runtime"},
     "runtime": set(),
 }

@@ -5,19 +5,19 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..languages.english import ENGLISH
+from ..languages.known import known_languages, language_for
+from ..languages.scripts import base_language, scripts_of_language
 from ..runtime.models.files import ModelError
 from ..runtime.plugins import load_object
 from ..runtime.scheduler import Scheduler
 from .running.runner import VoiceRunner
 from .spec import OPTIONS, VoiceSpec
-from .text.scripts import base_language, scripts_of_language
 from .voice import Voice
 from .voice_set import Voices
 
 log = logging.getLogger(__name__)
 
-DEFAULT_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium")
-MANDARIN_VOICE = "kokoro:zf_xiaoxiao"
 _EXTRAS = "voxcpm", "chattts"
 
 
@@ -26,11 +26,14 @@ def load_voices(
     fallback: str | Voice | None,
     language: str | None,
     scheduler: Scheduler,
-    defaults: Sequence[str] = DEFAULT_VOICES,
+    max_defaults: int | None = None,
 ) -> Voices:
-    """Load the voices, downloading what is missing. It blocks. Raises ModelError."""
+    """Load the voices, downloading what is missing. It blocks. Raises ModelError.
+
+    If no voice is named, the language's defaults are loaded, or the first `max_defaults` of them.
+    """
     asked = base_language(language or "auto")
-    names = voices or _default_voices(asked, defaults)
+    names = voices or _default_voices(asked)[:max_defaults]
     loaded = {voice: _load(voice, language, scheduler) for voice in names}
     if asked not in ("auto", *(base_language(one.voice.language) for one in loaded.values())):
         log.warning("The language is %r, but no voice is of that language.", language)
@@ -45,14 +48,13 @@ def in_voice_folder(file: str) -> Path | None:
     return path if path and path.is_file() else None
 
 
-def _default_voices(language: str, english: Sequence[str]) -> Sequence[str]:
-    if language == "zh":
-        return [MANDARIN_VOICE]
-    if language in ("en", "auto"):
-        return english
+def _default_voices(code: str) -> Sequence[str]:
+    if voices := (ENGLISH if code == "auto" else language_for(code)).voices:
+        return voices
+    *others, last = (language.code for language in known_languages() if language.voices)
     raise ModelError(
-        f"There is no default voice for the language {language!r}, only for en and zh. Give "
-        "--voice one that speaks it, such as Piper's de_DE-thorsten-medium for de."
+        f"There is no default voice for the language {code!r}, only for {', '.join(others)} and "
+        f"{last}. Give --voice one that speaks it, such as Piper's de_DE-thorsten-medium for de."
     )
 
 

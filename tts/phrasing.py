@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..languages.known import language_of
+from ..languages.scripts import CJK_MARKS, HAN, SYLLABLE_S, base_language, join, length
 from .growing import GrowingPhrase
 from .options import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED, SpeechOptions
 from .running.runner import VoiceRunner
-from .text.scripts import CJK_MARKS, HAN, SYLLABLE_S, base_language, join, language_of, length
 from .text.tokens import Cue, Cut, Pronunciation, Token
 from .voice import Phrase
 
@@ -103,7 +104,7 @@ class Phrasing:
     def _language_with(self, tokens: list[Token]) -> str:
         text = self._sentence_with(tokens)
         is_short = self._last_language and length(text) < SHORT_SENTENCE
-        return self._last_language if is_short else language_of(text)
+        return self._last_language if is_short else language_of(text).code
 
 
 def pronunciations_of(tokens: Sequence[Token]) -> dict[int, Pronunciation]:

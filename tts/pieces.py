@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from ..languages.scripts import script_name
 from .running.runner import VoiceRunner
 from .text.chunker import Chunk
 from .text.markup.blocks import Hidden
 from .text.readings import RARE_HAN
-from .text.scripts import script_name
 from .visemes.shapes import Viseme
 from .voice import Samples
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..languages.scripts import SYLLABLE_S, length
 from .feed import Buffered, TextFeed
 from .growing import joins_phrases
 from .options import SpeechOptions
@@ -17,7 +18,6 @@ from .pieces import Piece, Problem, TimedCue, Word, left_out, unspeakable
 from .rendering import Block, PhraseRenderer
 from .running.hangs import VoiceHungError
 from .text.chunker import OVERRUN, Chunk, Chunker, Fits
-from .text.scripts import SYLLABLE_S, length
 from .text.tokens import Cue, Cut, Token
 from .visemes.shapes import SILENCE, Viseme
 from .visemes.track import shifted

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from .text.scripts import length
+from ..languages.scripts import length
 
 Span = tuple[float, float]
 

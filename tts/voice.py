@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..languages.scripts import join
 from ..media.audio import Samples
-from .text.scripts import join
 from .text.tokens import Pronunciation
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
+from ...languages.scripts import base_language
 from ...llm.engines.chat_request import parse_options
-from ...llm.load import load_llm
+from ...llm.load import load_llm, warn_if_weak_in
 from ...llm.prompt import prompt_prefix
 from ...llm.protocol import Llm, LlmError
 from ...media.audio import Samples
@@ -22,8 +23,7 @@ from ...stt.protocol import Stt
 from ...tts.load import load_voices
 from ...tts.options import SpeechOptions
 from ...tts.profiles import PROFILES
-from ...tts.text.chunker import chunks_of
-from ...tts.text.scripts import base_language
+from ...tts.text.chunker import warm_up_reading
 from ...tts.voice_set import Voices
 from ..api import Agent
 from .settings import ModelSettings, as_list
@@ -82,16 +82,15 @@ def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
     DEVICE.set(settings.device)
     scheduler, named = Scheduler("tts"), as_list(settings.voice)
     voices = load_voices(named, settings.fallback_voice, settings.language, scheduler)
-    # Any call may be sent Chinese, and loading its dictionary would stop the event loop for 0.2 s.
-    list(chunks_of("你好"))
+    warm_up_reading()
     manner = PROFILES[settings.profile], settings.speed, settings.style
     speech = SpeechOptions(voices.default, *manner, settings.read_lexicon())
     models = Models(voices, speech, SileroModel(), tts_scheduler=scheduler)
     if agent:
         language = base_language(settings.language or voices.default.voice.language)
         language = None if language == "auto" else language
-        if language == "zh" and not (settings.llm_model or agent.respond or agent.llm):
-            log.warning("The built-in LLM knows little Mandarin: give --llm-url and --llm-model.")
+        if not (settings.llm_model or agent.respond or agent.llm):
+            warn_if_weak_in(language)
         if not agent.stt:
             url, model = settings.stt_url, settings.stt_model
             models.stt = load_stt(url, model, language, models.stt_scheduler)

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from ...languages.english import ENGLISH
+from ...languages.known import language_for, language_of
+from ...languages.language import Language
 from ...tts.running.runner import VoiceRunner
-from ...tts.text.scripts import base_language, language_of
 from ...tts.voice_set import Voices
 from .. import events
 from ..config import ResponseConfig
@@ -18,16 +20,6 @@ log = logging.getLogger(__name__)
 
 ECHO_DELAY = 500 * MS
 MAX_VOICES = 3  # Each voice that hangs costs a timeout.
-_TEXTS = {
-    "en": "Sorry, something went wrong. Please try again.",
-    "zh": "抱歉，出了点问题，请再试一次。",
-    "de": "Entschuldigung, etwas ist schiefgegangen. Bitte versuchen Sie es noch einmal.",
-    "es": "Lo siento, algo ha fallado. Inténtelo de nuevo, por favor.",
-    "fr": "Désolé, un problème est survenu. Veuillez réessayer.",
-    "it": "Mi dispiace, qualcosa è andato storto. Riprovi, per favore.",
-    "pt": "Desculpe, algo correu mal. Tente novamente, por favor.",
-    "ru": "Извините, что-то пошло не так. Попробуйте ещё раз.",
-}
 
 
 class Apologies:
@@ -96,11 +88,11 @@ class Apologies:
 
     def _in_each_voice(self, cause: str, config: ResponseConfig) -> Iterator[Reply]:
         own = config.speech.runner
-        language = base_language(own.voice.language)
+        language = language_for(own.voice.language)
 
         def order(runner: VoiceRunner) -> tuple[bool, bool]:
             has_failed = runner is own and cause == "tts_failed"
-            return has_failed, base_language(runner.voice.language) != language
+            return has_failed, language_for(runner.voice.language).code != language.code
 
         for runner in sorted(dict.fromkeys([own, *self._voices.all]), key=order):
             if text := self._text_for(runner, language):
@@ -110,9 +102,9 @@ class Apologies:
                 reply.finish_text()
                 yield reply
 
-    def _text_for(self, runner: VoiceRunner, language: str) -> str | None:
+    def _text_for(self, runner: VoiceRunner, language: Language) -> str | None:
         """Return a wording that the voice can read, in the caller's language if possible."""
-        heard = ["zh"] if language_of(self._last_heard) == "zh" else []
-        languages = *heard, language, base_language(runner.voice.language), "en"
-        texts = map(_TEXTS.get, languages) if self.wording is None else [self.wording]
+        heard = language_of(self._last_heard, otherwise=language)
+        languages = heard, language, language_for(runner.voice.language), ENGLISH
+        texts = [one.apology for one in languages] if self.wording is None else [self.wording]
         return next((text for text in texts if text and not runner.unreadable(text)), None)

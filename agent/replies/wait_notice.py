@@ -9,12 +9,12 @@ from contextlib import aclosing
 
 import numpy as np
 
+from ...languages.known import language_for
 from ...media.audio import FRAME_MS, SEND_RATE, Samples
 from ...media.playout import Playout
 from ...runtime.tasks import Tasks
 from ...tts.options import SpeechOptions
 from ...tts.speech import SpeechStream
-from ...tts.text.scripts import base_language
 from .. import events
 from ..config import ResponseConfig
 
@@ -22,16 +22,6 @@ from ..config import ResponseConfig
 FIRST_MS, AGAIN_MS = 4000, 10_000
 SYNTHESIS_MS = 1500  # The voice gets this long, and so does an answer after a long end of turn.
 MAX_NOTICE_CHARS = 200
-_TEXTS = {
-    "en": "One moment, please.",
-    "zh": "请稍等。",
-    "de": "Einen Moment, bitte.",
-    "es": "Un momento, por favor.",
-    "fr": "Un instant, s'il vous plaît.",
-    "it": "Un momento, per favore.",
-    "pt": "Um momento, por favor.",
-    "ru": "Одну минуту, пожалуйста.",
-}
 _PAUSE = np.zeros(SEND_RATE // 5, np.float32)  # This parts it from an answer that follows at once.
 _TIMES = np.arange(SEND_RATE // 4) / SEND_RATE
 _NOTES = (np.sin(2 * np.pi * hz * _TIMES) * np.hanning(len(_TIMES)) for hz in (660, 880))
@@ -64,8 +54,8 @@ class WaitNotice:
         self._left_ms -= FRAME_MS
         if self._left_ms > SYNTHESIS_MS:
             return
-        language = base_language(config.speech.runner.voice.language)
-        text = self.wording or _TEXTS.get(language, "")
+        language = language_for(config.speech.runner.voice.language)
+        text = self.wording or language.wait_notice
         if not self._speech:
             self._speech = self._tasks.keep(asyncio.create_task(_spoken(text, config.speech)))
         if self._left_ms <= 0:

@@ -10,8 +10,9 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Literal
 
+from ...languages.scripts import word_count
+from ...languages.turn_words import TurnWords, plain
 from .thresholds import MS
-from .words import WordLists, plain
 
 Eagerness = Literal["low", "medium", "high", "auto"]
 
@@ -36,7 +37,6 @@ IN_DICTATION, AFTER_A_GROUP = 1.5, 2.5
 NEVER_LAST, ASKS_FOR_FLOOR, UNFINISHED_DICTATION = 4.0, 5.0, 5.0
 SHORT_ANSWER_WORDS = 3
 PHONE_DIGITS = 10
-_CHINESE = "[\u4e00-\u9fff]"
 
 
 @dataclass(frozen=True)
@@ -86,20 +86,20 @@ def odds_of_going_on(
     text: str,
     agent_text: str,
     finished: float | None,
-    lists: WordLists,
+    lists: TurnWords,
     expected: Expectation | None = None,
 ) -> float:
     """Return the log-odds that more follows `text`. `finished` is Smart Turn's probability."""
     text = text[-LAST_CHARS:].rstrip(" \"'”")
     words = plain(text)
-    ends_in_letter = bool(re.search(r"(?<![^\s.-])[A-HJ-Z]\W*$", text))  # "Option A", not "I".
+    ends_in_letter = bool(lists.last_letter.search(text))
     if lists.asks_for_floor.search(words):
         return ASKS_FOR_FLOOR
     if expected and (dictated := _count_dictated(text, expected, lists)):
         if not expected.length:
             return AFTER_A_GROUP
         return UNFINISHED_DICTATION if dictated < expected.length else SHORT_ANSWER
-    if lists.never_last.search(words) and not (ends_in_letter or text.endswith(" I?")):
+    if lists.never_last.search(words) and not (ends_in_letter or lists.whole_question.search(text)):
         return NEVER_LAST
     if text.endswith(("...", "…", ",", "，", "、", "-", "—")):
         return NEVER_LAST
@@ -109,11 +109,11 @@ def odds_of_going_on(
         return max(odds, 0) + in_dictation
     is_question = text.endswith(("?", "？")) or lists.question_end.search(words)
     is_whole = lists.whole_reply.search(words)
-    if lists.seldom_last.search(words) and _word_count(words) > 1 and not is_whole:
+    if lists.seldom_last.search(words) and word_count(words) > 1 and not is_whole:
         return max(odds, 0) + SELDOM_LAST * (not is_question)
     if is_question:
         return QUESTION_ALONE if finished is None else odds + QUESTION
-    if lists.sign_off.search(words) and _word_count(words) > 1:
+    if lists.sign_off.search(words) and word_count(words) > 1:
         return odds + SIGN_OFF
     if lists.introduction.search(words) and not lists.name.search(asked):
         return max(odds, 0) + INTRODUCTION
@@ -124,7 +124,7 @@ def odds_of_going_on(
         return odds + PREFACE
     if is_whole and (is_open or not asked):  # Many a longer turn begins with these too.
         return SHORT_ANSWER if finished is None else odds + WHOLE_REPLY
-    is_short = is_whole or _word_count(words) <= SHORT_ANSWER_WORDS
+    is_short = is_whole or word_count(words) <= SHORT_ANSWER_WORDS
     if asked and is_short and not lists.invitation.search(asked):
         # Smart Turn doubts many a lone word wrongly, but a yes or a no often does lead on.
         return min(odds, odds / (2 if is_whole else 3)) + SHORT_ANSWER
@@ -137,7 +137,7 @@ def _by_smart_turn(finished: float) -> float:
     return min(max(SMART_TURN_WEIGHT * odds, -SMART_TURN_LIMIT), SMART_TURN_LIMIT)
 
 
-def _last_question(agent_text: str, lists: WordLists) -> str:
+def _last_question(agent_text: str, lists: TurnWords) -> str:
     """Return the plain words of a question among the agent's last two sentences, if any."""
     sentences = re.findall(r"[^.?!。？！]+[?？]?", agent_text.strip())[-2:]
     for sentence in reversed(sentences):
@@ -149,7 +149,7 @@ def _last_question(agent_text: str, lists: WordLists) -> str:
     return ""
 
 
-def _dictation(text: str, asked: str, ends_in_letter: bool, lists: WordLists) -> float:
+def _dictation(text: str, asked: str, ends_in_letter: bool, lists: TurnWords) -> float:
     """Return the evidence that a number, an address or a spelling is still being dictated."""
     words = plain(text)
     is_asked, is_named = lists.dictation.search(asked), lists.dictation.search(words)
@@ -161,7 +161,7 @@ def _dictation(text: str, asked: str, ends_in_letter: bool, lists: WordLists) ->
         ("?", "？")
     ):
         return 0  # An amount or a time is whole.
-    if digits >= PHONE_DIGITS and re.search("phone|电话|電話|手机|手機", f"{asked} {words}"):
+    if digits >= PHONE_DIGITS and lists.phone.search(f"{asked} {words}"):
         return 0
     is_year_or_round = group and re.fullmatch(r"(19|20)\d\d|[1-9]\d*00", group[0])
     is_string = digits >= 3 and not is_year_or_round
@@ -171,19 +171,15 @@ def _dictation(text: str, asked: str, ends_in_letter: bool, lists: WordLists) ->
     return IN_DICTATION if (is_asked or is_begun) and not lists.whole_reply.search(words) else 0
 
 
-def _count_dictated(text: str, expected: Expectation, lists: WordLists) -> int:
+def _count_dictated(text: str, expected: Expectation, lists: TurnWords) -> int:
     """Count the digits, or the letters of a spelling, so far. A question has none."""
     if not expected.dictation or text.endswith(("?", "？")):
         return 0
     digits = len(lists.digit.findall(plain(text)))
     if expected.dictation == "digits":
         return digits
-    # Recognisers write a spelling in capitals, apart or together. A lone "I" or "A" is a word.
+    # Recognisers write a spelling in capitals, apart or together.
     letters = re.findall(r"(?<![A-Za-z'’])[A-Z]+(?![A-Za-z'’])", text)
     count = len("".join(letters)) + digits
-    return 0 if count == 1 and letters in (["I"], ["A"]) and len(text) > 2 else count
-
-
-def _word_count(words: str) -> float:
-    """Count words, with two Chinese characters as one."""
-    return len(re.sub(_CHINESE, " ", words).split()) + len(re.findall(_CHINESE, words)) / 2
+    is_word = count == 1 and "".join(letters) in lists.letter_words and len(text) > 2
+    return 0 if is_word else count

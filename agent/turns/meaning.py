@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from ...languages.turn_words import TurnWords, plain
 from ...stt.protocol import Transcript
-from .words import WordLists, plain
 
 # A sound shorter than this, whose transcript has less confidence than this, is a cough or a
 # hum that was forced into words. Real lone words get a low confidence too, and missing a "stop"
@@ -37,7 +37,7 @@ class Sound:
     """It was far quieter than the caller."""
 
 
-def interrupts(transcript: Transcript, sound: Sound, lists: WordLists) -> bool:
+def interrupts(transcript: Transcript, sound: Sound, lists: TurnWords) -> bool:
     """Tell whether the words should cancel the reply that they were spoken over."""
     if not (words := plain(transcript.text)):
         return False

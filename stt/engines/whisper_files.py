@@ -3,6 +3,8 @@
 import logging
 from pathlib import Path
 
+from ...languages.known import language_for
+from ...languages.language import MULTILINGUAL_RECOGNISER
 from ...runtime.hardware import DEVICE
 from ...runtime.models.convert import converted
 from ...runtime.models.files import ModelError, locate
@@ -10,21 +12,23 @@ from .whisper_runtime import Runtime
 
 log = logging.getLogger(__name__)
 
-# The English model makes a third fewer errors in English, and is faster.
-ENGLISH_STT, MULTILINGUAL_STT = "openai/whisper-base.en", "openai/whisper-base"
 _FILES = ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"]
 
 
 def default_whisper(language: str | None) -> str:
     """Return the name of the best Whisper for `language` that is here or can be downloaded."""
-    if language != "en":
-        return MULTILINGUAL_STT
+    model = language_for(language).recogniser
+    if model == MULTILINGUAL_RECOGNISER:
+        return model
     try:
-        locate(ENGLISH_STT, _FILES)
+        locate(model, _FILES)
     except ModelError as error:
-        log.warning("Using %s, which makes more errors in English. %s", MULTILINGUAL_STT, error)
-        return MULTILINGUAL_STT
-    return ENGLISH_STT
+        name = language_for(language).name
+        log.warning(
+            "Using %s, which makes more errors in %s. %s", MULTILINGUAL_RECOGNISER, name, error
+        )
+        return MULTILINGUAL_RECOGNISER
+    return model
 
 
 def load_runtime(model: str) -> tuple[Runtime, Path]:

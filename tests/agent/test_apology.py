@@ -7,12 +7,12 @@ import pytest
 from support.conversation import QUIET, VOICE
 from support.fakes import ToneVoice, speak_with
 from voxline.agent import Agent, Call, events
+from voxline.languages.scripts import scripts_of_language
 from voxline.llm.protocol import LlmError, ToolCall
 from voxline.stt.protocol import SttError
 from voxline.tts import VoiceError
 from voxline.tts.options import SpeechOptions
 from voxline.tts.running.runner import VoiceRunner
-from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice_set import Voices
 
 SORRY = "completed", "Sorry, something went wrong. Please try again."

@@ -14,6 +14,7 @@ from support.calls import until
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from support.process import missing
 from voxline.agent.models.settings import ModelSettings
+from voxline.languages.scripts import scripts_of_language
 from voxline.media.audio import HEAR_RATE
 from voxline.runtime.models.files import ModelError
 from voxline.runtime.scheduler import Scheduler
@@ -23,7 +24,6 @@ from voxline.tts import Audio, Phrase, VoiceError
 from voxline.tts.load import load_voices
 from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.text.readings import RARE_HAN
-from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.text.tokens import Token
 from voxline.tts.voice import PhraseTooLongError
 from voxline.tts.voice_set import Voices

@@ -11,12 +11,12 @@ import pytest
 
 from support.process import VOXLINE, voxline
 from support.speech import spoken, transcribe
+from voxline.languages.english import ENGLISH
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio, wav_writer
 from voxline.runtime.hardware import DEVICE
 from voxline.runtime.models.files import ModelError
 from voxline.stt.engines.whisper import Whisper
-from voxline.stt.engines.whisper_files import ENGLISH_STT
 
 
 def assert_refused(done, cause):
@@ -107,7 +107,7 @@ def test_cuda_without_a_gpu_is_refused_for_the_voice_and_for_whisper():
     assert_refused(voxline("serve", "--port=0", "--device=cuda"), "--device cuda")
     (context := contextvars.copy_context()).run(DEVICE.set, "cuda")
     with pytest.raises(ModelError, match="CUDA"):
-        context.run(Whisper, ENGLISH_STT, "en", None)
+        context.run(Whisper, ENGLISH.recogniser, "en", None)
 
 
 @pytest.mark.models

@@ -11,7 +11,7 @@ from support.process import serving
 from support.scripted_llm import scripted_llm
 from support.speech import transcribe_mandarin, whisper
 from voxline.agent.turns import meaning
-from voxline.agent.turns.words import MANDARIN
+from voxline.languages.mandarin import MANDARIN
 from voxline.probe.caller import Caller
 from voxline.probe.measure import Clip
 from voxline.stt.protocol import SttContext
@@ -51,4 +51,4 @@ def test_a_spoken_backchannel_is_told_from_an_interruption(text, interrupts):
     pcm = np.concatenate([audio.pcm for audio in voice.synthesize(Phrase([text]))])
     pcm = soxr.resample(pcm, voice.rate, 16_000)
     heard = whisper("zh").recognize(pcm, SttContext(over_reply=True))
-    assert meaning.interrupts(heard, meaning.Sound(0.4), MANDARIN) == interrupts, heard
+    assert meaning.interrupts(heard, meaning.Sound(0.4), MANDARIN.turn_words) == interrupts, heard

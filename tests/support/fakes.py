@@ -5,6 +5,7 @@ import asyncio
 import numpy as np
 
 from voxline.agent.models.shared import Models
+from voxline.languages.scripts import scripts_of_language
 from voxline.llm import Llm
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.vad import Batcher
@@ -15,7 +16,6 @@ from voxline.stt.utterance import UtteranceStt
 from voxline.tts import Audio, Voice
 from voxline.tts.options import SpeechOptions
 from voxline.tts.running.runner import VoiceRunner
-from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.voice_set import Voices
 
 WORD_S = 0.2

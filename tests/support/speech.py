@@ -14,13 +14,13 @@ import soxr
 from opencc import OpenCC
 
 from support.process import missing
+from voxline.languages.english import ENGLISH
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio
 from voxline.probe.measure import Clip
 from voxline.runtime.scheduler import Scheduler
 from voxline.tts import Phrase
 from voxline.tts.engines.piper import PiperVoice, find_voice
-from voxline.tts.load import DEFAULT_VOICES
 
 RECORDINGS = Path(__file__).parents[3] / "shared" / "audio"
 CALLER = "en_GB-cori-high"  # Unlike some, it does not babble on a single word.
@@ -39,7 +39,7 @@ def steady_voice(name):
 def steady_voice_folder():
     """The same for servers: as VOXLINE_VOICE_DIR, it takes the place of their default voices."""
     atexit.register(shutil.rmtree, folder := Path(tempfile.mkdtemp()))
-    for source in map(find_voice, DEFAULT_VOICES):
+    for source in map(find_voice, ENGLISH.voices):
         config = json.loads(Path(f"{source}.json").read_bytes())
         config["inference"] |= {"noise_scale": 0, "noise_w": 0}
         (folder / f"{source.name}.json").write_text(json.dumps(config))

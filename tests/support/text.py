@@ -2,9 +2,9 @@
 
 import re
 
+from voxline.languages.scripts import join
 from voxline.tts.profiles import DEFAULT_PROFILE
 from voxline.tts.text.chunker import Chunker, Stall
-from voxline.tts.text.scripts import join
 
 
 def written(

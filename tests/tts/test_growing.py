@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from support.fakes import WORD_S, ToneVoice, tone
+from voxline.languages.scripts import scripts_of_language
 from voxline.runtime.scheduler import Scheduler
 from voxline.tts import Audio, feed
 from voxline.tts.growing import NEEDS_WORDS
@@ -14,7 +15,6 @@ from voxline.tts.profiles import PROFILES
 from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.speech import SpeechStream
 from voxline.tts.text.chunker import Stall
-from voxline.tts.text.scripts import scripts_of_language
 
 
 class JoiningVoice(ToneVoice):

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from support.fakes import WORD_S, ToneVoice
+from voxline.languages.scripts import scripts_of_language
 from voxline.tts.options import SpeechOptions
 from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.speech import PAUSES_S, SpeechStream
 from voxline.tts.text.lexicon import Lexicon
-from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.text.tokens import Cut
 from voxline.tts.voice_set import Voices
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
+from voxline.languages.scripts import scripts_of_language
 from voxline.media.audio import level_db
 from voxline.tts import Audio, Voice
 from voxline.tts.options import SpeechOptions
@@ -12,7 +13,6 @@ from voxline.tts.profiles import PROFILES
 from voxline.tts.running import runner
 from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.speech import PAUSES_S, SpeechStream
-from voxline.tts.text.scripts import scripts_of_language
 from voxline.tts.text.tokens import Cut
 from voxline.tts.voice import PhraseTooLongError
 from voxline.tts.voice_set import Voices

@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from piper import espeakbridge  # pyright: ignore[reportAttributeAccessIssue]
 from piper.phonemize_espeak import EspeakPhonemizer
 
-from ..text.scripts import CJK_MARKS, HAN, join
+from ...languages.scripts import CJK_MARKS, HAN, join
 from ..text.tokens import Pronunciation
 from ..voice import VoiceError
 

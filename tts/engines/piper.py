@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from piper.config import PhonemeType, PiperConfig
 
+from ...languages.scripts import scripts_of_language
 from ...runtime.hardware import DEVICE, cores, load_at_low_priority
 from ...runtime.models.files import ModelError, locate
 from ..growing import NEEDS_WORDS, GrowingPhrase
-from ..text.scripts import scripts_of_language
 from ..timing import Span
 from ..visemes.shapes import TimedAudio
 from ..voice import Audio, Phrase, PhraseTooLongError, Voice

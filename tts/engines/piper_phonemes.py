@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from piper.config import PhonemeType, PiperConfig
 
-from ..text.scripts import HAN
+from ...languages.scripts import HAN
 from ..text.tokens import Pronunciation
 from ..visemes.shapes import PAUSE, Viseme, visemes_of
 from .phonemes import as_espeak, phonemize

@@ -17,10 +17,10 @@ import torch
 from voxcpm.core import VoxCPM
 from voxcpm.model.voxcpm2 import VoxCPM2Model
 
+from ...languages.scripts import base_language
 from ...media.files import wav_writer
 from ...runtime.models.files import ModelError, locate_whole
 from ...runtime.scheduler import Scheduler
-from ..text.scripts import base_language
 from ..voice import Audio, Phrase, Voice
 
 T = TypeVar("T")

@@ -10,12 +10,12 @@ from typing import cast
 
 import numpy as np
 
+from ...languages.scripts import SYLLABLE_S, base_language, length, scripts_in
 from ...runtime.cost import Cost, measured
 from ...runtime.scheduler import Scheduler
 from ..growing import NEEDS_WORDS
 from ..postprocess import speech_level
 from ..text.readings import RARE_HAN, PinyinDictionary
-from ..text.scripts import SYLLABLE_S, base_language, length, scripts_in
 from ..text.tokens import Token
 from ..visemes.shapes import TimedAudio
 from ..voice import Audio, Phrase, Samples, Voice, VoiceBusyError, VoiceError

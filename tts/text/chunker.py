@@ -4,13 +4,14 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
+from ...languages.known import known_languages
+from ...languages.scripts import join, length
 from ..profiles import DEFAULT_PROFILE, Profile
 from .annotations import Annotations
 from .lexicon import Lexicon
 from .markup.blocks import Hidden
 from .markup.stripper import MarkupStripper
 from .normalizer import Normalizer
-from .scripts import join, length
 from .settling import Stall
 from .tokens import Cut, Token
 
@@ -208,3 +209,12 @@ def chunks_of(
 
 def spoken_words(text: str) -> set[str]:
     return {token.spoken for chunk in chunks_of(text) for token in chunk.tokens}
+
+
+def warm_up_reading() -> None:
+    """Load all that reading needs, which would otherwise stop the event loop for 0.2 s. It blocks.
+
+    Any call may be sent text in any language.
+    """
+    for language in known_languages():
+        list(chunks_of(language.apology))

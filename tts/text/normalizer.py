@@ -4,18 +4,18 @@ import re
 import unicodedata
 from collections import deque
 
+from ...languages.english import rules as english
+from ...languages.english.abbreviations import STARTS_A_SENTENCE
+from ...languages.mandarin import rules as mandarin
+from ...languages.reading.rules import CONTEXT_CHARS, Rules, any_of
+from ...languages.reading.units import MANDARIN_UNITS
+from ...languages.scripts import CJK_MARKS, HAN, base_language, is_cjk, join
 from .annotations import NOWHERE, Annotations, Span
-from .english import rules as english
-from .english.abbreviations import STARTS_A_SENTENCE
-from .mandarin import rules as mandarin
 from .markup.marks import BLOCK, ITEM, PAUSES, pause_s
-from .rules import CONTEXT_CHARS, Rules, any_of
 from .say_as import SayAs
-from .scripts import CJK_MARKS, HAN, base_language, is_cjk, join
 from .settling import CLOSERS, LETTER, Stall, ends_after, settled_end
 from .sounds import ENDINGS, with_ending
 from .tokens import Cut, Pronunciation, Token
-from .units import MANDARIN_UNITS
 
 _MAX_TOKEN_CHARS = 80
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container
 
-from .scripts import HAN
+from ...languages.scripts import HAN
 
 RARE_HAN = "RARE_HAN"  # They are reported as a script of their own.
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .english import numbers as english
-from .english.abbreviations import MONTHS
-from .mandarin import numbers as mandarin
-from .patterns import NUMBER, is_date
+from ...languages.english import numbers as english
+from ...languages.english.abbreviations import MONTHS
+from ...languages.mandarin import numbers as mandarin
+from ...languages.reading.patterns import NUMBER, is_date
 
 _SIGN_NAMES = {"en": english.SIGN_NAMES, "zh": mandarin.SIGN_NAMES}
 

@@ -3,12 +3,12 @@
 import enum
 import re
 
-from .english.abbreviations import LOOKS_AHEAD
-from .english.streets import OPEN_ADDRESS
+from ...languages.english.abbreviations import LOOKS_AHEAD
+from ...languages.english.streets import OPEN_ADDRESS
+from ...languages.reading.rules import any_of
+from ...languages.reading.units import ENGLISH_UNITS
+from ...languages.scripts import CJK_MARKS, HAN
 from .markup.marks import ITEM, PAUSES
-from .rules import any_of
-from .scripts import CJK_MARKS, HAN
-from .units import ENGLISH_UNITS
 
 
 class Stall(enum.IntEnum):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from .scripts import HAN
+from ...languages.scripts import HAN
 from .tokens import Pronunciation
 
 ENDINGS = {"'s": "z", "'d": "d", "'ll": "əl", "'re": "ɚ", "'ve": "əv"}  # With their IPA.

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from ...languages.known import language_of
 from ..engines.phonemes import phonemize
 from ..postprocess import ONSET_LEVEL
-from ..text.scripts import language_of
 from ..timing import Span
 from ..voice import Phrase, Samples, VoiceError
 from .shapes import SILENCE, Viseme, merged, visemes_of
@@ -36,7 +36,7 @@ def shifted(visemes: Iterable[Viseme], by_s: float, speed: float = 1) -> list[Vi
 def word_phonemes(phrase: Phrase) -> list[str]:
     """Return each word's IPA, as English or as Mandarin. It blocks."""
     with suppress(VoiceError):
-        return [phonemize(word, _ESPEAK_VOICES[language_of(word)]) for word in phrase.words]
+        return [phonemize(word, _ESPEAK_VOICES[language_of(word).code]) for word in phrase.words]
     return ["a"] * len(phrase.words)
 
 

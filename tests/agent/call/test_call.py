@@ -15,7 +15,7 @@ from voxline.agent.turns.endpointing import (
     Expectation,
     odds_of_going_on,
 )
-from voxline.agent.turns.words import lists_of
+from voxline.languages.known import language_for
 from voxline.testing import ScriptedLlm, TextCall
 
 
@@ -161,7 +161,9 @@ async def test_words_spoken_up_to_the_hang_up_are_in_the_transcript(open_convers
     ],
 )
 def test_an_expected_dictation_is_waited_for_until_it_is_whole(language, expected, text, wait):
-    odds = odds_of_going_on(text, "", None, lists_of(language), Expectation(*expected))
+    odds = odds_of_going_on(
+        text, "", None, language_for(language).turn_words, Expectation(*expected)
+    )
     assert Endpointer().wait(odds) == wait
 
 

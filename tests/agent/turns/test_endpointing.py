@@ -6,13 +6,18 @@ import pytest
 
 from voxline.agent.turns.endpointing import Endpointer, Patience, odds_of_going_on
 from voxline.agent.turns.thresholds import MS
-from voxline.agent.turns.words import lists_of
+from voxline.languages.known import language_for
 
 PHONE, DAY = "What is your phone number?", "Which day suits you?"
 
 
 def wait_ms(text, finished=None, asked="", language="en"):
-    return Endpointer().wait(odds_of_going_on(text, asked, finished, lists_of(language))) // MS
+    return (
+        Endpointer().wait(
+            odds_of_going_on(text, asked, finished, language_for(language).turn_words)
+        )
+        // MS
+    )
 
 
 @pytest.mark.parametrize(

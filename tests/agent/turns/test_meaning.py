@@ -3,12 +3,12 @@
 import pytest
 
 from voxline.agent.turns import meaning
-from voxline.agent.turns.words import lists_of
+from voxline.languages.known import language_for
 from voxline.stt.protocol import Transcript
 
 
 def interrupts(text, voice_s=0.4, confidence=0, language=None, **sound):
-    lists = lists_of(language or ("en" if text.isascii() else "zh"))
+    lists = language_for(language or ("en" if text.isascii() else "zh")).turn_words
     return meaning.interrupts(Transcript(text, confidence), meaning.Sound(voice_s, **sound), lists)
 
 

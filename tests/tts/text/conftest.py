@@ -1,7 +1,7 @@
 import pytest
 
+from voxline.languages.known import language_of
 from voxline.tts.text.chunker import Chunker, Stall
-from voxline.tts.text.scripts import language_of
 
 
 def _tokens(parts, language, lexicon, stall):
@@ -23,7 +23,7 @@ def tokens_of():
     """Returns a text's tokens, after checking that they are the same wherever the text is split."""
 
     def tokens_of(text, lexicon=None, language=None):
-        language = language or language_of(text)
+        language = language or language_of(text).code
         whole = _tokens([text], language, lexicon, Stall.NONE)
         for parts in [text, *([text[:cut], text[cut:]] for cut in range(1, len(text)))]:
             assert _reading(_tokens(parts, language, lexicon, Stall.NONE)) == _reading(whole), parts

@@ -1,9 +1,9 @@
 import pytest
 
 from support.text import written
+from voxline.languages.scripts import length
 from voxline.tts.profiles import PROFILES
 from voxline.tts.text.chunker import MAX_CHUNK, OVERRUN, Chunker, Stall, chunks_of
-from voxline.tts.text.scripts import length
 
 MANDARIN = "今天下午我们打算先去图书馆借几本关于历史的书然后再到河边的小饭馆吃一顿简单的晚饭" * 3
 ENGLISH = "the keeper climbed the stairs and polished the glass before he wrote in his book " * 6

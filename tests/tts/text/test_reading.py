@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.text import plain, written
+from voxline.languages.known import language_of
+from voxline.languages.scripts import join
 from voxline.tts.profiles import PROFILES
 from voxline.tts.text.chunker import Stall, chunks_of
-from voxline.tts.text.scripts import join, language_of
 
 HERE = Path(__file__).parent
 CASES = [
@@ -27,7 +28,7 @@ TEXTS = [case["text"] for case in CASES] + [text for text, _ in READINGS]
 
 
 def spoken(text, language=None):
-    return join([chunk.spoken for chunk in written([text], language or language_of(text))])
+    return join([chunk.spoken for chunk in written([text], language or language_of(text).code)])
 
 
 def words(chunks):
@@ -58,7 +59,7 @@ def test_readings(text, expected):
 
 @pytest.mark.parametrize("text", TEXTS)
 def test_a_writer_who_stalls_at_any_one_place_or_at_all_gets_the_same_words(text):
-    language, expected = language_of(text), plain(spoken(text))
+    language, expected = language_of(text).code, plain(spoken(text))
     assert words(written(text, language, stall=Stall.PAUSED)) == expected
     # A long stall between a number's point and its next digit is taken for a sentence's end.
     points = [found.end() for found in re.finditer(r"\d\.(?=\d)", text) if language == "en"]

@@ -7,10 +7,10 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
 
+from ....languages.scripts import base_language, scripts_of_language
 from ....runtime.endpoint_errors import RefusalError
 from ....runtime.models.files import ModelError
 from ...spec import azure_locale
-from ...text.scripts import base_language, scripts_of_language
 from ...voice import Audio, Phrase, Voice
 from .azure_ssml import ssml
 from .endpoint import RATE, HostedEndpoint

@@ -3,7 +3,7 @@
 import re
 from html import escape
 
-from ...text.scripts import join
+from ....languages.scripts import join
 from ...text.tokens import Pronunciation
 from ...voice import Phrase
 

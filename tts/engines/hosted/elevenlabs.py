@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from functools import partial
 
+from ....languages.scripts import base_language
 from ....runtime.endpoint import well_formed
 from ....runtime.models.files import ModelError
-from ...text.scripts import base_language
 from ...voice import Audio, Phrase, Voice
 from .endpoint import RATE, HostedEndpoint
 

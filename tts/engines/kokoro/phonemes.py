@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from ...text.scripts import HAN
+from ....languages.scripts import HAN
 from ...text.tokens import Pronunciation
 from ...voice import Phrase
 from ..phonemes import PhonemizedWords, as_espeak, ascii_marks, phonemize

@@ -2,7 +2,7 @@
 
 import re
 
-from ..scripts import HAN
+from ....languages.scripts import HAN
 from .marks import Undecided
 
 _PLAIN_WORD = re.compile(r"""[(\["“‘'*_]*[^\W_]+(?:[-'’.,:/][^\W_]+)*\W*|[-–—]|[$€£¥]\d\S*""")

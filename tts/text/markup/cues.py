@@ -8,8 +8,8 @@ import enum
 import re
 from typing import NamedTuple
 
-from ..rules import any_of
-from ..scripts import HAN, is_cjk
+from ....languages.reading.rules import any_of
+from ....languages.scripts import HAN, is_cjk
 from ..tokens import Cue
 from . import cue_words as known
 from .marks import Undecided

@@ -2,7 +2,7 @@
 
 import re
 
-from ..scripts import HAN, length
+from ....languages.scripts import HAN, length
 from .marks import Undecided
 
 # The longest items, in speaking time: about 40 characters of English in a list that is known to be

@@ -2,7 +2,7 @@
 
 import re
 
-from ..scripts import HAN
+from ....languages.scripts import HAN
 from .blocks import HIDDEN_TAGS
 from .marks import Markup, Undecided
 from .tags import INLINE

@@ -7,9 +7,9 @@ text was cut. What comes out is plain text with single spaces, and the character
 import contextlib
 import re
 
+from ....languages.scripts import HAN, is_cjk
 from ..annotations import Annotations
 from ..characters import fold
-from ..scripts import HAN, is_cjk
 from .blocks import Hidden, HiddenBlock, open_bare_call, open_block, read_backticks, read_tildes
 from .cues import read_cue
 from .inline import UNDECIDED, read_inline

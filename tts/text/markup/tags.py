@@ -2,7 +2,7 @@
 
 import re
 
-from ..scripts import HAN
+from ....languages.scripts import HAN
 from .marks import BLOCK, Markup, Undecided, pause_mark
 
 INLINE = "b|i|u|s|em|strong|span|a|sub|sup|code|mark|small|phoneme|say-as"

@@ -3,7 +3,7 @@
 import pytest
 
 from support.text import plain, written
-from voxline.tts.text.scripts import join
+from voxline.languages.scripts import join
 
 FILE = "iVBORw0KGgo" * 60
 

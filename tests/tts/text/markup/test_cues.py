@@ -3,8 +3,8 @@
 import pytest
 
 from support.text import plain
+from voxline.languages.scripts import join
 from voxline.tts.text.chunker import chunks_of
-from voxline.tts.text.scripts import join
 from voxline.tts.text.tokens import Cue
 
 STYLES = {

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from voxline.tts.text.scripts import join
+from voxline.languages.scripts import join
 from voxline.tts.text.tokens import Cut
 
 PROSE = (

@@ -1,8 +1,8 @@
 import pytest
 
+from voxline.languages.scripts import join
 from voxline.tts.text.annotations import MAX_SPAN_CHARS
 from voxline.tts.text.chunker import Chunker, Stall
-from voxline.tts.text.scripts import join
 from voxline.tts.text.tokens import Cue, Pronunciation
 
 

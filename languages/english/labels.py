@@ -2,8 +2,8 @@
 
 import re
 
-from ..patterns import PHONE, is_code
-from ..rules import Match, Rules, after, before
+from ..reading.patterns import PHONE, is_code
+from ..reading.rules import Match, Rules, after, before
 from .abbreviations import DOT, spelled
 from .numbers import PLURAL, SIGN_NAMES, cardinal, counted, digits, pair, year
 

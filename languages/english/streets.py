@@ -2,7 +2,7 @@
 
 import re
 
-from ..rules import Match, Rules, after, any_of, before, pairs
+from ..reading.rules import Match, Rules, after, any_of, before, pairs
 from .numbers import cardinal, year
 
 _COMPASS = pairs(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Indel
 
-from .scripts import HAN
+from ....languages.scripts import HAN
 
 _SEPARATORS = ["\t", "=>", "->", "→", "=", "＝", ",", ";", "，", "|", "：", ":"]
 _OF_SPREADSHEETS = "\t", ",", ";", "，", "|"

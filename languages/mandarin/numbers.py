@@ -4,7 +4,7 @@ import re
 
 import cn2an
 
-from ..rules import pairs
+from ..reading.rules import pairs
 
 SIGNS = {"-": "负", "–": "负", "+": "正", "±": "正负"}
 SIGN_NAMES = pairs(

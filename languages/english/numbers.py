@@ -2,7 +2,7 @@
 
 import re
 
-from ..rules import pairs
+from ..reading.rules import pairs
 
 _SMALL = re.findall(
     r"\w+",

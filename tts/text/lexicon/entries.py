@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 
-from .characters import fold
-from .lexicon_file import read_bytes, rows_of
-from .lexicon_table import LineError, Row
-from .scripts import CJK_MARKS, HAN
-from .sounds import ENDINGS, is_ipa, pronunciation_in
-from .tokens import Pronunciation
+from ....languages.scripts import CJK_MARKS, HAN
+from ..characters import fold
+from ..sounds import ENDINGS, is_ipa, pronunciation_in
+from ..tokens import Pronunciation
+from .file import read_bytes, rows_of
+from .table import LineError, Row
 
 MAX_ENTRIES = 50_000
 MAX_WORD_CHARS, MAX_VALUE_CHARS = 80, 200

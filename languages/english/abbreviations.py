@@ -2,8 +2,8 @@
 
 import re
 
-from ..rules import Match, Rules, after, any_of, before, pairs
-from ..units import ENGLISH_CURRENCIES, ENGLISH_UNITS
+from ..reading.rules import Match, Rules, after, any_of, before, pairs
+from ..reading.units import ENGLISH_CURRENCIES, ENGLISH_UNITS
 from .numbers import cardinal, ordinal
 from .streets import POINT, SHORT_STREETS
 

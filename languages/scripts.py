@@ -1,4 +1,4 @@
-"""Identifies a text's writing system and language, and estimates its speaking time."""
+"""What depends on a writing system and not on a language: spaces, letters and speaking time."""
 
 import re
 import unicodedata
@@ -9,6 +9,7 @@ SYLLABLE_S = 0.22  # A Chinese character at an ordinary pace: the unit of `lengt
 _LETTERS_PER_UNIT = 3.2  # English runs at about 14.5 characters a second, spaces included.
 
 _HAN = re.compile(f"[{HAN}]")
+_COMMON_HAN = re.compile("[\u4e00-\u9fff]")
 _CJK = re.compile(f"[{HAN}{CJK_MARKS}]")
 # The scripts of languages that are not written in Latin letters alone, by Unicode's names.
 _OF_LANGUAGE = {
@@ -53,10 +54,19 @@ def base_language(locale: str) -> str:
     return "zh" if code == "cmn" else code
 
 
-def language_of(text: str) -> str:
-    """Return `zh` if Chinese is over a fifth of the speech, since its voices read English too."""
-    english = len(re.findall("[A-Za-z]", text)) / _LETTERS_PER_UNIT
-    return "zh" if 4 * len(_CJK.findall(text)) > english else "en"
+def has_han(text: str) -> bool:
+    return bool(_COMMON_HAN.search(text))
+
+
+def is_much_han(text: str) -> bool:
+    """Tell whether Chinese characters and marks take over a fifth of the time to say a text."""
+    latin = len(re.findall("[A-Za-z]", text)) / _LETTERS_PER_UNIT
+    return 4 * len(_CJK.findall(text)) > latin
+
+
+def word_count(words: str) -> float:
+    """Count words, with two Chinese characters as one."""
+    return len(_COMMON_HAN.sub(" ", words).split()) + len(_COMMON_HAN.findall(words)) / 2
 
 
 def scripts_of_language(locale: str) -> frozenset[str]:

@@ -1,7 +1,7 @@
 """Collects all English rules, and adds those for symbols."""
 
-from ..patterns import SUPERSCRIPTS, plain_exponent
-from ..rules import Match, Rules
+from ..reading.patterns import SUPERSCRIPTS, plain_exponent
+from ..reading.rules import Match, Rules
 from . import abbreviations, amounts, dates, labels, streets
 from .numbers import SIGN_NAMES, cardinal, digits
 

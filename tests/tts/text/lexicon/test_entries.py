@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
+from voxline.languages.scripts import join
 from voxline.tts.text.chunker import Chunker, Stall
-from voxline.tts.text.lexicon import MAX_ENTRIES, Lexicon
-from voxline.tts.text.scripts import join
+from voxline.tts.text.lexicon.entries import MAX_ENTRIES, Lexicon
 from voxline.tts.text.tokens import Pronunciation
 
 RESPELLINGS = Lexicon(

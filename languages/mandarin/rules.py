@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 
 from ..english import abbreviations
-from ..patterns import NUMBER, SIGN, SUPERSCRIPTS, is_code, plain_exponent
-from ..rules import Match, Rules, after, any_of, before
+from ..reading.patterns import NUMBER, SIGN, SUPERSCRIPTS, is_code, plain_exponent
+from ..reading.rules import Match, Rules, after, any_of, before
+from ..reading.units import MANDARIN_CURRENCIES as CURRENCIES
+from ..reading.units import MANDARIN_UNITS as UNITS
 from ..scripts import HAN
-from ..units import MANDARIN_CURRENCIES as CURRENCIES
-from ..units import MANDARIN_UNITS as UNITS
 from . import dates, labels
 from .context import FILLER, MEASURES
 from .numbers import SIGN_NAMES, SIGNS, cardinal, count, digits

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from voxline.tts.text.lexicon import Lexicon
-from voxline.tts.text.lexicon_file import MAX_FILE_BYTES
+from voxline.tts.text.lexicon.file import MAX_FILE_BYTES
 
 ENTRIES = {"Siobhan": "shiv-awn", "C#": "see, sharp", "重庆": "chóng qìng"}
 PLAIN = "Siobhan = shiv-awn\nC# = see, sharp\n重庆 = chóng qìng\n"

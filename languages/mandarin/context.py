@@ -1,7 +1,7 @@
 """Patterns for the Chinese words around a number that decide how it is read."""
 
-from ..rules import any_of
-from ..units import MANDARIN_UNITS
+from ..reading.rules import any_of
+from ..reading.units import MANDARIN_UNITS
 
 FILLER = "[是为為:： 【“「（]{0,4}"
 # A 2 before these counts something, and is 两. Before 月, 号, 楼 or 年级 it names one, and is 二.

@@ -1,7 +1,7 @@
 """How Mandarin reads dates and times."""
 
-from ..patterns import is_date
-from ..rules import Match, Rules, after, before
+from ..reading.patterns import is_date
+from ..reading.rules import Match, Rules, after, before
 from .context import AMOUNT_LEAD, COUNTED, FILLER, SCORE_FOLLOWS, SCORE_LEAD
 from .numbers import cardinal, count, digits
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.text import plain
-from voxline.tts.text.english.numbers import cardinal, ordinal
+from voxline.languages.english.numbers import cardinal, ordinal
 
 INFLECT = inflect.engine()
 

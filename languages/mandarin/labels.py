@@ -2,8 +2,8 @@
 
 import re
 
-from ..patterns import PHONE, is_code
-from ..rules import Match, Rules, after, before
+from ..reading.patterns import PHONE, is_code
+from ..reading.rules import Match, Rules, after, before
 from .context import AMOUNT_LEAD, COUNTED, FILLER, MEASURES, SCORE_FOLLOWS, SCORE_LEAD
 from .numbers import cardinal, digits
 

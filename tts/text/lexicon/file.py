@@ -8,8 +8,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from pathlib import Path
 
-from .decoding import decoded
-from .lexicon_table import NOTE, LineError, Row, table_rows
+from ..decoding import decoded
+from .table import NOTE, LineError, Row, table_rows
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 """How English reads dates, and the spans between them."""
 
-from ..patterns import is_date
-from ..rules import Match, Rules, after, before
+from ..reading.patterns import is_date
+from ..reading.rules import Match, Rules, after, before
 from .abbreviations import DAY, MONTH, MONTHS
 from .numbers import PLURAL, ordinal, year
 

@@ -2,10 +2,10 @@
 
 import re
 
-from ..patterns import MONEY_SIGNS, NUMBER, SIGN, is_code
-from ..rules import Match, Rules, after, any_of, before, pairs
-from ..units import ENGLISH_CURRENCIES as CURRENCIES
-from ..units import ENGLISH_UNITS as UNITS
+from ..reading.patterns import MONEY_SIGNS, NUMBER, SIGN, is_code
+from ..reading.rules import Match, Rules, after, any_of, before, pairs
+from ..reading.units import ENGLISH_CURRENCIES as CURRENCIES
+from ..reading.units import ENGLISH_UNITS as UNITS
 from .abbreviations import MONTH
 from .numbers import PLURAL, cardinal, counted, digits, fraction, ordinal, year
 

@@ -1,0 +1,26 @@
+"""English, which is also what Voxline assumes when nothing names a language."""
+
+from ..language import Language, Notes
+from .turn_words import TURN_WORDS
+
+ENGLISH = Language(
+    code="en",
+    name="English",
+    # The English model makes a third fewer errors than the multilingual one, and is faster.
+    recogniser="openai/whisper-base.en",
+    voices=("en_US-ljspeech-medium", "en_US-john-medium"),
+    turn_words=TURN_WORDS,
+    apology="Sorry, something went wrong. Please try again.",
+    wait_notice="One moment, please.",
+    instructions=(
+        "You are a friendly voice assistant. "
+        "Your words are spoken aloud, so answer in one or two short, plain sentences."
+    ),
+    notes=Notes(
+        call_begins="(The call begins.)",
+        go_on="(Go on: answer the caller if you have not yet, and do not repeat yourself.)",
+        interrupted="(Interrupted before answering.)",
+        new_call="That call ended. A new one begins.",
+        silence="The caller has been silent for a while. Speak up, in one short sentence.",
+    ),
+)

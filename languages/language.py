@@ -1,0 +1,54 @@
+"""Defines the one object that holds all that Voxline knows of a language."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from .turn_words import TurnWords
+
+MULTILINGUAL_RECOGNISER = "openai/whisper-base"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notes:
+    """What the LLM is told where the conversation itself has no words."""
+
+    call_begins: str
+    """This stands for the caller when the agent speaks first."""
+    go_on: str
+    """This stands for the caller when the agent spoke last, and is to speak again."""
+    interrupted: str
+    """This stands for an answer that the caller cut off after a tool's result."""
+    new_call: str
+    """This parts an earlier call's messages from this call's."""
+    silence: str
+    """This asks for a few words to a caller who has gone quiet."""
+
+
+def _never(text: str) -> bool:
+    return False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Language:
+    """One language. To add one, define it in a module of its own, and list that in `known.py`."""
+
+    code: str
+    """Its code without a region, such as `en`."""
+    name: str
+    """Its name in English, for messages."""
+    recogniser: str = MULTILINGUAL_RECOGNISER
+    """The default of `--stt-model`."""
+    voices: tuple[str, ...] = ()
+    """The defaults of `--voice`."""
+    turn_words: TurnWords = field(default_factory=TurnWords)
+    apology: str = ""
+    """What is said when a turn can't be answered. Without one, another language's is said."""
+    wait_notice: str = ""
+    """What is said when an answer is slow. Without one, a chime is played."""
+    instructions: str
+    """The instructions of an agent that has none of its own."""
+    notes: Notes
+    prevails_in: Callable[[str], bool] = _never
+    """Tells from its writing alone that a text is in this language, whichever one was expected."""
+    appears_in: Callable[[str], bool] = _never
+    """Tells from its writing alone that some part of a text is in this language."""

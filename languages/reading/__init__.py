@@ -1,0 +1,1 @@
+"""What each language's rules for reading text aloud are written with."""

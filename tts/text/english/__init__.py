@@ -1,1 +1,0 @@
-"""How numbers, symbols and abbreviations are read aloud in English."""

@@ -1,1 +1,0 @@
-"""How numbers and symbols are read aloud in Mandarin."""
