@@ -8,7 +8,6 @@ permission to write.
 import contextlib
 import json
 import os
-import re
 import shutil
 import sys
 import time
@@ -100,9 +99,8 @@ def remove_stale(current: Path) -> None:
 
 
 def _is_entry(path: Path) -> bool:
-    """Tell ours from whatever else the folder holds. Earlier versions left a lock beside each."""
-    is_earlier = re.fullmatch(".+-[0-9a-f]{12}", path.name) and Path(f"{path}.lock").is_file()
-    return bool(is_earlier) or os.access(path / MANIFEST, os.F_OK)
+    """Tell an entry from whatever else the folder holds."""
+    return os.access(path / MANIFEST, os.F_OK)
 
 
 def _is_intact(entry: Path) -> bool:
@@ -135,9 +133,8 @@ def _lock(manifest: BinaryIO, is_shared: bool) -> bool:
 
 
 def _remove_unless_held(entry: Path) -> None:
-    if sys.platform == "win32" or not (entry / MANIFEST).exists():
+    if sys.platform == "win32":
         _remove(entry)
-        Path(f"{entry}.lock").unlink(missing_ok=True)
         return
     with (entry / MANIFEST).open("r+b") as manifest:
         if _lock(manifest, is_shared=False):

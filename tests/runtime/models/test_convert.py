@@ -140,13 +140,11 @@ def test_what_has_long_gone_unused_is_removed_and_nothing_else(weights):
     root = (current := converted(weights)).parent
     ours = {days: shutil.copytree(current, root / f"model{days}-0-0") for days in (29, 31)}
     (foreign := root / "theirs-0123456789ab").mkdir()
-    (earlier := root / "ours-0123456789ab").mkdir()
-    (lock := root / f"{earlier.name}.lock").touch()
-    for days, path in [*ours.items(), (99, foreign), (99, earlier), (99, current)]:
+    for days, path in [*ours.items(), (99, foreign), (99, current)]:
         age(path, days)
     converted(weights)
     assert {path for path in root.iterdir() if path.is_dir()} == {current, ours[29], foreign}
-    assert not lock.exists() and current.stat().st_mtime > ours[29].stat().st_mtime
+    assert current.stat().st_mtime > ours[29].stat().st_mtime
 
 
 def test_a_large_file_is_hashed_again_only_when_it_has_changed(weights, monkeypatch):
