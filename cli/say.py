@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from ..languages.known import language_of
-from ..languages.scripts import base_language
 from ..runtime.process import run
 from ..runtime.scheduler import Scheduler
 from ..tts.profiles import PROFILES
@@ -66,6 +64,7 @@ def say(
 ) -> None:
     """Speak TEXT into a file. With - as TEXT, read standard input."""
     # Slow imports are kept inside functions, so that the other commands start quickly.
+    from ..languages.known import language_for, language_of
     from ..media.encoders import CONTENT_TYPES
     from ..runtime.models.files import ModelError
     from ..tts.load import load_voices
@@ -98,7 +97,7 @@ def say(
         for hidden in left_out_of(text):
             _report(left_out(hidden))
         return
-    if not voice and base_language(language) not in ("en", "zh"):
+    if not voice and not language_for(language).voices:
         raise click.UsageError(f"There is no default voice for {language!r}: give --voice.")
     try:
         with replacing(output) as path, closing(Scheduler("tts")) as scheduler:

@@ -27,12 +27,19 @@ def language_for(locale: str | None) -> Language:
 
 def language_of(text: str, otherwise: Language = ENGLISH) -> Language:
     """Return the language that a text is written in, or `otherwise` if its writing can't tell."""
-    return next((one for one in known_languages() if one.prevails_in(text)), otherwise)
+    found = (one for one in known_languages() if one.prevails_in and one.prevails_in(text))
+    return next(found, otherwise)
+
+
+def detected_codes() -> set[str]:
+    """Return the codes of the languages that `language_of` tells apart."""
+    return {ENGLISH.code, *(one.code for one in known_languages() if one.prevails_in)}
 
 
 def language_appearing_in(text: str) -> Language:
     """Return a language that some part of a text is written in, or else English."""
-    return next((one for one in known_languages() if one.appears_in(text)), ENGLISH)
+    found = (one for one in known_languages() if one.appears_in and one.appears_in(text))
+    return next(found, ENGLISH)
 
 
 @cache

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from .reading.reader import Reader
 from .turn_words import TurnWords
 
 MULTILINGUAL_RECOGNISER = "openai/whisper-base"
@@ -24,10 +26,6 @@ class Notes:
     """This asks for a few words to a caller who has gone quiet."""
 
 
-def _never(text: str) -> bool:
-    return False
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Language:
     """One language. To add one, define it in a module of its own, and list that in `known.py`."""
@@ -40,6 +38,10 @@ class Language:
     """The default of `--stt-model`."""
     voices: tuple[str, ...] = ()
     """The defaults of `--voice`."""
+    load_reader: Callable[[], Reader] | None = None
+    """Returns how its text is read, and may be slow. Without it, reading is left to the voice."""
+    sample: str = "21 35 48."
+    """A sentence to warm a voice up with, with spaces between its words."""
     turn_words: TurnWords = field(default_factory=TurnWords)
     apology: str = ""
     """What is said when a turn can't be answered. Without one, another language's is said."""
@@ -48,7 +50,11 @@ class Language:
     instructions: str
     """The instructions of an agent that has none of its own."""
     notes: Notes
-    prevails_in: Callable[[str], bool] = _never
+    prevails_in: Callable[[str], bool] | None = None
     """Tells from its writing alone that a text is in this language, whichever one was expected."""
-    appears_in: Callable[[str], bool] = _never
+    appears_in: Callable[[str], bool] | None = None
     """Tells from its writing alone that some part of a text is in this language."""
+
+    @cached_property
+    def reader(self) -> Reader | None:
+        return self.load_reader() if self.load_reader else None

@@ -5,6 +5,7 @@ import unicodedata
 
 HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 CJK_MARKS = "。！？，；：、"
+CLOSERS = "\"'”»)）」』】》"
 SYLLABLE_S = 0.22  # A Chinese character at an ordinary pace: the unit of `length`.
 _LETTERS_PER_UNIT = 3.2  # English runs at about 14.5 characters a second, spaces included.
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..languages.known import language_of
+from ..languages.known import detected_codes, language_of
 from ..languages.scripts import CJK_MARKS, HAN, SYLLABLE_S, base_language, join, length
 from .growing import GrowingPhrase
 from .options import MAX_SPEED, MAX_STYLE_CHARS, MIN_SPEED, SpeechOptions
@@ -41,8 +41,9 @@ class Phrasing:
         others = own.others if options.switches_voice else []
         self._runners = [own, *filter(None, [own.fallback]), *others]
         # A voice that may read any script is not known to be worse at either language.
-        is_bilingual = {"en", "zh"} <= {_language(runner) for runner in (own, *others)}
-        self._follows_language = is_bilingual and own.has_scripts and _language(own) in ("en", "zh")
+        detected = detected_codes() & {_language(runner) for runner in (own, *others)}
+        is_multilingual = len(detected) > 1 and _language(own) in detected
+        self._follows_language = is_multilingual and own.has_scripts
         self._sentence, self._last_language, self._cued_style = "", "", ""
 
     def readable_parts(self, token: Token) -> list[Token]:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ..languages.scripts import script_name
+from ..languages.known import known_languages
+from ..languages.scripts import script_name, scripts_of_language
 from .running.runner import VoiceRunner
 from .text.chunker import Chunk
 from .text.markup.blocks import Hidden
@@ -64,8 +65,15 @@ def unspeakable(runner: VoiceRunner, scripts: set[str]) -> Problem:
     faults = []
     if others := scripts - {RARE_HAN}:
         names = " or ".join(sorted({script_name(script) for script in others})[:3])
-        hint = "Use --language zh, or" if "CJK" in others else "Use"
+        hint = f"Use --language {code}, or" if (code := _language_with_voice(others)) else "Use"
         faults.append(f"can't speak {names} text. {hint} a voice that can.")
     if RARE_HAN in scripts:
         faults.append("has no reading for a rare Chinese character. Give its pinyin in a lexicon.")
     return Problem("unsupported_script", f"The voice {runner.voice.name} {' It '.join(faults)}")
+
+
+def _language_with_voice(scripts: set[str]) -> str | None:
+    """Return a language with a default voice that one of these scripts points to, if any does."""
+    telling = scripts - {"LATIN"}
+    codes = (language.code for language in known_languages() if language.voices)
+    return next((code for code in codes if scripts_of_language(code) & telling), None)

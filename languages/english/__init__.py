@@ -1,7 +1,15 @@
 """English, which is also what Voxline assumes when nothing names a language."""
 
 from ..language import Language, Notes
+from ..reading.reader import Reader
 from .turn_words import TURN_WORDS
+
+
+def _load_reader() -> Reader:
+    from .reader import READER  # Its rules take long to compile.
+
+    return READER
+
 
 ENGLISH = Language(
     code="en",
@@ -9,6 +17,8 @@ ENGLISH = Language(
     # The English model makes a third fewer errors than the multilingual one, and is faster.
     recogniser="openai/whisper-base.en",
     voices=("en_US-ljspeech-medium", "en_US-john-medium"),
+    load_reader=_load_reader,
+    sample="Good morning, and welcome to this call.",
     turn_words=TURN_WORDS,
     apology="Sorry, something went wrong. Please try again.",
     wait_notice="One moment, please.",

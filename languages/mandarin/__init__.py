@@ -1,13 +1,23 @@
 """Mandarin, in simplified or traditional characters."""
 
 from ..language import Language, Notes
+from ..reading.reader import Reader
 from ..scripts import has_han, is_much_han
 from .turn_words import TURN_WORDS
+
+
+def _load_reader() -> Reader:
+    from .reader import READER  # It imports cn2an, which is slow.
+
+    return READER
+
 
 MANDARIN = Language(
     code="zh",
     name="Mandarin",
     voices=("kokoro:zf_xiaoxiao",),
+    load_reader=_load_reader,
+    sample="你好，欢迎 来电，请问 有 什么 事？",
     turn_words=TURN_WORDS,
     apology="抱歉，出了点问题，请再试一次。",
     wait_notice="请稍等。",

@@ -1,8 +1,8 @@
-"""Defines the rule table and the helpers that the English and Mandarin rules are written with.
+"""Defines the rule table and the helpers that a language's rules are written with.
 
 The normalizer settles text at a word of only letters, or at a punctuation mark and a space. So a
 rule may look back freely, but ahead only as far as the first of these, and at most 350 characters.
-A word whose rule must look further is listed in `LOOKS_AHEAD`.
+A word whose rule must look further is one that its language's `Breaks.looks_ahead` finds.
 """
 
 import functools

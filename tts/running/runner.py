@@ -10,7 +10,8 @@ from typing import cast
 
 import numpy as np
 
-from ...languages.scripts import SYLLABLE_S, base_language, length, scripts_in
+from ...languages.known import language_for
+from ...languages.scripts import SYLLABLE_S, length, scripts_in
 from ...runtime.cost import Cost, measured
 from ...runtime.scheduler import Scheduler
 from ..growing import NEEDS_WORDS
@@ -32,11 +33,6 @@ QUEUE_TIMEOUT_S = 30.0
 WARM_UP_TIMEOUT_S = 600.0  # torch may compile the model.
 
 Deadline = Callable[[], float]  # Returns when the next audio is needed, on `time.monotonic()`.
-
-_WARM_UP = {
-    "en": "Good morning, and welcome to this call.",
-    "zh": "你好，欢迎 来电，请问 有 什么 事？",
-}
 
 
 class VoiceRunner:
@@ -99,7 +95,7 @@ class VoiceRunner:
 
     async def warm_up(self) -> None:
         """Synthesise twice, since the first run is too slow to measure. Raises VoiceError."""
-        text = _WARM_UP.get(base_language(self.voice.language), "21 35 48.")
+        text = language_for(self.voice.language).sample
         for _ in range(2):
             self.rtf = self.first_audio_s = 0
             with measured() as cost:

@@ -212,9 +212,9 @@ def spoken_words(text: str) -> set[str]:
 
 
 def warm_up_reading() -> None:
-    """Load all that reading needs, which would otherwise stop the event loop for 0.2 s. It blocks.
+    """Load the dictionaries that reading needs. It blocks.
 
-    Any call may be sent text in any language.
+    Any call may be sent text in any language, and the first would stop the event loop for 0.2 s.
     """
     for language in known_languages():
-        list(chunks_of(language.apology))
+        list(chunks_of(language.sample, language.code))

@@ -4,18 +4,21 @@ import re
 import unicodedata
 from collections import deque
 
-from ...languages.english import rules as english
-from ...languages.english.abbreviations import STARTS_A_SENTENCE
-from ...languages.mandarin import rules as mandarin
+from ...languages.known import known_languages
+from ...languages.reading.marks import BLOCK, ITEM, PAUSES
 from ...languages.reading.rules import CONTEXT_CHARS, Rules, any_of
-from ...languages.reading.units import MANDARIN_UNITS
-from ...languages.scripts import CJK_MARKS, HAN, base_language, is_cjk, join
+from ...languages.scripts import CJK_MARKS, CLOSERS, HAN, is_cjk, join
+from ...languages.text_language import text_language
 from .annotations import NOWHERE, Annotations, Span
-from .markup.marks import BLOCK, ITEM, PAUSES, pause_s
+from .markup.marks import pause_s
 from .say_as import SayAs
-from .settling import CLOSERS, LETTER, Stall, ends_after, settled_end
+from .settling import LETTER, Stall, ends_after, settled_end
 from .sounds import ENDINGS, with_ending
 from .tokens import Cut, Pronunciation, Token
+
+# Any reply may turn to any language, and to load its rules then would stop the event loop.
+for _known in known_languages():
+    _ = _known.reader
 
 _MAX_TOKEN_CHARS = 80
 
@@ -32,20 +35,9 @@ _MARK = re.compile(
 )
 _FULL_WIDTH = {".": "。", ",": "，", "!": "！", "?": "？", ";": "；", ":": "："}
 _PAUSE = re.compile(f"[{PAUSES}]")
-_SENTENCE_BREAK = re.compile(rf"[{CLOSERS}]{{0,4}}(?: {STARTS_A_SENTENCE}| ?\Z)")
-_RUNS_INTO_HAN = re.compile(
-    rf"[^\s!?;…{HAN}{CJK_MARKS}{PAUSES}]{{1,60}}(?:(?<![.,;:!?…A-Za-z\"')]) )?[“《]?[{HAN}]"
-)
-_BEFORE_A_WORD = re.compile(
-    rf"[!-@°]{{1,40}}(?<![.,;:!?\"')]) (?!(?:{any_of(MANDARIN_UNITS)}|[ap]m)(?![a-z]))[a-z]{{2}}"
-    rf"|\d{{1,2}}{ITEM}[A-Za-z]"
-)
-_BOUND = re.compile(r"(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|No|e\.g|i\.e|vs)\.? ?")
-_BINDS_TO_NEXT = re.compile(
-    r"(?i:an?|the|of|to|in|on|at|for|with|and|or|my|your|is|I)|[在把被给从对和跟很不第这那]"
-)
+_HAN_BINDS_TO_NEXT = re.compile("[在把被给从对和跟很不第这那]")
 _NUMBER_GOES_ON = re.compile(r"(?<=\d[亿億万萬千百点點块塊])\d")
-_BINDS_TO_LAST = "的地得了着过吗呢吧啊们里上中"
+_HAN_BINDS_TO_LAST = "的地得了着过吗呢吧啊们里上中"
 
 
 class Normalizer:
@@ -53,12 +45,11 @@ class Normalizer:
 
     def __init__(self, language: str, annotations: Annotations) -> None:
         self.tokens: deque[Token] = deque()
-        self._language, self._annotations = base_language(language), annotations
+        self._language, self._annotations = text_language(language), annotations
+        self._breaks = self._language.breaks
         self._text, self._origins, self._at = "", list[int](), 0
         self._dropped = 0  # How much plain text came before `_text`.
         self._joinable = False  # Whether the next word, if no space precedes it, joins the last.
-        self._has_han = self._language == "zh"
-        self._latin: deque[str] = deque(maxlen=4)  # The words since the last Chinese one.
         self._last_word = "", ""  # As written, and as spoken.
         self._said_early = False  # Its full stop may yet prove to be inside an address or a number.
 
@@ -78,9 +69,9 @@ class Normalizer:
         self._text = self._text[drop:] + "".join(char for char, _ in plain)
         self._origins = self._origins[drop:] + [origin for _, origin in plain]
         self._at, self._dropped, text = self._at - drop, self._dropped + drop, self._text
-        is_over = not finished and ends_after(stall, text, self._at)
+        is_over = not finished and ends_after(stall, text, self._at, self._breaks)
         known = self._annotations.search(text, self._dropped, finished, is_over) - self._dropped
-        settled = min(known, len(text) if finished else settled_end(text, self._at))
+        settled = min(known, len(text) if finished else settled_end(text, self._at, self._breaks))
         if self._said_early and settled > self._at:
             self._reopen()
         if is_over and known >= len(text):
@@ -122,7 +113,8 @@ class Normalizer:
         if end > settled:
             return False
         if found and found[1]:
-            self._latin += [text[at:end]] * text[at].isalpha()
+            if text[at].isalpha():
+                self._language.note_word(text[at:end])
             self._word(end, found[1])
         elif mark:
             self._punctuate(end, *_reading_of(mark))
@@ -138,42 +130,35 @@ class Normalizer:
         return True
 
     def _rules(self, at: int) -> Rules | None:
-        """Return the rules for the language of the surrounding words. Languages other than English
-        and Mandarin have none, and are left to the voice."""
-        if self._language not in ("en", "zh"):
-            return None
-        # "iPhone 15 Pro" is a name within Mandarin, and "I have 3" is English.
-        text, words = self._text, self._latin
-        is_english = len(words) > 1 and any(word.islower() for word in words)
-        is_mandarin = _RUNS_INTO_HAN.match(text, at) or (
-            self._has_han
-            and not (is_english or _BEFORE_A_WORD.match(text, at))
-            and (not text[at].isalpha() or is_cjk(text[at - 1 : at]))
-        )
-        return mandarin.rules if is_mandarin else english.rules
+        """Return the rules for the language of the surrounding words, if it has any."""
+        reader = self._language.at(self._text, at).reader
+        return reader.rules if reader else None
 
     def _span(self, span: Span, settled: int) -> bool:
         """Read the words to which SSML or the lexicon gives a reading."""
         end, reading = span.end - self._dropped, span.reading
         written = self._text[self._at : end]
         # The next word shows whether the mark in "U.S." or "Yahoo!" also ends the sentence.
-        has_mark = written.endswith((".", "!", "?")) and not _BOUND.fullmatch(written)
+        has_mark = written.endswith((".", "!", "?")) and not self._breaks.title.fullmatch(written)
         rest = self._text[end:settled].lstrip(CLOSERS)
         if end > settled or (has_mark and not rest and settled < len(self._text)):
             return False
         is_han = is_cjk(written[0])
-        rules = mandarin.rules if is_han and self._language == "en" else self._rules(self._at)
-        language = "zh" if rules is mandarin.rules else "en" if rules else self._language
+        language = self._language.of_span(self._text, self._at)
         if isinstance(reading, SayAs):
-            words, pronunciation = reading.read(written, language), None
+            words, pronunciation = (
+                reading.read(written, language.reader and language.reader.say_as),
+                None,
+            )
         else:
             words, pronunciation = reading.respelling, reading.pronunciation
         if is_han:
-            self._has_han, self._joinable = True, False
-            self._latin.clear()
-        self._latin += [written] * (written[0].isalpha() and not is_han)
-        self._word(end, _spoken(words or written, language) or written, pronunciation)
-        if has_mark and _SENTENCE_BREAK.match(self._text, end):
+            self._joinable = False
+            self._language.note_han()
+        elif written[0].isalpha():
+            self._language.note_word(written)
+        self._word(end, _spoken(words or written, language.code) or written, pronunciation)
+        if has_mark and self._breaks.sentence_break.match(self._text, end):
             self._punctuate(end, written[-1], Cut.SENTENCE)
         self._joinable = not is_han
         return True
@@ -199,11 +184,11 @@ class Normalizer:
             last = self.tokens[-1] if self.tokens else None
             follows_number = self._text[self._at - 1 : self._at].isdigit()
             # Lone characters in a row are often a word that the dictionary lacks.
-            binds = word in _BINDS_TO_LAST or (last and len(word) == len(last.spoken) == 1)
+            binds = word in _HAN_BINDS_TO_LAST or (last and len(word) == len(last.spoken) == 1)
             if last and Cut.BOUND < last.cut <= Cut.WORD and (binds or follows_number):
                 last.cut = Cut.BOUND if follows_number else Cut.WEAK
-            self._has_han, self._joinable = True, False
-            self._latin.clear()
+            self._joinable = False
+            self._language.note_han()
             self._word(self._at + len(word), word)
             self._joinable = False
         return True
@@ -222,9 +207,12 @@ class Normalizer:
             last = Token(self._origins[self._at], self._origins[end - 1] + 1, spoken)
             last.cues, last.pronunciation, last.rate = cues, pronunciation, rate
             self.tokens.append(last)
-        is_bound = _BOUND.fullmatch(self._text, self._at, end) and spoken not in ("I", "A", "No")
-        cut = Cut.WEAK if _BINDS_TO_NEXT.fullmatch(spoken) else Cut.WORD
-        last.cut = Cut.BOUND if is_bound else cut
+        breaks = self._breaks
+        if breaks.title.fullmatch(self._text, self._at, end) and spoken not in breaks.not_titles:
+            last.cut = Cut.BOUND
+        else:
+            binds = breaks.binds_to_next.fullmatch(spoken) or _HAN_BINDS_TO_NEXT.fullmatch(spoken)
+            last.cut = Cut.WEAK if binds else Cut.WORD
         self._at, self._joinable = end, True
 
     def _punctuate(self, end: int, mark: str, cut: Cut) -> None:

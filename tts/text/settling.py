@@ -3,12 +3,9 @@
 import enum
 import re
 
-from ...languages.english.abbreviations import LOOKS_AHEAD
-from ...languages.english.streets import OPEN_ADDRESS
-from ...languages.reading.rules import any_of
-from ...languages.reading.units import ENGLISH_UNITS
-from ...languages.scripts import CJK_MARKS, HAN
-from .markup.marks import ITEM, PAUSES
+from ...languages.reading.marks import ITEM, PAUSES
+from ...languages.reading.reader import Breaks
+from ...languages.scripts import CJK_MARKS, CLOSERS, HAN
 
 
 class Stall(enum.IntEnum):
@@ -25,8 +22,7 @@ LETTER = (
     rf"[^\s\d{HAN}\x00-\x40\x5b-\x60\x7b-\xbf×÷\u2000-\u2bff\u3000-\u303f\ufe30-\ufe6f"
     rf"\uff00-\uffef{ITEM}{PAUSES}،؛؟।]"
 )
-CLOSERS = "\"'”»)）」』】》"
-# Text is settled (its reading can't change) after one of these, unless LOOKS_AHEAD matches.
+# Text is settled (its reading can't change) after one of these, unless its rule looks ahead.
 _SETTLES = re.compile(
     rf"(?:(?<![^ \n(\"“]){LETTER}{{1,40}}(?:'[a-z]{{1,2}})?|[.,;:!?…][{CLOSERS}]{{0,4}})(?= )"
     rf"|[{CJK_MARKS}…][{CLOSERS}]{{0,4}}(?=[{HAN}A-Za-z“])|[{HAN}](?=[{HAN}]{{5}})|[\n{PAUSES}]"
@@ -37,29 +33,21 @@ _LAST_MARK = re.compile(
     rf"|(?<![^ \n]){LETTER}{{1,40}}[,;]"
     rf"|(?<![^ \n])[^\s/]{{1,60}}[!?]|[。！？；]|(?<![!-~])[，：])[{CLOSERS}]{{0,4}}\Z"
 )
-# Once it has stalled, so does a full stop after a number, though a decimal point looks the same.
-_LAST_NUMBER = re.compile(
-    rf"\d(?:%|st|nd|rd|th|[A-Z]| ?[ap]\.m| ?(?:{any_of(ENGLISH_UNITS)}))?\.[{CLOSERS}]{{0,4}}\Z"
-)
 _HAN = re.compile(f"[{HAN}]")
 
 
-def settled_end(text: str, at: int) -> int:
+def settled_end(text: str, at: int, breaks: Breaks) -> int:
     """Return the offset up to which the reading of `text`, from `at` on, is certain."""
     settled = len(text) - _MAX_LOOKAHEAD
     for end in reversed([found.end() for found in _SETTLES.finditer(text, at)]):
-        if not _looks_ahead(text, end):
+        if not breaks.looks_ahead(text, end):
             return max(end, settled)
     return settled
 
 
-def ends_after(stall: Stall, text: str, at: int) -> bool:
+def ends_after(stall: Stall, text: str, at: int, breaks: Breaks) -> bool:
     """Tell whether the text's last mark is taken as final, now that no more has come."""
-    if stall == Stall.STALLED and _LAST_NUMBER.search(text, at):
+    # After a stall, so is a full stop after a number, though a decimal point looks the same.
+    if stall == Stall.STALLED and breaks.last_number.search(text, at):
         return not _HAN.search(text[-16:])  # Chinese has a full stop of its own.
-    return bool(stall and _LAST_MARK.search(text, at) and not _looks_ahead(text, len(text)))
-
-
-def _looks_ahead(text: str, end: int) -> bool:
-    is_abbreviation = LOOKS_AHEAD.search(text, max(0, end - 12), end)
-    return bool(is_abbreviation or OPEN_ADDRESS.search(text, max(0, end - 64), end))
+    return bool(stall and _LAST_MARK.search(text, at) and not breaks.looks_ahead(text, len(text)))

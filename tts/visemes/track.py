@@ -15,7 +15,7 @@ from .shapes import SILENCE, Viseme, merged, visemes_of
 
 FRAME_S = 0.04
 _NEVER_SILENT = {"aa", "E", "ih", "oh", "ou", "nn", "RR"}
-_ESPEAK_VOICES = {"en": "en-us", "zh": "cmn"}
+_ESPEAK_VOICES = {"zh": "cmn"}
 
 
 def within(visemes: Iterable[Viseme], start_s: float, end_s: float, other: str) -> list[Viseme]:
@@ -34,10 +34,14 @@ def shifted(visemes: Iterable[Viseme], by_s: float, speed: float = 1) -> list[Vi
 
 
 def word_phonemes(phrase: Phrase) -> list[str]:
-    """Return each word's IPA, as English or as Mandarin. It blocks."""
+    """Return each word's IPA, as English unless its writing shows another language. It blocks."""
     with suppress(VoiceError):
-        return [phonemize(word, _ESPEAK_VOICES[language_of(word).code]) for word in phrase.words]
+        return [phonemize(word, _espeak_voice(word)) for word in phrase.words]
     return ["a"] * len(phrase.words)
+
+
+def _espeak_voice(word: str) -> str:
+    return _ESPEAK_VOICES.get(language_of(word).code, "en-us")
 
 
 def estimated(

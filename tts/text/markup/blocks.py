@@ -7,8 +7,9 @@ closed holds only what is plainly its own, and the prose after that is spoken.
 import enum
 import re
 
+from ....languages.reading.marks import BLOCK
 from .code import JUDGED_LINE, ToolArguments, is_code, prose_start
-from .marks import BLOCK, Markup, Undecided
+from .marks import Markup, Undecided
 
 
 class Hidden(enum.Enum):

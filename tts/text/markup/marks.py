@@ -1,10 +1,9 @@
-"""Defines what markup is read as, and the marks that carry its structure into the plain text."""
+"""Defines what markup is read as, and how a pause is carried into the plain text."""
 
 from typing import NamedTuple
 
-BLOCK = "\n"  # Ends a paragraph, a heading or a list's item.
-ITEM = "\ue000"  # Follows an item's number.
-PAUSES = "\U000f0000-\U000f2710"  # A <break>: the first of these, plus its milliseconds.
+from ....languages.reading.marks import PAUSES
+
 MAX_BREAK_S = 10.0
 
 

@@ -7,6 +7,7 @@ text was cut. What comes out is plain text with single spaces, and the character
 import contextlib
 import re
 
+from ....languages.reading.marks import BLOCK, ITEM
 from ....languages.scripts import HAN, is_cjk
 from ..annotations import Annotations
 from ..characters import fold
@@ -14,7 +15,7 @@ from .blocks import Hidden, HiddenBlock, open_bare_call, open_block, read_backti
 from .cues import read_cue
 from .inline import UNDECIDED, read_inline
 from .lines import PlainLists
-from .marks import BLOCK, ITEM, Markup, Undecided
+from .marks import Markup, Undecided
 from .prose import read_named_tag, read_needed_bracket, read_star_code
 from .ssml import Ssml
 from .tags import read_tag, tag_end

@@ -2,8 +2,9 @@
 
 import re
 
+from ....languages.reading.marks import BLOCK
 from ....languages.scripts import HAN
-from .marks import BLOCK, Markup, Undecided, pause_mark
+from .marks import Markup, Undecided, pause_mark
 
 INLINE = "b|i|u|s|em|strong|span|a|sub|sup|code|mark|small|phoneme|say-as"
 _BLOCK_TAGS = r"br|p|div|li|tr|h\d"
