@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .text.tokens import Pronunciation
-from .voice import Audio, Phrase, Voice
+from .voice import Audio, Phrase
 
 NEEDS_WORDS = Audio(np.zeros(0, np.float32))
 """A voice yields this once it has spoken a growing phrase's words. It then finds more there."""
@@ -26,8 +26,3 @@ class GrowingPhrase(Phrase):
         self.pronunciations.update({len(self.words) + at: one for at, one in given.items()})
         self.words.extend(words)
         self.following[:] = following
-
-
-def joins_phrases(voice: Voice) -> bool:
-    """Tell whether the voice takes a `GrowingPhrase`, and times all its words after each part."""
-    return getattr(voice, "_joins_phrases", False)

@@ -91,7 +91,7 @@ class Phrasing:
 
     def _count_in_time(self, runner: VoiceRunner, tokens: list[Token], ahead_s: float) -> int:
         """End at the first clause if the listener would otherwise wait for a slow encoder."""
-        if getattr(runner.voice, "_encodes_slowly", False):
+        if runner.traits.encodes_slowly:
             ends = [*itertools.accumulate(length(token.spoken) for token in tokens)]
             is_late = ends[-1] * SYLLABLE_S * SLOW_ENCODER_RTF > ahead_s
             for count, (token, end) in enumerate(zip(tokens, ends, strict=True), 1):

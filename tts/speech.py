@@ -11,7 +11,6 @@ import numpy as np
 
 from ..languages.scripts import SYLLABLE_S, length
 from .feed import Buffered, TextFeed
-from .growing import joins_phrases
 from .options import SpeechOptions
 from .phrasing import Phrasing, PlannedPhrase
 from .pieces import Piece, Problem, TimedCue, Word, left_out, unspeakable
@@ -120,7 +119,7 @@ class SpeechStream:
         self._report_left_out()
 
     async def _next_chunk(self, mid_clause: bool) -> Chunk | None:
-        is_able = joins_phrases(self._options.runner.voice) and self._rtf < MID_CLAUSE_RTF
+        is_able = self._options.runner.traits.joins_phrases and self._rtf < MID_CLAUSE_RTF
         is_wanted = mid_clause and self._options.profile.starts_mid_clause
         fits: Fits | None = self._fits if is_able and is_wanted else None
         chunk = await self._feed.next_chunk(self._ahead_s, fits)

@@ -15,12 +15,13 @@ from voxline.tts.profiles import PROFILES
 from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.speech import SpeechStream
 from voxline.tts.text.chunker import Stall
+from voxline.tts.traits import BuiltInVoice, Traits
 
 
-class JoiningVoice(ToneVoice):
+class JoiningVoice(ToneVoice, BuiltInVoice):
     """Keeps each phrase as a list of its parts, with the words that were only read in brackets."""
 
-    _joins_phrases = True
+    traits = Traits(joins_phrases=True)
 
     def synthesize(self, phrase):
         self.chunks.append(parts := [])

@@ -8,11 +8,17 @@ from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.speech import PAUSES_S, SpeechStream
 from voxline.tts.text.lexicon import Lexicon
 from voxline.tts.text.tokens import Cut
+from voxline.tts.traits import BuiltInVoice, Traits
 from voxline.tts.voice_set import Voices
 
 
-def runner(name, language, scripts="own", **attributes):
-    vars(voice := ToneVoice(name)).update(language=language, **attributes)
+class ToneVoiceWithTraits(ToneVoice, BuiltInVoice):
+    pass
+
+
+def runner(name, language, scripts="own", takes_style=False, **traits):
+    voice = ToneVoiceWithTraits(name)
+    voice.language, voice.takes_style, voice.traits = language, takes_style, Traits(**traits)
     return VoiceRunner(voice, scripts_of_language(language) if scripts == "own" else scripts)
 
 
@@ -71,7 +77,7 @@ async def test_two_voices_share_a_word_that_neither_can_read():
 
 
 async def test_a_word_in_another_script_is_read_by_its_ipa():
-    voice, lexicon = runner("en", "en", _takes_ipa=True), Lexicon({"Москва": "/mɐskˈva/"})
+    voice, lexicon = runner("en", "en", takes_ipa=True), Lexicon({"Москва": "/mɐskˈva/"})
     _, problems = await speak("In Москва now.", voice, lexicon=lexicon)
     assert voice.voice.chunks == ["In Москва now."] and not problems
 
@@ -101,7 +107,7 @@ async def test_a_prosody_rate_holds_for_its_words_alone():
 
 @pytest.mark.parametrize("ahead_s, count", [(0, 2), (3, 1)])
 async def test_a_slow_encoder_gets_one_clause_while_the_listener_waits(ahead_s, count):
-    voice = runner("slow", "en", _encodes_slowly=True)
+    voice = runner("slow", "en", encodes_slowly=True)
     pieces, _ = await speak("That is right, and so is this.", voice, ahead_s=ahead_s)
     assert len(voice.voice.chunks) == count
     seconds = 7 * WORD_S + (count - 1) * PAUSES_S[Cut.CLAUSE]
@@ -118,12 +124,18 @@ async def test_a_slow_encoder_gets_one_clause_while_the_listener_waits(ahead_s, 
     ],
 )
 async def test_a_character_with_no_known_reading_is_reported(text, entries, said, codes):
-    mandarin = runner("zh", "zh", _reads_pinyin=True)
+    mandarin = runner("zh", "zh", reads_pinyin=True)
     _, problems = await speak(text, mandarin, lexicon=Lexicon(entries))
     assert ("".join(mandarin.voice.chunks), problems) == (said, codes)
 
 
 async def test_another_voice_says_a_character_with_no_known_reading():
-    mandarin, other = runner("zh", "zh", _reads_pinyin=True), runner("own", "zh", None)
+    mandarin, other = runner("zh", "zh", reads_pinyin=True), runner("own", "zh", None)
     _, problems = await speak("我叫王龦明。", mandarin, other)
     assert "龦" in "".join(other.voice.chunks) and not problems
+
+
+async def test_a_users_voice_may_have_an_attribute_named_traits():
+    (voice := ToneVoice()).traits = "warm and slow"
+    _, problems = await speak("Hello.", VoiceRunner(voice))
+    assert (voice.chunks, problems) == (["Hello."], [])

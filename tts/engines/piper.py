@@ -14,8 +14,9 @@ from ...runtime.hardware import DEVICE, cores, load_at_low_priority
 from ...runtime.models.files import ModelError, locate
 from ..growing import NEEDS_WORDS, GrowingPhrase
 from ..timing import Span
+from ..traits import BuiltInVoice, Traits
 from ..visemes.shapes import TimedAudio
-from ..voice import Audio, Phrase, PhraseTooLongError, Voice
+from ..voice import Audio, Phrase, PhraseTooLongError
 from .phonemes import PhonemizedWords
 from .piper_model import Inputs, WindowedModel, load_model
 from .piper_phonemes import ALPHABETS, Alphabet, PinyinAlphabet
@@ -54,7 +55,7 @@ def find_voice(voice: str) -> Path:
     return locate(REPOSITORY, [f"{file}.json", file]) / file
 
 
-class PiperVoice(Voice):
+class PiperVoice(BuiltInVoice):
     """A streaming Piper voice. The constructor loads it and warms it up."""
 
     streams = True
@@ -68,9 +69,8 @@ class PiperVoice(Voice):
         self.name = f"{path.stem}-{speaker}" if speaker else path.stem
         config, self.language = _read_config(Path(f"{path}.json"))
         self.rate, self._alphabet = config.sample_rate, ALPHABETS[config.phoneme_type](config)
-        self._reads_pinyin = is_pinyin = isinstance(self._alphabet, PinyinAlphabet)
+        is_pinyin = isinstance(self._alphabet, PinyinAlphabet)
         self.scripts = frozenset(["CJK"]) if is_pinyin else scripts_of_language(self.language)
-        self._takes_ipa = config.phoneme_type == PhonemeType.ESPEAK
         scales = config.noise_scale, config.length_scale, config.noise_w_scale
         self._settings: Inputs = {"scales": np.array(scales, np.float32)}
         number = _speaker_number(config, speaker, path.stem)
@@ -79,7 +79,11 @@ class PiperVoice(Voice):
         settings = self.rate, min(2, cores()), DEVICE.get()
         load = functools.partial(load_model, path.absolute(), *settings)
         self._model = load_at_low_priority(load)
-        self._joins_phrases = isinstance(self._model, WindowedModel)
+        self.traits = Traits(
+            takes_ipa=config.phoneme_type == PhonemeType.ESPEAK,
+            reads_pinyin=is_pinyin,
+            joins_phrases=isinstance(self._model, WindowedModel),
+        )
         self._gain = 1.0
         self._warm_up()
 

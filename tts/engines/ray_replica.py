@@ -71,7 +71,13 @@ class VoiceReplica(Replica):
         voice, unreadable, scripts = self._runner.voice, self._runner.unreadable, None
         if unreadable("ᚠ"):  # Only a voice that accepts every script accepts runes.
             scripts = scripts_of_language(voice.language) | ({"CJK"} - unreadable("中"))
-        names = Description.model_fields.keys() - {"scripts", "reads_pinyin"}
-        public = {name: getattr(voice, name) for name in names}
-        reads_pinyin = getattr(voice, "_reads_pinyin", False)
-        return Description(scripts=scripts, reads_pinyin=reads_pinyin, **public)
+        return Description(
+            name=voice.name,
+            rate=voice.rate,
+            language=voice.language,
+            streams=voice.streams,
+            takes_speed=voice.takes_speed,
+            takes_style=voice.takes_style,
+            scripts=scripts,
+            reads_pinyin=self._runner.traits.reads_pinyin,
+        )

@@ -12,9 +12,10 @@ from ...runtime.endpoint import is_http_url
 from ...runtime.models.files import ModelError
 from ...runtime.ray_serve import RayEndpoint
 from ..postprocess import FADE_S
+from ..traits import BuiltInVoice, Traits
 from ..visemes.shapes import TimedAudio, Viseme
 from ..visemes.track import shifted
-from ..voice import Audio, Phrase, PhraseTooLongError, Voice, VoiceError
+from ..voice import Audio, Phrase, PhraseTooLongError, VoiceError
 from .ray_wire import CONTENT_TYPE, Description, SpeakRequest, read_frame
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ DESCRIBE_TIMEOUT_S = 120.0  # Serve holds a request until a replica has loaded i
 MAX_BREAKS = 2  # A phrase that takes a third replica down may be the cause.
 
 
-class RayVoice(Voice):
+class RayVoice(BuiltInVoice):
     """A voice on Ray Serve. The constructor blocks to fetch its description. Raises ModelError."""
 
     def __init__(self, url: str) -> None:
@@ -33,7 +34,7 @@ class RayVoice(Voice):
         self.name, self.rate, self.language = info.name, info.rate, info.language
         self.takes_speed, self.takes_style = info.takes_speed, info.takes_style
         self.streams, self.scripts = info.streams, info.scripts
-        self._reads_pinyin = info.reads_pinyin
+        self.traits = Traits(reads_pinyin=info.reads_pinyin)
         self._endpoint = RayEndpoint("TTS", url, "/speak", VoiceError)
 
     async def synthesize(self, phrase: Phrase) -> AsyncIterator[Audio]:

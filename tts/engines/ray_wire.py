@@ -28,7 +28,7 @@ class Description(BaseModel):
     takes_speed: bool
     takes_style: bool
     scripts: frozenset[str] | None
-    reads_pinyin: bool = False
+    reads_pinyin: bool
 
 
 class SpeakRequest(BaseModel):

@@ -18,6 +18,7 @@ from ..growing import NEEDS_WORDS
 from ..postprocess import speech_level
 from ..text.readings import RARE_HAN, PinyinDictionary
 from ..text.tokens import Token
+from ..traits import traits_of
 from ..visemes.shapes import TimedAudio
 from ..voice import Audio, Phrase, Samples, Voice, VoiceBusyError, VoiceError
 from .busy import BusyWait
@@ -47,6 +48,7 @@ class VoiceRunner:
         Each step then runs on that scheduler, and only when its audio is needed.
         """
         self.voice, self._scripts, self._stepper = voice, scripts, stepper
+        self.traits = traits_of(voice)
         self.is_stepwise = stepper is not None
         self.fallback: VoiceRunner | None = None
         self.others: list[VoiceRunner] = []
@@ -64,7 +66,7 @@ class VoiceRunner:
         """What a second of audio cost at the warm-up."""
         self._thread: Scheduler | None = None
         self._hangs = Hangs(voice)
-        self._pinyin = PinyinDictionary() if getattr(voice, "_reads_pinyin", False) else None
+        self._pinyin = PinyinDictionary() if self.traits.reads_pinyin else None
 
     @property
     def overdue_s(self) -> float:
@@ -84,7 +86,7 @@ class VoiceRunner:
     def unreadable_in(self, token: Token) -> set[str]:
         """Return the scripts that keep it from saying a word, whose pronunciation may be given."""
         alphabet = token.pronunciation.alphabet if token.pronunciation else None
-        if alphabet == "ipa" and getattr(self.voice, "_takes_ipa", False):
+        if alphabet == "ipa" and self.traits.takes_ipa:
             return set()
         if alphabet != "pinyin" and self._pinyin and self._pinyin.lacks(token.spoken):
             return {RARE_HAN}

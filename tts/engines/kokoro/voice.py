@@ -15,7 +15,8 @@ from ....runtime.models.convert import converted
 from ....runtime.models.files import ModelError, locate, reading
 from ....runtime.models.sessions import open_session
 from ...postprocess import soft_clip
-from ...voice import Audio, Phrase, Samples, Voice
+from ...traits import BuiltInVoice, Traits
+from ...voice import Audio, Phrase, Samples
 from .calibration import Calibration
 from .layout import RATE
 from .model import StreamingModel, encoder_inputs
@@ -32,10 +33,10 @@ VOICED_HZ = 50
 _LANGUAGES = {"a": "en_US", "b": "en_GB", "z": "zh_CN"}  # By the first letter of a voice's name.
 
 
-class KokoroVoice(Voice):
+class KokoroVoice(BuiltInVoice):
     """An English or Mandarin Kokoro voice, which streams unless it is exact."""
 
-    rate, _takes_ipa = RATE, True
+    rate = RATE
     takes_speed = False  # The model's own control is inexact, and swallows words at 2.
 
     def __init__(self, voice: str, model: str = REPOSITORY, exact: str = "false") -> None:
@@ -50,7 +51,6 @@ class KokoroVoice(Voice):
         if exact not in ("true", "false"):
             raise ModelError(f"Kokoro's option exact is true or false, not {exact!r}.")
         self.language = _LANGUAGES[self.name[0]]
-        self._reads_pinyin = self.language == "zh_CN"
         if path.suffix != ".bin":
             path = locate(model, [file := f"voices/{voice}.bin"]) / file
         source = locate(model, ["tokenizer.json", "onnx/model.onnx"])
@@ -58,7 +58,10 @@ class KokoroVoice(Voice):
             ids = json.loads((source / "tokenizer.json").read_bytes())["model"]["vocab"]
         self._speaker, weights = Speaker(path, self.language, ids), source / "onnx/model.onnx"
         # onnxruntime has no int8 for a GPU.
-        self.streams = self._encodes_slowly = exact == "false" and DEVICE.get() == "cpu"
+        self.streams = exact == "false" and DEVICE.get() == "cpu"
+        self.traits = Traits(
+            takes_ipa=True, reads_pinyin=self.language == "zh_CN", encodes_slowly=self.streams
+        )
         if not self.streams:
             self._exact = _load_exact(weights, DEVICE.get())
             return
