@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from support.calls import until
 from support.fakes import WORD_S, ToneVoice, tone
 from voxline.languages.scripts import scripts_of_language
 from voxline.runtime.scheduler import Scheduler
@@ -47,7 +48,12 @@ class Listener:
         runner = VoiceRunner(self.voice, scripts_of_language("en"), scheduler)
         options = SpeechOptions(runner, PROFILES[profile])
         self.speech = SpeechStream(options, 24_000, self.problems.append)
+        self._wait, self.speech._feed._wait = self.speech._feed._wait, self._note_wait
         self.task = asyncio.create_task(self._listen(mid_clause))
+
+    async def _note_wait(self, *most_s):
+        self._has_waited = True
+        await self._wait(*most_s)
 
     async def _listen(self, mid_clause):
         def ahead_s():
@@ -57,9 +63,12 @@ class Listener:
             self.pieces.append(piece)
 
     async def has(self, *phrases):
-        async with asyncio.timeout(5):
-            while self.voice.chunks != list(phrases):
-                await asyncio.sleep(0.01)
+        await until(lambda: self.voice.chunks == list(phrases))
+
+    async def waits(self):
+        """Returns once the speech has looked at its text again, and has chosen to wait."""
+        self._has_waited = False
+        await until(lambda: self._has_waited)
 
     async def finish(self, text=""):
         self.speech.write(text), self.speech.finish()
@@ -80,7 +89,7 @@ def listen(monkeypatch):
 
 async def test_four_words_begin_a_phrase_and_the_rest_joins_it(listen):
     (listener := listen()).speech.write("The ferry leaves")
-    await asyncio.sleep(0.05)
+    await listener.waits()
     assert not listener.voice.chunks
     listener.speech.write(" at")
     await listener.has(["The ferry [leaves at]"])
@@ -97,7 +106,7 @@ async def test_four_words_begin_a_phrase_and_the_rest_joins_it(listen):
 @pytest.mark.parametrize("options", [{"profile": "balanced"}, {"mid_clause": False}])
 async def test_other_profiles_and_listeners_get_whole_clauses(listen, options):
     (listener := listen(**options)).speech.write("The ferry leaves at noon and")
-    await asyncio.sleep(0.05)
+    await listener.waits()
     await listener.finish(" returns.")
     assert listener.voice.chunks == [["The ferry leaves at noon and returns."]]
 
@@ -106,7 +115,7 @@ async def test_a_phrase_goes_on_only_as_its_audio_runs_low_and_then_stops_at_a_w
     (listener := listen()).speech.write("The ferry leaves at")
     await listener.has(parts := ["The ferry [leaves at]"])
     listener.speech.write(" noon on most da")
-    await asyncio.sleep(0.1)
+    await listener.waits()
     assert listener.voice.chunks == [parts]
     listener.holds_s = 0.2
     await listener.has(parts := [*parts, "leaves at noon on [most da]"])
@@ -120,7 +129,7 @@ async def test_a_number_is_not_begun_until_the_writer_has_stalled_after_it(liste
     (listener := listen()).speech.write("Thanks for waiting your total is 42.")
     await listener.has(parts := ["Thanks for waiting your [total is]"])
     feed.STALLS_S[Stall.PAUSED] = 0
-    await asyncio.sleep(0.1)
+    await listener.waits()
     assert listener.voice.chunks == [parts]
     feed.STALLS_S[Stall.STALLED] = 0
     await listener.has([*parts, "total is forty two."])

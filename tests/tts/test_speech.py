@@ -4,6 +4,7 @@ import threading
 import numpy as np
 import pytest
 
+from support.calls import until
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from voxline.languages.scripts import scripts_of_language
 from voxline.media.audio import level_db
@@ -264,9 +265,7 @@ async def test_a_listener_who_leaves_closes_the_voices_generator(begin):
     await pieces.aclose()
     await asyncio.sleep(0)
     voice.released.set()
-    async with asyncio.timeout(30):
-        while voice.open:
-            await asyncio.sleep(0.01)
+    await until(lambda: not voice.open)
     assert voice.steps <= 1
 
 
@@ -300,8 +299,7 @@ async def test_a_hang_whose_listener_has_left_does_not_strand_the_next(begin, mo
     monkeypatch.setattr(runner, "TIMEOUT_S", 1)
     main = VoiceRunner(voice := Plain())
     first = asyncio.create_task(speak(begin(main), "Hang."))
-    while not voice.open:
-        await asyncio.sleep(0.01)
+    await until(lambda: voice.open)
     first.cancel()
     _, words = await speak(speech := begin(main), "Next.")
     assert len(words) == 1 and not speech.problems
@@ -319,7 +317,7 @@ async def test_a_call_goes_before_streams_that_came_first(begin):
         (speech := begin(main)).write(text)
         speech.finish()
         tasks.append(asyncio.ensure_future(anext(speech.pieces(lambda: 1, after_calls))))
-        await asyncio.sleep(0.1)
+        await until(lambda: voice.open and main._thread.depth == len(tasks) - 1)
     voice.released.set()
     await asyncio.gather(*tasks)
     assert [phrase.text for phrase in voice.phrases] == ["Hang.", "Call.", "Stream."]

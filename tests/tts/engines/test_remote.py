@@ -72,7 +72,7 @@ async def test_wav_is_read_at_its_own_rate_however_it_is_cut(codec, rate, layout
 async def test_each_failure_names_its_cause(answer, cause, monkeypatch):
     async def handler(request):
         if not answer:
-            await asyncio.sleep(1)
+            await asyncio.Future()
         return web.Response(**answer or {})
 
     monkeypatch.setattr(runner, "TIMEOUT_S", 30 if answer else 0.1)

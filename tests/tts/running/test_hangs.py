@@ -30,6 +30,22 @@ class Stuck(ToneVoice):
         yield from super().synthesize(phrase)
 
 
+class Clock:
+    """Stands in for the module `time`, and moves only when a test moves it."""
+
+    def __init__(self):
+        self.now_s, self._is_read = 0, False
+
+    def monotonic(self):
+        self._is_read = True
+        return self.now_s
+
+    async def stay_at(self, now_s):
+        """Returns once this time has been read."""
+        self.now_s, self._is_read = now_s, False
+        await until(lambda: self._is_read)
+
+
 @pytest.fixture
 def shared(monkeypatch):
     monkeypatch.setattr(step, "WATCH_EVERY_S", 0.02)
@@ -101,9 +117,16 @@ async def test_a_step_that_never_gets_its_turn_is_no_hang(shared, stuck, monkeyp
 async def test_the_wait_for_its_turn_does_not_count_against_a_step(shared, stuck, monkeypatch):
     monkeypatch.setattr(runner, "TIMEOUT_S", 2)
     monkeypatch.setattr(runner, "QUEUE_TIMEOUT_S", 0)
-    shared.submit(lambda: time.sleep(1.5), 0)
-    asyncio.get_running_loop().call_later(2.2, stuck.released.set)
-    assert await samples(main := VoiceRunner(stuck, None, shared)) and not main.recent_hang
+    monkeypatch.setattr(step, "time", clock := Clock())
+    shared.submit((has_turn := threading.Event()).wait, 0)
+    speaking = asyncio.create_task(samples(main := VoiceRunner(stuck, None, shared)))
+    await clock.stay_at(0)
+    await clock.stay_at(1.5)
+    has_turn.set()
+    await until(lambda: stuck.begun)
+    await clock.stay_at(2.2)
+    stuck.released.set()
+    assert await speaking and not main.recent_hang
 
 
 @pytest.mark.parametrize("is_stepwise", [True, False])
@@ -111,9 +134,9 @@ def test_a_blocked_event_loop_is_not_the_voices_hang(shared, stuck, monkeypatch,
     async def speak():
         speaking = asyncio.create_task(samples(main))
         await until(lambda: stuck.begun)
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(0)  # The job tells the loop that it has begun.
         stuck.released.set()
-        time.sleep(0.8)
+        time.sleep(0.8)  # This is what blocks the loop.
         assert await speaking and not main.recent_hang
         await main.close()
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import time
 import traceback
 import wave
 
@@ -12,7 +13,7 @@ from aiohttp import web
 
 from support.process import voxline
 from voxline.runtime.models.files import ModelError
-from voxline.tts import VoiceError
+from voxline.tts import Phrase, VoiceError
 from voxline.tts.engines.hosted import endpoint
 from voxline.tts.options import SpeechOptions
 from voxline.tts.voice_set import Voices
@@ -44,9 +45,11 @@ async def test_samples_are_exact_however_the_stream_is_cut(service, voice):
 async def test_phrases_share_a_connection_which_outlives_the_stall_timeout(
     service, voice, monkeypatch
 ):
-    monkeypatch.setattr(endpoint, "STALL_TIMEOUT_S", 0.5)
     await service.speak(runner := service.load(voice))
-    await asyncio.sleep(0.6)
+    loop, skipped_s = asyncio.get_running_loop(), endpoint.STALL_TIMEOUT_S + 1
+    loop.call_later(skipped_s, (has_passed := asyncio.Event()).set)
+    monkeypatch.setattr(loop, "time", lambda: time.monotonic() + skipped_s)
+    await has_passed.wait()
     await service.speak(runner)
     first, second = service.requests
     assert first.port == second.port
@@ -118,13 +121,14 @@ async def test_a_passing_fault_is_retried(service, voice):
 async def test_a_cut_stream_fails_and_is_not_spoken_again(service, voice):
     async def cut(request):
         response = await service.begin(request)
-        await asyncio.sleep(0.05)
+        await has_audio.wait()
         request.transport.close()
         return response
 
-    service.answers = [cut]
+    service.answers, has_audio = [cut], asyncio.Event()
     with pytest.raises(VoiceError, match="broke off"):
-        await service.speak(service.load(voice))
+        async for _ in service.load(voice).render(Phrase(["Hello."]), float):
+            has_audio.set()
     assert len(service.requests) == 1
 
 
