@@ -8,19 +8,26 @@ import sys
 import sysconfig
 import tomllib
 import urllib.request
+import zipfile
 from pathlib import Path
 
 import pytest
 from packaging.specifiers import SpecifierSet
 
 from support.calls import ask
-from support.process import VOXLINE, missing, serving
+from support.process import missing, serving
 from support.speech import clip, spoken, transcribe
 from voxline.media.audio import SEND_RATE
 from voxline.media.files import wav_writer
 from voxline.probe.caller import Caller
 
 ROOT = Path(__file__).parent.parent
+FOLDERS = {"static", *(path.parent.name for path in ROOT.glob("*/__init__.py"))}
+SERVE_AND_PROBE = """
+from support.process import running, voxline
+with running(["serve", "--port=0"], "ready. Open ([^ \\n]+)") as server:
+    print(voxline("probe", server.url, "--rounds=1", "--json").stdout)
+"""
 
 
 def run(*command):
@@ -32,6 +39,10 @@ def run(*command):
 def build_wheel(source):
     run(sys.executable, "-m", "build", source)
     [wheel] = source.glob("dist/*.whl")
+    files = (path for folder in FOLDERS for path in (source / folder).rglob("*") if path.is_file())
+    with zipfile.ZipFile(wheel) as archive:
+        packaged = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert packaged == {f"voxline/{path.relative_to(source).as_posix()}" for path in files}
     return wheel
 
 
@@ -43,6 +54,11 @@ def commit_to_git(source):
     run(*git, "add", ".")
     run(*git, "commit", "--no-verify", "--no-gpg-sign", "--message=Test")
     return f"git+{source.as_uri()}"
+
+
+def test_each_top_level_package_is_installed_under_voxline():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    assert settings["package-dir"] == {f"voxline.{folder}": folder for folder in FOLDERS}
 
 
 def test_the_makefile_and_the_image_agree_with_the_supported_pythons():
@@ -94,13 +110,7 @@ def test_a_second_start_holds_a_call_on_a_machine_with_no_network(server):
     isolate = ["unshare", "--net", "--map-root-user"]
     if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.call([*isolate, "true"]):
         missing("unshare and ip, and the right to make a network namespace")
-    script = """
-        ip link set lo up; unset VOXLINE_VOICE_DIR
-        "$@" serve >&2 & trap "kill $!" EXIT
-        for attempt in $(seq 60); do
-            "$@" probe http://127.0.0.1:8080 --rounds 1 --json && break
-            kill -0 $! && sleep 1 || break
-        done
-    """
-    report = json.loads(run(*isolate, "sh", "-c", script, "sh", *VOXLINE))
+    script = 'ip link set lo up; unset VOXLINE_VOICE_DIR; cd "$0"; exec "$@"'
+    command = "sh", "-c", script, ROOT / "tests", sys.executable, "-c", SERVE_AND_PROBE
+    report = json.loads(run(*isolate, *command))
     assert report["voice_to_voice_ms"]["count"] == 1
