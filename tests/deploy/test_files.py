@@ -1,6 +1,5 @@
 """Prometheus's files, run by Prometheus; and the rest of deploy/, as far as it can be checked."""
 
-import asyncio
 import json
 import re
 import subprocess
@@ -10,9 +9,10 @@ import pytest
 import yaml
 from sfus import Program
 
-from support.calls import WAIT_S, ask
+from support.calls import ask
 from support.deployed import DEPLOY, SERVICES, VALUES, command_of, program, shipped
 from support.fakes import sound
+from support.waiting import until
 from voxline.cli.serve import serve
 from voxline.probe.caller import Caller
 
@@ -36,10 +36,12 @@ async def test_prometheus_scrapes_all_that_the_dashboard_and_the_alerts_ask_for(
         ) as got:
             return (await got.json())["data"] if got.ok else None
 
+    async def scraped_names():
+        names = await api("label/__name__/values") or []
+        return "voxline_calls" in names and names
+
     with Program(command_of("prometheus", "prometheus"), files, [9090]):
-        async with asyncio.timeout(WAIT_S):
-            while "voxline_calls" not in (names := await api("label/__name__/values") or []):
-                await asyncio.sleep(0.2)
+        names = await until(scraped_names, every_s=0.2)
         assert set(re.findall(r"voxline_\w+", " ".join([*queries, files["alerts.yml"]]))) - {
             "voxline_stage_seconds"
         } <= set(names)

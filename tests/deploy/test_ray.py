@@ -1,10 +1,10 @@
 """Calls whose speech and transcription run on a real Ray cluster, with the shipped Serve config."""
 
-import asyncio
 import contextlib
 import importlib.util
 import re
 import time
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -15,6 +15,7 @@ from support.calls import WAIT_S, ask, event
 from support.process import missing, serving
 from support.ray_cluster import IMAGE_ENV, ray_cluster, replicas, serve_config
 from support.speech import assert_says, clip, load_voice, whisper
+from support.waiting import until
 from voxline.probe.caller import Caller
 
 pytestmark = pytest.mark.models
@@ -65,7 +66,6 @@ def cluster(tmp_path, monkeypatch):
     )
     for application in config["applications"][:-1]:
         application["import_path"] = "support.ray_faults:build"
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
     monkeypatch.setenv("KILL_FOLDER", str(tmp_path))
     load_voice("en_US-ljspeech-medium"), whisper(), clip("Hello.")  # While the hub is in reach.
     with contextlib.ExitStack() as stack:
@@ -74,12 +74,6 @@ def cluster(tmp_path, monkeypatch):
         except OSError:
             missing("ip, and the right to make a network namespace")
         yield stack.enter_context(ray_cluster(config, tmp_path / "ray.log"))
-
-
-async def until(check):
-    async with asyncio.timeout(3 * WAIT_S):
-        while not check():
-            await asyncio.sleep(0.2)
 
 
 def attempts_to_leave():
@@ -119,12 +113,13 @@ async def test_calls_go_on_when_replicas_are_killed(cluster, tmp_path):
         assert re.search("The STT .* Trying again", server.log.read_text())
         assert not [error for caller in callers for error in caller.events_of("error")]
 
-        await until(lambda: set(replicas(cluster, "voice")) - set(voices))  # A new one has come.
-        await until(lambda: len(replicas(cluster, "slow")) == 2)  # It began with one.
+        in_time = partial(until, timeout_s=3 * WAIT_S, every_s=0.2)
+        await in_time(lambda: set(replicas(cluster, "voice")) - set(voices))  # A new one has come.
+        await in_time(lambda: len(replicas(cluster, "slow")) == 2)  # It began with one.
         assert len(list(tmp_path.glob("*.speaking"))) >= len(held)
         for response in held:
             response.close()
-        await until(lambda: not list(tmp_path.glob("*.speaking")))
+        await in_time(lambda: not list(tmp_path.glob("*.speaking")))
     for pcm, text in zip([*heard, answer], [*REPLIES, f"You said {question}"], strict=True):
         assert_says(pcm, text)
     assert not re.search("Traceback|children|France", (tmp_path / "ray.log").read_text())

@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import time
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -36,13 +37,13 @@ async def endpoints():
 @pytest.fixture
 def waits(monkeypatch):
     """The pauses before retries, which pass at once."""
-    waits, sleep = [], asyncio.sleep
+    waits = []
 
     async def noted(seconds):
-        waits.extend([seconds] if seconds else [])
-        await sleep(0)
+        waits.append(seconds)
 
-    monkeypatch.setattr(endpoint_module.asyncio, "sleep", noted)
+    hurried = SimpleNamespace(**vars(asyncio) | {"sleep": noted})
+    monkeypatch.setattr(endpoint_module, "asyncio", hurried)
     return waits
 
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from support.calls import until
+from support.waiting import until
 from voxline.runtime.scheduler import URGENT_S, Scheduler, in_thread
 
 
@@ -20,12 +20,12 @@ def scheduler():
 
 async def test_earliest_deadline_goes_first_and_a_cancelled_job_never_runs(scheduler):
     gate, ran = threading.Event(), []
-    blocker = asyncio.create_task(scheduler.run(gate.wait, 0))
+    blocker = asyncio.wrap_future(scheduler.submit(gate.wait, 0))
     jobs = {
         due: asyncio.create_task(scheduler.run(lambda due=due: ran.append(due), due))
         for due in (3, 1, 4, 2)
     }
-    await asyncio.sleep(0)
+    await until(lambda: scheduler.is_running and scheduler.depth == len(jobs))
     jobs[2].cancel()
     await asyncio.wait([jobs[2]])
     gate.set()
@@ -68,7 +68,7 @@ def two_cores(monkeypatch):
 async def test_work_that_can_wait_leaves_the_core_to_another_schedulers_urgent_job(two_cores):
     other, may_end = two_cores
     later = other.submit(may_end.is_set, math.inf)
-    await asyncio.sleep(0.1)
+    await until(lambda: later.done() or other._held_since < math.inf)
     assert await other.run(lambda: "ran", time.monotonic()) == "ran" and not later.done()
     may_end.set()
     assert await asyncio.wrap_future(later)
@@ -97,8 +97,8 @@ async def test_a_running_job_counts_as_overdue(scheduler):
 
 async def test_a_job_that_waits_for_something_else_first_counts_as_waiting(scheduler):
     with scheduler.expecting_job():
-        await asyncio.sleep(0.02)
-        assert scheduler.depth == 1 and scheduler.overdue_s() > 0.01
+        await until(lambda: scheduler.overdue_s() > 0.01)
+        assert scheduler.depth == 1
     assert scheduler.depth == scheduler.overdue_s() == 0
 
 

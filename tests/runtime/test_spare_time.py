@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from support.waiting import until
 from voxline.runtime import spare_time
 from voxline.runtime.scheduler import Scheduler
 
@@ -37,16 +38,11 @@ def run(clock, scheduler):
             return "ran"
 
         result = await spare.run(job) if spare.is_free() else None
-        await until_idle(spare._own)
+        await until(lambda: spare._own.is_idle)
         return result
 
     yield run
     spare.close()
-
-
-async def until_idle(scheduler):
-    while not scheduler.is_idle:
-        await asyncio.sleep(0.001)
 
 
 async def test_it_is_dropped_while_other_work_runs(run, scheduler):
@@ -54,7 +50,7 @@ async def test_it_is_dropped_while_other_work_runs(run, scheduler):
     scheduler.submit(may_end.wait, math.inf)
     assert await run() is None
     may_end.set()
-    await until_idle(scheduler)
+    await until(lambda: scheduler.is_idle)
     assert await run() == "ran"
 
 
@@ -88,8 +84,7 @@ async def test_load_from_long_ago_does_not_count(run, clock):
 async def test_needed_work_does_not_wait_for_it_and_other_optional_work_is_dropped(scheduler):
     spare, may_end = spare_time.SpareTime("spare", scheduler), threading.Event()
     running = asyncio.create_task(spare.run(may_end.wait))
-    await asyncio.sleep(0)
-    assert not spare.is_free()
+    await until(lambda: not spare.is_free())
     assert await scheduler.run(lambda: "ran", math.inf) == "ran"
     may_end.set()
     assert await running

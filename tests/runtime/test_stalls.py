@@ -31,19 +31,11 @@ def load_agent(tmp_path, monkeypatch):
 def watch(agent, *stalls_s, packages=()):
     """Let the agent block a watched loop for each of these times."""
 
-    async def tick():
-        with StallWatch(packages) as watching:
-            while True:
-                watching.expect(time.monotonic() + 0.02)
-                await asyncio.sleep(0.02)
-
     async def main():
-        ticking = asyncio.create_task(tick())
-        for seconds in stalls_s:
-            await asyncio.sleep(0.15)
-            await asyncio.create_task(agent.respond(seconds))
-        await asyncio.sleep(0.15)
-        ticking.cancel()
+        with StallWatch(packages) as watching:
+            for seconds in stalls_s:
+                await asyncio.create_task(agent.respond(seconds))
+                watching.expect(time.monotonic())
 
     run(main())
     for thread in threading.enumerate():

@@ -7,7 +7,14 @@ from playwright.async_api import expect
 
 from support import fakes
 from support.browser import HARNESS, open_page
-from support.call_tab import NO_WEBRTC, place_call, shows_state, type_message
+from support.call_tab import (
+    AGENT_IS_LOUD,
+    AGENT_IS_QUIET,
+    NO_WEBRTC,
+    place_call,
+    shows_state,
+    type_message,
+)
 from support.process import serving, workers_of
 from support.speak_tab import speak_again
 
@@ -81,10 +88,11 @@ async def test_a_dead_server_loses_no_message_and_its_successor_brings_its_voice
             await page.get_by_label("Voice").select_option("tones")
             await place_call(page)
             await type_message(page, "low " * 100)
-            await shows_state(page, "Speaking")
+            await expect(page.locator("body")).to_have_attribute("style", AGENT_IS_LOUD)
             server.process.kill()
             server.process.wait()
-            await page.wait_for_timeout(300)  # For the events that were on their way.
+            # The last events arrive before the last audio has been played.
+            await expect(page.locator("body")).to_have_attribute("style", AGENT_IS_QUIET)
             await type_message(page, "Before it shows.")
             await shows_state(page, "Reconnecting")
             assert await page.evaluate("iceState") == "connected"

@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from support.browser import HARNESS, open_page, speak
+from support.browser import HARNESS, finish_speaking, open_page, speak
 from support.call_tab import (
     NO_WEBRTC,
     answer_held_back,
@@ -54,7 +54,7 @@ async def test_choices_made_while_connecting_apply_and_pushed_speech_is_shown(ap
         await page.keyboard.down("Space")
         await speak(page, tone(2, pitch=200))
         await expect(page.locator(".you.pending p")).to_have_text("Why is")
-        await page.wait_for_timeout(500)  # The fake's caption comes before a word's worth of voice.
+        await finish_speaking(page)  # The fake's caption comes before a word's worth of voice.
         await page.keyboard.up("Space")
         await expect(page.locator(".agent .played")).to_have_text("An answer.")
         await expect(page.locator("article h2")).to_have_text(["You", "Agent"])

@@ -9,8 +9,16 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
-from support.browser import HARNESS, INSECURE_HOST, RECORDER, heard_by, open_page, speak
-from support.call_tab import place_call
+from support.browser import (
+    HARNESS,
+    INSECURE_HOST,
+    RECORDER,
+    finish_speaking,
+    heard_by,
+    open_page,
+    speak,
+)
+from support.call_tab import AGENT_IS_LOUD, place_call
 from support.fakes import tone
 from support.speech import spoken, words
 from voxline.llm.protocol import LlmError
@@ -18,7 +26,12 @@ from voxline.media.audio import SEND_RATE
 from voxline.media.files import wav_writer
 from voxline.server.calls.call import FAULT
 
-AGENT_IS_LOUD = re.compile(r"--agent: (0\.[5-9]|1)")
+
+async def speak_unheard(page, models):
+    """Speak for many times as long as the server takes to begin a turn."""
+    await speak(page, tone(1, pitch=200))
+    await finish_speaking(page)
+    assert not await page.locator(".you").count() and not models.stt.seconds
 
 
 @pytest.mark.models
@@ -65,9 +78,7 @@ async def test_keyboard_mute_meters_voice_and_hang_up(app, models):
         await expect(page.locator("#state")).to_have_text("Listening")
         await page.keyboard.press("m")
         await expect(page.locator("#state")).to_have_text("Muted")
-        await speak(page, tone(0.5, pitch=200))
-        await page.wait_for_timeout(1500)
-        assert not models.stt.seconds
+        await speak_unheard(page, models)
         await page.get_by_role("button", name="Mute", pressed=True).click()
         models.llm.script = ["word " * 100]
         await speak(page, tone(0.5, pitch=200))
@@ -109,13 +120,11 @@ async def test_push_to_talk_with_the_space_bar_and_an_agent_that_hangs_up(start_
         await page.add_init_script(HARNESS)
         await place_call(page, app.url)
         await page.get_by_label("Push to talk").check()
-        await speak(page, tone(0.4, pitch=200))
-        await page.wait_for_timeout(1200)
-        assert not models.stt.seconds
+        await speak_unheard(page, models)
         await page.keyboard.down("Space")
         await expect(page.get_by_role("button", name="Hold to talk", pressed=True)).to_be_visible()
-        await speak(page, tone(0.4, pitch=200))
-        await page.wait_for_timeout(1000)
+        await speak(page, tone(1, pitch=200))
+        await finish_speaking(page)
         await page.keyboard.up("Space")
         await expect(page.locator(".agent .played")).to_have_text("Goodbye.")
         await expect(page.locator("#state")).to_have_text("Call ended")

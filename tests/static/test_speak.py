@@ -10,6 +10,7 @@ from playwright.async_api import expect
 from support.browser import open_page
 from support.speak_tab import download, speak
 from support.speech import assert_says
+from support.waiting import until
 from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
 
@@ -26,20 +27,16 @@ OFFLINE = """async () => {
   for (let at = 0; at < 24000; at += 777) player.add(tone.slice(at, at + 777));
   return [...(await context.startRendering()).getChannelData(0)];
 }"""
-STARVED = """async () => {
+# Starts a player, and notes how far ahead it schedules each part.
+WATCHED_PLAYER = """async () => {
   const { Player } = await import("./static/speak/player.js");
-  const player = new Player(24000), leads = [];
+  Object.assign(window, { player: new Player(24000), leads: [] });
   const start = AudioBufferSourceNode.prototype.start;
   AudioBufferSourceNode.prototype.start = function (at) {
     leads.push(at - this.context.currentTime);
     start.call(this, at);
   };
   await player.start();
-  for (let parts = 1; parts <= 3; parts++) {
-    player.add(new Int16Array(2400));
-    while (player.position < parts * 0.1 - 1e-6) await new Promise((done) => setTimeout(done, 20));
-  }
-  return [player.underruns, leads];
 }"""
 
 
@@ -88,7 +85,11 @@ async def test_the_players_buffer_grows_each_time_that_it_runs_dry(app):
     async with open_page() as page:
         await page.goto(app.url)
         await page.click("h1")
-        underruns, leads = await page.evaluate(STARVED)
+        await page.evaluate(WATCHED_PLAYER)
+        for _ in range(3):
+            await page.evaluate("player.add(new Int16Array(2400))")
+            await until(lambda: page.evaluate("player.position >= leads.length * 0.1 - 1e-6"))
+        underruns, leads = await page.evaluate("[player.underruns, leads]")
     assert underruns == 2 and leads[1] > 0.1 and leads[2] > 0.2
 
 

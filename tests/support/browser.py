@@ -10,6 +10,7 @@ from playwright.async_api import async_playwright
 
 from support.process import missing
 from support.speech import transcribe
+from support.waiting import until
 from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
 
@@ -31,6 +32,7 @@ window.speak = (samples) => {
   buffer.copyToChannel(Float32Array.from(samples), 0);
   const source = new AudioBufferSourceNode(context, {buffer});
   source.connect(microphone); source.start();
+  window.spoken = new Promise((done) => source.onended = () => done());
 };
 """
 RECORDER = """
@@ -39,16 +41,30 @@ HTMLMediaElement.prototype.play = async function () {
   await play.call(this);
   const recorder = new MediaRecorder(this.srcObject);
   recorder.start();
+  window.played = this.srcObject;
   window.recording = () => new Promise((done) => {
     recorder.ondataavailable = async ({data}) => done((await data.bytes()).toBase64());
     recorder.stop();
   });
 };
 """
+# Makes a function that tells whether the page has played nothing for a third of a second.
+WATCH_FOR_QUIET = """() => {
+  const context = new AudioContext({sampleRate: 48000}), samples = new Float32Array(16384);
+  const analyser = new AnalyserNode(context, {fftSize: samples.length});
+  context.createMediaStreamSource(played).connect(analyser);
+  window.isQuiet = () => {
+    analyser.getFloatTimeDomainData(samples);
+    const isFilled = context.currentTime * context.sampleRate > samples.length;
+    return isFilled && samples.every((sample) => Math.abs(sample) < 0.01);
+  };
+}"""
 
 
 async def heard_by(page, folder):
-    await page.wait_for_timeout(500)  # The browser's jitter buffer holds the last of it.
+    # When the server has finished, the browser's jitter buffer still holds the last of it.
+    await page.evaluate(WATCH_FOR_QUIET)
+    await until(lambda: page.evaluate("isQuiet()"))
     (path := folder / "heard.webm").write_bytes(
         base64.b64decode(await page.evaluate("recording()"))
     )
@@ -57,6 +73,11 @@ async def heard_by(page, folder):
 
 async def speak(page, pcm):
     await page.evaluate("speak", pcm.round(4).tolist())
+
+
+async def finish_speaking(page):
+    """Wait until all that `speak` was last given has gone into the microphone."""
+    await page.evaluate("spoken")
 
 
 @contextlib.asynccontextmanager

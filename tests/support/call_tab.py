@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 
 from playwright.async_api import expect
 
@@ -9,6 +10,9 @@ from support.calls import WAIT_S
 
 expect.set_options(timeout=WAIT_S * 1000)
 
+# These match the body's style, which holds the level meters.
+AGENT_IS_LOUD = re.compile(r"--agent: (0\.[5-9]|1)")
+AGENT_IS_QUIET = re.compile(r"--agent: 0\.[01]")
 PHONE = {"viewport": {"width": 375, "height": 553}, "is_mobile": True, "has_touch": True}
 # Makes WebRTC fail at once, where a firewall would make the page wait for 6 s.
 NO_WEBRTC = """

@@ -1,6 +1,5 @@
 """Headless Firefox, driven by WebDriver BiDi: Playwright needs a build of its own."""
 
-import asyncio
 import contextlib
 import json
 import os
@@ -8,8 +7,8 @@ import os
 import aiohttp
 import sfus
 
-from support.calls import WAIT_S
 from support.process import missing
+from support.waiting import WAIT_S, until
 
 PREFERENCES = {
     "media.navigator.streams.fake": True,
@@ -45,10 +44,7 @@ class Firefox:
     async def shows(self, selector, text):
         read = f"document.querySelector('{selector}')?.textContent ?? ''"
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(WAIT_S):
-                while text not in await self.evaluate(read):
-                    await asyncio.sleep(0.05)
-                return
+            return await until(lambda: self.evaluate(f"({read}).includes({json.dumps(text)})"))
         raise AssertionError((text, await self.evaluate("document.body.innerText")))
 
 
@@ -63,11 +59,9 @@ async def firefox(home):
     flags = ["--headless", "--profile", ".", "--remote-debugging-port", "9222"]
     with sfus.Program(["env", f"HOME={os.fspath(home)}", path, *flags], {"user.js": user}, [9222]):
         async with aiohttp.ClientSession() as http:
-            for left in reversed(range(100)):  # It listens before it is ready.
-                try:
-                    socket = await http.ws_connect("ws://127.0.0.1:9222/session", max_msg_size=0)
-                    break
-                except aiohttp.ClientError:
-                    assert left
-                    await asyncio.sleep(0.2)
-            yield Firefox(socket)
+
+            async def connected():
+                with contextlib.suppress(aiohttp.ClientError):  # It listens before it is ready.
+                    return await http.ws_connect("ws://127.0.0.1:9222/session", max_msg_size=0)
+
+            yield Firefox(await until(connected, every_s=0.2))

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import psutil
 import pytest
 
 from support.logs import LOGGED_ERRORS
+from support.waiting import block_until
 
 VOXLINE = [sys.executable, "-P", "-m", "voxline.cli"]
 START_TIMEOUT_S = 500  # A first start downloads the models.
@@ -55,11 +55,15 @@ def running(arguments, ready_line, command=VOXLINE, env=None):
                 env=os.environ | (env or {}),
             )
         LOGGED_ERRORS.follow(log)
+
+        def announced():
+            return re.search(ready_line, log.read_text())
+
         try:
-            deadline = time.monotonic() + START_TIMEOUT_S
-            while not (ready := re.search(ready_line, log.read_text())):
-                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
-                time.sleep(0.05)
+            with contextlib.suppress(TimeoutError):  # The log says more.
+                block_until(lambda: announced() or process.poll() is not None, START_TIMEOUT_S)
+            ready = announced()
+            assert ready, log.read_text()
             yield Server(ready[1], process, log)
         finally:
             process.send_signal(signal.SIGINT)

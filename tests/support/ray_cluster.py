@@ -3,15 +3,18 @@
 import contextlib
 import os
 import re
+import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import psutil
 import yaml
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+from support.waiting import block_until
+
+TESTS = Path(__file__).parents[1]
+DEPLOY = TESTS.parent / "deploy"
 IMAGE_ENV = dict(re.findall(r"((?:RAY|ORT)_\w+)=(\w+)", (DEPLOY / "Dockerfile").read_text()))
 START_TIMEOUT_S = 300
 
@@ -40,16 +43,21 @@ def ray_cluster(config, log):
         env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         # Ray's workers are niced by default, and miss its 5 s start-up checks beside other tests.
         env |= {"RAY_worker_niceness": "0", "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60"}
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(TESTS), os.getenv("PYTHONPATH")]))
         command = [sys.executable, "-P", "-u", __file__]
         with log.open("w") as output:
             cluster = psutil.Popen(
-                command, cwd=folder, env=os.environ | env, stdout=output, stderr=output
+                command,
+                cwd=folder,
+                env=os.environ | env,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
             )
         try:
-            deadline = time.monotonic() + START_TIMEOUT_S
-            while not Path(folder, "running").exists():
-                assert cluster.poll() is None and time.monotonic() < deadline
-                time.sleep(0.1)
+            is_running = Path(folder, "running").exists
+            block_until(lambda: is_running() or cluster.poll() is not None, START_TIMEOUT_S)
+            assert is_running()
             yield cluster
         finally:
             started = cluster.children(recursive=True) if cluster.poll() is None else []
@@ -57,6 +65,7 @@ def ray_cluster(config, log):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.kill()
             cluster.wait(15)
+            cluster.stdin.close()
             print(log.read_text())
 
 
@@ -74,12 +83,15 @@ if __name__ == "__main__":
     from ray.cluster_utils import Cluster
     from ray.serve.scripts import cli
 
+    def all_are_running():
+        states = {one.status for one in serve.status().applications.values()}
+        assert "DEPLOY_FAILED" not in states
+        return states == {"RUNNING"}
+
     nodes = Cluster()
     nodes.add_node(num_cpus=1, include_dashboard=False, no_monitor=True)
     nodes.add_node(num_cpus=1)
     cli(["run", "--non-blocking", "--address", nodes.address, "serve.yaml"], standalone_mode=False)
-    while (states := {one.status for one in serve.status().applications.values()}) != {"RUNNING"}:
-        assert "DEPLOY_FAILED" not in states
-        time.sleep(0.5)
+    block_until(all_are_running, START_TIMEOUT_S, every_s=0.5)
     Path("running").touch()
-    time.sleep(600)  # It is killed long before, unless the test itself is.
+    sys.stdin.read()  # If the test is killed, this ends the cluster too.

@@ -1,14 +1,12 @@
 """The companion's agent, in calls by text."""
 
-import asyncio
-
 import pytest
 from backend import memory as limits
 from backend.agent import Companion
 from backend.database import Database
 from backend.memory import Memory
 
-from support.calls import WAIT_S
+from support.waiting import until
 from voxline.agent import CallRefusedError
 from voxline.testing import ScriptedLlm, TextCall
 
@@ -63,9 +61,7 @@ async def test_a_call_under_way_does_not_bring_back_what_was_forgotten(memory):
 async def test_words_are_saved_before_they_are_answered(memory):
     async with call(memory, ScriptedLlm("Tell me all about them.")) as caller:
         await caller.say("I keep bees.", words=1)
-        async with asyncio.timeout(WAIT_S):
-            while not (past := await memory.recall(1, "otto")):
-                await asyncio.sleep(0.01)
+        past = await until(lambda: memory.recall(1, "otto"))
     assert past[0]["messages"][-1] == {"role": "user", "content": "I keep bees."}
 
 
