@@ -4,14 +4,11 @@ import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from ..languages.english import ENGLISH
 from ..llm.protocol import Llm, Message
 from ..stt.protocol import Stt
-
-if TYPE_CHECKING:
-    from .tools.mcp import McpServer
 
 DEFAULT_INSTRUCTIONS = ENGLISH.instructions
 
@@ -111,6 +108,12 @@ class Turn(Protocol):
         ...
 
 
+class ToolServer(Protocol):
+    """What offers an agent tools of its own, as an `McpServer` does."""
+
+    async def wait_for_tools(self) -> None: ...
+
+
 Respond = Callable[[Turn], AsyncIterator[str]]
 Hook = Callable[[Call], Awaitable[None]]
 
@@ -127,7 +130,7 @@ class Agent:
     """Said when a turn can't be answered. None is the built-in one, and "" is none at all."""
     wait_notice: str | None = None
     """Said when the caller has waited 4 s in silence. None and "" are as for `apology`."""
-    tools: Sequence["Callable[..., Any] | McpServer"] = ()
+    tools: Sequence[Callable[..., Any] | ToolServer] = ()
     locked: bool = True
     """Whether instructions, tools and history are kept from the client."""
     client_tools: bool = False

@@ -9,6 +9,7 @@ from ..tts.options import SpeechOptions
 from .turns.endpointing import Patience
 
 MAX_TEXT_CHARS = 10_000  # Over ten minutes of speech, and still within one data channel message.
+MAX_NOTICE_CHARS = 200
 MAX_QUEUED_REPLIES = 64
 
 

@@ -152,6 +152,14 @@ class ReplyEnded:
 
 
 @dataclass(frozen=True)
+class ReplyUnheard:
+    """The end of a reply was sent on a dead connection, and has been taken out of its message."""
+
+    message: Message
+    heard_ms: float
+
+
+@dataclass(frozen=True)
 class WaitNoticed:
     """The caller has waited so long that they are told to wait on. That is no part of a reply."""
 
@@ -227,12 +235,17 @@ class HungUp:
     """The agent has hung up and its last words have played, so the call should end."""
 
 
+@dataclass(frozen=True)
+class Faulted:
+    """A fault in the server has been logged, and the conversation can't be relied on to go on."""
+
+
 _TurnEvent = TurnStarted | TurnEnded | TurnTyped | TextReceived
 _SttEvent = PartlyTranscribed | Transcribed | TranscriptionFailed
 _ReplyEvent = ReplyStarted | ClientToolCalled | ReplyText | ReplyFailed | ReplyEnded | AnswerDropped
 _PlayoutEvent = ReplyAudible | WordPlayed | CuePlayed | VisemesDue | ReplyHeld | ReplyYielded
 _AgentEvent = LlmAnswered | ToolStarted | ToolEnded | HandedOff | MessageSent | MessageReceived
-_CallEvent = WaitNoticed | WaitNoticeEnded | WentIdle | HungUp
+_CallEvent = ReplyUnheard | WaitNoticed | WaitNoticeEnded | WentIdle | HungUp | Faulted
 Event = _TurnEvent | _SttEvent | _ReplyEvent | _PlayoutEvent | _AgentEvent | _CallEvent
 Emit = Callable[[Event], None]
 

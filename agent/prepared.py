@@ -13,14 +13,13 @@ from ..stt.guard import GuardedStt
 from ..stt.protocol import MAX_VOCABULARY_CHARS
 from ..tts.text.lexicon import Lexicon
 from .api import DEFAULT_INSTRUCTIONS, Agent, Respond, as_agent
-from .call.user_code import log_failure
-from .config import MAX_TEXT_CHARS
+from .config import MAX_NOTICE_CHARS, MAX_TEXT_CHARS
 from .history import checked_history
 from .models.resources import Resource
 from .models.shared import Models
-from .replies.wait_notice import MAX_NOTICE_CHARS
 from .tools.mcp import McpServer
 from .tools.tool import FunctionTool, Tool
+from .user_code import log_failure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +47,8 @@ class PreparedAgent:
         `metadata` is that of the call that the agent was made for, and is kept out of the log.
         """
         self._flags, self._metadata = flags or AgentFlags(), metadata
-        self.agent = agent = _with_flags(as_agent(agent), self._flags)
+        self.spec = agent = _with_flags(as_agent(agent), self._flags)
+        """The agent as its author defined it, with the server's flags applied."""
         self.is_locked = agent.locked
         # An agent's own code may have side effects, so it has to opt in.
         self.speculates = agent.respond is None if agent.speculate is None else agent.speculate
@@ -57,7 +57,8 @@ class PreparedAgent:
         self._lexicon = Lexicon(given) if isinstance(given, Mapping) else Lexicon.read(given)
         self.vocabulary = [*agent.answers_to, *agent.vocabulary]
         self.servers = [one for one in agent.tools if isinstance(one, McpServer)]
-        own = [FunctionTool(one) for one in agent.tools if not isinstance(one, McpServer)]
+        functions: list[Any] = [one for one in agent.tools if not isinstance(one, McpServer)]
+        own = [FunctionTool(one) for one in functions]
         self.resources: list[Resource] = [*filter(None, [agent.llm, agent.stt]), *self.servers]
         self._own_tools: dict[str, Tool] = {tool.name: tool for tool in own}
         if len(self._own_tools) < len(own):
@@ -85,7 +86,7 @@ class PreparedAgent:
 
     def own_models(self, models: Models) -> Models:
         """Return `models` with this agent's own in their place. Raises ValueError."""
-        agent, speech = self.agent, models.speech_options
+        agent, speech = self.spec, models.speech_options
         if agent.voice is not None:
             if not (runner := models.voices.get(agent.voice)):
                 known = ", ".join(one.voice.name for one in models.voices.all)
@@ -104,7 +105,7 @@ class PreparedAgent:
         return replace(models, speech_options=speech, llm=llm, stt=stt)
 
     def model_name(self, llm: Llm | None) -> str:
-        return llm.name if llm else "custom" if self.agent.respond else "none"
+        return llm.name if llm else "custom" if self.spec.respond else "none"
 
 
 def _with_flags(agent: Agent, flags: AgentFlags) -> Agent:

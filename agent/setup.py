@@ -6,11 +6,11 @@ from functools import partial
 from typing import cast
 
 from .api import Agent, AnyAgent, CallRefusedError, Respond, Setup, is_setup
-from .call.handle import CallHandle
-from .call.user_code import run_user_code
+from .call.agent_call import AgentCall
 from .models.resources import Resources
 from .models.shared import Models
 from .prepared import AgentFlags, PreparedAgent
+from .user_code import run_user_code
 
 SETUP_TIMEOUT_S = 10.0
 
@@ -25,7 +25,7 @@ class AgentSource:
         """The server's only agent. With a setup function, it stands in until there is a call."""
         self.resources = Resources()
 
-    async def agent_for(self, call: CallHandle, models: Models) -> PreparedAgent:
+    async def agent_for(self, call: AgentCall, models: Models) -> PreparedAgent:
         """Raises CallRefusedError, or UserCodeError once the fault has been logged."""
         if not self.setup:
             return self.default
@@ -36,7 +36,7 @@ class AgentSource:
         return agent
 
     async def _set_up(
-        self, setup: Setup, call: CallHandle, models: Models
+        self, setup: Setup, call: AgentCall, models: Models
     ) -> PreparedAgent | CallRefusedError:
         try:
             agent = await setup(call)
@@ -48,6 +48,6 @@ class AgentSource:
                 "CallRefusedError, and a `respond` function has to `yield` its text."
             )
         prepared = await asyncio.to_thread(PreparedAgent, agent, self._flags, call.metadata)
-        if not (prepared.own_models(models).llm or prepared.agent.respond):
+        if not (prepared.own_models(models).llm or prepared.spec.respond):
             raise ValueError("With --llm-model none, the agent needs a `respond` or an `llm`.")
         return prepared

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile
+from typing import Protocol
 
 import numpy as np
 
-from .audio import HEAR_FRAME, HEAR_RATE, RTP_RATE, Samples
-from .opus import Decoder
+from .audio import HEAR_FRAME, HEAR_RATE, Samples
 from .webrtc.nack import NackTracker
 from .webrtc.red import Copy
 
 # After this many frames with no packet, silence is filled in: the caller has muted, uses DTX or has
-# gone. It is longer than Opus's longest packet, 120 ms.
+# gone. It is longer than the longest packet, which is Opus's 120 ms.
 IDLE_TIMEOUT_FRAMES = 7
 MAX_CONCEALED_PACKETS = 8
 # How far the packets may run ahead of the clock, as they do when a stalled network recovers.
@@ -24,17 +24,34 @@ _REORDER_RANGE = 100
 SILENT_FRAME = np.zeros(HEAR_FRAME, np.float32)
 
 
+class PacketDecoder(Protocol):
+    """Decodes one stream's payloads to mono at HEAR_RATE."""
+
+    rtp_rate: int
+    """The rate at which the codec's timestamps count."""
+
+    def decode(self, packet: bytes) -> Samples | None:
+        """Return None for a payload that is empty or broken."""
+        ...
+
+    def conceal(self, samples: int, next_packet: bytes = b"") -> Samples:
+        """Return audio in place of a lost packet, with the help of the next one if it is given."""
+        ...
+
+
 class Inbound:
     """Reorders and decodes one RTP stream, and repairs or conceals its losses.
 
-    The VAD and Whisper tolerate jitter, so a packet in order is decoded at once. One behind a gap
+    Listening tolerates jitter, so a packet in order is decoded at once. One behind a gap
     waits as long as recent reordering has needed, which on most networks is not at all, or until
     the lost packets have been sent again. Timestamps are never read, because SFUs let them jump.
     """
 
-    def __init__(self, on_frame: Callable[[Samples], None]) -> None:
-        self._on_frame = on_frame
-        self._decoder = Decoder()
+    def __init__(
+        self, on_frame: Callable[[Samples], None], new_decoder: Callable[[], PacketDecoder]
+    ) -> None:
+        self._on_frame, self._new_decoder = on_frame, new_decoder
+        self._decoder = new_decoder()
         self._partial = SILENT_FRAME[:0]
         self._ssrc = 0
         self._next: int | None = None
@@ -54,7 +71,7 @@ class Inbound:
         if self._credit <= 0:
             return
         if ssrc != self._ssrc:  # An SFU has switched its source, so the sequence starts anew.
-            self._ssrc, self._next, self._decoder = ssrc, None, Decoder()
+            self._ssrc, self._next, self._decoder = ssrc, None, self._new_decoder()
         if sequence == self._next and not self._early:
             self._next = (sequence + 1) % 0x10000
             return self._decode(payload)
@@ -96,11 +113,11 @@ class Inbound:
         gap = list(takewhile(lambda n: n not in self._early, before)) if is_newest else []
         arrived = {sequence: payload}
         for age, copy in copies:
-            back, rest = divmod(age * HEAR_RATE // RTP_RATE, self._packet_samples)
+            back, rest = divmod(age * HEAR_RATE // self._decoder.rtp_rate, self._packet_samples)
             if copy and 0 < back <= ahead and not rest:
                 arrived[before[back - 1]] = copy
-        for number, opus in arrived.items():
-            self._early.setdefault(number, (self._now, opus))
+        for number, packet in arrived.items():
+            self._early.setdefault(number, (self._now, packet))
             if self.nacks:
                 self.nacks.note_arrived(number)
         if self.nacks:

@@ -1,14 +1,14 @@
 """Brings several streams of 20 ms frames, each on its own clock, into step, and mixes them."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 import numpy as np
 from aiortc.rtp import RtpPacket
 
 from .audio import AUDIBLE_DB, Samples, level_db
-from .inbound import SILENT_FRAME, Inbound
+from .inbound import SILENT_FRAME, Inbound, PacketDecoder
 
 MAX_WAITING_FRAMES = 50
 MAX_VOICES = 32
@@ -46,14 +46,14 @@ class Mixer:
 class RoomStreams:
     """Decodes the RTP streams of a room's participants, and keeps them in step."""
 
-    def __init__(self) -> None:
-        self._mixer = Mixer()
+    def __init__(self, new_decoder: Callable[[], PacketDecoder]) -> None:
+        self._mixer, self._new_decoder = Mixer(), new_decoder
         self._streams: dict[Hashable, tuple[str, Inbound]] = {}
 
     def receive(self, source: Hashable, speaker: str, packet: RtpPacket) -> None:
         # Reinserting keeps the least recently active stream first, to be evicted when over limit.
-        known = self._streams.pop(source, None)
-        stream = known[1] if known else Inbound(partial(self._mixer.write, source))
+        _, stream = self._streams.pop(source, (speaker, None))
+        stream = stream or Inbound(partial(self._mixer.write, source), self._new_decoder)
         self._streams[source] = speaker, stream
         if len(self._streams) > MAX_VOICES:
             self.remove(next(iter(self._streams)))

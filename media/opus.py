@@ -6,7 +6,7 @@ import numpy as np
 import opuslib_next as opus
 from opuslib_next.api.decoder import libopus_decode_float
 
-from .audio import HEAR_FRAME, HEAR_RATE, SEND_FRAME, SEND_RATE, Samples
+from .audio import HEAR_FRAME, HEAR_RATE, RTP_RATE, SEND_FRAME, SEND_RATE, Samples
 
 BITRATE = 40_000
 COMPLEXITY = 5
@@ -56,6 +56,8 @@ class Encoder:
 
 class Decoder:
     """Decodes packets to mono at HEAR_RATE. libopus does the downmixing and resampling."""
+
+    rtp_rate = RTP_RATE
 
     def __init__(self) -> None:
         self._opus = opus.Decoder(HEAR_RATE, 1)

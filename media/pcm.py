@@ -30,14 +30,20 @@ class Reframer:
         return [out.to_ndarray()[0] for out in self._resampler.resample(frame)]
 
 
+def frames_for_hearing(rate: int) -> Reframer:
+    """Return a reframer that gives one frame at HEAR_RATE for each 20 ms at `rate`."""
+    reframer = Reframer(rate, HEAR_RATE, HEAR_FRAME)
+    # It holds a little back, so without this each frame would wait for the next.
+    reframer.write(np.zeros(rate // 250, np.float32))
+    return reframer
+
+
 class WireDecoder:
     """Decodes a client's bytes into 20 ms frames."""
 
     def __init__(self, form: WireFormat) -> None:
         self.form = form
-        self._frames = Reframer(RATES[form], HEAR_RATE, HEAR_FRAME)
-        # Prime the resampler, which holds a little back, or each frame would wait for the next.
-        self._frames.write(np.zeros(RATES[form] // 250, np.float32))
+        self._frames = frames_for_hearing(RATES[form])
         self._odd_byte = b""
 
     def decode(self, data: bytes) -> list[Samples]:

@@ -44,10 +44,6 @@ class Batcher(ABC):
     def is_busy(self) -> bool:
         return time.monotonic() - self._enqueued_at[0] < 10.5 * FRAME_S
 
-    def detector(self) -> "Vad":
-        """Return the detector for one more stream of audio."""
-        return Vad(self)
-
     def enqueue(self, stream: VadState, window: Samples) -> None:
         self.flush(stream)
         self._waiting[stream] = window

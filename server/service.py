@@ -63,7 +63,7 @@ class Service:
         """
         self._settings, net = config.models, config.network
         self._agents = agents = _checked(agent, flags or AgentFlags(), config.models, transcribes)
-        self._agent = agents.default.agent if transcribes else None
+        self._agent = agents.default.spec if transcribes else None
         self.is_loading = False
         udp_port = net.udp_port + slot.index if net.udp_port and slot else net.udp_port
         self.network = Network(as_list(net.media_address), udp_port, as_list(net.public_address))
@@ -124,13 +124,13 @@ class Service:
         for resource in agent.resources:
             self._agents.resources.keep(resource)
         connecting = [server.connect() for server in agent.servers]
-        await own.warm_up(agent.agent.instructions)
+        await own.warm_up(agent.spec.instructions)
         await asyncio.gather(*connecting)
 
     async def _estimate_capacity(self, models: Models) -> int:
         if given := self.registry.limits.max_calls:
             return given
-        costs = await measure_costs(models, self._settings, self._agents.default.agent)
+        costs = await measure_costs(models, self._settings, self._agents.default.spec)
         estimate = min(capacity(costs, cores()), DEFAULT_MAX_CALLS)
         log.info("This process takes %d calls, by what they cost here. See --max-calls.", estimate)
         return estimate
@@ -162,7 +162,8 @@ class Service:
             call = await self.registry.open_call(
                 Principal(), metadata=asked.metadata, is_bridge=True
             )
-            bridge = Bridge(call, room, asked.leave_empty_seconds)
+            bridge = Bridge(call.line, room, call.activity, asked.leave_empty_seconds)
+            call.connect(bridge)
             await bridge.wait_joined()
             on_joined()
             await call.wait_closed()
@@ -187,7 +188,7 @@ def _checked(
 ) -> AgentSource:
     flags = replace(flags, language=models.language, no_speculate=models.no_speculate)
     agents = AgentSource(agent, flags)
-    default = agents.default.agent
+    default = agents.default.spec
     if default.tools and not (models.llm_url or default.llm):
         raise ValueError("The local LLM can't call tools: give --llm-url and --llm-model.")
     has_own = agents.setup or default.respond or default.llm
@@ -197,7 +198,7 @@ def _checked(
 
 
 def _packages_of(agents: AgentSource) -> set[str]:
-    agent = agents.default.agent
+    agent = agents.default.spec
     hooks = agent.on_call, agent.on_event, agent.on_idle, agent.on_end
     own = filter(None, [agents.setup, agent.respond, agent.llm, agent.stt, *hooks, *agent.tools])
     return {str(getattr(one, "__module__", None)).partition(".")[0] for one in own} - {"voxline"}

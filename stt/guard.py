@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..media.audio import Samples
+from .engines.whisper_capabilities import WHISPER
 from .protocol import Stt, SttContext, SttError, SttStream, Transcript
 
 T = TypeVar("T")
@@ -16,6 +17,8 @@ CLOSE_TIMEOUT_S = 2.0
 class GuardedStt(Stt):
     def __init__(self, stt: Stt, log_failure: LogFailure) -> None:
         self._stt, self._log_failure = stt, log_failure
+        # The docs ask a user's recogniser for text and confidences like Whisper's.
+        self.capabilities = WHISPER if stt.capabilities is Stt.capabilities else stt.capabilities
 
     def stream(self, on_partial: Callable[[Transcript], None]) -> SttStream:
         return _GuardedStream(lambda: self._stt.stream(on_partial), self._log_failure)

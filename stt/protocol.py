@@ -10,8 +10,35 @@ from typing import Protocol
 from ..media.audio import Samples
 
 MAX_UTTERANCE_S = 120
-MAX_VOCABULARY_CHARS = 500  # About as much as Whisper has room for.
+MAX_VOCABULARY_CHARS = 500
 MIN_WORD_S = 0.1  # Less voice than this is a blip. A spoken digit has 160 ms or more.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConfidenceScale:
+    """What one recogniser's confidences mean. By default, no words are doubted."""
+
+    sure_word: float = -0.9
+    """Above this a lone word, such as a "yes", was said, and is no cough or copy of the context."""
+    doubtful_phrase: float = -math.inf
+    """Below this a short phrase is a cough or a hum that was forced into words."""
+    doubtful_word: float = -math.inf
+    """The same for a lone word or an objection. Missing a "stop" is the worse mistake."""
+    doubtful_end: float = -math.inf
+    """Below this a transcript of audio that stopped with the voice may have lost its last word."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SttCapabilities:
+    """What a recogniser can give, and how far to trust it. The defaults assume the least."""
+
+    partials: bool = True
+    """Whether it is worth asking for the words so far."""
+    punctuation: bool = False
+    """Whether it ends a whole sentence with a mark, so that a missing one is evidence."""
+    copies_context: bool = True
+    """Whether words from its context can appear in a transcript although nobody said them."""
+    confidence: ConfidenceScale = ConfidenceScale()
 
 
 @dataclass(frozen=True)
@@ -88,6 +115,8 @@ class SttStream(Protocol):
 
 class Stt(ABC):
     """A recogniser, which calls may share. One that doesn't stream subclasses `UtteranceStt`."""
+
+    capabilities = SttCapabilities()
 
     @abstractmethod
     def stream(self, on_partial: Callable[[Transcript], None]) -> SttStream:

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..media.audio import FRAME_MS, HEAR_FRAME, HEAR_RATE, SPEECH_RANGE_DB, Samples, level_db
 from ..runtime.tasks import Tasks
-from .context import may_repeat, sound_alike
+from .copying import may_repeat, sound_alike
 from .protocol import MAX_UTTERANCE_S, MIN_WORD_S, Stt, SttContext, SttError, SttStream, Transcript
 from .segments import ends_in_dictation, joined, quietest_cut, without_last_word
 
@@ -28,9 +28,6 @@ SHORT_REST_S, JOINED_SEGMENT_S = 1, 10
 PARTIAL_S = 7  # A partial is made from at most this much audio, to keep up with the caller.
 RECORDING_S = 10  # A shorter upload costs no more than a turn, and is treated as one.
 LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this holds for the call.
-# Audio that stops with the voice can lose its last word, as when "my" is heard as "Bye". An early
-# transcript with less confidence than this is made again, with the silence that has followed.
-DOUBTFUL_EARLY = -0.45
 
 
 class UtteranceStt(Stt):
@@ -225,7 +222,9 @@ class _BufferedStream:
         if len(new) >= SEGMENT_S * HEAR_RATE:
             self._segment_task = utterance.segment_task = asyncio.current_task()
         part = await early if early else None
-        if not part or part.is_below(DOUBTFUL_EARLY) or not _ends_quietly(pcm, heard):
+        # A doubtful early transcript is made again, with the silence that has followed.
+        doubtful = self._stt.capabilities.confidence.doubtful_end
+        if not part or part.is_below(doubtful) or not _ends_quietly(pcm, heard):
             part = await self._transcribe_rest(utterance, pcm, context)
         whole = replace(part, text=joined(utterance.kept.text, part.text))
         if voice_s > LANGUAGE_VOICE_S:
@@ -259,8 +258,8 @@ class _BufferedStream:
 
     async def _transcribe_checked(self, pcm: Samples, context: SttContext) -> Transcript:
         """Transcribe, and keep words from the context only if the like is heard without it."""
-        transcript = await self._stt.transcribe(pcm, context)
-        if not may_repeat(transcript, context):
+        transcript, stated = await self._stt.transcribe(pcm, context), self._stt.capabilities
+        if not (stated.copies_context and may_repeat(transcript, context, stated.confidence)):
             return transcript
         bare = replace(
             context, vocabulary=(), agent_text="", earlier_text="", draft=transcript.text

@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 
 import numpy as np
 
+from ..agent.listener.stages.stage import HeardFrame, Stage
 from ..agent.models.shared import Models
 from ..media.audio import HEAR_FRAME, SEND_RATE, Samples
-from ..media.echo import EchoGuard
-from ..media.vad import Batcher, Vad, VadState
-from ..stt.protocol import SttContext, Transcript
+from ..media.vad import Batcher, VadState
+from ..stt.protocol import SttCapabilities, SttContext, Transcript
 from ..stt.utterance import UtteranceStt
 from ..tts.options import SpeechOptions
 from ..tts.running.runner import VoiceRunner
@@ -21,32 +21,23 @@ _WORD = (0.2 * np.sin(np.arange(round(WORD_S * SEND_RATE)) / 8)).astype(np.float
 
 
 class GivenText(UtteranceStt):
+    capabilities = SttCapabilities(partials=False, punctuation=True, copies_context=False)
     text = ""
 
     async def transcribe(self, pcm: Samples, context: SttContext) -> Transcript:
         return Transcript(self.text, confidence=0)
 
 
-class NoEcho(EchoGuard):
-    def played(self, frame: Samples | None) -> None:
-        """Do nothing, since the caller's steady sound would be taken for the voice's echo."""
+class AnySound(Stage):
+    """A microphone's only stage: it takes any sound for speech, and none for echo."""
 
-
-class _AnySound(Vad):
-    def begin(self, frame: Samples) -> bool:
-        self._has_sound = bool(frame[0])
-        return False
-
-    def finish(self) -> float:
-        return float(self._has_sound)
+    def process(self, frame: HeardFrame) -> None:
+        frame.voice = float(bool(frame.pcm[0]))
 
 
 class _NoModel(Batcher):
-    def detector(self) -> Vad:
-        return _AnySound(self)
-
     def score(self, streams: list[VadState], windows: Samples) -> None:
-        raise NotImplementedError("Its detectors never ask.")
+        raise NotImplementedError("`AnySound` takes the VAD's place.")
 
 
 class _Hum(Voice):

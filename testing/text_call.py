@@ -7,17 +7,18 @@ from typing import Any, Self
 
 from ..agent import events
 from ..agent.api import Agent, AnyAgent, Call, EndReason
-from ..agent.call.handle import CallHandle
-from ..agent.call.user_code import UserCodeError
+from ..agent.call.agent_call import AgentCall
 from ..agent.config import CallConfig, ResponseConfig
 from ..agent.conversation import Conversation
+from ..agent.listener.microphone import Microphone
 from ..agent.prepared import AgentFlags
 from ..agent.setup import AgentSource
+from ..agent.user_code import UserCodeError
 from ..languages.scripts import length
 from ..llm.protocol import Llm
 from ..media.audio import FRAME_S, Samples
 from ..media.inbound import SILENT_FRAME
-from .stand_ins import SPEECH, GivenText, NoEcho, stand_in_models
+from .stand_ins import SPEECH, AnySound, GivenText, stand_in_models
 
 TIMEOUT_S, SETTLING_ROUNDS = 60.0, 10
 MIN_FRAMES, MAX_FRAMES, FRAMES_PER_SYLLABLE = 15, 55, 10  # The longest interrupts whatever it says.
@@ -50,7 +51,7 @@ class TextCall:
 
     @property
     def call(self) -> Call:
-        return self._handle
+        return self._call
 
     @property
     def voice(self) -> str:
@@ -58,23 +59,23 @@ class TextCall:
 
     @property
     def agent(self) -> Agent:
-        return self._conversation.agent.agent
+        return self._conversation.agent.spec
 
     async def __aenter__(self) -> Self:
         """Connect, and hear the greeting. Raises CallRefusedError if the setup function does."""
-        self._handle = CallHandle("rtc_test", *self._given, clock=lambda: self._frames * FRAME_S)
+        self._call = AgentCall("rtc_test", *self._given, clock=lambda: self._frames * FRAME_S)
         self._models = stand_in_models(self._stt)
         try:
-            agent = await self._agents.agent_for(self._handle, self._models)
+            agent = await self._agents.agent_for(self._call, self._models)
             models = replace(agent.own_models(self._models), stt=self._stt)
         except BaseException as error:
             await self._models.close()
             assert not isinstance(error, UserCodeError), f"{error} The log says more."
             raise
-        config = CallConfig(ResponseConfig(models.speech_options, agent.agent.instructions))
-        parts = config, self._handle, self._agents.resources, self._on_event
-        self._conversation = Conversation(models, agent, *parts)
-        self._conversation.recognition.echo = NoEcho()
+        config = CallConfig(ResponseConfig(models.speech_options, agent.spec.instructions))
+        self._conversation = Conversation(models, agent, config, self._call, self._agents.resources)
+        self._conversation.observers.append(self._on_event)
+        self._conversation.listener.microphone = Microphone([AnySound()])
         self._conversation.hooks.on_failure = self._failures.append
         self._conversation.start()
         try:
@@ -92,13 +93,13 @@ class TextCall:
 
         Speaking while the agent still does interrupts it. Raises AssertionError if a reply fails.
         """
-        assert not self._is_finished, f"The call has ended: {self._handle.end_reason}."
+        assert not self._is_finished, f"The call has ended: {self._call.end_reason}."
         conversation, self._stt.text = self._conversation, text
-        conversation.recognition.set_speaker(speaker)
+        conversation.listener.turn_to(speaker)
         frames = min(max(round(length(text) * FRAMES_PER_SYLLABLE), MIN_FRAMES), MAX_FRAMES)
         for _ in range(frames):
             await self._step(SPEECH)
-        while conversation.has_input:
+        while conversation.machine.has_input:
             await self._step(SILENT_FRAME)
         return await self._hear_reply(words)
 
@@ -117,7 +118,7 @@ class TextCall:
 
     async def send(self, data: Any) -> str:
         """Send a message as a front end does, and return what the agent says to it."""
-        self._conversation.receive_message(data)
+        self._conversation.controls.receive_message(data)
         return await self._hear_reply()
 
     async def hang_up(self) -> None:
@@ -128,9 +129,9 @@ class TextCall:
     @property
     def _is_working(self) -> bool:
         conversation = self._conversation
-        is_ending = conversation.output.is_hanging_up and not self._has_hung_up
+        is_ending = conversation.speaker.backlog.is_hanging_up and not self._has_hung_up
         is_waiting = conversation.awaits_transcript or conversation.hooks.is_busy
-        return conversation.is_busy or is_waiting or is_ending
+        return conversation.machine.busy or is_waiting or is_ending
 
     def _on_event(self, event: events.Event) -> None:
         match event:
@@ -155,10 +156,10 @@ class TextCall:
         # What an agent's code has just asked for takes a few rounds of the loop to show.
         while settled < SETTLING_ROUNDS and not (words and self._words >= words):
             assert time.monotonic() < deadline, f"The agent was still busy after {TIMEOUT_S:g} s."
-            is_pending = awaits_tools and conversation.session.tools.is_running
+            is_pending = awaits_tools and conversation.dialogue.tools.is_running
             is_working = not self._is_finished and (self._is_working or is_pending)
             settled = 0 if is_working else settled + 1
-            is_playing = conversation.is_busy or conversation.output.is_hanging_up
+            is_playing = conversation.machine.busy or conversation.speaker.backlog.is_hanging_up
             if is_working and is_playing and conversation.next_frame() is not None:
                 self._frames += 1
                 conversation.hear(SILENT_FRAME)
@@ -175,7 +176,7 @@ class TextCall:
         assert not failures, f"{failures[0]} The log says more."
 
     def _newly_said(self) -> str:
-        replies = [one["text"] for one in self._handle.record.entries if one["type"] == "reply"]
+        replies = [one["text"] for one in self._call.record.entries if one["type"] == "reply"]
         before, self._returned = [*self._returned, *[""] * len(replies)], replies
         new = (text.removeprefix(old) for text, old in zip(replies, before, strict=False))
         return " ".join(" ".join(new).split())

@@ -1,12 +1,14 @@
 """The rules of the layout, which no other tool checks."""
 
 import ast
+import operator
 import os
 import re
 import subprocess
 import sys
-import tomllib
-from collections import Counter
+from collections import Counter, defaultdict
+from graphlib import TopologicalSorter
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -73,6 +75,31 @@ def test_imports_point_downwards_inside_the_server(folder):
             assert top != "server" or inner in {folder, *MAY_IMPORT_IN_SERVER[folder]}, path
 
 
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_no_imports_go_round_in_a_circle(folder):
+    """Among the files and subfolders of each folder, even if only for a type."""
+    graph = defaultdict(set)
+    for path in (ROOT / folder).rglob("*.py"):
+        own = path.relative_to(ROOT).with_suffix("").parts
+        for parts in imported_modules(path):
+            other = tuple(filter(None, parts))
+            depth = 1 + len(list(takewhile(bool, map(operator.eq, own, other))))
+            if depth > 1:
+                graph[own[:depth]].add(other[:depth])
+    TopologicalSorter(graph).prepare()
+
+
+def test_the_listener_the_turn_machine_and_the_speaker_do_not_know_each_other():
+    def imports_of(part):
+        paths = (ROOT / "agent" / part).rglob("*.py")
+        return {".".join(parts[:3]) for path in paths for parts in imported_modules(path)}
+
+    for part, other in [("listener", "speaker"), ("speaker", "listener")]:
+        assert not [name for name in imports_of(part) if name.startswith(f"agent.{other}")]
+        assert "agent.turns.machine" not in imports_of(part)
+    assert {name.split(".")[1] for name in imports_of("turns")} == {"turns", "audio", "protocol"}
+
+
 @pytest.mark.parametrize("folder", ["cluster", "calls"])
 async def test_calls_and_the_cluster_know_no_protocols_urls(folder, app):
     stems = {
@@ -115,15 +142,9 @@ def test_only_one_module_touches_private_attributes_of_others(folder):
     for path, node in nodes(folder):
         if isinstance(node, ast.Attribute) and node.attr[0] == "_" and node.attr[-1] != "_":
             assert ast.unparse(node.value) in allowed or path.name == "internals.py", path
-
-
-def test_every_folder_is_packaged():
-    packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"][
-        "packages"
-    ]
-    patterns = ["static/**/*.js", *(f"{top}/**/*.py" for top in MAY_IMPORT)]
-    folders = {path.parent.relative_to(ROOT) for pattern in patterns for path in ROOT.glob(pattern)}
-    assert set(packages) == {".".join(["voxline", *folder.parts]) for folder in folders}
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr"):
+            is_private = re.match("'_[a-z]", ast.unparse(node.args[1]))
+            assert not is_private or path.name == "internals.py", path
 
 
 def test_onnxruntime_is_never_imported_with_its_telemetry_on():

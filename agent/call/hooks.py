@@ -9,8 +9,8 @@ from functools import partial
 from ...runtime.tasks import Tasks
 from ..api import Agent, Event, Hook
 from ..events import RequestError
-from .handle import CallHandle
-from .user_code import UserCodeError, run_user_code
+from ..user_code import UserCodeError, run_user_code
+from .agent_call import AgentCall
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class Hooks:
     """`on_event` and `on_idle` run one at a time, in order. A failure is logged, and costs no more
     than that run."""
 
-    def __init__(self, call: CallHandle, agent: Agent) -> None:
+    def __init__(self, call: AgentCall, agent: Agent) -> None:
         self._call, self._tasks, self._on_calls = call, Tasks(), Tasks()
         self._waiting = deque[tuple[str, _Job]]()
         self._worker: asyncio.Task[None] | None = None

@@ -1,23 +1,18 @@
 """The models that all calls share, and the threads that they run on."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
 
 from ...languages.scripts import base_language
 from ...llm.engines.chat_request import parse_options
 from ...llm.load import load_llm, warn_if_weak_in
 from ...llm.prompt import prompt_prefix
 from ...llm.protocol import Llm, LlmError
-from ...media.audio import Samples
 from ...media.vad import Batcher, SileroModel
 from ...runtime.hardware import DEVICE, RECOGNITION_NICENESS
-from ...runtime.models.files import ModelError
 from ...runtime.scheduler import Scheduler
-from ...runtime.spare_time import CpuUse
 from ...stt.load import load_stt
 from ...stt.protocol import Stt
 from ...tts.load import load_voices
@@ -26,15 +21,12 @@ from ...tts.profiles import PROFILES
 from ...tts.text.chunker import warm_up_reading
 from ...tts.voice_set import Voices
 from ..api import Agent
+from ..turn_models.load import load_turn_model
+from ..turn_models.protocol import TurnModel
+from ..turn_models.rules import WordRules
 from .settings import ModelSettings, as_list
 
-log = logging.getLogger(__name__)
-
 _recognition = partial(Scheduler, niceness=RECOGNITION_NICENESS)
-
-
-class TurnModel(Protocol):
-    def finished(self, pcm: Samples) -> float: ...
 
 
 @dataclass
@@ -45,14 +37,13 @@ class Models:
     vad: Batcher
     stt: Stt | None = None
     llm: Llm | None = None
-    smart_turn: TurnModel | None = None
+    turn_model: TurnModel = field(default_factory=WordRules)
     vocabulary: Sequence[str] = ()
     # Each is a thread of its own, so that a transcription or a token never holds up due audio.
     tts_scheduler: Scheduler = field(default_factory=partial(Scheduler, "tts"))
     stt_scheduler: Scheduler = field(default_factory=partial(_recognition, "stt"))
     llm_scheduler: Scheduler = field(default_factory=partial(Scheduler, "llm"))
     turn_scheduler: Scheduler = field(default_factory=partial(_recognition, "end-of-turn"))
-    cpu: CpuUse = field(default_factory=CpuUse)
 
     @property
     def schedulers(self) -> list[Scheduler]:
@@ -95,7 +86,7 @@ def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
             url, model = settings.stt_url, settings.stt_model
             models.stt = load_stt(url, model, language, models.stt_scheduler)
         models.vocabulary = as_list(settings.vocabulary)
-        models.smart_turn = _load_turn_model(settings.turn_model)
+        models.turn_model = load_turn_model(settings.turn_model, models.turn_scheduler)
     if agent and not agent.llm:
         models.llm = load_llm(
             settings.llm_url,
@@ -105,17 +96,3 @@ def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
             parse_options(as_list(settings.llm_option)),
         )
     return models
-
-
-def _load_turn_model(path: str | None) -> TurnModel | None:
-    from ..turns.smart_turn import SmartTurn
-
-    try:
-        model = None if path == "none" else SmartTurn(path)
-    except ModelError as error:
-        if path:
-            raise
-        log.info("Turns end by the transcript alone. Could not download Smart Turn: %s", error)
-        return None
-    log.info("Turns end by the transcript %s", "and Smart Turn" if model else "alone")
-    return model

@@ -1,1 +1,1 @@
-"""Tools: Python functions and MCP servers, and how a call runs them."""
+"""The tools that an agent can have: Python functions, and those of MCP servers."""

@@ -1,1 +1,1 @@
-"""Turn-taking: when the caller has finished, and whether a sound interrupts the agent."""
+"""The turn machine, which decides who may speak. It gets numbers and flags, and no audio."""

@@ -14,6 +14,16 @@ class Hold:
 
 
 @dataclass(frozen=True)
+class Follow:
+    """Give the recogniser the newest frame, as part of the sound `turn`. 0 is no sound."""
+
+    turn: int
+    start: int
+    has_floor: bool
+    """The sound is a turn, so its words are wanted while it is spoken. A backchannel's are not."""
+
+
+@dataclass(frozen=True)
 class Transcribe:
     """Make a draft transcript of the sound so far. It may never become a turn."""
 
@@ -48,6 +58,8 @@ class Withdraw:
 class OpenTurn:
     turn: int
     start: int
+    cuts_reply: bool = False
+    """A `Cancel` follows."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +106,6 @@ class Abandon:
     """End the reply, which has stalled."""
 
 
-_ForInput = Transcribe | Discard | OpenTurn | CloseTurn | Accept | Apologize
+_ForInput = Follow | Transcribe | Discard | OpenTurn | CloseTurn | Accept | Apologize
 _ForReply = Hold | Prepare | Withdraw | StartAnswer | StartSpeech | Cancel | Abandon
 Decision = _ForInput | _ForReply

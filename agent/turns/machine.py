@@ -19,13 +19,14 @@ from .decisions import (
     CloseTurn,
     Decision,
     Discard,
+    Follow,
     OpenTurn,
     Prepare,
     Transcribe,
     Withdraw,
 )
 from .endpointing import Endpointer
-from .meaning import Interpretation
+from .interpretation import Interpretation
 from .replies import Queued, ReplyQueue
 
 
@@ -96,10 +97,6 @@ class TurnMachine:
         return bool(self._sound or self._pressed)
 
     @property
-    def queue_length(self) -> int:
-        return len(self._replies.texts)
-
-    @property
     def voiced_turn(self) -> int:
         """The number of the sound that the caller is making, or 0 if they have made none."""
         sound = self._sound or self._pressed
@@ -153,6 +150,10 @@ class TurnMachine:
         # A stalled reply's apology comes before whatever is waiting, so nothing starts with it.
         return decisions + (self._replies.abandon_if_stalled(self.now) or self._advance())
 
+    def follow(self) -> Follow:
+        """Say what the newest frame is part of."""
+        return Follow(self.voiced_turn, self.needed_from, self.has_floor)
+
     def transcribed(self, turn: int, result: Interpretation) -> list[Decision]:
         if turn in self._parts:
             self._parts[turn][1].result = result
@@ -182,9 +183,8 @@ class TurnMachine:
         self._replies.texts.append(Queued(reply, interruptible, after_answer))
         return self._advance()
 
-    def withdraw_speech(self, reply: Any) -> bool:
-        """Take `reply` out of the queue. Return False if it was not there."""
-        return self._replies.withdraw(reply)
+    def withdraw_speech(self, reply: Any) -> None:
+        self._replies.withdraw(reply)
 
     def request_answer(self, has_new_words: bool = True) -> list[Decision]:
         return self._replies.request_answer(self.now, has_new_words) or self._advance()
@@ -350,7 +350,7 @@ class TurnMachine:
         sound.is_turn = True
         if cut := self._replies.interrupt(self.now, self.auto_answer and not self._pressed):
             self._free_at = self.now + self.after_cut
-        return [OpenTurn(sound.turn, sound.start), *cut]
+        return [OpenTurn(sound.turn, sound.start, cuts_reply=bool(cut)), *cut]
 
     def _close_turn(self, sound: _Sound) -> list[Decision]:
         decisions = self._open_turn(sound) + self._transcribe(sound)

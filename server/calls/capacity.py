@@ -12,12 +12,13 @@ import soxr
 from ...agent.api import Agent
 from ...agent.models.settings import ModelSettings
 from ...agent.models.shared import Models
+from ...agent.turn_models.protocol import Sound, TurnModel
 from ...llm.prompt import build_prompt
 from ...llm.protocol import Llm, LlmError, Message
 from ...media.audio import HEAR_FRAME, HEAR_RATE, SEND_FRAME, Samples
 from ...media.opus import Encoder
 from ...runtime.cost import Cost, measured
-from ...stt.protocol import Stt, SttContext
+from ...stt.protocol import Stt, SttContext, Transcript
 
 # A talking caller, as benchmarks/load.py measures one: a turn this often, answered at this length.
 TURN_EVERY_S, ANSWER_S = 11, 5
@@ -48,9 +49,8 @@ async def measure_costs(models: Models, settings: ModelSettings, agent: Agent) -
     if models.stt and not settings.stt_url:
         transcribe = partial(_transcribe, models.stt, speech)
         per_turn.append(await _least_cost(transcribe) * TRANSCRIPTS_PER_TURN)
-    if model := models.smart_turn:
-        cost = await _least_cost(lambda: asyncio.to_thread(model.finished, speech))
-        per_turn.append(cost * TRANSCRIPTS_PER_TURN)
+    judge = partial(_judge, models.turn_model, speech)
+    per_turn.append(await _least_cost(judge) * TRANSCRIPTS_PER_TURN)
     # An agent's own `respond` may never ask the model. If it does, lateness refuses calls.
     if models.llm and not (settings.llm_url or agent.respond):
         with measured() as cost, suppress(LlmError):  # A call will meet it too, and report it.
@@ -75,6 +75,12 @@ async def _transcribe(stt: Stt, speech: Samples) -> None:
         stream.push(frame)
     await stream.flush(SttContext())
     await stream.close()
+
+
+async def _judge(model: TurnModel, speech: Samples) -> None:
+    (transcript := asyncio.Future[Transcript]()).set_result(Transcript(_QUESTION["content"]))
+    async for _ in model.judge(Sound(voice_s=len(speech) / HEAR_RATE, frames=[speech]), transcript):
+        pass
 
 
 async def _answer(llm: Llm, instructions: str) -> None:

@@ -10,7 +10,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from ..auth.access import ACCESS
-from .call import ActiveCall, unknown_call
+from .call import ServerCall
+from .ending import unknown_call
 from .registry import REGISTRY
 
 _FindId = Callable[[web.Request], Awaitable[str | None]]
@@ -36,11 +37,11 @@ async def call_id_of(request: web.Request) -> str | None:
     return await find_id(request) if find_id else request.match_info.get("id")
 
 
-def find_call(request: web.Request, call_id: str) -> ActiveCall:
+def find_call(request: web.Request, call_id: str) -> ServerCall:
     """Return a running call to whoever placed it, or to the operator. Raises HttpError."""
     call = request.app[REGISTRY].calls.get(call_id)
     request.app[ACCESS].require_owner(request, call.principal if call else None)
     if not call:
         raise unknown_call()
-    call.check_open()
+    call.line.check_open()
     return call

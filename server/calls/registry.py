@@ -13,14 +13,14 @@ from aiohttp import web
 from prometheus_client import generate_latest
 
 from ...agent.api import CallRefusedError
-from ...agent.call.handle import CallHandle
-from ...agent.call.user_code import UserCodeError
+from ...agent.call.agent_call import AgentCall
 from ...agent.config import CallConfig, ResponseConfig
 from ...agent.conversation import Conversation
 from ...agent.models.settings import BargeIn
 from ...agent.models.shared import Models
 from ...agent.prepared import PreparedAgent
 from ...agent.setup import AgentSource
+from ...agent.user_code import UserCodeError
 from ...media.webrtc.network import Network
 from ...runtime.endpoint import well_formed
 from ...runtime.scheduler import in_thread
@@ -32,7 +32,8 @@ from ..records.recorder import Recorder
 from ..records.tracing import Tracing
 from .admission import LoadMonitor, SpeechSlots
 from .allowance import Allowance, Allowances
-from .call import SHUTDOWN, ActiveCall, Ending
+from .call import ServerCall
+from .ending import SHUTDOWN, Ending
 from .limits import DEFAULT_MAX_CALLS, MAX_CONNECTING, Limits
 from .metrics import Metrics, status_of
 
@@ -44,7 +45,7 @@ log = logging.getLogger(__name__)
 MAX_REFUSAL_CHARS = 500
 CLOSE_S = 5.0  # For the last spans and audio, and for the agents' own models.
 
-SettingsParser = Callable[[list[tuple[str, bool]]], Callable[[ActiveCall], None]]
+SettingsParser = Callable[[list[tuple[str, bool]]], Callable[[ServerCall], None]]
 """Parses a new call's settings, each with whether it is trusted, and returns what applies them."""
 
 
@@ -73,7 +74,7 @@ class CallRegistry:
         self._models: Models | None = None
         self._is_draining = False
         self.max_calls = limits.max_calls or DEFAULT_MAX_CALLS
-        self.calls: dict[str, ActiveCall] = {}
+        self.calls: dict[str, ServerCall] = {}
         self.new_call_id: Callable[[], str] = partial(new_id, "rtc")
         self.settings_parsers: list[SettingsParser] = []
         self.streams, self.load, self.metrics = SpeechSlots(), LoadMonitor(), Metrics()
@@ -97,8 +98,8 @@ class CallRegistry:
         self.max_calls = self.limits.max_calls or min(capacity, DEFAULT_MAX_CALLS)
 
     @property
-    def active(self) -> list[ActiveCall]:
-        return [call for call in self.calls.values() if not call.is_parked]
+    def active(self) -> list[ServerCall]:
+        return [call for call in self.calls.values() if not call.line.is_parked]
 
     def require_models(self) -> Models:
         """Return the models for new work. Raises a 503 until they are warm, and while draining."""
@@ -110,7 +111,7 @@ class CallRegistry:
 
     def default_config(self, agent: PreparedAgent, models: Models) -> CallConfig:
         response, mode = (
-            ResponseConfig(models.speech_options, agent.agent.instructions),
+            ResponseConfig(models.speech_options, agent.spec.instructions),
             self._barge_in,
         )
         return CallConfig(response, interruptible=mode != "off", ducks=mode == "duck")
@@ -122,7 +123,7 @@ class CallRegistry:
         holders = [*self._setting_up, *(call.allowance for call in active)]
         allowance.check_calls(holders.count(allowance), self.max_calls)
         is_full = len(holders) >= self.max_calls
-        connecting = len(self._setting_up) + sum(not call.has_connected for call in active)
+        connecting = len(self._setting_up) + sum(not call.line.has_connected for call in active)
         if is_full or (is_new and self.load.is_too_high) or connecting >= MAX_CONNECTING:
             self.metrics.refused.inc()
             raise HttpError(503, "too_many_calls", "The server has no room for another call now.")
@@ -134,7 +135,7 @@ class CallRegistry:
         client_data: Json | None = None,
         metadata: Json | None = None,
         is_bridge: bool = False,
-    ) -> ActiveCall:
+    ) -> ServerCall:
         """Admit a call, which its opener must end. A bridge's call has no time limit."""
         settings = [
             (principal.settings_json, principal.is_vouched_for),
@@ -145,14 +146,14 @@ class CallRegistry:
         self.check_capacity(allowance := self.allowances.of(principal))
         allowance.place_call()
         metadata = metadata or json.loads(principal.metadata_json)
-        handle = CallHandle(self.new_call_id(), metadata, client_data)
-        agent = await self._agent_for(handle, allowance, models)
-        call = self._add(handle, principal, allowance, agent, models)
+        agent_call = AgentCall(self.new_call_id(), metadata, client_data)
+        agent = await self._agent_for(agent_call, allowance, models)
+        call = self._add(agent_call, principal, allowance, agent, models)
         try:
             for apply in appliers:
                 apply(call)
         except Exception:
-            call.end(Ending("failed", "its settings were refused"))
+            call.line.end(Ending("failed", "its settings were refused"))
             await call.wait_closed()
             raise
         if not is_bridge:
@@ -168,13 +169,13 @@ class CallRegistry:
         client_data: Json | None = None,
         metadata: Json | None = None,
         is_bridge: bool = False,
-    ) -> AsyncIterator[ActiveCall]:
+    ) -> AsyncIterator[ServerCall]:
         """Open a call, and end it again if this block fails to connect it."""
         call = await self.open_call(principal, settings_json, client_data, metadata, is_bridge)
         try:
             yield call
         except BaseException:
-            call.end(Ending("failed", "it could not be placed"))
+            call.line.end(Ending("failed", "it could not be placed"))
             await call.wait_closed()
             raise
 
@@ -214,11 +215,11 @@ class CallRegistry:
             await asyncio.wait_for(asyncio.gather(*records, self.agents.resources.close()), CLOSE_S)
 
     async def _agent_for(
-        self, handle: CallHandle, allowance: Allowance, models: Models
+        self, agent_call: AgentCall, allowance: Allowance, models: Models
     ) -> PreparedAgent:
         self._setting_up.append(allowance)
         try:
-            agent = await self.agents.agent_for(handle, models)
+            agent = await self.agents.agent_for(agent_call, models)
         except CallRefusedError as refusal:
             message = well_formed(str(refusal))[:MAX_REFUSAL_CHARS] or "The call was refused."
             raise HttpError(403, "refused_by_agent", message) from None
@@ -232,33 +233,30 @@ class CallRegistry:
 
     def _add(
         self,
-        handle: CallHandle,
+        agent_call: AgentCall,
         holder: Principal,
         allowance: Allowance,
         agent: PreparedAgent,
         models: Models,
-    ) -> ActiveCall:
+    ) -> ServerCall:
         models = agent.own_models(models)
         config, resources = self.default_config(agent, models), self.agents.resources
-        build = partial(
-            Conversation, models, agent, config, handle, resources, reply_rate=allowance.replies
-        )
-        call = self.calls[handle.id] = ActiveCall(
-            handle.id, holder, allowance, self.metrics, build, self._recorder
-        )
+        conversation = Conversation(models, agent, config, agent_call, resources, allowance.replies)
+        call = ServerCall(conversation, holder, allowance, self.metrics, self._recorder)
+        self.calls[call.id] = call
         call.closed.add_done_callback(lambda _: self.calls.pop(call.id))
-        if trace := self._tracing and self._tracing.trace(handle):
+        if trace := self._tracing and self._tracing.trace(agent_call):
             call.observers.append(trace.report)
         self._finishing.spawn(self._finish(call, trace))
         return call
 
-    async def _finish(self, call: ActiveCall, trace: "CallTrace | None") -> None:
+    async def _finish(self, call: ServerCall, trace: "CallTrace | None") -> None:
         """Do what follows the call's end, for which it holds no slot."""
         try:
             await call.wait_closed()
             await call.conversation.finish()
         finally:
-            for record in filter(None, [call.recording, trace]):
+            for record in filter(None, [call.line.recording, trace]):
                 record.end()
             self._releasing.spawn(call.conversation.release())
 

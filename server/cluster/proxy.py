@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client import PROCESS_COLLECTOR
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from ..calls.call import unknown_call
+from ..calls.ending import unknown_call
 from ..calls.limits import Limits
 from ..calls.metrics import status_of
 from ..calls.registry import draining, not_ready

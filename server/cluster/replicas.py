@@ -4,7 +4,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from ..auth.access import ACCESS, token_of
-from ..calls.call import unknown_call
+from ..calls.ending import unknown_call
 from ..http.errors import HttpError
 from .relay import RELAYED, SILENCE_S, ProcessGoneError, Relay
 from .router import CallRouter

@@ -16,6 +16,7 @@ from ..http.body import Offer, bytes_of, json_of, text_of
 from ..http.call_data import query_of
 from ..http.errors import HttpError
 from ..http.messages import Json, new_id
+from ..transports.data_channel import DataChannel
 from ..transports.ice import ICE_SERVERS
 from ..transports.signaling import reconnect, transport_of
 from ..transports.webrtc import WebRtcTransport
@@ -91,9 +92,10 @@ async def offer(request: web.Request) -> web.Response:
     else:
         principal = request.app[ACCESS].require_caller(request)
         async with registry.placing(principal, client_data=_client_data(request, body)) as call:
-            transport = WebRtcTransport(call, registry.network)
-            rtvi = Rtvi(call, transport.channel.send)
-            transport.channel.on_message, transport.channel.on_reopen = rtvi.receive, rtvi.catch_up
+            channel = DataChannel(call.log_id, call.emit)
+            rtvi = Rtvi(call, channel.send)
+            channel.on_message, channel.on_reopen = rtvi.receive, rtvi.catch_up
+            call.connect(transport := WebRtcTransport(call.line, registry.network, channel.attach))
             call_id, answer = call.id, await transport.answer(body.sdp)
     return web.json_response({"sdp": answer, "type": "answer", "pc_id": call_id})
 

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from ...agent import events
-from ..calls.call import BY_CALLER, ActiveCall, CallEnded, CallEvent
+from ..calls.call import CallEnded, CallEvent, ServerCall
+from ..calls.ending import BY_CALLER
 from ..http.errors import explained
 from ..http.messages import Json, Transmit, new_id
 
@@ -44,7 +45,7 @@ class _Sentence:
 
 
 class Rtvi:
-    def __init__(self, call: ActiveCall, transmit: Transmit) -> None:
+    def __init__(self, call: ServerCall, transmit: Transmit) -> None:
         self._call, self._transmit = call, transmit
         self._is_version_1 = self._is_speaking = self._is_hearing = self._shows_interim = False
         self._segments = 0
@@ -93,7 +94,7 @@ class Rtvi:
             case "disconnect-bot":
                 self._call.hang_up(BY_CALLER)
             case "client-message":
-                self._call.conversation.receive_message(message.data)
+                self._call.conversation.controls.receive_message(message.data)
             case "signalling":
                 pass  # It says which tracks are muted, and a muted one is simply silent.
             case _:
@@ -101,13 +102,11 @@ class Rtvi:
                 self._send("error-response", {"error": f"{known}: not {message.type}."}, message.id)
 
     def _take_text(self, text: _Text) -> None:
-        conversation, options = self._call.conversation, text.options or _TextOptions()
-        conversation.add_typed_turn(text.content.strip())
+        controls, options = self._call.conversation.controls, text.options or _TextOptions()
+        controls.add_typed_turn(text.content.strip())
         if options.run_immediately:
-            conversation.output.cancel()
-            conversation.output.answer(
-                lambda config: replace(config, spoken=options.audio_response)
-            )
+            controls.cancel()
+            controls.answer(lambda config: replace(config, spoken=options.audio_response))
 
     def _on_event(self, event: CallEvent) -> None:
         match event:

@@ -25,7 +25,6 @@ class Item:
     words: list[tuple[int, int]] | None = None
     """For the agent's speech: when each word begins, in ms, and where in the text it ends."""
     text: str = ""
-    audible_at: float = 0.0
     last_word_ms: int = 0
     """When the last word that was sent begins. Truncation leaves it as it is."""
 
@@ -33,6 +32,13 @@ class Item:
     def json(self) -> Json:
         head = {"id": self.id, "object": "realtime.item", "type": self.type}
         return {**head, "status": self.status, **self.fields}
+
+    def truncate(self, heard_ms: float) -> str:
+        """Keep the words and cues that had begun by then, and return their text."""
+        self.words = [(at_ms, end) for at_ms, end in self.words or () if at_ms < heard_ms]
+        text = self.text[: max((end for _, end in self.words), default=0)].strip()
+        self.fields["content"] = [{"type": "output_audio", "transcript": text}]
+        return text
 
 
 def call_item(call: ToolCall, call_id: str | None = None, item_id: str | None = None) -> Item:
@@ -60,8 +66,8 @@ class Items:
     def newest_first(self) -> Iterator[Item]:
         return reversed(self._items)
 
-    def spoken(self) -> list[Item]:
-        return [item for item in self._items if item.words]
+    def holding(self, message: Message) -> Item | None:
+        return next((one for one in self._items if any(m is message for m in one.messages)), None)
 
     def before(self, item: Item) -> str | None:
         at = self._items.index(item) if item in self._items else 0
@@ -72,7 +78,7 @@ class Items:
             self._history.place_last(item.messages)
         if item.type == "function_call" and item.status == "in_progress":  # The model made it.
             call = (item.fields[name] for name in ("call_id", "name", "arguments"))
-            self._conversation.session.client_calls.began(item.fields["call_id"])
+            self._conversation.dialogue.client_calls.began(item.fields["call_id"])
             self._conversation.emit(ToolStarted(*call))
         self._items = [*self._items, item][-MAX_ITEMS:]
         return item
@@ -104,19 +110,12 @@ class Items:
         else:
             self._history.delete(item.messages)
 
-    def truncate(self, item: Item, heard_ms: float) -> None:
-        """Keep the words and cues that had begun by then."""
-        item.words = [(at_ms, end) for at_ms, end in item.words or () if at_ms < heard_ms]
-        text = item.text[: max((end for _, end in item.words), default=0)].strip()
-        item.fields["content"] = [{"type": "output_audio", "transcript": text}]
-        self._history.set_text(item.messages[0], text)
-
     def _message(self, item_id: str, new: MessageItem) -> Item:
         if any(part.audio and not part.transcript for part in new.content):
             advice = "An item can't carry audio: send it as the caller's, or give its transcript."
             raise RequestError("unsupported_parameter", advice)
         texts = [part.text or part.transcript or "" for part in new.content]
-        message = self._conversation.add_message(new.role, " ".join(texts).strip())
+        message = self._conversation.controls.add_message(new.role, " ".join(texts).strip())
         side = "output" if new.role == "assistant" else "input"
         content = [
             {"type": f"{side}_audio", "transcript": text}
@@ -132,7 +131,7 @@ class Items:
             raise RequestError("unknown_call_id", f"No function call has the id {new.call_id!r}.")
         output = new.output[:MAX_TEXT_CHARS]
         self._history.set_text(call.messages[-1], output)
-        self._conversation.session.client_calls.ended(new.call_id)
+        self._conversation.dialogue.client_calls.ended(new.call_id)
         self._conversation.emit(ToolEnded(new.call_id, output))
         # However late it comes, the model reads it last.
         self._history.place_last(call.messages)

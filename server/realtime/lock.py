@@ -36,7 +36,7 @@ class Lock:
 
     @property
     def allows_tools(self) -> bool:
-        return not self.is_on or self._conversation.agent.agent.client_tools
+        return not self.is_on or self._conversation.agent.spec.client_tools
 
     def allowed(
         self, event: incoming.ClientEvent, is_player: bool

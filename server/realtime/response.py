@@ -1,7 +1,6 @@
 """Reports one reply as a Realtime response, with its items and their events."""
 
 import base64
-import time
 from typing import Any
 
 from ...agent import events
@@ -47,7 +46,6 @@ class RealtimeResponse:
             case events.ClientToolCalled(call):
                 self._tool_called(call)
             case events.ReplyAudible(stages_ms):
-                self._message.audible_at = time.monotonic()
                 self._send("output_audio_buffer.started")
                 stages = {f"{stage}_ms": ms for stage, ms in stages_ms.items()}
                 self._send("turn.metrics", **stages, total_ms=sum(stages.values()))

@@ -11,22 +11,25 @@ from pydantic import ConfigDict, Field
 
 from ..auth.access import ACCESS
 from ..auth.client_secrets import DEFAULT_LIFETIME_S
-from ..calls.call import BY_CALLER, BY_REQUEST, ActiveCall, Ending
+from ..calls.call import ServerCall
+from ..calls.ending import BY_CALLER, BY_REQUEST, Ending
 from ..calls.lookup import call_id_from, find_call, id_in_query
 from ..calls.registry import REGISTRY
 from ..http.body import Offer, form_of, json_of, parsed, text_of
 from ..http.call_data import TRUSTED_CHANNEL, Metadata, asks_for_additions, query_of
 from ..http.errors import HttpError
 from ..http.messages import new_id
+from ..transports.data_channel import DataChannel
 from ..transports.ice import ICE_SERVERS
 from ..transports.signaling import reconnect, take_candidates, take_over, transport_of
+from ..transports.streamed import StreamedAudio
 from ..transports.webrtc import WebRtcTransport
 from .beta import ONLY_GA, beta_warning
 from .lock import without_prompt
 from .params import Params, SessionParams
 from .session import RealtimeSession
 from .settings import SessionSettings
-from .socket import EventSocket, SocketAudio
+from .socket import EventSocket
 
 log = logging.getLogger(__name__)
 
@@ -53,11 +56,11 @@ def give_calls_sessions(app: web.Application) -> None:
     """Give each new call a session, which applies the settings that the call was placed with."""
     registry, sessions = app[REGISTRY], app.setdefault(SESSIONS, {})
 
-    def attach(updates: list[tuple[SessionParams, bool]], call: ActiveCall) -> None:
+    def attach(updates: list[tuple[SessionParams, bool]], call: ServerCall) -> None:
         sessions[call.id] = RealtimeSession(call, updates)
         call.closed.add_done_callback(lambda _: sessions.pop(call.id))
 
-    def parse(settings: list[tuple[str, bool]]) -> Callable[[ActiveCall], None]:
+    def parse(settings: list[tuple[str, bool]]) -> Callable[[ServerCall], None]:
         updates = [(parsed(text, SessionParams), is_trusted) for text, is_trusted in settings]
         return partial(attach, updates)
 
@@ -172,34 +175,34 @@ async def socket(request: web.Request) -> web.StreamResponse:
         session.sidebands -= 1
 
 
-async def _carry(request: web.Request, call: ActiveCall) -> web.StreamResponse:
+async def _carry(request: web.Request, call: ServerCall) -> web.StreamResponse:
     session, is_trusted = request.app[SESSIONS][call.id], request.app[ACCESS].holds_key(request)
     socket = EventSocket(session, is_trusted, _location(request, call))
     try:
-        call.run_transport((audio := SocketAudio(session)).run())
-        return await socket.serve(request, audio.hear, beta_warning(request))
+        call.connect(audio := StreamedAudio(call.line, call.allowance))
+        return await socket.serve(request, audio, beta_warning(request))
     finally:
         lost = Ending("connection_lost", "its WebSocket closed")
-        call.end(BY_CALLER if socket.was_closed_by_client else lost)
+        call.line.end(BY_CALLER if socket.was_closed_by_client else lost)
 
 
 async def _place(request: web.Request, sdp: str, session: str = "") -> tuple[str, dict[str, str]]:
     """Place a WebRTC call. Return the SDP answer, and the header that says where the call is."""
     registry, principal = request.app[REGISTRY], request.app[ACCESS].require_caller(request)
     async with registry.placing(principal, session, query_of(request)) as call:
-        transport = WebRtcTransport(call, registry.network)
-        realtime = request.app[SESSIONS][call.id]
+        channel, realtime = DataChannel(call.log_id, call.emit), request.app[SESSIONS][call.id]
         # A back end may send its browser's offer, so a key alone does not make the channel trusted.
         is_trusted = principal.holds_key and request.headers.get(TRUSTED_CHANNEL) == "true"
         wants_additions = request.path.endswith("/offer") or asks_for_additions(request)
-        realtime.attach(transport.channel.send, is_trusted, wants_additions)
+        realtime.attach(channel.send, is_trusted, wants_additions)
         if warning := beta_warning(request):
-            realtime.clients.refuse(warning, transport.channel.send)
-        transport.channel.on_message = partial(realtime.receive, transport.channel.send)
+            realtime.clients.refuse(warning, channel.send)
+        channel.on_message = partial(realtime.receive, channel.send)
+        call.connect(transport := WebRtcTransport(call.line, registry.network, channel.attach))
         answer = await transport.answer(sdp)
     return answer, _location(request, call)
 
 
-def _location(request: web.Request, call: ActiveCall) -> dict[str, str]:
+def _location(request: web.Request, call: ServerCall) -> dict[str, str]:
     # From the route, which knows the prefix that the app may be mounted under.
     return {"Location": f"{request.app.router['calls'].url_for()}/{call.id}"}

@@ -8,9 +8,10 @@ from functools import partial
 
 from ...agent.config import MAX_TEXT_CHARS
 from ...agent.events import HandedOff, RequestError
+from ...media.audio import Samples
 from ...media.pcm import BYTES_PER_S
 from ...stt.protocol import MAX_UTTERANCE_S
-from ..calls.call import ActiveCall, AudioLost, CallEvent
+from ..calls.call import CallEvent, ServerCall
 from ..http.messages import Transmit, new_id
 from . import incoming
 from .beta import ONLY_GA, has_beta_field
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 class RealtimeSession:
     """Every call has one, so that a sideband can join a call of any protocol."""
 
-    def __init__(self, call: ActiveCall, updates: Sequence[tuple[SessionParams, bool]]) -> None:
+    def __init__(self, call: ServerCall, updates: Sequence[tuple[SessionParams, bool]]) -> None:
         """Apply the settings that the call was placed with, and follow its events.
 
         Each update comes with whether it is trusted. Raises RequestError.
@@ -36,7 +37,7 @@ class RealtimeSession:
         self._items = Items(conversation := call.conversation)
         self._lock = Lock(conversation, self._items)
         self.clients = Clients(self._lock.shown)
-        settings = SessionSettings(conversation.session.models, conversation.agent)
+        settings = SessionSettings(conversation.dialogue.models, conversation.agent)
         self._reporter = Reporter(self.clients, self._items, conversation, settings)
         self._buffered_s = 0.0
         self.sidebands = 0
@@ -64,11 +65,14 @@ class RealtimeSession:
             self.clients.with_additions.add(client)
         if plays:
             self.clients.player = client
-            self._conversation.leave_playout_to_client(self._reporter.send_audio)
         self._describe("session.created", client)
         if warning := self.call.warning:
             self.call.warning = None
             self.clients.refuse(warning, client)
+
+    def send_audio(self, frame: Samples) -> None:
+        """Send a frame of the agent's to the client that plays it."""
+        self._reporter.send_audio(frame)
 
     def receive(self, client: Transmit, message: str | bytes) -> bytes:
         """Act on a client's event. Whatever is wrong with it, the call goes on.
@@ -83,7 +87,7 @@ class RealtimeSession:
                 event, refusal = self._lock.allowed(event, client == self.clients.player)
             audio = self._audio_of(event, client) if isinstance(event, incoming.Append) else b""
             if not isinstance(event, incoming.Append | incoming.Stalled | incoming.Ping):
-                self.call.note_activity()
+                self.call.activity.note()
             self._handle(event, client)
             if refusal:
                 self.clients.refuse(refusal, client, event.event_id)
@@ -112,38 +116,32 @@ class RealtimeSession:
     def _on_event(self, event: CallEvent) -> None:
         if isinstance(event, HandedOff):
             return self._follow_hand_off()
-        if not isinstance(event, AudioLost):
-            return self._reporter.report(event)
-        # Remove from the history the speech that was sent after the connection died.
-        for item in self._items.spoken():
-            heard_ms = max(0, event.since - item.audible_at) * 1000
-            if item.status == "in_progress" or (item.words and item.words[-1][0] >= heard_ms):
-                self._truncate(item, heard_ms)
+        self._reporter.report(event)
 
     def _follow_hand_off(self) -> None:
         conversation = self._conversation
-        models, agent = conversation.session.models, conversation.agent
+        models, agent = conversation.dialogue.models, conversation.agent
         self._reporter.settings = replace(self.settings, models=models, agent=agent)
         if not self._lock.allows_tools:
             self._update(SessionParams(tools=[]), is_trusted=False)
         self._describe("session.updated")
 
     def _handle(self, event: incoming.ClientEvent, client: Transmit) -> None:
-        conversation, send, items = self._conversation, self.clients.send, self._items
+        controls, send, items = self._conversation.controls, self.clients.send, self._items
         match event:
             case incoming.Speak(type="speech.say"):
                 if not event.text.strip():
                     raise RequestError("empty_text", "speech.say: the text is empty.")
-                conversation.output.say(event.text, event.interruptible)
+                controls.say(event.text, event.interruptible)
             case incoming.Speak():
-                conversation.output.append(event.text, event.interruptible)
+                controls.append(event.text, event.interruptible)
             case incoming.Command(type="speech.flush"):
-                conversation.output.flush()
+                controls.flush()
             case incoming.Command(type="output_audio_buffer.clear"):
-                conversation.output.cancel()
+                controls.cancel()
             case incoming.Command(type="input_audio_buffer.clear"):
                 self._buffered_s = 0
-                conversation.clear_input()
+                controls.clear_input()
                 send("input_audio_buffer.cleared")
             case incoming.Command():
                 self._commit()
@@ -159,7 +157,7 @@ class RealtimeSession:
                 items.delete(items.get(event.item_id))
                 send("conversation.item.deleted", item_id=event.item_id)
             case incoming.AppMessage():
-                conversation.receive_message(event.data)
+                controls.receive_message(event.data)
             case incoming.Ping():
                 send("pong", client)
             case incoming.Stalled():
@@ -202,14 +200,14 @@ class RealtimeSession:
 
     def _commit(self) -> None:
         player, conversation = self.clients.player, self._conversation
-        if not conversation.has_input or (player and not self._buffered_s):
+        if not conversation.machine.has_input or (player and not self._buffered_s):
             raise RequestError("input_audio_buffer_commit_empty", "There is no audio to commit.")
-        is_unpressed = conversation.config.push_to_talk and not conversation.is_button_down
+        is_unpressed = conversation.config.push_to_talk and not conversation.machine.is_button_down
         if is_unpressed and self._buffered_s > MAX_UTTERANCE_S:
             lost = [f"all but its last {MAX_UTTERANCE_S} s, since it did not begin with a clear"]
             self.clients.refuse(_no_effect("input_audio_buffer.commit", lost), player)
         self._buffered_s = 0
-        conversation.commit_input(is_complete=player is not None)
+        conversation.controls.commit_input(is_complete=player is not None)
 
     def _answer(self, params: ResponseParams) -> None:
         if params.conversation not in (None, "auto") or params.input is not None:
@@ -220,10 +218,10 @@ class RealtimeSession:
         adjust(self._conversation.config.response)
         self.settings.response_format(params)
         if params.instructions:  # It is more than the routine request that follows a result.
-            self._conversation.session.client_calls.clear()
+            self._conversation.dialogue.client_calls.clear()
         self._reporter.requested = params  # First, since the answer may start at once.
         try:
-            self._conversation.output.answer(adjust)
+            self._conversation.controls.answer(adjust)
         except RequestError:
             self._reporter.requested = None
             raise
@@ -233,7 +231,7 @@ class RealtimeSession:
         # Clients with their own player send this on speech_started, and mean no later answer.
         is_late = self.clients.player and not (current or self._reporter.requested)
         is_other = response_id not in (None, current and current.id)
-        if is_late or is_other or not self._conversation.output.cancel():
+        if is_late or is_other or not self._conversation.controls.cancel():
             # LiveKit's plugin knows a harmless error by how its message begins.
             raise RequestError(
                 "response_cancel_not_active", "Cancellation failed: no such response is active."
@@ -243,10 +241,9 @@ class RealtimeSession:
         if item.words is None:
             raise RequestError("item_not_audio", "Only the agent's speech can be truncated.")
         if item.status == "in_progress":
-            self._conversation.output.stop_reply()
-        self._items.truncate(item, heard_ms)
-        cut = {"content_index": 0, "audio_end_ms": round(heard_ms)}
-        self.clients.send("conversation.item.truncated", item_id=item.id, **cut)
+            self._conversation.controls.stop_reply()
+        self._conversation.history.set_text(item.messages[0], item.truncate(heard_ms))
+        self._reporter.item_truncated(item, heard_ms)
 
     def _unsupported(self, given: Params) -> list[str]:
         names = list(given.unsupported())

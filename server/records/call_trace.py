@@ -8,14 +8,14 @@ from opentelemetry.context import Context
 from opentelemetry.trace import Span, StatusCode, Tracer
 
 from ...agent import events
-from ...agent.call.handle import CallHandle
+from ...agent.call.agent_call import AgentCall
 
 
 class CallTrace:
     """A `turn` lasts from the caller's first word to the end of its answer, and is the parent of
     the work that is done for it. Work that no turn has asked for belongs to the `call`."""
 
-    def __init__(self, tracer: Tracer, call: CallHandle, has_words: bool) -> None:
+    def __init__(self, tracer: Tracer, call: AgentCall, has_words: bool) -> None:
         self._tracer, self._call, self._has_words = tracer, call, has_words
         began = _ns(call.record.began_at)
         self._root = tracer.start_span("call", Context(), trace.SpanKind.SERVER, start_time=began)

@@ -6,7 +6,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from ...agent.call.handle import CallHandle
+from ...agent.call.agent_call import AgentCall
 from .files import make_folder
 from .recording import Recording
 
@@ -41,7 +41,7 @@ class Recorder:
         with self._counting:
             return self._failed_before + sum(one.has_failed for one in self._recordings.copy())
 
-    def record(self, call: CallHandle) -> Recording:
+    def record(self, call: AgentCall) -> Recording:
         self._recordings.add(recording := Recording(call, self._folder))
         if not self._thread:
             self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)

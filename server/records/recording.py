@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from ...agent.api import Event
-from ...agent.call.handle import CallHandle
+from ...agent.call.agent_call import AgentCall
 from ...media.audio import FRAME_S, Samples
 from .files import BYTES_PER_MS, RecordingFiles
 from .mixdown import Mixdown
@@ -25,7 +25,7 @@ LATE_ENTRIES_MS = 600_000
 class _Part:
     """Holds PART_MS of a call, as a recording of its own whose times count from its start."""
 
-    def __init__(self, call: CallHandle, folder: Path, started: datetime, start_ms: int) -> None:
+    def __init__(self, call: AgentCall, folder: Path, started: datetime, start_ms: int) -> None:
         self._call, self.start_ms = call, start_ms
         self._started = started + timedelta(milliseconds=start_ms)
         self.files = RecordingFiles(folder, f"{self._started:%Y%m%dT%H%M%SZ}-{call.id[:28]}")
@@ -55,7 +55,7 @@ class _Part:
 class Recording:
     """The event loop calls `heard`, `said` and `end`, and the recorder's thread calls `write`."""
 
-    def __init__(self, call: CallHandle, folder: Path) -> None:
+    def __init__(self, call: AgentCall, folder: Path) -> None:
         self._call, self._folder, self._began_at = call, folder, call.record.began_at
         self._started = datetime.now(UTC) - timedelta(seconds=self._now_s)
         self._mixdown = Mixdown()

@@ -5,7 +5,7 @@ import os
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
-from ...agent.call.handle import CallHandle
+from ...agent.call.agent_call import AgentCall
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
@@ -37,7 +37,7 @@ class Tracing:
         if is_asked and not self._provider:
             self._provider = self._own = _provider_from_variables()
 
-    def trace(self, call: CallHandle) -> "CallTrace | None":
+    def trace(self, call: AgentCall) -> "CallTrace | None":
         if not self._provider:
             return None
         from .call_trace import CallTrace

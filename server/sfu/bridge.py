@@ -9,7 +9,9 @@ from typing import NoReturn, Protocol
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import SdpError
 from ...runtime.tasks import first_of
-from ..calls.call import ActiveCall, Ending
+from ..calls.activity import Activity
+from ..calls.ending import Ending
+from ..calls.line import Line, Transport
 from ..http.errors import HttpError
 
 log = logging.getLogger(__name__)
@@ -58,7 +60,7 @@ class Room(Protocol):
         """Whether the agent is known to be alone there."""
         ...
 
-    async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
+    async def join_and_stay(self, line: Line, on_joined: Callable[[], None]) -> NoReturn:
         """Join, and carry the call's audio for as long as that works. Raises SfuError."""
         ...
 
@@ -70,64 +72,64 @@ async def stay_connected(peer: Peer, on_connected: Callable[[], None]) -> NoRetu
     raise SfuError("sfu_no_media", f"the media connection ended ({await peer.wait_ended()}).")
 
 
-class Bridge:
-    def __init__(self, call: ActiveCall, room: Room, leave_empty_s: float | None = None) -> None:
+class Bridge(Transport):
+    def __init__(
+        self, line: Line, room: Room, activity: Activity, leave_empty_s: float | None = None
+    ) -> None:
         """The agent leaves once it has been alone in the room for `leave_empty_s`."""
-        self._call, self.room = call, room
+        self._line, self.room = line, room
+        self._activity, self._leave_empty_s = activity, leave_empty_s
         self._has_joined = asyncio.Event()
         self.is_joined, self._joined_at = False, 0.0
         self.failure: HttpError | None = None
         """Why it could not join, or gave up."""
-        call.transport = self
-        call.run_transport(self._run())
-        if leave_empty_s is not None:
-            call.tasks.spawn(self._leave_when_empty(leave_empty_s))
 
-    async def wait_joined(self) -> None:
-        """Wait until the agent is first in the room. Raises HttpError."""
-        await first_of(self._has_joined.wait(), self._call.wait_ending())
-        if self.failure:
-            raise self.failure
-        self._call.check_open()
-
-    def _joined(self) -> None:
-        log.info("Call %s is in %s", self._call.log_id, self.room.name)
-        self.is_joined, self._joined_at = True, time.monotonic()
-        self._has_joined.set()
-
-    async def _leave_when_empty(self, after_s: float) -> None:
-        occupied_at = time.monotonic()
-        while True:
-            await asyncio.sleep(EMPTY_CHECK_S)
-            is_silent = time.monotonic() > self._call.active_at + SILENT_ROOM_S
-            if not (self.is_joined and (self.room.is_empty or is_silent)):
-                occupied_at = time.monotonic()
-            elif time.monotonic() > occupied_at + after_s:
-                return self._call.hang_up(Ending("room_empty", f"{self.room.name} is empty"))
-
-    async def _run(self) -> Ending:
+    async def run(self) -> Ending:
         try:
-            return await self._stay()
+            if self._leave_empty_s is None:
+                return await self._stay()
+            return await first_of(self._stay(), self._wait_until_empty(self._leave_empty_s))
         except Exception:
             message = f"{self.room.name}: a fault in Voxline ended the call. See the server's log."
             self.failure = HttpError(500, "internal_error", message)
             raise
 
+    async def wait_joined(self) -> None:
+        """Wait until the agent is first in the room. Raises HttpError."""
+        await first_of(self._has_joined.wait(), self._line.wait_ending())
+        if self.failure:
+            raise self.failure
+        self._line.check_open()
+
+    def _joined(self) -> None:
+        log.info("Call %s is in %s", self._line.log_id, self.room.name)
+        self.is_joined, self._joined_at = True, time.monotonic()
+        self._has_joined.set()
+
+    async def _wait_until_empty(self, after_s: float) -> Ending:
+        occupied_at = time.monotonic()
+        while True:
+            await asyncio.sleep(EMPTY_CHECK_S)
+            is_silent = time.monotonic() > self._activity.last_at + SILENT_ROOM_S
+            if not (self.is_joined and (self.room.is_empty or is_silent)):
+                occupied_at = time.monotonic()
+            elif time.monotonic() > occupied_at + after_s:
+                return Ending("room_empty", f"{self.room.name} is empty")
+
     async def _stay(self) -> Ending:
         give_up_at, wait_s = 0.0, FIRST_RETRY_S
         while True:
             try:
-                await self.room.join_and_stay(self._call, self._joined)
+                await self.room.join_and_stay(self._line, self._joined)
             except SdpError as error:
                 problem = f"{self.room.name}: {error} Does the room take Opus?"
                 code = "sfu_no_media"
             except SfuError as error:
                 code, problem = error.code, f"{self.room.name}: {error}"
                 if isinstance(error, RemovedFromRoomError):
-                    self._call.hang_up(ending := Ending("hung_up_by_request", problem))
-                    return ending
+                    return Ending("hung_up_by_request", problem)
             if self.is_joined:
-                log.warning("Call %s will rejoin %s", self._call.log_id, problem)
+                log.warning("Call %s will rejoin %s", self._line.log_id, problem)
                 if not give_up_at or time.monotonic() - self._joined_at > STABLE_AFTER_S:
                     give_up_at, wait_s = time.monotonic() + REJOIN_FOR_S, FIRST_RETRY_S
                 self.is_joined = False

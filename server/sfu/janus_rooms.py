@@ -12,10 +12,11 @@ from aiortc.rtp import RtpPacket
 
 from ...media.audio import Samples
 from ...media.mixer import MAX_VOICES, RoomStreams
+from ...media.opus import Decoder
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import SdpError
 from ...runtime.tasks import Tasks, until_failure
-from ..calls.call import ActiveCall
+from ..calls.line import Line
 from ..http.messages import Json
 from ..transports.rtp_audio import RtpAudio
 from .bridge import RemovedFromRoomError, SfuError, stay_connected
@@ -51,27 +52,27 @@ class JanusRoom:
     def is_empty(self) -> bool:
         return not self._others
 
-    async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
+    async def join_and_stay(self, line: Line, on_joined: Callable[[], None]) -> NoReturn:
         stay = self._in_audio_bridge if self.plugin == "audiobridge" else self._in_video_room
-        await self.connect().run(self.plugin, lambda handle: stay(handle, call, on_joined))
+        await self.connect().run(self.plugin, lambda handle: stay(handle, line, on_joined))
 
     async def _in_audio_bridge(
-        self, handle: Handle, call: ActiveCall, on_joined: Callable[[], None]
+        self, handle: Handle, line: Line, on_joined: Callable[[], None]
     ) -> NoReturn:
-        joined, audio = await self._join(handle, codec="opus", prebuffer=PREBUFFER), RtpAudio(call)
+        joined, audio = await self._join(handle, codec="opus", prebuffer=PREBUFFER), RtpAudio(line)
         async with Peer(self.addresses, audio.next_frame, audio.receive) as peer:
             await _publish(handle, peer, on_joined, partial(self._follow_room, joined["id"]))
 
     async def _in_video_room(
-        self, handle: Handle, call: ActiveCall, on_joined: Callable[[], None]
+        self, handle: Handle, line: Line, on_joined: Callable[[], None]
     ) -> NoReturn:
         joined = await self._join(handle, ptype="publisher")
         subscriber = {**self._entry(), "ptype": "subscriber", "private_id": joined["private_id"]}
         others = _Publishers(handle.janus, subscriber, self.addresses)
 
         def next_frame() -> Samples | None:
-            call.hear_room(others.streams.read())
-            return call.next_frame()
+            line.hear_room(others.streams.read())
+            return line.next_frame()
 
         def on_event(data: Json) -> None:
             self._follow_room(joined["id"], data)
@@ -123,7 +124,7 @@ class _Publishers:
         self._heard: dict[tuple[int | str, str], asyncio.Task[None]] = {}
         self._is_closing = False
         self._names: dict[int | str, str] = {}
-        self.streams = RoomStreams()
+        self.streams = RoomStreams(Decoder)
 
     def follow(self, data: Json) -> None:
         """Subscribe and unsubscribe as an event lists publishers. It never lists the agent."""

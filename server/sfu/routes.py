@@ -7,7 +7,8 @@ from aiohttp import web
 from pydantic import Field
 
 from ..auth.access import ACCESS, Principal
-from ..calls.call import BY_REQUEST, ActiveCall, unknown_call
+from ..calls.call import ServerCall
+from ..calls.ending import BY_REQUEST, unknown_call
 from ..calls.lookup import find_call
 from ..calls.registry import REGISTRY, CallRegistry
 from ..http.body import json_of
@@ -46,7 +47,8 @@ async def create(request: web.Request) -> web.Response:
             if not (unlock := lock(room.identity)):
                 raise HttpError(409, "already_bridged", f"A call is in {room.name} already.")
             call.ending.add_done_callback(lambda _: unlock())
-        await (bridge := Bridge(call, room, asked.leave_empty_seconds)).wait_joined()
+        call.connect(bridge := Bridge(call.line, room, call.activity, asked.leave_empty_seconds))
+        await bridge.wait_joined()
     location = {"Location": f"{request.app.router['bridges'].url_for()}/{call.id}"}
     return web.json_response(_describe(call, bridge), status=201, headers=location)
 
@@ -71,12 +73,12 @@ def _check_vacant(registry: CallRegistry, room: Room) -> None:
             raise HttpError(409, "already_bridged", f"Call {call.id} is in {room.name} already.")
 
 
-def _find(request: web.Request) -> tuple[ActiveCall, Bridge]:
+def _find(request: web.Request) -> tuple[ServerCall, Bridge]:
     call = find_call(request, request.match_info["id"])
     if not isinstance(call.transport, Bridge):
         raise unknown_call()
     return call, call.transport
 
 
-def _describe(call: ActiveCall, bridge: Bridge) -> Json:
+def _describe(call: ServerCall, bridge: Bridge) -> Json:
     return {"id": call.id, "state": "joined" if bridge.is_joined else "rejoining"}

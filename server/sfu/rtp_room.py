@@ -12,9 +12,10 @@ from aiortc.rtp import RtpPacket
 
 from ...media.audio import Samples
 from ...media.mixer import RoomStreams
+from ...media.opus import Decoder
 from ...media.rtp import RtpLink
 from ...runtime.tasks import until_failure
-from ..calls.call import ActiveCall
+from ..calls.line import Line
 from .bridge import REQUEST_TIMEOUT_S, SfuError
 
 log = logging.getLogger(__name__)
@@ -42,8 +43,8 @@ class RtpRoom:
         """Plain RTP has no list of participants, so a room that sends nothing counts as empty."""
         return time.monotonic() > self._heard_at + NO_PACKETS_S
 
-    async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
-        streams, is_open = RoomStreams(), asyncio.Event()
+    async def join_and_stay(self, line: Line, on_joined: Callable[[], None]) -> NoReturn:
+        streams, is_open = RoomStreams(Decoder), asyncio.Event()
 
         def receive(packet: RtpPacket) -> None:
             self._heard_at = time.monotonic()
@@ -54,8 +55,8 @@ class RtpRoom:
         def next_frame() -> Samples | None:
             if not is_open.is_set():
                 return None
-            call.hear_room(streams.read())
-            return call.next_frame()
+            line.hear_room(streams.read())
+            return line.next_frame()
 
         async def watch() -> NoReturn:
             began, has_warned = time.monotonic(), False

@@ -13,7 +13,7 @@ from yarl import URL
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import SdpError
 from ...runtime.tasks import until_failure
-from ..calls.call import ActiveCall
+from ..calls.line import Line
 from ..transports.rtp_audio import RtpAudio
 from .bridge import (
     LEAVE_TIMEOUT_S,
@@ -103,8 +103,8 @@ class WhipRoom:
     addresses: Sequence[str]
     is_empty: bool = False
 
-    async def join_and_stay(self, call: ActiveCall, on_joined: Callable[[], None]) -> NoReturn:
-        audio, may_listen = RtpAudio(call), asyncio.Event()
+    async def join_and_stay(self, line: Line, on_joined: Callable[[], None]) -> NoReturn:
+        audio, may_listen = RtpAudio(line), asyncio.Event()
         timeout = aiohttp.ClientTimeout(REQUEST_TIMEOUT_S)
 
         async def speak() -> NoReturn:

@@ -9,7 +9,6 @@ from aiortc import RTCDataChannel
 
 from ...agent.events import RequestError
 from ...media.webrtc.peer import Peer
-from ..calls.call import ActiveCall
 from ..calls.limits import EVENTS_PER_S, EventRate
 from ..http.messages import MAX_UNSENT_BYTES, Json, to_json
 
@@ -21,10 +20,10 @@ MAX_EARLY_EVENTS = 256  # Kept until the data channel opens. A call needs none, 
 class DataChannel:
     """The first data channel that a peer opens. OpenAI's clients name it `oai-events`."""
 
-    def __init__(self, call: ActiveCall) -> None:
+    def __init__(self, log_id: str, refuse: Callable[[RequestError], None]) -> None:
         self.on_message: Callable[[str | bytes], object] | None = None
         self.on_reopen: Callable[[], object] | None = None
-        self._call, self._was_open = call, False
+        self._log_id, self._refuse, self._was_open = log_id, refuse, False
         self._rate, self._refused_at = EventRate(), 0.0
         self._channel: RTCDataChannel | None = None
         self._early: deque[str] = deque()
@@ -40,7 +39,7 @@ class DataChannel:
                 self._early.append(to_json(event))
         elif self._channel.bufferedAmount > MAX_UNSENT_BYTES:
             if not self._dropping:
-                log.warning("Call %s is not reading its events: dropping some", self._call.log_id)
+                log.warning("Call %s is not reading its events: dropping some", self._log_id)
             self._dropping = True
         elif self._channel.readyState == "open":
             self._channel.send(to_json(event))
@@ -53,7 +52,7 @@ class DataChannel:
                 self.on_message(message)
         elif (now := time.monotonic()) > self._refused_at + 1:
             self._refused_at, limit = now, f"Events beyond {EVENTS_PER_S} a second are dropped."
-            self._call.emit(RequestError("rate_limit_exceeded", limit))
+            self._refuse(RequestError("rate_limit_exceeded", limit))
 
     def _opened(self, channel: RTCDataChannel) -> None:
         if self._channel and self._channel.readyState == "open":

@@ -5,7 +5,8 @@ import re
 from aiohttp import web
 
 from ...media.webrtc.peer import Peer
-from ..calls.call import ActiveCall, unknown_call
+from ..calls.call import ServerCall
+from ..calls.ending import unknown_call
 from ..calls.lookup import find_call
 from ..calls.registry import REGISTRY
 from ..http.body import typed_text_of
@@ -29,18 +30,17 @@ async def reconnect(request: web.Request, call_id: str, offer: str) -> str:
         return await transport.answer(offer)
 
 
-async def take_over(request: web.Request, call_id: str) -> ActiveCall:
-    """Release a call from WebRTC, and return it for another transport to carry."""
+async def take_over(request: web.Request, call_id: str) -> ServerCall:
+    """Release a call from WebRTC, and return it. Connect another transport before any wait."""
     async with (transport := transport_of(request, call_id)).negotiating:
         call = _readmit(request, call_id)
         transport.release()
-        call.transport = None
         return call
 
 
-def _readmit(request: web.Request, call_id: str) -> ActiveCall:
+def _readmit(request: web.Request, call_id: str) -> ServerCall:
     transport_of(request, call_id)  # It may have ended, or moved, while this request waited.
-    if (call := request.app[REGISTRY].calls[call_id]).is_parked:
+    if (call := request.app[REGISTRY].calls[call_id]).line.is_parked:
         request.app[REGISTRY].check_capacity(call.allowance, is_new=False)
     return call
 

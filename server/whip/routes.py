@@ -9,7 +9,8 @@ from ...media.webrtc.network import Network
 from ...media.webrtc.peer import Peer
 from ...media.webrtc.sdp import audio_direction
 from ..auth.access import ACCESS
-from ..calls.call import BY_CALLER, ActiveCall
+from ..calls.call import ServerCall
+from ..calls.ending import BY_CALLER
 from ..calls.lookup import call_id_from, find_call, id_in_query
 from ..calls.registry import REGISTRY
 from ..http.body import typed_text_of
@@ -25,7 +26,7 @@ MAX_LISTENERS = 8
 routes = web.RouteTableDef()
 
 
-class _Listener:
+class _WhepClient:
     """A WHEP client, which gets a mix of the agent and, if it asks, the caller."""
 
     def __init__(self, network: Network, hears_caller: bool) -> None:
@@ -53,7 +54,9 @@ async def publish(request: web.Request) -> web.Response:
     offer = await typed_text_of(request, "application/sdp")
     async with registry.placing(principal, client_data=query_of(request)) as call:
         both = audio_direction(offer) == "sendrecv"
-        answer = await WebRtcTransport(call, registry.network, both, resumable=False).answer(offer)
+        transport = WebRtcTransport(call.line, registry.network, sends_audio=both, resumable=False)
+        call.connect(transport)
+        answer = await transport.answer(offer)
     response = _created(request, answer, f"{request.app.router['whip'].url_for()}/{call.id}")
     whep = request.app.router["whep"].url_for().with_query(call_id=call.id)
     response.headers.add("Link", f'<{whep}>; rel="related"; title="WHEP"')
@@ -74,15 +77,15 @@ async def listen(request: web.Request) -> web.Response:
     if hear not in ("agent", "both"):
         raise HttpError(400, "invalid_request", "hear is agent or both.")
     offer = await typed_text_of(request, "application/sdp")
-    if len(call.listeners) >= MAX_LISTENERS:
+    if len(call.line.taps) >= MAX_LISTENERS:
         raise HttpError(503, "too_many_listeners", f"A call takes {MAX_LISTENERS} at most.")
-    name, listener = new_id("lis"), _Listener(registry.network, hear == "both")
-    call.listeners[name] = listener
+    name, listener = new_id("lis"), _WhepClient(registry.network, hear == "both")
+    call.line.taps[name] = listener
     try:
         answer = await listener.peer.answer(offer)
-        call.check_open()
+        call.line.check_open()
     except BaseException:
-        del call.listeners[name]
+        del call.line.taps[name]
         await listener.peer.close()
         raise
     call.tasks.spawn(_hold(call, name, listener.peer))
@@ -107,7 +110,7 @@ async def resource(request: web.Request) -> web.Response:
 async def delete(request: web.Request) -> web.Response:
     call, peer = _find(request)
     if name := request.match_info.get("listener"):
-        del call.listeners[name]
+        del call.line.taps[name]
         await peer.close()
     else:
         await call.hang_up_and_wait(BY_CALLER)
@@ -120,17 +123,17 @@ async def trickle(request: web.Request) -> web.Response:
     return await take_candidates(request, _find(request)[1])
 
 
-async def _hold(call: ActiveCall, name: str, peer: Peer) -> None:
+async def _hold(call: ServerCall, name: str, peer: Peer) -> None:
     async with peer:
         await peer.wait_ended()
-        call.listeners.pop(name, None)
+        call.line.taps.pop(name, None)
 
 
-def _find(request: web.Request) -> tuple[ActiveCall, Peer]:
+def _find(request: web.Request) -> tuple[ServerCall, Peer]:
     call = find_call(request, request.match_info["id"])
     name = request.match_info.get("listener")
-    found = call.listeners.get(name) if name else call.transport
-    if not isinstance(found, _Listener | WebRtcTransport):
+    found = call.line.taps.get(name) if name else call.transport
+    if not isinstance(found, _WhepClient | WebRtcTransport):
         raise HttpError(404, "not_found", "There is no such session. It may have ended.")
     return call, found.peer
 

@@ -1,11 +1,14 @@
 """The client of a recogniser on Ray Serve."""
 
+from dataclasses import replace
+
 from pydantic import TypeAdapter
 
 from ...media.audio import Samples, to_pcm16
 from ...runtime.ray_serve import RayEndpoint
 from ..protocol import SttContext, SttError, Transcript
 from ..utterance import UtteranceStt
+from .whisper_capabilities import WHISPER
 
 TIMEOUT_S = 30.0
 _CONTEXT = TypeAdapter(SttContext)
@@ -13,6 +16,8 @@ _TRANSCRIPT = TypeAdapter(Transcript)
 
 
 class RayStt(UtteranceStt):
+    capabilities = replace(WHISPER, partials=False)
+
     def __init__(self, url: str, language: str | None) -> None:
         self._endpoint = RayEndpoint("STT", url, "/transcribe", SttError)
         self._language = language or "auto"

@@ -3,6 +3,7 @@
 import io
 import json
 from contextlib import suppress
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -12,9 +13,10 @@ from ...media.audio import HEAR_RATE, Samples
 from ...media.files import wav_writer
 from ...runtime.endpoint import Endpoint, well_formed
 from ...runtime.endpoint_errors import RefusalError
-from ..context import prompt_of
 from ..protocol import SttContext, SttError, Transcript
 from ..utterance import UtteranceStt
+from .whisper_capabilities import WHISPER
+from .whisper_prompt import prompt_of
 from .whisper_text import without_hallucinations
 
 TIMEOUT_S = 15.0
@@ -22,6 +24,10 @@ MAX_PROMPT_BYTES = 896  # Groq refuses more, and counts a Chinese character as t
 
 
 class RemoteStt(UtteranceStt):
+    """Most of these endpoints serve Whisper, so all are treated as if they did."""
+
+    capabilities = replace(WHISPER, partials=False)
+
     def __init__(self, url: str, model: str, api_key: str | None, language: str | None) -> None:
         self._endpoint = Endpoint("STT", url, "/audio/transcriptions", api_key, SttError)
         self._language = language
@@ -56,7 +62,6 @@ class RemoteStt(UtteranceStt):
             text = well_formed((answer := json.loads(body))["text"])
         except (ValueError, LookupError, TypeError, AttributeError):
             raise self._endpoint.failure("sent no transcript.") from None
-        # Most of these endpoints serve Whisper.
         text = without_hallucinations(text, context.voice_s)
         return Transcript(text, _confidence(answer), self._language)
 

@@ -15,11 +15,13 @@ from ...runtime.models.files import ModelError, reading
 from ...runtime.models.sessions import RunOptions, stopped_on_exit
 from ...runtime.scheduler import URGENT_S, Scheduler
 from ...runtime.spare_time import SpareTime
-from ..context import may_repeat, prompt_of
+from ..copying import may_repeat
 from ..protocol import SttContext, Transcript
 from ..segments import quietest_cut
 from ..utterance import UtteranceStt
+from .whisper_capabilities import WHISPER
 from .whisper_files import load_runtime
+from .whisper_prompt import prompt_of
 from .whisper_text import has_credits, repeats_itself, without_hallucinations
 
 FULL_WINDOW_S = 30
@@ -48,6 +50,8 @@ _NO_CONTEXT = SttContext()
 
 class Whisper(UtteranceStt):
     """The local recogniser. Constructing it loads it. With no `language`, it detects one."""
+
+    capabilities = WHISPER
 
     def __init__(self, model: str, language: str | None, scheduler: Scheduler) -> None:
         self._runtime, folder = load_runtime(model)
@@ -139,7 +143,7 @@ class Whisper(UtteranceStt):
         window_s = max(QUICK_WINDOW_S, math.ceil(len(pcm) / HEAR_RATE) + 1)
         rough = self.recognize_in(window_s, pcm, context, run)
         is_made_up = repeats_itself(rough.text) or has_credits(rough.text)
-        if rough.is_below(DOUBTFUL) or is_made_up or may_repeat(rough, context):
+        if rough.is_below(DOUBTFUL) or is_made_up or may_repeat(rough, context, WHISPER.confidence):
             return replace(rough, text="")
         return replace(rough, text=without_hallucinations(rough.text, context.voice_s))
 

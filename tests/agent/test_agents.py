@@ -9,7 +9,7 @@ from pydantic import Field
 
 from support.conversation import VOICE
 from voxline.agent import Agent, Call, events
-from voxline.agent.replies import answer
+from voxline.agent.answers import answer
 from voxline.agent.tools.tool import FunctionTool
 from voxline.llm.protocol import ToolCall
 
@@ -310,8 +310,8 @@ async def test_the_greeting_goes_before_an_answer_that_was_asked_for_as_the_call
     with monkeypatch.context() as unconnected:
         unconnected.setattr("voxline.agent.conversation.Conversation.start", lambda _: None)
         conversation = open_conversation(Agent(greeting="Hello."))
-    conversation.add_message("user", "Why?")
-    conversation.output.answer()
+    conversation.controls.add_message("user", "Why?")
+    conversation.controls.answer()
     conversation.start()
     await conversation.run(3000)
     assert [text for _, text in conversation.outcomes()] == ["Hello.", "An answer."]

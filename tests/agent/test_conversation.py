@@ -3,7 +3,6 @@
 import asyncio
 import weakref
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,8 +10,9 @@ import pytest
 from support.conversation import QUIET, VOICE
 from voxline.agent import Agent, events
 from voxline.agent.config import MAX_QUEUED_REPLIES, MAX_TEXT_CHARS
-from voxline.agent.replies import output
-from voxline.agent.replies.speculation import MAX_DISCARDED
+from voxline.agent.speaker import speaker
+from voxline.agent.speaker.speculation import MAX_DISCARDED
+from voxline.agent.turn_models.smart_turn import RulesWithSmartTurn
 from voxline.agent.turns import thresholds
 
 
@@ -38,7 +38,7 @@ async def test_many_calls_are_scored_together_and_yield_in_the_same_frame(
 ):
     conversations, sizes, score = [open_conversation() for _ in range(5)], [], models.vad.score
     for conversation in conversations:
-        conversation.output.say("low " * 50)
+        conversation.controls.say("low " * 50)
         await conversation.run(300, VOICE / 100)
     monkeypatch.setattr(type(models.vad), "is_busy", True)
     monkeypatch.setattr(
@@ -53,8 +53,8 @@ async def test_many_calls_are_scored_together_and_yield_in_the_same_frame(
 
 async def test_barge_in_ends_the_llm_the_synthesis_and_the_queue(conversation, models):
     models.llm.script = ["low " * 50 + "low. ", None]
-    conversation.output.answer()
-    conversation.output.say("low low")
+    conversation.controls.answer()
+    conversation.controls.say("low low")
     await conversation.run(500)
     assert conversation.pitches() == {300}
     models.llm.script, voice = ["high high."], conversation.config.response.speech.runner.voice
@@ -80,7 +80,7 @@ async def test_a_reply_that_has_ended_is_freed_at_once(
 ):
     models.llm.script = script
     await conversation.ask(700)
-    reply, models.llm.script = weakref.ref(conversation.output.reply), ["high."]
+    reply, models.llm.script = weakref.ref(conversation.speaker.reply), ["high."]
     await conversation.run(1020, VOICE if outcome == "turn_detected" else QUIET)
     await conversation.ask(1500)
     assert conversation.outcomes()[0][0] == outcome and reply() is None
@@ -91,7 +91,7 @@ async def test_a_blip_or_a_backchannel_pauses_and_the_broken_word_is_said_again(
     conversation, models, ms
 ):
     models.stt.text = "Uh-huh."
-    conversation.output.say("one two three four")
+    conversation.controls.say("one two three four")
     await conversation.run(300)
     await conversation.run(ms, VOICE)
     await conversation.run(1500)
@@ -112,7 +112,7 @@ async def test_a_blip_or_a_backchannel_pauses_and_the_broken_word_is_said_again(
 
 async def test_ducking_lowers_the_voice_and_keeps_going(open_conversation, models):
     conversation, models.stt.text = open_conversation(barge_in="duck"), "Okay."
-    conversation.output.say("word " * 20)
+    conversation.controls.say("word " * 20)
     await conversation.run(700)
     await conversation.run(400, VOICE)
     ducked = conversation.frames[-1].std()
@@ -129,7 +129,7 @@ async def test_the_same_yeah_is_an_answer_while_listening_or_over_the_last_word(
 ):
     models.stt.text = "Yeah."
     await conversation.ask(1500)
-    conversation.output.say("Shall I book it?")
+    conversation.controls.say("Shall I book it?")
     await conversation.run(700)
     await conversation.ask(1500)
     assert len(models.llm.prompts) == 2 and len(conversation.of(events.Transcribed)) == 2
@@ -237,11 +237,11 @@ async def test_speculation_can_be_turned_off_and_an_own_agent_opts_in(
     assert len(models.llm.prompts) == 1 and conversation.outcomes() == [("completed", "An answer.")]
 
 
-async def test_smart_turn_has_a_say_in_when_a_statement_ends(conversation, models):
+async def test_smart_turn_has_a_say_in_when_a_statement_ends(open_conversation, models):
     models.stt.text, closed = "I need a table.", []
     for sounds_done in (0.98, 0.1):
-        models.smart_turn = SimpleNamespace(finished=lambda pcm, p=sounds_done: p)
-        conversation.events.clear()
+        models.turn_model = RulesWithSmartTurn(lambda pcm, p=sounds_done: p, models.turn_scheduler)
+        conversation = open_conversation()
         await conversation.ask(400)
         closed.append(bool(conversation.of(events.TurnEnded)))
         await conversation.run(2000)
@@ -259,40 +259,40 @@ async def test_a_long_turn_is_read_once_and_only_its_new_part_again(conversation
 
 
 async def test_a_cancel_fades_out(conversation):
-    conversation.output.say("one two three")
+    conversation.controls.say("one two three")
     await conversation.run(200)
-    assert conversation.output.cancel() and not conversation.output.cancel()
+    assert conversation.controls.cancel() and not conversation.controls.cancel()
     last = conversation.next_frame()
     assert last[:30].any() and not last[120:].any() and conversation.next_frame() is None
 
 
 async def test_texts_are_spoken_in_order_and_appended_text_is_one_reply(conversation):
-    conversation.output.say("First.")
-    conversation.output.append("Sec")
-    conversation.output.say("Third.")
-    conversation.output.append("ond one.")
-    conversation.output.flush()
+    conversation.controls.say("First.")
+    conversation.controls.append("Sec")
+    conversation.controls.say("Third.")
+    conversation.controls.append("ond one.")
+    conversation.controls.flush()
     await conversation.run(1500)
     assert [text for _, text in conversation.outcomes()] == ["First.", "Second one.", "Third."]
     assert "".join(e.delta for e in conversation.of(events.ReplyText)) == "First.Second one.Third."
 
 
 async def test_the_rest_of_an_interrupted_text_is_dropped_until_its_flush(conversation, models):
-    conversation.output.append("low low low low. ")
+    conversation.controls.append("low low low low. ")
     await conversation.run(200)
     await conversation.ask(1500)
     conversation.pitches()
-    conversation.output.append("low low. ")
-    conversation.output.flush()
-    conversation.output.append("high.")
-    conversation.output.flush()
+    conversation.controls.append("low low. ")
+    conversation.controls.flush()
+    conversation.controls.append("high.")
+    conversation.controls.flush()
     await conversation.run(1000)
     assert conversation.pitches() == {1500}
 
 
 async def test_text_that_is_never_flushed_is_spoken_in_the_end(conversation, monkeypatch):
-    monkeypatch.setattr(output, "APPEND_TIMEOUT_S", 0.001)
-    conversation.output.append("Left hanging")
+    monkeypatch.setattr(speaker, "APPEND_TIMEOUT_S", 0.001)
+    conversation.controls.append("Left hanging")
     await asyncio.sleep(0.01)
     await conversation.run(800)
     assert conversation.outcomes() == [("completed", "Left hanging")]
@@ -300,7 +300,7 @@ async def test_text_that_is_never_flushed_is_spoken_in_the_end(conversation, mon
 
 async def test_an_llm_that_never_stops_is_cut_off(conversation, models):
     models.llm.script = iter(lambda: "more words. ", None)
-    conversation.output.answer()
+    conversation.controls.answer()
     await conversation.run(100)
     assert sum(len(event.delta) for event in conversation.of(events.ReplyText)) == MAX_TEXT_CHARS
     assert models.llm.open == 0
@@ -308,17 +308,17 @@ async def test_an_llm_that_never_stops_is_cut_off(conversation, models):
 
 async def test_queued_text_is_bounded(conversation):
     with pytest.raises(events.RequestError, match="characters at most"):
-        conversation.output.say("a" * (MAX_TEXT_CHARS + 1))
+        conversation.controls.say("a" * (MAX_TEXT_CHARS + 1))
     for _ in range(MAX_QUEUED_REPLIES + 1):
-        conversation.output.say("Hello.")
+        conversation.controls.say("Hello.")
     with pytest.raises(events.RequestError, match="already waiting"):
-        conversation.output.say("Hello.")
+        conversation.controls.say("Hello.")
 
 
 async def test_without_an_agent_it_still_yields(models, open_conversation):
     models.stt = models.llm = None
     conversation = open_conversation()
-    conversation.output.say("one two three four")
+    conversation.controls.say("one two three four")
     await conversation.run(100)
     await conversation.ask(1000)
     assert conversation.outcomes() == [("turn_detected", "one")] and not conversation.of(
@@ -339,7 +339,7 @@ async def test_a_client_with_its_own_player_has_time_to_say_where_the_cut_fell(
         return await transcribe(*arguments, **options)
 
     models.stt.transcribe = slowly
-    conversation.output.say("low " * 50)
+    conversation.controls.say("low " * 50)
     await conversation.run(100)
     await conversation.ask(600)
     release.set()
@@ -363,7 +363,7 @@ async def test_an_answer_in_text_lasts_as_long_as_it_is_being_written(
 
     monkeypatch.setattr(thresholds, "REPLY_TIMEOUT", 300 * thresholds.MS)
     conversation, written = open_conversation(slow), asyncio.Event()
-    conversation.output.answer(lambda config: replace(config, spoken=False))
+    conversation.controls.answer(lambda config: replace(config, spoken=False))
     for _ in range(11):
         await conversation.run(100)
         written.set()
@@ -374,8 +374,8 @@ async def test_a_clearing_before_a_request_does_not_hold_the_answer_up(open_conv
     conversation = open_conversation()
     conversation.leave_playout_to_client(len)
     conversation.configure(replace(conversation.config, push_to_talk=True))
-    conversation.clear_input()
-    conversation.output.answer()
+    conversation.controls.clear_input()
+    conversation.controls.answer()
     assert conversation.of(events.ReplyStarted)
 
 
@@ -383,9 +383,9 @@ async def test_a_long_press_of_the_talk_button_loses_nothing(open_conversation, 
     monkeypatch.setattr("voxline.agent.turns.thresholds.MAX_TURN", 16_000)
     conversation = open_conversation()
     conversation.configure(replace(conversation.config, push_to_talk=True))
-    conversation.clear_input()
+    conversation.controls.clear_input()
     await conversation.run(2500, VOICE)
-    conversation.commit_input(is_complete=True)
+    conversation.controls.commit_input(is_complete=True)
     await conversation.run(200)
     assert sum(turn.seconds for turn in conversation.of(events.Transcribed)) >= 2.5
     assert not conversation.of(events.ReplyStarted)

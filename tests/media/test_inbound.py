@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from support.fakes import tone
 from voxline.media.audio import HEAR_FRAME, level_db
 from voxline.media.inbound import MAX_BURST_FRAMES, Inbound
-from voxline.media.opus import BITRATE, MIN_BITRATE, Encoder
+from voxline.media.opus import BITRATE, MIN_BITRATE, Decoder, Encoder
+from voxline.media.pcm import WireDecoder
 
 
 def packets(count, ms=20):
@@ -21,7 +22,7 @@ def packets(count, ms=20):
 
 def receive(*numbers):
     frames, sent = [], packets(len(numbers))
-    inbound = Inbound(frames.append)
+    inbound = Inbound(frames.append, Decoder)
     for number, packet in zip(numbers, sent, strict=True):
         inbound.receive(number, packet)
     return frames
@@ -44,7 +45,7 @@ def test_late_and_repeated_packets_are_dropped_and_a_restart_is_followed():
 @pytest.mark.parametrize("ms", [10, 20, 40, 60, 120])
 def test_any_packet_length_gives_20_ms_frames_with_no_silence_between(ms):
     frames = []
-    inbound = Inbound(frames.append)
+    inbound = Inbound(frames.append, Decoder)
     for number, packet in enumerate(packets(1200 // ms, ms)):
         inbound.receive(number, packet)
         for _ in range((number + 1) * ms // 20 - number * ms // 20):
@@ -54,7 +55,7 @@ def test_any_packet_length_gives_20_ms_frames_with_no_silence_between(ms):
 
 def test_the_clock_supplies_silence_when_packets_stop():
     frames = []
-    inbound = Inbound(frames.append)
+    inbound = Inbound(frames.append, Decoder)
     for _ in range(50):
         inbound.tick()
     assert len(frames) == 50 and not np.any(frames)
@@ -67,7 +68,7 @@ def test_a_flood_is_not_decoded():
 @given(st.lists(st.tuples(st.integers(0, 65_535), st.binary(max_size=60)), max_size=20))
 def test_junk_does_no_harm(junk):
     frames = []
-    inbound = Inbound(frames.append)
+    inbound = Inbound(frames.append, Decoder)
     for number, payload in junk:
         inbound.receive(number, payload)
     assert all(len(frame) == HEAR_FRAME and np.isfinite(frame).all() for frame in frames)
@@ -76,7 +77,7 @@ def test_junk_does_no_harm(junk):
 def heard_of(order, sent):
     """A packet a tick."""
     frames = []
-    inbound = Inbound(frames.append)
+    inbound = Inbound(frames.append, Decoder)
     for number in order:
         inbound.receive(number, sent[number])
         inbound.tick()
@@ -121,10 +122,32 @@ def test_the_rate_falls_under_heavy_loss_and_recovers():
 
 def test_loss_and_jitter_together_are_concealed_and_never_filled_with_silence():
     chance, frames, sent = random.Random(0), [], packets(1000)
-    inbound = Inbound(frames.append)
+    inbound = Inbound(frames.append, Decoder)
     arrivals = sorted((n + chance.uniform(0, 3), n) for n in range(1000) if n % 40 < 36)
     for tick in range(999):
         while arrivals and arrivals[0][0] < tick + 1:
             inbound.receive(number := arrivals.pop(0)[1], sent[number])
         inbound.tick()
     assert len(frames) >= 990 and all(frame.any() for frame in frames[:990])
+
+
+class MuLaw:
+    rtp_rate = 8000
+
+    def __init__(self):
+        self._wire = WireDecoder("audio/pcmu")
+
+    def decode(self, packet):
+        return np.concatenate(self._wire.decode(packet))
+
+    def conceal(self, samples, next_packet=b""):
+        return np.zeros(samples, np.float32)
+
+
+def test_a_stream_in_another_codec_is_decoded_repaired_and_concealed():
+    frames, loud = [], bytes([0x90] * 160)
+    inbound = Inbound(frames.append, MuLaw)
+    inbound.receive(0, loud)
+    inbound.receive(2, loud, copies=[(160, loud)])
+    inbound.receive(4, loud)
+    assert [bool(frame[-1]) for frame in frames] == [True, True, True, False, True]

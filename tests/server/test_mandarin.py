@@ -10,7 +10,7 @@ from support.kokoro import voice_folder
 from support.process import serving
 from support.scripted_llm import scripted_llm
 from support.speech import transcribe_mandarin, whisper
-from voxline.agent.turns import meaning
+from voxline.agent.turn_models import interruption as meaning
 from voxline.languages.mandarin import MANDARIN
 from voxline.probe.caller import Caller
 from voxline.probe.measure import Clip

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from voxline.media.audio import HEAR_FRAME, HEAR_RATE
+from voxline.stt.engines.whisper_capabilities import WHISPER
 from voxline.stt.protocol import SttContext, Transcript
 from voxline.stt.segments import without_last_word
 from voxline.stt.utterance import UtteranceStt
 
 
 class Paid(UtteranceStt):
+    capabilities = WHISPER
     requests = 0
 
     async def transcribe(self, pcm, context):

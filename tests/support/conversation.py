@@ -4,7 +4,7 @@ import math
 
 from support.fakes import pitch_of, tone
 from voxline.agent import events
-from voxline.agent.call.handle import CallHandle
+from voxline.agent.call.agent_call import AgentCall
 from voxline.agent.config import CallConfig, ResponseConfig
 from voxline.agent.conversation import Conversation
 from voxline.agent.models.resources import Resources
@@ -19,10 +19,11 @@ class SteppedConversation(Conversation):
         self.events, self.frames, self.models = [], [], models
         prepared = PreparedAgent(agent)
         models = prepared.own_models(models)
-        response = ResponseConfig(models.speech_options, prepared.agent.instructions)
+        response = ResponseConfig(models.speech_options, prepared.spec.instructions)
         config = CallConfig(response, interruptible=barge_in != "off", ducks=barge_in == "duck")
-        call = CallHandle("rtc_1", clock=lambda: len(self.frames) * 0.02)
-        super().__init__(models, prepared, config, call, Resources(), self.events.append)
+        call = AgentCall("rtc_1", clock=lambda: len(self.frames) * 0.02)
+        super().__init__(models, prepared, config, call, Resources())
+        self.observers.append(self.events.append)
         self.start()
 
     async def run(self, ms, frame=QUIET):

@@ -10,6 +10,7 @@ from voxline.llm import Llm
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.vad import Batcher
 from voxline.probe.measure import Clip
+from voxline.stt.engines.whisper_capabilities import WHISPER
 from voxline.stt.engines.whisper_text import without_hallucinations
 from voxline.stt.protocol import Transcript
 from voxline.stt.utterance import UtteranceStt
@@ -76,6 +77,8 @@ class OpenGate:
 
 class FakeStt(UtteranceStt):
     """Stands in for Whisper, and hears `text` in any audio."""
+
+    capabilities = WHISPER
 
     def __init__(self):
         self.text, self.seconds, self.delay_s = "Why?", [], 0

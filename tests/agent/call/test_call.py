@@ -8,13 +8,9 @@ from support.conversation import VOICE
 from voxline.agent import Agent, events
 from voxline.agent.call import hooks
 from voxline.agent.events import RequestError
-from voxline.agent.turns.endpointing import (
-    MAX_WAIT,
-    MIN_WAIT,
-    Endpointer,
-    Expectation,
-    odds_of_going_on,
-)
+from voxline.agent.expectation import Expectation
+from voxline.agent.turn_models.ending import odds_of_going_on
+from voxline.agent.turns.endpointing import MAX_WAIT, MIN_WAIT, Endpointer
 from voxline.languages.known import language_for
 from voxline.testing import ScriptedLlm, TextCall
 
@@ -130,7 +126,7 @@ async def test_a_flood_of_messages_is_refused_and_bad_ones_are_not_sent(open_con
     conversation = open_conversation(Agent(on_event=on_event))
     with pytest.raises(RequestError, match="not yet read"):
         for _ in range(hooks.MAX_WAITING_MESSAGES + 1):
-            conversation.receive_message(1)
+            conversation.controls.receive_message(1)
     for data in (object(), float("nan"), "a" * 70_000, "\ud800"):
         with pytest.raises(ValueError, match="A message"):
             conversation.call.send(data)
@@ -161,9 +157,9 @@ async def test_words_spoken_up_to_the_hang_up_are_in_the_transcript(open_convers
     ],
 )
 def test_an_expected_dictation_is_waited_for_until_it_is_whole(language, expected, text, wait):
-    odds = odds_of_going_on(
-        text, "", None, language_for(language).turn_words, Expectation(*expected)
-    )
+    lists = language_for(language).turn_words
+    odds = Expectation(*expected).odds_of_going_on(text, lists)
+    odds = odds_of_going_on(text, "", None, lists) if odds is None else odds
     assert Endpointer().wait(odds) == wait
 
 
@@ -205,7 +201,7 @@ async def test_a_locked_agents_client_cannot_type_the_past_away(open_conversatio
     await conversation.ask(2000)
     with pytest.raises(RequestError, match="no more typed text"):
         for _ in range(3000):
-            conversation.add_message("user", text)
+            conversation.controls.add_message("user", text)
     await conversation.ask(2000)
     assert models.llm.prompts[-1][0]["content"].endswith("No refunds.")
     assert (

@@ -16,7 +16,7 @@ from support.mcp_servers import (
     typescript_over_http,
 )
 from voxline.agent import McpServer
-from voxline.agent.tools.runner import RUNS_ON
+from voxline.agent.answers.tool_runner import RUNS_ON
 from voxline.agent.tools.tool import GIVEN_UP
 
 pytestmark = pytest.mark.usefixtures("patient")

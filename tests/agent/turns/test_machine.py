@@ -17,8 +17,8 @@ from voxline.agent.turns.decisions import (
     Transcribe,
     Withdraw,
 )
+from voxline.agent.turns.interpretation import Interpretation
 from voxline.agent.turns.machine import TurnMachine
-from voxline.agent.turns.meaning import Interpretation
 from voxline.agent.turns.thresholds import MS
 
 ANSWER, SPEECH, CUT = StartAnswer(), StartSpeech("text"), Cancel("turn_detected")
@@ -98,7 +98,7 @@ def test_a_word_that_interrupts_cancels_the_reply_and_the_queue_and_is_the_next_
     machine = replying()
     machine.queue_speech("text"), voice(machine, 200), silence(machine, 100)
     assert machine.transcribed(1, QUESTION) == [
-        OpenTurn(1, 0),
+        OpenTurn(1, 0, cuts_reply=True),
         Cancel("turn_detected", dropped=("text",)),
         Prepare("why?"),
     ]

@@ -10,8 +10,8 @@ from support.fakes import fake_models, pitch_of
 from voxline.agent import events
 from voxline.agent.turns import decisions as d
 from voxline.agent.turns import thresholds
+from voxline.agent.turns.interpretation import Interpretation
 from voxline.agent.turns.machine import TurnMachine
-from voxline.agent.turns.meaning import Interpretation
 from voxline.media.audio import SEND_RATE
 from voxline.media.playout import FADE
 
@@ -192,14 +192,14 @@ async def converse(steps, barge_in):
                 for _ in range(ms // 20):
                     await frame(VOICE if action == "voice" else QUIET)
             else:
-                conversation.output.say("low low low.") if action == "say" else getattr(
-                    conversation.output, action
+                conversation.controls.say("low low low.") if action == "say" else getattr(
+                    conversation.controls, action
                 )()
         for _ in range(100 + 40 * len(steps)):
             await frame(QUIET)
-            if not conversation._machine.busy and not conversation._machine._sound:
+            if not conversation.machine.busy and not conversation.machine._sound:
                 break
-        assert current is None and not conversation._machine.busy and models.llm.open == 0
+        assert current is None and not conversation.machine.busy and models.llm.open == 0
         played = [event.played_text for event in conversation.of(events.ReplyEnded)]
         kept = [m["content"] for m in conversation.history.messages() if m["role"] == "assistant"]
         assert " ".join(kept).split() == " ".join(played).split()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from support.fakes import tone
 from voxline.media.inbound import Inbound
-from voxline.media.opus import SILENCE, Encoder
+from voxline.media.opus import SILENCE, Decoder, Encoder
 from voxline.media.webrtc.nack import MAX_TIMEOUTS, TIMEOUT_FRAMES, NackTracker
 from voxline.media.webrtc.peer import Peer
 from voxline.media.webrtc.red import Red
@@ -62,7 +62,7 @@ _HEADERS = st.lists(st.tuples(st.integers(0, 17), st.integers(0, 9)), max_size=4
 @given(st.lists(st.tuples(st.integers(-40, 140), _HEADERS, st.binary(max_size=40)), max_size=30))
 def test_junk_does_no_harm(junk):
     frames = []
-    inbound = Inbound(frames.append)
+    inbound = Inbound(frames.append, Decoder)
     inbound.nacks = NackTracker(lambda _: None)
     for number, headers, rest in junk:
         for payload in (rest, headers + b"\x6f" + rest):
@@ -106,7 +106,7 @@ async def test_red_for_opus_is_answered_in_the_offers_order(offered, fmtp, answe
 def over_a_line(sent, is_lost, round_trip, copies=1):
     """Send a packet a tick. Return the frames, the most that they lagged, and the requests."""
     frames, requests, resends, lag = [], [], {}, 0
-    inbound = Inbound(frames.append)
+    inbound = Inbound(frames.append, Decoder)
 
     def ask(numbers):
         requests.append(numbers)

@@ -111,7 +111,7 @@ async def test_beyond_its_allowance_a_secrets_audio_is_taken_only_in_real_time(a
         first.allowance.uploads.spend(1801)
         async with on_socket(app.url, key=secret) as client:
             [*_, call], ticks = app.registry.calls.values(), []
-            call.listeners["test"] = SimpleNamespace(heard=lambda _: None, said=ticks.append)
+            call.line.taps["test"] = SimpleNamespace(heard=lambda _: None, said=ticks.append)
             await client.append(bytes(48_000))  # 50 frames.
             await client.ask("ping", "pong")
             assert len(ticks) >= 35

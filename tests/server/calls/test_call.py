@@ -16,7 +16,7 @@ from voxline.media.audio import HEAR_RATE
 from voxline.media.webrtc import peer as peer_module
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller, CallError
-from voxline.server.calls.call import ActiveCall
+from voxline.server.calls.call import ServerCall
 from voxline.server.transports import webrtc
 
 
@@ -246,7 +246,7 @@ async def test_calls_that_end_in_any_way_leave_nothing_behind(app, models, monke
     await until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
     gc.collect()
     assert models.llm.open == 0
-    assert not [thing for thing in gc.get_objects() if type(thing) is ActiveCall]
+    assert not [thing for thing in gc.get_objects() if type(thing) is ServerCall]
 
 
 async def test_speed_profile_and_style_change_in_mid_call(caller, models):

@@ -35,7 +35,7 @@ async def test_local_models_are_measured_and_no_endpoint_is_called(models, is_re
     remote = {"stt_url": "http://x", "stt_model": "m", "llm_url": "http://x", "llm_model": "m"}
     await models.voices.warm_up()
     costs = await measure_costs(models, ModelSettings(**remote if is_remote else {}), Agent())
-    assert len(costs) == (2 if is_remote else 4)
+    assert len(costs) == (3 if is_remote else 5)
     assert bool(models.stt.seconds) == bool(models.llm.prompts) == (not is_remote)
 
 
@@ -43,13 +43,13 @@ async def test_an_agent_that_may_never_ask_the_model_is_not_charged_for_it(model
     async def parrot(turn):
         yield turn.text
 
-    assert len(await measure_costs(models, ModelSettings(), Agent(respond=parrot))) == 3
+    assert len(await measure_costs(models, ModelSettings(), Agent(respond=parrot))) == 4
     assert not models.llm.prompts
 
 
 async def test_a_model_that_fails_or_a_voice_that_gave_no_sound_does_not_stop_the_start(models):
     models.llm.script = [LlmError("The instructions are too long.")]
-    assert len(await measure_costs(models, ModelSettings(), Agent())) == 4 and models.stt.seconds
+    assert len(await measure_costs(models, ModelSettings(), Agent())) == 5 and models.stt.seconds
 
 
 @pytest.mark.parametrize(("max_calls", "admitted"), [(None, 2), (3, 3), (1, 1)])

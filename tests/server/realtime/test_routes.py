@@ -57,10 +57,10 @@ async def test_a_route_of_the_beta_names_its_successors(app, path):
 
 async def test_a_ping_is_answered_and_keeps_no_call_open(app, caller):
     [call] = app.registry.calls.values()
-    active_at = call.active_at
+    active_at = call.activity.last_at
     caller.send({"type": "ping"})
     await event(caller, "pong")
-    assert call.active_at == active_at
+    assert call.activity.last_at == active_at
 
 
 async def test_a_misspelt_field_is_named_at_any_depth(app):

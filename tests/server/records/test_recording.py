@@ -19,7 +19,7 @@ from support.fakes import pitch_of, sound, tone
 from support.process import missing, serving
 from support.socket_caller import on_socket
 from voxline.agent import Agent, events
-from voxline.agent.call.handle import CallHandle
+from voxline.agent.call.agent_call import AgentCall
 from voxline.media.audio import HEAR_RATE
 from voxline.probe.caller import Caller
 from voxline.probe.replay_source import ReplaySource
@@ -38,7 +38,7 @@ class SteppedCall:
     now_s = 0.0
 
     def start(self, folder):
-        self.handle = CallHandle("rtc_1", clock=self.monotonic)
+        self.handle = AgentCall("rtc_1", clock=self.monotonic)
         self.recording = recording.Recording(self.handle, folder)
         return self
 

@@ -63,7 +63,7 @@ async def test_a_listener_hears_both_sides_and_leaves_without_ending_the_call(
         assert pitches(listener) == {200, 600}
         assert (await app.http.post(f"/whep?call_id={call.id}", data="", headers=SDP)).status == 503
         assert (await app.http.delete(listening.headers["Location"])).status == 200
-    assert not call.listeners and len(await ask(caller, sound(0.4)))
+    assert not call.line.taps and len(await ask(caller, sound(0.4)))
 
 
 async def test_trickled_candidates_connect_a_client_that_never_checks_first(app):
@@ -104,7 +104,7 @@ async def test_wrong_requests_say_what_is_wrong(app, caller):
     ]:
         response = await app.http.post(url, data=offer, headers=headers)
         assert (await response.json())["error"]["code"] == code, url
-    assert [call.listeners for call in app.registry.calls.values()] == [{}]
+    assert [call.line.taps for call in app.registry.calls.values()] == [{}]
 
 
 async def test_video_is_declined(app):

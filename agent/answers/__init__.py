@@ -1,0 +1,1 @@
+"""How one answer is written: by the agent or by the language model, and with its tools."""

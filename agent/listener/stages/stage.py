@@ -1,0 +1,36 @@
+"""Defines a stage of listening, and the frame that the stages pass along."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from ....media.audio import Samples
+from ...turns.thresholds import VOICED
+
+
+@dataclass(slots=True)
+class HeardFrame:
+    """20 ms from one microphone, with what the stages have learned of it so far."""
+
+    pcm: Samples
+    played: Samples | None = None
+    """What the agent was playing meanwhile, at the same rate, or None for silence."""
+    voice: float = 0.0
+    """The probability that this is the caller's speech."""
+    may_echo: bool = False
+    """Whether this microphone may be picking up the agent's voice."""
+
+    @property
+    def is_voiced(self) -> bool:
+        return self.voice >= VOICED
+
+
+class Stage(ABC):
+    """One step of listening to one microphone. It runs on the event loop, and does no I/O."""
+
+    def begin(self, frame: HeardFrame) -> bool:
+        """Start on the frame. Return True to let other calls' frames join a batch first."""
+        return False
+
+    @abstractmethod
+    def process(self, frame: HeardFrame) -> None:
+        """Set the frame's fields. To change the audio, replace `pcm`, since others share it."""

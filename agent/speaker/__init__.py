@@ -1,0 +1,1 @@
+"""The speaker, which has one reply at a time written, spoken and played."""

@@ -1,0 +1,1 @@
+"""Turn models, which judge whether a caller goes on and whether a sound interrupts."""

@@ -1,0 +1,103 @@
+"""Each stage by itself on arrays, and a row of them."""
+
+import numpy as np
+import pytest
+
+from support.conversation import QUIET, VOICE
+from support.fakes import tone
+from voxline.agent import events
+from voxline.agent.listener.microphone import Microphone, usual_stages
+from voxline.agent.listener.stages.background import BackgroundStage
+from voxline.agent.listener.stages.echo import EchoStage
+from voxline.agent.listener.stages.stage import HeardFrame, Stage
+from voxline.agent.listener.stages.voice import VoiceStage
+from voxline.media.audio import HEAR_RATE
+from voxline.media.vad import Batcher
+
+HIGH = tone(0.02, HEAR_RATE, 2000)
+
+
+def through(stage, pcm, **known):
+    frame = HeardFrame(pcm, **known)
+    stage.begin(frame)
+    stage.process(frame)
+    return frame
+
+
+async def test_the_voice_stage_scores_each_frame(models):
+    stage = VoiceStage(models.vad)
+    assert [through(stage, pcm).voice for pcm in (QUIET, VOICE, QUIET)] == [0, 1, 0]
+
+
+def test_the_echo_stage_passes_a_voice_and_stops_a_copy_of_what_was_played():
+    stage, echo = EchoStage(), VOICE * np.float32(0.2)
+    assert through(stage, echo, voice=1).is_voiced
+    stopped = through(stage, echo, voice=1, played=VOICE)
+    assert not stopped.is_voiced and stopped.may_echo and stopped.pcm.max() < echo.max() / 5
+    assert through(stage, echo + HIGH, voice=1, played=VOICE).is_voiced
+
+
+def test_the_echo_stage_learns_that_headphones_have_no_echo():
+    stage = EchoStage()
+    assert not [through(stage, QUIET, played=VOICE) for _ in range(50)][-1].may_echo
+
+
+def test_the_background_stage_stops_a_far_voice_that_goes_on_over_a_reply():
+    stage, far = BackgroundStage(), VOICE / np.float32(10)
+    stage.expect_new_sound(is_callers_turn=True)
+    assert all(through(stage, VOICE, voice=1).is_voiced for _ in range(80))
+    stage.expect_new_sound(is_callers_turn=False)
+    assert not [through(stage, far, voice=1) for _ in range(50)][-1].is_voiced
+    assert stage.is_present and through(stage, VOICE, voice=1).is_voiced
+
+
+class Noting(Stage):
+    def __init__(self, name, steps, waits=False):
+        self.name, self.steps, self.waits = name, steps, waits
+
+    def begin(self, frame):
+        self.steps.append(self.name.upper())
+        return self.waits
+
+    def process(self, frame):
+        self.steps.append(self.name)
+
+
+@pytest.mark.parametrize(("waiting", "begun"), [("", "AaBbCc"), ("b", "AaB"), ("ac", "A")])
+def test_each_stage_runs_once_and_in_order_whichever_waits(waiting, begun):
+    steps, frame = [], HeardFrame(VOICE)
+    microphone = Microphone([Noting(name, steps, name in waiting) for name in "abc"])
+    assert microphone.begin(frame) == bool(waiting) and "".join(steps) == begun
+    microphone.finish(frame)
+    assert "".join(steps) == "AaBbCc"
+
+
+class Mute(Stage):
+    def process(self, frame):
+        frame.pcm = QUIET
+
+
+@pytest.mark.parametrize("frame", [VOICE, {"Ada": VOICE}], ids=["call", "room"])
+async def test_a_new_stage_runs_in_calls_and_rooms_alike(open_conversation, monkeypatch, frame):
+    monkeypatch.setattr(
+        "voxline.agent.listener.listener.usual_stages", lambda vad: [Mute(), *usual_stages(vad)]
+    )
+    await (conversation := open_conversation()).run(600, frame)
+    assert not conversation.of(events.TurnStarted)
+
+
+async def test_batched_frames_are_scored_together_with_no_outgoing_tick(
+    open_conversation, models, monkeypatch
+):
+    monkeypatch.setattr(Batcher, "is_busy", True)
+    score, sizes = models.vad.score, []
+    models.vad.score = lambda streams, windows: (
+        sizes.append(len(streams)),
+        score(streams, windows),
+    )
+    calls = [open_conversation() for _ in range(3)]
+    for _ in range(5):  # The last one makes a word.
+        for call in calls:
+            call.hear(VOICE)
+        await models.turn_scheduler.run(int, 0)
+    assert sizes[-4:] == [3] * 4 and all(call.of(events.TurnStarted) for call in calls)
