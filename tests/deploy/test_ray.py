@@ -83,6 +83,8 @@ def attempts_to_leave():
 
 
 async def test_calls_go_on_when_replicas_are_killed(cluster, tmp_path):
+    # Making a clip blocks the loop. On a busy machine, calls under way would time out meanwhile.
+    asked = clip(question := "What is the capital of France?")
     async with contextlib.AsyncExitStack() as stack:
         http = await stack.enter_async_context(aiohttp.ClientSession())
         held = [await http.post(f"{SERVE}/slow/speak", json={"words": ["hold"]}) for _ in range(4)]
@@ -108,8 +110,7 @@ async def test_calls_go_on_when_replicas_are_killed(cluster, tmp_path):
             assert [word["text"] for word in caller.events_of("speech.word")] == text.split()
 
         (tmp_path / "kill-stt").touch()
-        question = "What is the capital of France?"
-        answer = await ask(callers[1], clip(question))
+        answer = await ask(callers[1], asked)
         assert re.search("The STT .* Trying again", server.log.read_text())
         assert not [error for caller in callers for error in caller.events_of("error")]
 
