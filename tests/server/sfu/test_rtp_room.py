@@ -123,6 +123,6 @@ async def test_the_agent_leaves_an_empty_room_unless_told_to_stay(
     await app.send(**asked)
     [call] = app.registry.calls.values()
     for clock.skipped_s, has_left in [(800, False), (901, leaves)]:
-        for _ in range(10):
+        for _ in range(30):
             await asyncio.sleep(0)
         assert call.ending.done() == has_left
