@@ -1,11 +1,13 @@
-"""These tests check that Voxline still offers all that a release has offered.
+"""These tests check that what the user docs show still works. DEVELOPERS.md has the promise.
 
-`released.toml` lists that surface, and `programs/` holds programs that were written against it.
-The tests see Voxline from outside: they use only its processes, its protocols and the Python names
-in docs/public.md. They share no helper with the other tests, so that the same files run on any
-version. If one fails, mend Voxline and not the test.
+Flags, codes, metrics, signatures and programs are read from the docs and from examples/.
+`documented.toml` adds the types of fields, which the docs give only in words. The tests see Voxline
+from outside, by its processes, its protocols and its public Python names.
+
+If one fails, mend Voxline. If users gain by the break, change the docs instead, and give the
+upgrade step in CHANGELOG.md.
 """
 
 import pytest
 
-pytest.register_assert_rewrite(f"{__name__}.clients", f"{__name__}.released")
+pytest.register_assert_rewrite(f"{__name__}.clients", f"{__name__}.documented")

@@ -3,17 +3,21 @@
 import asyncio
 import base64
 import contextlib
+import fractions
 import json
 import re
+import time
 from unittest import mock
 
 import aiohttp
-from aiortc import RTCConfiguration, RTCPeerConnection, RTCSessionDescription
+import av
+from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCSessionDescription
 
-from . import sound
-from .released import RELEASED, check_fields
+from . import pages, sound
+from .documented import check_fields
 
 WAIT_S = 30
+FRAME_S = 0.02
 SDP = {"Content-Type": "application/sdp"}
 TRICKLE = {"Content-Type": "application/trickle-ice-sdpfrag"}
 LONG_TEXT = "This sentence goes on for long enough to be interrupted. " * 20
@@ -81,6 +85,28 @@ class Call(Messages):
         return b"".join(base64.b64decode(event["delta"]) for event in deltas)
 
 
+class Microphone(MediaStreamTrack):
+    """This track sends what is put in `pcm`, and otherwise silence, at the pace of real time."""
+
+    kind = "audio"
+
+    def __init__(self):
+        super().__init__()
+        self.pcm, self._frames, self._began = b"", 0, None
+
+    async def recv(self):
+        self._began = self._began or time.monotonic()
+        await asyncio.sleep(self._began + self._frames * FRAME_S - time.monotonic())
+        samples = round(sound.RATE * FRAME_S)
+        data, self.pcm = self.pcm[: 2 * samples], self.pcm[2 * samples :]
+        frame = av.AudioFrame("s16", "mono", samples)
+        frame.planes[0].update(data.ljust(2 * samples, b"\0"))
+        frame.sample_rate, frame.time_base = sound.RATE, fractions.Fraction(1, sound.RATE)
+        frame.pts = self._frames * samples
+        self._frames += 1
+        return frame
+
+
 def typed(text, **fields):
     content = [{"type": "input_text", "text": text}]
     return {"type": "message", "role": "user", "content": content, **fields}
@@ -135,7 +161,7 @@ class Client:
         call.session = (await call.expect("session.created"))["session"]
         return call
 
-    async def rtc_call(self, path="/offer", microphone=None):
+    async def rtc_call(self, path="/offer", microphone=None, **options):
         """Place a call by WebRTC. Without a microphone's track, it sends no audio."""
         peer, channel = await self._peer(microphone)
         channel.on("open", (opened := asyncio.Event()).set)
@@ -145,7 +171,7 @@ class Client:
 
         channel.on("message", (call := Call(transmit)).receive)
         offer = {"sdp": peer.localDescription.sdp, "type": "offer"}
-        response = await self.request("POST", path, json=offer)
+        response = await self.request("POST", path, json=offer, **options)
         assert response.ok, response.body
         call.id = await call_id_of(response)
         answer = RTCSessionDescription((await response.json())["sdp"], "answer")
@@ -153,13 +179,19 @@ class Client:
         await asyncio.wait_for(opened.wait(), WAIT_S)
         return call
 
+    async def secret(self, **body):
+        """Return the header with which a browser shows a new client secret."""
+        secret = await self.json("POST", "/v1/realtime/client_secrets", json=body)
+        return {"Authorization": f"Bearer {secret['value']}"}
+
     async def offer(self):
         """Return an offer without candidates, for a call that never has to connect."""
         peer, _ = await self._peer()
         return re.sub(r"a=(candidate|end-of-candidates).*\n", "", peer.localDescription.sdp)
 
-    async def post_offer(self, path="/v1/realtime/calls"):
-        return await self.request("POST", path, data=await self.offer(), headers=SDP)
+    async def post_offer(self, path="/v1/realtime/calls", headers=None):
+        headers = SDP | (headers or {})
+        return await self.request("POST", path, data=await self.offer(), headers=headers)
 
     async def place(self):
         """Return the id of a new call that does not connect."""
@@ -199,8 +231,8 @@ async def client_of(server):
 
 
 async def check_refusal(response, code):
-    """Check that a response is this released error, with its released status."""
-    [status] = [int(status) for status, codes in RELEASED["http_errors"].items() if code in codes]
+    """Check that a response is this documented error, with its documented status."""
+    status = pages.http_statuses()[code]
     assert response.status == status, response.body
     check_fields(await response.json(), ["error: error", f"error.code: {code!r}"])
-    assert status != 503 or response.headers["Retry-After"].isdecimal()
+    assert status not in (429, 503) or response.headers["Retry-After"].isdecimal()

@@ -1,7 +1,6 @@
 """This module runs Voxline as a process of its own, and checks what that process logs."""
 
 import contextlib
-import http.client
 import os
 import random
 import re
@@ -12,18 +11,18 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.error
+import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 
-from .released import HERE
+from .documented import HERE
 
 PYTHON = [sys.executable, "-P"]
 VOXLINE = [*PYTHON, "-m", "voxline.cli"]
 STAND_INS = HERE / "stand_ins"
-PROGRAMS = HERE / "programs"
 TONE = f"{STAND_INS / 'voices.py'}:Tone"
 SPARE = f"{STAND_INS / 'voices.py'}:Spare"
 KEY = "contract-key"
@@ -39,6 +38,15 @@ def missing(what):
     if os.environ.get("CI"):
         pytest.fail(f"CI needs {what}")
     pytest.skip(f"needs {what}")
+
+
+def until(condition, timeout_s=START_TIMEOUT_S):
+    """Return the condition's first true result. It is for what sends no event, such as a file."""
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"The condition did not hold within {timeout_s} s."
+        time.sleep(0.05)
+    return result
 
 
 def environment(env=None, downloads=False):
@@ -83,23 +91,27 @@ class Server:
     key: str | None
     tls: ssl.SSLContext | None
 
-    def wait_for(self, path, timeout_s=START_TIMEOUT_S):
-        """Wait for a route to answer 200, since the wording of the log is not public."""
-        deadline = time.monotonic() + timeout_s
-        while self._status(path) != 200:
-            is_starting = self.process.poll() is None and time.monotonic() < deadline
-            assert is_starting, f"{path} never answered 200.\n{self.log.read_text()}"
-            time.sleep(0.05)
+    def wait_for(self, path, status=200, timeout_s=START_TIMEOUT_S):
+        """Wait for a route to give a status, since the wording of the log is not public."""
 
-    def _status(self, path):
-        url = urlsplit(self.url)
-        if self.tls:
-            connection = http.client.HTTPSConnection(url.netloc, timeout=5, context=self.tls)
-        else:
-            connection = http.client.HTTPConnection(url.netloc, timeout=5)
-        with contextlib.suppress(OSError), contextlib.closing(connection):
-            connection.request("GET", url.path + path)
-            return connection.getresponse().status
+        def has_status():
+            assert self.process.poll() is None, self.log.read_text()
+            return self.fetch(path)[0] == status
+
+        until(has_status, timeout_s)
+
+    def fetch(self, path, method="GET"):
+        """Return the status and the body, which are None while nothing listens."""
+        handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.tls)
+        request = urllib.request.Request(self.url + path, method=method)
+        try:
+            with urllib.request.build_opener(*handlers).open(request, timeout=5) as response:
+                return response.status, response.read()
+        except urllib.error.HTTPError as refusal:
+            with refusal:
+                return refusal.code, refusal.read()
+        except OSError:
+            return None, None
 
 
 @contextlib.contextmanager
@@ -136,5 +148,6 @@ def serving(*flags, command=VOXLINE, ready="/readyz", **options):
     port = free_port()
     arguments = ["serve", "--port", port, "--media-address", "127.0.0.1", *flags]
     with running([*command, *arguments], f"http://127.0.0.1:{port}", **options) as server:
-        server.wait_for(ready, DOWNLOAD_TIMEOUT_S if options.get("downloads") else START_TIMEOUT_S)
+        timeout_s = DOWNLOAD_TIMEOUT_S if options.get("downloads") else START_TIMEOUT_S
+        server.wait_for(ready, timeout_s=timeout_s)
         yield server

@@ -6,6 +6,7 @@ import wave
 
 import av
 import numpy as np
+import soxr
 
 RATE = 24_000
 _VOWEL_FORMANTS_HZ = np.array(
@@ -35,11 +36,17 @@ def silence(seconds):
     return bytes(2 * round(seconds * RATE))
 
 
-def as_wav(pcm):
+def as_wav(pcm, channels=1, rate=RATE):
     with wave.open(file := io.BytesIO(), "wb") as writer:
-        writer.setparams((1, 2, RATE, 0, "NONE", ""))
+        writer.setparams((channels, 2, rate, 0, "NONE", ""))
         writer.writeframes(pcm)
     return file.getvalue()
+
+
+def as_recording(pcm):
+    """Return a WAV file like those of `--record`, in which only the caller speaks."""
+    caller = soxr.resample(np.frombuffer(pcm, "<i2"), RATE, 16_000)
+    return as_wav(np.column_stack([caller, np.zeros_like(caller)]).tobytes(), 2, 16_000)
 
 
 def pitch_hz(audio, form="pcm"):

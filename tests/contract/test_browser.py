@@ -9,12 +9,16 @@ from types import SimpleNamespace
 import pytest
 from playwright.async_api import async_playwright
 
+from . import pages
 from .clients import WAIT_S
+from .documented import DOCUMENTED
 from .endpoint import ANSWER
 from .process import KEY, STAND_INS, missing
-from .released import RELEASED
 
-BROWSER = RELEASED["browser"]
+BROWSER = DOCUMENTED["browser"]
+ERRORS = [
+    code for _, codes in pages.rows("reference/protocol.md", "about") for code in pages.spans(codes)
+]
 # These come only once WebRTC has been tried in vain for 6 s.
 ONLY_IN_SOURCE = {"websocket", "connection_failed"}
 FLAGS = [
@@ -80,7 +84,7 @@ async def test_a_call_uses_every_member(browser):
 
 async def test_every_error(browser, chat):
     """The page fakes the causes. Those in ONLY_IN_SOURCE are looked for in the client's files."""
-    keys = {code: KEY for code in BROWSER["errors"] if code not in ONLY_IN_SOURCE}
+    keys = {code: KEY for code in ERRORS if code not in ONLY_IN_SOURCE}
     for code, key in (keys | {"invalid_api_key": "wrong"}).items():
         error = await browser.run("provoke", {"code": code, "key": key})
         assert error["code"] == code and error["isCallError"] and error["message"], error

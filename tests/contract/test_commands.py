@@ -1,4 +1,4 @@
-"""Each command must keep its flags, its exit statuses and the JSON that it prints."""
+"""Each command has the flags, the exit statuses and the JSON that the docs show."""
 
 import importlib.metadata
 import json
@@ -12,11 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from . import sound
+from . import pages, sound
+from .documented import DOCUMENTED, check_fields
 from .process import KEY, SPARE, START_TIMEOUT_S, TONE, VOXLINE, free_port, run, running
-from .released import RELEASED, check_fields, flags_of
 
-EXIT = RELEASED["exit_statuses"]
+EXIT = DOCUMENTED["exit_statuses"]
+DEFAULTS_IN_WORDS = {"none", "off", "any", "all", "estimated", "downloaded", "synthesised"}
 SPEAKS_ONLY = "--agent", "none", "--voice", TONE, "--media-address", "127.0.0.1"
 
 
@@ -32,16 +33,17 @@ def help_entries(command):
     return entries
 
 
-@pytest.mark.parametrize("command", RELEASED["commands"])
-def test_flags_with_their_choices_and_defaults(command):
-    entries = help_entries(command)
-    for flag, promise in flags_of(command).items():
-        assert flag in list(entries)
+@pytest.mark.parametrize("command", pages.COMMANDS)
+def test_the_docs_have_every_flag_with_its_choices_and_default(command):
+    entries, flags = help_entries(command), pages.flags_of(command)
+    assert entries.keys() - {"--help"} == flags.keys()
+    for flag, default in flags.items():
         takes_value, text = entries[flag]
-        assert takes_value != promise.get("switch", False), text
-        assert set(promise.get("choices", ())) <= set(re.findall(r"\w+", text)), text
-        if "default" in promise:
-            assert re.search(rf"default: {re.escape(str(promise['default']))}(\.0)?[],;]", text)
+        assert takes_value != (default == "off"), text
+        if choices := re.match(r"\S+ \[([\w|]+)\]", text):
+            assert set(choices[1].split("|")) <= pages.quoted(), text
+        if " " not in default and default not in DEFAULTS_IN_WORDS:
+            assert re.search(rf"default: {re.escape(default)}(\.0)?[],;]", text), text
 
 
 def test_the_console_script_gives_its_version():
@@ -49,7 +51,7 @@ def test_the_console_script_gives_its_version():
     assert importlib.metadata.version("voxline") in run("--version", command=[script]).stdout
 
 
-@pytest.mark.parametrize("command", RELEASED["commands"])
+@pytest.mark.parametrize("command", pages.COMMANDS)
 def test_a_wrong_flag(command):
     assert run(command, "--no-such-flag").returncode == EXIT["wrong_flag"]
 
@@ -59,7 +61,7 @@ def test_a_dry_run_prints_each_chunk_of_standard_input():
     result = run("say", "-", "--dry-run", "--language", "en", "--profile", "quality", input=text)
     chunks = [json.loads(line) for line in result.stdout.splitlines()]
     for chunk in chunks:
-        check_fields(chunk, RELEASED["say"]["dry_run"])
+        check_fields(chunk, DOCUMENTED["say"]["dry_run"])
     assert "".join(chunk["source"] for chunk in chunks) == text
     assert "five dollars" in chunks[0]["spoken"]
 
@@ -78,7 +80,7 @@ def test_say_writes_every_format(tmp_path):
         return sound.pitch_hz(output.read_bytes(), form)
 
     with ThreadPoolExecutor(2) as pool:
-        assert set(pool.map(pitch_hz, RELEASED["speech"]["formats"])) == {400}
+        assert set(pool.map(pitch_hz, DOCUMENTED["speech"]["formats"])) == {400}
 
 
 def test_say_fails_and_leaves_the_output_as_it_was(tmp_path):
@@ -104,9 +106,23 @@ def test_doctor_passes_a_good_set_up_and_fails_a_port_that_is_in_use():
     assert result.returncode == EXIT["failure"], result.stdout
 
 
+def test_another_language_needs_a_voice():
+    result = run("doctor", "--agent", "none", "--language", "de", "--port", 0)
+    assert result.returncode != EXIT["success"] and "--voice" in result.stdout + result.stderr
+
+
 def test_bridge_sends_rtp_until_it_is_interrupted(rtp_room):
     local_port, sfu = free_port(socket.SOCK_DGRAM), f"rtp:127.0.0.1:{rtp_room.getsockname()[1]}"
-    flags = "--local-port", local_port, "--payload-type", 100, "--ssrc", 7
+    flags = (
+        "--local-port",
+        local_port,
+        "--payload-type",
+        100,
+        "--ssrc",
+        7,
+        "--leave-empty-seconds",
+        "inf",
+    )
     env = {"VOXLINE_AGENT": "none", "VOXLINE_VOICE": TONE, "VOXLINE_MEDIA_ADDRESS": "127.0.0.1"}
     rtp_room.settimeout(START_TIMEOUT_S)
     with running([*VOXLINE, "bridge", sfu, *flags], env=env):
@@ -144,16 +160,21 @@ def question(tmp_path):
 
 
 def test_probe_prints_every_field_and_takes_every_limit(workers_server, question, tmp_path):
-    released, heard, report = RELEASED["probe"], tmp_path / "heard.wav", tmp_path / "report.html"
-    times = [f"{time}.{p}" for time in released["limit_times"] for p in ("p50", "p95", "p99")]
-    limits = [f"--limit={figure}=0" for figure in [*times, *released["limit_numbers"]]]
+    documented, heard, report = (
+        DOCUMENTED["probe"],
+        tmp_path / "heard.wav",
+        tmp_path / "report.html",
+    )
+    times = [f"{time}.{p}" for time in documented["limit_times"] for p in ("p50", "p95", "p99")]
+    limits = [f"--limit={figure}=0" for figure in [*times, *documented["limit_numbers"]]]
     load = "--calls", 1, "--ramp", "--seconds", 1, "--media-address", "127.0.0.1"
     files = "--wav", question, "--save", heard, "--report", report
     result = probe(workers_server.url, *load, *files, *limits)
     assert result.returncode == EXIT["limit_broken"], result.stderr
     printed = json.loads(result.stdout)
     for part in ("rounds", "calls", "ramp", "limit"):
-        check_fields(printed, released[part])
+        check_fields(printed, documented[part])
+    assert {*printed, *printed["levels"][0]} <= pages.quoted()
     assert printed["verdict"] == "failed" and printed["broken_limits"]
     assert printed["levels"][0]["calls"] == printed["first_audio_ms"]["count"] == 1
     assert sound.pitch_hz(heard.read_bytes(), "wav") == 400
@@ -165,6 +186,16 @@ def test_probe_passes_a_limit_that_is_kept(workers_server, question):
     result = probe(f"{workers_server.url}/offer", *flags)
     assert result.returncode == EXIT["success"], result.stderr
     assert json.loads(result.stdout)["verdict"] == "passed"
+
+
+def test_probe_replays_a_recording(chat_server, endpoint, tmp_path):
+    (path := tmp_path / "call.wav").write_bytes(
+        sound.as_recording(sound.speech(1) + sound.silence(1))
+    )
+    result = probe(chat_server.url, "--replay", path)
+    assert result.returncode == EXIT["success"], result.stderr
+    check_fields(printed := json.loads(result.stdout), DOCUMENTED["probe"]["replay"])
+    assert printed["replay"]["turns"][0]["now"]["heard"] == endpoint.transcript
 
 
 def test_probe_fails_without_a_server():

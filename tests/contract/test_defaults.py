@@ -4,8 +4,8 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from .clients import check_refusal, client_of
+from .documented import DOCUMENTED, check_fields
 from .process import run, serving
-from .released import RELEASED, check_fields
 
 pytestmark = pytest.mark.models
 
@@ -55,5 +55,5 @@ def test_a_voice_is_found_in_its_folder_and_converted_into_the_cache(tmp_path):
         )
     env = {"VOXLINE_VOICE_DIR": tmp_path, "VOXLINE_CACHE": tmp_path / "cache"}
     result = run("say", "Good morning.", "--voice", "en_US-own-medium", env=env, cwd=tmp_path)
-    assert result.returncode == RELEASED["exit_statuses"]["success"], result.stderr
+    assert result.returncode == DOCUMENTED["exit_statuses"]["success"], result.stderr
     assert any((tmp_path / "cache").iterdir())

@@ -1,15 +1,20 @@
-"""Each released code of a call's `error` event is provoked, or looked for in the source."""
+"""Each documented code of a call's `error` event is provoked, or looked for in the source."""
 
 import pytest
 
+from . import pages
 from .clients import LONG_TEXT, typed
-from .released import RELEASED, check_fields, source_literals
+from .documented import check_fields, source_literals
 
-TYPES = {code: kind for kind, codes in RELEASED["realtime"]["errors"].items() for code in codes}
+TYPES = {
+    code: kind.strip("`")
+    for kind, codes in pages.rows("reference/protocol.md", "`error.type`")
+    for code in pages.spans(codes)
+}
 # These take a fast machine, a long wait or a fault in the server.
 ONLY_IN_SOURCE = ["rate_limit_exceeded", "reply_timeout", "internal_error"]
-# This needs a real voice, in test_defaults.py.
-PROVOKED_ELSEWHERE = ["unsupported_script"]
+# These need a real voice, in test_defaults.py, and a locked agent, in test_setup.py.
+PROVOKED_ELSEWHERE = ["unsupported_script", "locked"]
 
 
 def say(text):
@@ -50,6 +55,7 @@ WRONG_EVENTS = {
     "agent_failed": [create(typed("crash")), RESPOND],
     "tts_failed": [say("explode")],
     "tts_fallback": [say("stumble")],
+    "text_left_out": [say("Hello. <!-- A note. -->")],
     "nothing_to_say": [say("***")],
 }
 

@@ -1,15 +1,15 @@
-"""A few calls send every released client event, and must bring every released server event."""
+"""A few calls send every documented client event, and must bring every documented server event."""
 
 import json
 
 import pytest
 
 from . import sound
-from .clients import LONG_TEXT, client_of, typed
+from .clients import LONG_TEXT, Call, client_of, typed
+from .documented import DOCUMENTED, check_received, check_sent
 from .endpoint import ANSWER, QUESTION
-from .released import RELEASED, check_received, check_sent
 
-REALTIME = RELEASED["realtime"]
+REALTIME = DOCUMENTED["realtime"]
 TRANSCRIPTION = "conversation.item.input_audio_transcription"
 
 
@@ -56,8 +56,8 @@ async def pause_then_interrupt(call, endpoint):
 
 async def cancel_replies(call, endpoint):
     await call.send("speech.say", text=LONG_TEXT)
-    word = await call.expect("speech.word")
-    await call.send("response.cancel", response_id=word["response_id"])
+    started = await call.expect("output_audio_buffer.started")
+    await call.send("response.cancel", response_id=started["response_id"])
     await check_cancelled(call, "client_cancelled")
     await call.send("speech.say", text=LONG_TEXT)
     item = (await call.expect("response.output_item.added"))["item"]
@@ -116,6 +116,19 @@ async def stay_silent(call, endpoint):
     assert await call.reply() == ANSWER
 
 
+async def wait_for_an_answer(call, endpoint):
+    await call.ask("ponder")
+    assert (await call.expect("wait_notice.started"))["text"] == "Hold on."
+    await call.expect("wait_notice.stopped")
+
+
+async def pause_in_a_turn(call, endpoint):
+    endpoint.transcript = "I would like to, um"
+    await call.speak(silence_s=0.5)
+    assert (await call.expect("turn.partial"))["text"] == endpoint.transcript
+    endpoint.transcript = QUESTION
+
+
 async def hang_up(client):
     call = await client.rtc_call()
     sideband = await client.call(f"?call_id={call.id}")
@@ -135,15 +148,16 @@ SCENES = [
     call_a_function,
     show_a_face,
     stay_silent,
-    push_to_talk,
+    pause_in_a_turn,
 ]
+# Only the stand-in agent is slow, and only its server may log a transcription that fails.
+SCENES_OF_OWN_AGENT = [wait_for_an_answer, push_to_talk]
 
 
 async def test_every_event_is_taken_or_sent(chat, agent_server, endpoint):
     calls = await hang_up(chat)
-    for scene in SCENES:
-        # Only this server may log the transcription that fails.
-        async with client_of(agent_server if scene is push_to_talk else chat.server) as client:
+    for scene in SCENES + SCENES_OF_OWN_AGENT:
+        async with client_of(chat.server if scene in SCENES else agent_server) as client:
             calls.append(call := await client.call())
             await scene(call, endpoint)
             assert not call.of_type("error")
@@ -152,6 +166,13 @@ async def test_every_event_is_taken_or_sent(chat, agent_server, endpoint):
     received = [event for call in [*calls, refused] for event in call.received]
     check_received(received, REALTIME["server_events"], ["event_id"])
     check_sent([event for call in calls for event in call.sent], REALTIME["client_events"])
+
+
+async def test_a_client_that_does_not_ask_gets_only_standard_events(chat):
+    call = await chat.socket("/v1/realtime", Call)
+    await call.ask("Hello.")
+    assert await call.reply() == ANSWER
+    assert not call.of_type("speech.word") and not call.of_type("turn.metrics")
 
 
 async def test_a_session_takes_its_settings(chat):

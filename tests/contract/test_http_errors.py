@@ -1,13 +1,14 @@
-"""Each released HTTP error is provoked, or failing that, looked for in the source."""
+"""Each documented HTTP error is provoked, or failing that, looked for in the source."""
 
 import socket
 
 import pytest
 
+from . import pages
 from .clients import SDP, TRICKLE, check_refusal
-from .released import RELEASED, source_literals
+from .documented import source_literals
 
-CODES = [code for codes in RELEASED["http_errors"].values() for code in codes]
+CODES = list(pages.http_statuses())
 # These take a long wait, thousands of requests, a race or a fault in the server.
 ONLY_IN_SOURCE = [
     "request_timeout",
@@ -20,7 +21,7 @@ ONLY_IN_SOURCE = [
 # These need servers of their own, in test_lifecycle.py, test_defaults.py and test_setup.py.
 PROVOKED_ELSEWHERE = ["not_ready", "draining", "too_many_calls", "unsupported_script"]
 PROVOKED_ELSEWHERE += ["refused_by_agent", "setup_failed"]
-NEED_OWN_AGENT = ["host_not_allowed", "tts_failed"]
+NEED_OWN_AGENT = ["host_not_allowed", "key_required", "tts_failed"]
 
 
 async def provoke(code, client, udp_port):
@@ -56,6 +57,10 @@ async def provoke(code, client, udp_port):
         case "invalid_client_secret":
             secret = (await client.json("POST", "/v1/realtime/client_secrets"))["value"]
             return await post("/start", headers={"Authorization": f"Bearer {secret[:-4]}wxyz"})
+        case "rate_limit_exceeded":
+            secret = await client.secret()
+            assert all([(await client.post_offer(headers=secret)).ok for _ in range(4)])
+            return await client.post_offer(headers=secret)
         case "too_many_sidebands" | "too_many_listeners" | "too_many_streams":
             return await one_too_many(code, client)
         case "already_bridged":
@@ -87,6 +92,7 @@ WRONG_POSTS = {
     "method_not_allowed": ("/healthz", {}),
     "unknown_call": ("/v1/realtime/calls/nobody/hangup", {}),
     "invalid_api_key": ("/start", {"headers": {"Authorization": "Bearer wrong"}}),
+    "key_required": ("/v1/realtime/client_secrets", {"json": {"metadata": {"user": "ada"}}}),
     "origin_not_allowed": ("/start", {"headers": {"Origin": "https://other.test"}}),
     "host_not_allowed": ("/start", {"headers": {"Host": "other.test"}}),
     "invalid_request": speech(response_format="midi"),

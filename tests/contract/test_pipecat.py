@@ -1,40 +1,9 @@
-"""One call by Pipecat's route sends and brings every released RTVI message."""
-
-import asyncio
-import fractions
-import time
-
-import av
-from aiortc import MediaStreamTrack
+"""One call by Pipecat's route sends and brings every documented RTVI message."""
 
 from . import sound
-from .clients import LONG_TEXT
+from .clients import LONG_TEXT, Microphone
+from .documented import DOCUMENTED, check_received, check_sent
 from .endpoint import ANSWER, QUESTION
-from .released import RELEASED, check_received, check_sent
-
-FRAME_S = 0.02
-
-
-class Microphone(MediaStreamTrack):
-    """This track sends what is put in `pcm`, and otherwise silence."""
-
-    kind = "audio"
-
-    def __init__(self):
-        super().__init__()
-        self.pcm, self._frames, self._began = b"", 0, None
-
-    async def recv(self):
-        self._began = self._began or time.monotonic()
-        await asyncio.sleep(self._began + self._frames * FRAME_S - time.monotonic())
-        samples = round(sound.RATE * FRAME_S)
-        data, self.pcm = self.pcm[: 2 * samples], self.pcm[2 * samples :]
-        frame = av.AudioFrame("s16", "mono", samples)
-        frame.planes[0].update(data.ljust(2 * samples, b"\0"))
-        frame.sample_rate, frame.time_base = sound.RATE, fractions.Fraction(1, sound.RATE)
-        frame.pts = self._frames * samples
-        self._frames += 1
-        return frame
 
 
 async def test_every_message_is_taken_or_sent(chat):
@@ -66,8 +35,8 @@ async def test_every_message_is_taken_or_sent(chat):
     await send("disconnect-bot")
     assert (await sideband.expect("call.ended"))["reason"] == "hung_up"
 
-    check_received(call.received, RELEASED["rtvi"]["server_messages"], ["id", "label: 'rtvi-ai'"])
-    check_sent(call.sent, RELEASED["rtvi"]["client_messages"])
+    check_received(call.received, DOCUMENTED["rtvi"]["server_messages"], ["id", "label: 'rtvi-ai'"])
+    check_sent(call.sent, DOCUMENTED["rtvi"]["client_messages"])
 
 
 async def test_a_client_of_protocol_1_gets_output_by_the_word(chat):

@@ -1,24 +1,33 @@
-"""The programs that were written against a release must run unchanged."""
+"""The programs in examples/ and in the docs run as they stand there."""
 
-import asyncio
-import hashlib
 import json
 
-from . import sound
-from .clients import WAIT_S, client_of
+import pytest
+
+from . import pages, sound
+from .clients import client_of
 from .endpoint import ANSWER, QUESTION
-from .process import PROGRAMS, PYTHON, STAND_INS, TONE, free_port, running, serving
-from .released import RELEASED
+from .pages import EXAMPLES
+from .process import KEY, PYTHON, STAND_INS, TONE, free_port, run, running, serving, until
+
+# The docs leave the model of their own voice to the reader.
+MY_MODEL = """
+import numpy as np
+
+class my_model:
+    def speak(text):
+        return 0.3 * np.sin(2 * np.pi * 600 * np.arange(1000 * len(text)) / 24_000)
+"""
 
 
-def test_the_programs_are_as_they_were_released():
-    digests = {p.name: hashlib.sha256(p.read_bytes()).hexdigest() for p in PROGRAMS.glob("*.py")}
-    assert digests == RELEASED["programs"]
-
-
-async def test_parrot_repeats_what_it_hears(endpoint):
+@pytest.mark.parametrize("source", ["README", "example"])
+async def test_parrot_repeats_what_it_hears(source, endpoint, tmp_path):
+    (bot := tmp_path / "bot.py").write_text(
+        pages.block(pages.ROOT / "README.md", "python", "parrot")
+    )
+    path = bot if source == "README" else EXAMPLES / "parrot.py"
     stt = "--stt-url", f"{endpoint.url}/v1", "--stt-model", "scripted", "--turn-model", "none"
-    agent = "--agent", f"{PROGRAMS / 'parrot.py'}:parrot", "--llm-model", "none"
+    agent = "--agent", f"{path}:parrot", "--llm-model", "none"
     with serving(*agent, *stt, "--voice", TONE) as server:
         async with client_of(server) as client:
             await (call := await client.call()).speak()
@@ -26,7 +35,7 @@ async def test_parrot_repeats_what_it_hears(endpoint):
 
 
 async def test_concierge_greets_books_and_hangs_up(endpoint):
-    agent = f"--agent={PROGRAMS / 'concierge.py'}:concierge"
+    agent = f"--agent={EXAMPLES / 'concierge.py'}:concierge"
     with serving(agent, *endpoint.flags(), "--voice", TONE, "--speed", 3) as server:
         async with client_of(server) as client:
             call = await client.call()
@@ -64,14 +73,40 @@ async def test_mounted_answers_rings_and_hangs_up(endpoint):
             await call.ask("Thank you, goodbye.")
             assert await call.reply() == "Goodbye, and take care."
             await call.expect("call.ended")
-            async with asyncio.timeout(WAIT_S):  # The call's end cancels `on_call`.
-                while await client.json("POST", "/doorbell") != {"told": 0}:
-                    await asyncio.sleep(0.05)
+        # The call's end cancels `on_call`.
+        until(lambda: json.loads(server.fetch("/doorbell", "POST")[1]) == {"told": 0})
 
 
-async def test_the_own_voice_speaks():
-    flags = "--agent", "none", "--voice", f"{PROGRAMS / 'mine.py'}:Mine"
-    with serving(*flags, command=[*PYTHON, STAND_INS / "with_my_model.py"]) as server:
+async def test_the_references_agent_greets_answers_and_hangs_up(endpoint, tmp_path):
+    (bot := tmp_path / "bot.py").write_text(pages.block("reference/python.md", "python", "respond"))
+    with serving(f"--agent={bot}:agent", *endpoint.flags(), "--voice", TONE) as server:
+        async with client_of(server) as client:
+            call = await client.call()
+            assert await call.reply() == "Hello!"
+            await call.ask("Goodbye.")
+            assert await call.reply() == ANSWER
+            await call.expect("call.ended")
+
+
+async def test_the_own_models_hear_and_answer(endpoint, tmp_path):
+    (bot := tmp_path / "bot.py").write_text(pages.block("guides/own-models.md", "python", "Llm"))
+    with serving(f"--agent={bot}:agent", *endpoint.flags(), "--voice", TONE) as server:
+        async with client_of(server) as client:
+            await (call := await client.call()).speak()
+            assert await call.reply() == "I heard 1 seconds."
+
+
+async def test_the_speech_apis_client_saves_a_file(chat_server, tmp_path):
+    code = pages.block("reference/speech-api.md", "python", "OpenAI")
+    code = code.replace("http://127.0.0.1:8080", chat_server.url).replace('"none"', repr(KEY))
+    run("-c", code, command=PYTHON, cwd=tmp_path)
+    assert sound.pitch_hz((tmp_path / "morning.mp3").read_bytes(), "mp3") == 400
+
+
+async def test_the_own_voice_speaks(tmp_path):
+    code = pages.block("guides/own-models.md", "python", "Voice")
+    (mine := tmp_path / "mine.py").write_text(code + MY_MODEL)
+    with serving("--agent", "none", "--voice", f"{mine}:Mine") as server:
         async with client_of(server) as client:
             call = await client.call()
             await call.send("speech.say", text="Good morning.")

@@ -1,41 +1,71 @@
-"""The public Python names must keep their signatures, and do what their pages say."""
+"""The public Python names have the signatures that the docs show, and do what those say."""
 
 import ast
 import importlib.util
 import inspect
 import json
 import pkgutil
+import re
 
 import pytest
 
-from voxline.tts import Phrase, Voice, VoiceError
+from voxline.agent import Agent
+from voxline.testing import ScriptedLlm, TextCall
+from voxline.tts import Voice
 
+from . import pages
+from .clients import client_of
+from .documented import DOCUMENTED
 from .endpoint import ANSWER
-from .process import PYTHON, STAND_INS, missing, run
-from .released import RELEASED
+from .process import PYTHON, STAND_INS, TONE, missing, run, serving
 
-RELEASED_PYTHON = RELEASED["python"]
+KEYWORDS = {
+    "voxline.agent:Agent": pages.names("reference/python.md", "keyword"),
+    "voxline.agent:tool": pages.names("guides/tools.md", "option"),
+    "voxline.agent:McpServer": pages.names("guides/tools.md", "argument"),
+    "voxline.testing:TextCall": ["llm", "metadata", "client_data"],
+}
+# A voice need not have `close`. test_lifecycle.py shows that one is called.
+SIGNATURES = {name: one for name, one in pages.signatures().items() if "Voice.close" not in name}
+CUT_OFF_AGENT = """
+from voxline.agent import Agent
+from voxline.llm import CutOff, Llm
+
+class Brief(Llm):
+    async def answer(self, messages, tools=(), tool_choice="auto"):
+        yield "Once upon a"
+        yield CutOff()
+
+agent = Agent(llm=Brief())
+"""
 
 
-@pytest.mark.parametrize("name", RELEASED_PYTHON["signatures"])
-def test_a_signature_takes_every_call_that_it_took(name):
-    then = ast.parse(f"def f({RELEASED_PYTHON['signatures'][name]}): ...").body[0].args
-    now = inspect.signature(pkgutil.resolve_name(name))
-    positional = [one.arg for one in then.args]
-    keywords = [one.arg for one in then.kwonlyargs]
-    required = positional[: len(positional) - len(then.defaults)]
-    assert list(now.bind(*positional).arguments) == positional
-    now.bind(*required)
-    now.bind(**dict.fromkeys(positional + keywords))
+@pytest.mark.parametrize(("name", "parameters"), SIGNATURES.items())
+def test_a_function_takes_the_call_that_the_docs_show(name, parameters):
+    shown = ast.parse(f"def f({parameters}): ...").body[0].args
+    real = inspect.signature(pkgutil.resolve_name(name))
+    real = real.replace(parameters=[one for one in real.parameters.values() if one.name != "self"])
+    positional = [one.arg for one in shown.args]
+    keywords = [one.arg for one in shown.kwonlyargs]
+    required = positional[: len(positional) - len(shown.defaults)]
+    assert list(real.bind(*positional).arguments) == positional
+    real.bind(*required)
+    real.bind(**dict.fromkeys(positional + keywords))
     optional = positional[len(required) :] + keywords
-    for parameter, default in zip(optional, then.defaults + then.kw_defaults, strict=True):
-        if (value := ast.literal_eval(default)) is not ...:
-            assert now.parameters[parameter].default == value
+    for parameter, default in zip(optional, shown.defaults + shown.kw_defaults, strict=True):
+        assert real.parameters[parameter].default == ast.literal_eval(default)
 
 
-@pytest.mark.parametrize("name", RELEASED_PYTHON["names"])
-def test_a_name_can_be_imported(name):
-    assert callable(pkgutil.resolve_name(name))
+@pytest.mark.parametrize("name", KEYWORDS)
+def test_every_keyword_is_taken(name):
+    assert set(KEYWORDS[name]) <= inspect.signature(pkgutil.resolve_name(name)).parameters.keys()
+
+
+@pytest.mark.parametrize("package", ["llm", "stt", "tts"])
+def test_every_class_can_be_imported(package):
+    listed = pages.names("guides/own-models.md", f"in `voxline.{package}`")
+    for name in (re.match(r"\w+", one)[0] for one in listed if one[0].isupper()):
+        assert callable(pkgutil.resolve_name(f"voxline.{package}:{name}"))
 
 
 def test_a_voice_needs_only_a_name_a_rate_and_synthesize():
@@ -45,10 +75,31 @@ def test_a_voice_needs_only_a_name_a_rate_and_synthesize():
         def synthesize(self, phrase):
             yield from ()
 
-    defaults = RELEASED_PYTHON["voice_defaults"]
-    assert {name: getattr(Least(), name) for name in defaults} == defaults
-    assert Phrase(["Good", "morning."]).text == "Good morning."
-    assert issubclass(VoiceError, Exception)
+    voice = Least()
+    assert voice.language == "en"
+    assert not (voice.streams or voice.takes_speed or voice.takes_style)
+
+
+async def test_a_tool_does_not_run_on_an_argument_that_it_does_not_name():
+    def refund(order: str = "all") -> str:
+        """Refund an order."""
+        refunded.append(order)
+        return "Refunded."
+
+    refunded = []
+    llm = ScriptedLlm({"refund": {"order_id": "A17"}}, {"refund": {"order": "A17"}}, "Done.")
+    async with TextCall(Agent(tools=[refund]), llm=llm) as caller:
+        assert await caller.say("Refund A17.") == "Done."
+        assert pages.members("TextCall") <= set(dir(caller))
+    assert refunded == ["A17"]
+
+
+async def test_an_answer_that_is_cut_off_is_incomplete(endpoint, tmp_path):
+    (bot := tmp_path / "bot.py").write_text(CUT_OFF_AGENT)
+    with serving(f"--agent={bot}:agent", *endpoint.flags(), "--voice", TONE) as server:
+        async with client_of(server) as client:
+            await (call := await client.call()).ask("A story, please.")
+            assert (await call.expect("response.done"))["response"]["status"] == "incomplete"
 
 
 async def test_an_agent_sees_its_turn_and_its_call(own_agent):
@@ -63,8 +114,8 @@ async def test_an_agent_sees_its_turn_and_its_call(own_agent):
         assert seen["text"] == "Now describe"
         assert seen["history"][0] == {"role": "assistant", "content": "Hello."}
         assert seen["history"][-1] == {"role": "user", "content": "Now describe"}
-        assert set(RELEASED_PYTHON["turn"]) <= set(seen["turn"])
-        assert set(RELEASED_PYTHON["call"]) <= set(seen["call"])
+        assert pages.members("Turn") <= set(seen["turn"])
+        assert pages.members("Call") <= set(seen["call"])
 
 
 async def test_an_agent_asks_the_model_with_instructions_of_its_own(own_agent, endpoint):
@@ -86,9 +137,9 @@ def test_ray_serve_builds_each_deployment_from_its_args():
     """The applications are built as Serve builds them, but no cluster runs them."""
     if not importlib.util.find_spec("ray"):
         missing("the extra `ray`")
-    deployments = RELEASED["ray"]["deployments"]
+    deployments = DOCUMENTED["ray"]["deployments"]
     every_args = json.dumps(list(deployments.values()))
     result = run(
-        STAND_INS / "ray_build.py", RELEASED["ray"]["import_path"], every_args, command=PYTHON
+        STAND_INS / "ray_build.py", DOCUMENTED["ray"]["import_path"], every_args, command=PYTHON
     )
     assert result.stdout.split() == list(deployments), result.stderr

@@ -1,4 +1,4 @@
-"""Each released route is requested, and must answer with its status, headers and fields."""
+"""Each documented route is requested, and must answer with its status, headers and fields."""
 
 import json
 import string
@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 
 from .clients import SDP, TRICKLE, call_id_of, check_refusal
-from .released import RELEASED, check_fields
+from .documented import DOCUMENTED, check_fields
 
 CANDIDATE = "candidate:1 1 udp 2130706431 127.0.0.1 {port} typ host"
 
@@ -29,7 +29,14 @@ async def value_for(name, client, port):
 
 
 def rtp_bridge(port):
-    return {"sfu": "rtp", "port": port, "payload_type": 100, "ssrc": 7, "session": {}}
+    return {
+        "sfu": "rtp",
+        "port": port,
+        "payload_type": 100,
+        "ssrc": 7,
+        "session": {},
+        "leave_empty_seconds": None,
+    }
 
 
 async def body_for(method, path, client, port):
@@ -52,9 +59,9 @@ async def body_for(method, path, client, port):
     return {}
 
 
-@pytest.mark.parametrize("route", RELEASED["routes"])
+@pytest.mark.parametrize("route", DOCUMENTED["routes"])
 async def test_route(route, chat, rtp_room):
-    promise, port = RELEASED["routes"][route], rtp_room.getsockname()[1]
+    promise, port = DOCUMENTED["routes"][route], rtp_room.getsockname()[1]
     method, template = route.split()
     names = [name for _, name, _, _ in string.Formatter().parse(template) if name]
     path = template.format(**{name: await value_for(name, chat, port) for name in names})
@@ -63,7 +70,7 @@ async def test_route(route, chat, rtp_room):
         assert "invalid_json" in json.dumps(await socket.expect("error"))
         return
     response = await chat.request(method, path, **await body_for(method, path, chat, port))
-    assert response.status == promise["status"], response.body
+    assert response.ok and response.status == promise.get("status", response.status), response.body
     assert response.content_type == promise.get("type", response.content_type)
     assert all(header in response.headers for header in promise.get("headers", ()))
     if "json" in promise:

@@ -6,6 +6,7 @@ import hashlib
 import hmac
 import ipaddress
 import json
+import re
 import socket
 import ssl
 import sys
@@ -17,10 +18,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from .clients import call_id_of, check_refusal, client_of
+from . import pages
+from .clients import check_refusal, client_of
+from .documented import DOCUMENTED, source_literals
 from .endpoint import ANSWER
 from .process import KEY, PYTHON, SPARE, STAND_INS, TONE, VOXLINE, free_port, run, running
-from .released import RELEASED, flags_of, source_literals
 
 # Linux has all of 127.0.0.0/8 on loopback, so there --host can differ from its default.
 HOST = "127.0.0.2" if sys.platform == "linux" else "127.0.0.1"
@@ -29,6 +31,14 @@ SECRETS = {
     "VOXLINE_LLM_API_KEY": "llm",
     "VOXLINE_STT_API_KEY": "stt",
     "VOXLINE_TURN_SECRET": "turn",
+}
+NOT_KEYWORDS = {"serve": {"agent", "workers", "greeting", "apology"}}
+NOT_KEYWORDS["mount"] = NOT_KEYWORDS["serve"] | {
+    "host",
+    "port",
+    "tls_cert",
+    "tls_key",
+    "drain_seconds",
 }
 
 
@@ -100,7 +110,9 @@ def server_with(settings, how):
     env, url = dict(SECRETS), f"https://{HOST}:{settings['port']}"
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     tls.load_verify_locations(settings["tls_cert"])
-    values = {flag: as_list(settings[flag[2:].replace("-", "_")]) for flag in flags_of("serve")}
+    values = {
+        flag: as_list(settings[flag[2:].replace("-", "_")]) for flag in pages.flags_of("serve")
+    }
     command = [*VOXLINE, "serve"]
     if how == "flags":
         for flag, several in values.items():
@@ -109,10 +121,8 @@ def server_with(settings, how):
         for flag, several in values.items():
             env[f"VOXLINE_{flag[2:].replace('-', '_').upper()}"] = ",".join(map(str, several))
     else:
-        names = RELEASED["python"]["mount_keywords"] + RELEASED["python"]["serve_keywords"]
-        keywords = {name: settings[name] for name in names}
+        keywords = {name: settings[name] for name in settings.keys() - NOT_KEYWORDS[how]}
         if how == "mount":
-            keywords = {name: settings[name] for name in RELEASED["python"]["mount_keywords"]}
             keywords |= {"port": settings["port"], "prefix": "/talk"}
             url, tls = f"http://127.0.0.1:{settings['port']}/talk", None
         command = [*PYTHON, STAND_INS / "embed.py", how, json.dumps(keywords)]
@@ -125,7 +135,6 @@ async def check_network(client, settings):
     response = await client.post_offer()
     for address in settings["media_address"] + settings["public_address"]:
         assert f" {address} {settings['udp_port']} typ " in response.body.decode()
-    assert len(await call_id_of(response)) > 100  # That is so only among replicas.
     stun, turn = (await client.json("GET", "/v1/ice_servers"))["iceServers"]
     assert [stun["urls"], turn["urls"]] == settings["ice_server"]
     password = hmac.digest(b"turn", turn["username"].encode(), hashlib.sha1)
@@ -146,6 +155,7 @@ async def check_agent(client, endpoint):
     assert manner.items() <= audio["output"].items()
     assert audio["input"]["turn_detection"]["interrupt_response"] is False
     assert await call.reply() == "Welcome."
+    assert (await call.update(audio={"output": {"speed": 1}}))["audio"]["output"]["speed"] == 1.5
     await call.speak()
     assert await call.reply() == ANSWER
     stt, llm = endpoint.last("/transcriptions"), endpoint.last("/completions")
@@ -177,7 +187,7 @@ def test_a_variable_whose_effect_does_not_show_is_read(variable, value, status, 
     flags = [one for one in endpoint.flags() if one not in ("--turn-model", "none")]
     flags += ["--voice", TONE, "--port", free_port(), "--media-address", "127.0.0.1"]
     result = run("serve", *flags, env={variable: value}, cwd=tmp_path)
-    assert result.returncode == RELEASED["exit_statuses"][status], result.stderr
+    assert result.returncode == DOCUMENTED["exit_statuses"][status], result.stderr
 
 
 async def test_a_named_sfu_has_secrets_of_its_own(chat, endpoint):
@@ -192,7 +202,9 @@ async def test_a_named_sfu_has_secrets_of_its_own(chat, endpoint):
 
 def test_the_other_variables_are_still_in_the_source():
     """Only the literals are checked here. test_defaults.py shows the folders at work."""
-    in_test_commands = {"TTS_API_KEY", "SFU_TOKEN", "SFU_WHEP_TOKEN", "SFU_SECRET"}
-    named = {"SFU_<NAME>_TOKEN", "SFU_<NAME>_WHEP_TOKEN", "SFU_<NAME>_SECRET"}
-    provoked = {f"VOXLINE_{name}" for name in in_test_commands | named} | SECRETS.keys()
-    assert set(RELEASED["variables"]) - provoked <= source_literals()
+    flags = {f"VOXLINE_{flag[2:].replace('-', '_').upper()}" for flag in pages.flags_of("serve")}
+    named = {
+        name for name in pages.quoted() if re.fullmatch(r"(VOXLINE|ELEVENLABS|SPEECH)_\w+", name)
+    }
+    provoked = {name for name in named if re.match("VOXLINE_(SFU_|.*API_KEY)", name)} | flags
+    assert named - provoked <= source_literals()

@@ -1,16 +1,17 @@
-"""Speech without a call must keep its formats, its options, its messages and its errors."""
+"""Speech without a call has the formats, options, messages and errors that the docs show."""
 
 import asyncio
 import base64
 import json
 
+import aiohttp
 import pytest
 
 from . import sound
 from .clients import WAIT_S
-from .released import RELEASED, check_fields, check_received, check_sent, source_literals
+from .documented import DOCUMENTED, check_fields, check_received, check_sent, source_literals
 
-SPEECH = RELEASED["speech"]
+SPEECH = DOCUMENTED["speech"]
 STREAM = "/v1/audio/speech/stream"
 # This takes two minutes.
 ONLY_IN_SOURCE = ["idle_timeout"]
@@ -52,6 +53,17 @@ async def test_server_sent_events(own_agent):
     check_received(events, SPEECH["sse_events"])
     audio = b"".join(base64.b64decode(event.get("audio", "")) for event in events)
     assert sound.pitch_hz(audio) == 400
+
+
+async def test_a_header_names_what_is_left_out(chat):
+    asked = {"input": "Hello. <!-- A note. -->"}
+    response = await chat.request("POST", "/v1/audio/speech", json=asked)
+    assert response.headers["Voxline-Left-Out"] == "comment"
+
+
+async def test_plain_audio_that_has_lost_a_chunk_is_aborted(own_agent):
+    with pytest.raises(aiohttp.ClientPayloadError):
+        await speak(own_agent, "Good morning to you all.\n\nNow explode.\n\nGood night to you all.")
 
 
 async def test_every_socket_message_is_taken_or_sent(chat):
@@ -96,6 +108,7 @@ WRONG_MESSAGES = {
     "text_too_long": utterance("a" * 20_001),
     "nothing_to_say": utterance("***"),
     "tts_failed": ['{"type": "session.config", "voice": "spare"}', *utterance("explode")],
+    "text_left_out": utterance("Hello. <!-- A note. -->"),
     "tts_fallback": utterance("stumble"),
     "queue_full": utterance("It takes a while to say this. " * 600) + utterance("Hello.") * 20,
 }

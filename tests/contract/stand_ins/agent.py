@@ -22,6 +22,8 @@ async def respond(turn):
             await asyncio.to_thread(turn.call.say, "Second.", interruptible=False)
             turn.call.hang_up()
             yield "First."
+        case "ponder":
+            await asyncio.Event().wait()
         case "overflow":
             try:
                 turn.call.say("a" * 10_001)
@@ -32,4 +34,6 @@ async def respond(turn):
                 yield text
 
 
-agent = Agent(respond=respond, instructions="Be kind.", on_call=on_call, locked=False)
+agent = Agent(
+    respond=respond, instructions="Be kind.", wait_notice="Hold on.", on_call=on_call, locked=False
+)

@@ -26,5 +26,5 @@ else:
     if how == "mount":
         mount(app := web.Application(), agent, **keywords)
     else:
-        app = runpy.run_path(str(HERE.parent / "programs/mounted.py"))["make_app"](**keywords)
+        app = runpy.run_path(str(HERE.parents[2] / "examples/mounted.py"))["make_app"](**keywords)
     web.run_app(app, host="127.0.0.1", port=port)

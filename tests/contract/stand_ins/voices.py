@@ -1,7 +1,6 @@
 """These voices need no model: each hums its own note for as long as the words would take."""
 
 import os
-import time
 from pathlib import Path
 
 import numpy as np
@@ -41,12 +40,11 @@ class Spare(Voice):
 
 
 class Gated(Tone):
-    """This voice loads once the file CONTRACT_GATE exists, and removes it when it is closed."""
+    """This voice loads once the pipe CONTRACT_GATE is written to, and removes it when closed."""
 
     def __init__(self):
-        self.gate, deadline = Path(os.environ["CONTRACT_GATE"]), time.monotonic() + 120
-        while not self.gate.exists() and time.monotonic() < deadline:
-            time.sleep(0.02)
+        self.gate = Path(os.environ["CONTRACT_GATE"])
+        self.gate.read_text()
 
     def close(self):
         self.gate.unlink()

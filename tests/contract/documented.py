@@ -1,4 +1,4 @@
-"""This module reads `released.toml`, and compares what Voxline gives with what it lists."""
+"""This module reads `documented.toml`, and compares what Voxline gives with what it lists."""
 
 import ast
 import functools
@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-RELEASED = tomllib.loads((HERE / "released.toml").read_text(encoding="utf-8"))
+DOCUMENTED = tomllib.loads((HERE / "documented.toml").read_text(encoding="utf-8"))
 
 _TYPES = {
     "string": (str,),
@@ -18,17 +18,12 @@ _TYPES = {
 }
 
 
-def flags_of(command):
-    groups = (RELEASED["flags"][group] for group in RELEASED["commands"][command])
-    return {flag: promise for group in groups for flag, promise in group.items()}
-
-
 def faults(value, fields):
     """Return a line for each field that is missing or has another type. More fields may come."""
     found = []
     for field in fields:
         if field.startswith("..."):
-            found += faults(value, RELEASED["shapes"][field.removeprefix("...")])
+            found += faults(value, DOCUMENTED["shapes"][field.removeprefix("...")])
             continue
         path, _, kinds = field.partition(": ")
         try:
@@ -45,8 +40,8 @@ def faults(value, fields):
 def _type_faults(value, kind):
     if kind.endswith("[]") and isinstance(value, list):
         return [fault for one in value for fault in _type_faults(one, kind.removesuffix("[]"))]
-    if kind in RELEASED["shapes"]:
-        return faults(value, RELEASED["shapes"][kind])
+    if kind in DOCUMENTED["shapes"]:
+        return faults(value, DOCUMENTED["shapes"][kind])
     fits = type(value) in _TYPES.get(kind, ()) or repr(value) == kind
     return [] if fits else [f"{value!r:.80} is not {kind}"]
 
@@ -55,19 +50,19 @@ def check_fields(value, fields):
     assert not faults(value, fields), value
 
 
-def check_received(messages, released, common=()):
-    """Check that each released type of message came, and always with its released fields."""
-    missing = released.keys() - {message["type"] for message in messages}
+def check_received(messages, documented, common=()):
+    """Check that each documented type of message came, and always with its documented fields."""
+    missing = documented.keys() - {message["type"] for message in messages}
     assert not missing
     for message in messages:
-        if message["type"] in released:
-            check_fields(message, [*common, *released[message["type"]]])
+        if message["type"] in documented:
+            check_fields(message, [*common, *documented[message["type"]]])
 
 
-def check_sent(messages, released):
-    """Check that the test has tried each released type of message, and each of its fields."""
+def check_sent(messages, documented):
+    """Check that the test has tried each documented type of message, and each of its fields."""
     tried = {(message["type"], field) for message in messages for field in message}
-    listed = {(kind, field) for kind, fields in released.items() for field in ["type", *fields]}
+    listed = {(kind, field) for kind, fields in documented.items() for field in ["type", *fields]}
     untried = listed - tried
     assert not untried
 
