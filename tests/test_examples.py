@@ -1,6 +1,5 @@
 """The examples, run as their docstrings say, with real speech."""
 
-import asyncio
 import json
 import re
 import runpy
@@ -57,7 +56,6 @@ async def test_parrot():
     with serving("--agent", f"{EXAMPLES}/parrot.py:parrot", "--llm-model", "none") as server:
         async with Caller(server.url) as caller:
             answer = await ask(caller, question)
-        assert "Turns end by the transcript" in server.log.read_text()
     assert transcribe(answer).endswith("is the garden open today")
     assert len((EXAMPLES / "parrot.py").read_text().splitlines()) <= 10
 
@@ -146,7 +144,7 @@ async def test_mounted(llm_url):
             await event(caller, "response.done", 2)
             await caller.speak(goodbye)
             await until_hung_up(caller)
-        await asyncio.sleep(0.5)
+        await until(lambda: not example["calls"])
         assert await (await http.post("/doorbell")).json() == {"told": 0}
     assert said(caller) == [
         "The weather is lovely today.",

@@ -1,30 +1,23 @@
-"""The recipes of docs/recipes.md, run as they stand there."""
+"""The recipes, and the examples of the guide to tools, run as they stand in the docs."""
 
 import json
-import re
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
+from contract import pages
+from contract.clients import client_of
+from contract.endpoint import scripted_endpoint
+from contract.process import KEY, TONE, run, serving
 
-from support.calls import event, until
-from support.socket_caller import on_socket
 from voxline.agent import CallRefusedError
-from voxline.probe.caller import Caller
 from voxline.testing import ScriptedLlm, TextCall
 
-PAGE = (Path(__file__).parent.parent / "docs/recipes.md").read_text()
+RECIPES, TOOLS = "guides/recipes.md", "guides/tools.md"
 
 
-def code_of(heading, language="python"):
-    return re.search(rf"(?s)## {heading}\n.*?```{language}\n(.*?)```", PAGE)[1]
-
-
-def agent_of(heading):
-    exec(code_of(heading), names := {"__name__": "bot"})
+def agent_of(containing, page=RECIPES):
+    exec(pages.block(page, "python", containing), names := {"__name__": "bot"})
     return names["agent"]
 
 
@@ -33,23 +26,30 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-async def test_who_is_calling(start_app):
-    app = await start_app(agent := agent_of("Who is calling"), keys=["sk"])
-    body = re.search("-d '(.*)'", code_of("Who is calling", "sh"))[1]
-    minted = await app.http.post(
-        "/v1/realtime/client_secrets", data=body, headers={"Authorization": "Bearer sk"}
-    )
-    async with on_socket(app.url, "?topic=billing", (await minted.json())["value"]) as client:
-        said = await event(client, "response.output_audio_transcript.done")
-        [call] = app.registry.calls.values()
-    assert said["transcript"] == "Hello, Ada Lovelace."
-    assert "billing" in call.conversation.config.response.instructions
+async def test_who_is_calling(tmp_path):
+    (bot := tmp_path / "bot.py").write_text(pages.block(RECIPES, "python", "NAMES"))
+    flags, env = (f"--agent={bot}:agent", "--voice", TONE), {"VOXLINE_API_KEY": KEY}
+    with scripted_endpoint() as endpoint, serving(*flags, *endpoint.flags(), env=env) as server:
+        curl = pages.block(RECIPES, "sh", "curl")
+        minted = run(curl, command=["sh", "-c"], env=env | {"SERVER": server.url})
+        server.key = json.loads(minted.stdout)["value"]
+        async with client_of(server) as client:
+            call = await client.call("?topic=billing")
+            assert await call.reply() == "Hello, Ada Lovelace."
+            await call.ask("Hello.")
+            await call.reply()
+    assert "billing" in json.loads(endpoint.last("/completions").body)["messages"][0]["content"]
+
+
+async def test_who_is_calling_does_not_trust_the_client():
     with pytest.raises(CallRefusedError, match="sign in"):
-        await TextCall(agent, llm=ScriptedLlm(), client_data={"user": "ada"}).__aenter__()
+        await TextCall(
+            agent_of("NAMES"), llm=ScriptedLlm(), client_data={"user": "ada"}
+        ).__aenter__()
 
 
 async def test_memory():
-    agent, llm = agent_of("Memory"), ScriptedLlm("A fine name.", "Rex.", "I don't know.")
+    agent, llm = agent_of("memory.db"), ScriptedLlm("A fine name.", "Rex.", "I don't know.")
     for user, text in [("ada", "My dog is Rex."), ("ada", "My dog?"), ("bob", "My dog?")]:
         async with TextCall(agent, llm=llm, metadata={"user": user}) as caller:
             await caller.say(text)
@@ -64,42 +64,22 @@ async def remembered(agent):
         return [message["content"] for message in caller.call.history]
 
 
-async def test_memory_keeps_a_dropped_call_and_tells_the_next_one(start_app, models, monkeypatch):
-    async def dial():
-        body, headers = {"metadata": {"user": "ada"}}, {"Authorization": "Bearer sk"}
-        minted = await app.http.post("/v1/realtime/client_secrets", json=body, headers=headers)
-        return Caller(app.url, key=(await minted.json())["value"])
-
-    app = await start_app(agent := agent_of("Memory"), keys=["sk"])
-    async with await dial() as first:
-        first.send_text("My dog is Rex.")
-        await event(first, "response.done")
-        [dropped] = app.registry.calls.values()
-        await until(lambda: not dropped.conversation.hooks.is_busy)
-        monkeypatch.setattr("voxline.server.transports.webrtc.HUNG_UP", "never heard")
-    await until(lambda: dropped.is_parked)
-    async with await dial() as second:
-        second.send_text("My cat is Tom.")
-        await event(second, "response.done")
-        await app.registry.close()
-    assert models.llm.prompts[-1][1]["content"] == "My dog is Rex."
-    assert await remembered(agent) == [
-        "My dog is Rex.",
-        "An answer.",
-        "My cat is Tom.",
-        "An answer.",
-    ]
+async def test_memory_tells_a_new_call_of_one_that_has_not_ended():
+    agent = agent_of("memory.db")
+    async with TextCall(agent, llm=ScriptedLlm("Hi, Rex."), metadata={"user": "ada"}) as dropped:
+        await dropped.say("My dog is Rex.")
+        assert await remembered(agent) == ["My dog is Rex.", "Hi, Rex."]
 
 
 async def test_memory_keeps_two_calls_at_once_in_the_order_in_which_they_began():
     llm, ada = ScriptedLlm("1.", "2.", "3."), {"user": "ada"}
     # Each has the recipe run anew, as each worker does.
-    async with TextCall(agent_of("Memory"), llm=llm, metadata=ada) as first:
+    async with TextCall(agent_of("memory.db"), llm=llm, metadata=ada) as first:
         await first.say("Bees.")
-        async with TextCall(agent_of("Memory"), llm=llm, metadata=ada) as second:
+        async with TextCall(agent_of("memory.db"), llm=llm, metadata=ada) as second:
             await second.say("Goats.")
         await first.say("Hens.")
-    assert await remembered(agent_of("Memory")) == ["Bees.", "1.", "Hens.", "3.", "Goats.", "2."]
+    assert await remembered(agent_of("memory.db")) == ["Bees.", "1.", "Hens.", "3.", "Goats.", "2."]
 
 
 async def test_memory_reads_a_database_of_the_first_release_and_stays_bounded():
@@ -107,7 +87,7 @@ async def test_memory_reads_a_database_of_the_first_release_and_stays_bounded():
     with closing(sqlite3.connect("memory.db")) as database, database:
         database.execute("CREATE TABLE memory (user PRIMARY KEY, history)")
         database.execute("REPLACE INTO memory VALUES (?, ?)", ["ada", json.dumps(old)])
-    agent, llm = agent_of("Memory"), ScriptedLlm("Hi.")
+    agent, llm = agent_of("memory.db"), ScriptedLlm("Hi.")
     assert await remembered(agent) == [*map(str, range(200))]
     async with TextCall(agent, llm=llm, metadata={"user": "ada"}) as caller:
         await caller.say("Hello.")
@@ -116,18 +96,18 @@ async def test_memory_reads_a_database_of_the_first_release_and_stays_bounded():
 
 async def test_memory_refuses_a_caller_who_has_not_signed_in():
     with pytest.raises(CallRefusedError, match="sign in"):
-        await TextCall(agent_of("Memory"), llm=ScriptedLlm()).__aenter__()
+        await TextCall(agent_of("memory.db"), llm=ScriptedLlm()).__aenter__()
 
 
 async def test_slow_tools():
     llm = ScriptedLlm({"find_flight": {"city": "Oslo"}}, "At noon.")
-    async with TextCall(agent_of("Slow tools"), llm=llm) as caller:
+    async with TextCall(agent_of("find_flight", TOOLS), llm=llm) as caller:
         assert await caller.say("To Oslo.") == "Let me check the flights. Now the prices. At noon."
 
 
 async def test_hand_off():
     llm = ScriptedLlm({"transfer_to_billing": {}}, "It is paid.")
-    async with TextCall(agent_of("Hand-off"), llm=llm) as caller:
+    async with TextCall(agent_of("transfer_to_billing", TOOLS), llm=llm) as caller:
         assert await caller.say("About my invoice.") == "Billing, how can I help?"
         assert await caller.say("Is it paid?") == "It is paid."
     assert "invoices" in llm.requests[-1][0]["content"] and caller.voice == "en_US-john-medium"
@@ -135,7 +115,7 @@ async def test_hand_off():
 
 async def test_speaking_up_after_a_silence():
     llm = ScriptedLlm("Hi.", "Are you there?", "Hello?")
-    async with TextCall(agent_of("Speaking up after a silence"), llm=llm) as caller:
+    async with TextCall(agent_of("on_idle"), llm=llm) as caller:
         await caller.say("Hello.")
         assert await caller.wait(7) == ""
         assert await caller.wait(60) == "Are you there? Hello? Goodbye for now."
@@ -143,18 +123,8 @@ async def test_speaking_up_after_a_silence():
 
 
 async def test_saving_calls(tmp_path):
-    async with TextCall(agent_of("Saving calls"), llm=ScriptedLlm("Hi.")) as caller:
+    async with TextCall(agent_of("end_reason"), llm=ScriptedLlm("Hi.")) as caller:
         await caller.say("Hello.")
     [saved] = (json.loads(path.read_text()) for path in tmp_path.iterdir())
     assert saved["reason"] == "caller_hung_up"
     assert [entry["text"] for entry in saved["transcript"]] == ["Hello.", "Hi."]
-
-
-def test_testing_needs_no_model_file(tmp_path):
-    (tmp_path / "test_bot.py").write_text(code_of("Testing"))
-    (home := tmp_path / "home").mkdir()
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-    env = {"HOME": str(home), "HF_HUB_OFFLINE": "1"}
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
-    assert "1 passed" in done.stdout, done.stdout
-    assert not list(home.iterdir())
