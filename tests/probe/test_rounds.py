@@ -4,17 +4,28 @@ import pytest
 
 from support.fakes import sound
 from voxline.probe import rounds as probe_module
-from voxline.probe.caller import CallError
+from voxline.probe.caller import Caller, CallError
 from voxline.probe.reporting.report import render
 from voxline.probe.reporting.results import Results
 from voxline.probe.rounds import Probe
 
 
 async def test_a_delay_put_into_the_server_shows_in_the_figure(app, models, monkeypatch):
+    speak, spoken = Caller.speak, asyncio.Queue()
+
+    async def speak_and_tell(caller, clip):
+        start, end = await speak(caller, clip)
+        spoken.put_nowait((caller, end))
+        return start, end
+
     async def slow(*_):
-        await asyncio.sleep(1)
+        """Answers once the caller has had a packet from over a second after their speech."""
+        caller, end = await spoken.get()
+        spoken.put_nowait((caller, end))  # An answer that was begun ahead may be begun again.
+        await caller.until(lambda: caller.heard[-1].at > end + 1, 10)
         yield "Late."
 
+    monkeypatch.setattr(Caller, "speak", speak_and_tell)
     monkeypatch.setattr(models.llm, "answer", slow)
     report = await Probe(app.url, [sound(0.4)]).run(1)
     assert report["voice_to_voice_ms"]["p50"] > 1000
