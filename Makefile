@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: check-python run test test-calls test-engines test-torch test-frameworks quick lint bench bench-turns bench-people bench-load bench-writer bench-floors bench-media bench-speech bench-kokoro bench-lips bench-bridges bench-network soak
+.PHONY: check-python run test test-calls test-engines test-torch test-frameworks quick lint bench bench-people bench-load bench-speech bench-bridges bench-network soak
 
 run: $(VENV)/.run
 	$(BIN)/voxline serve $(ARGS)
@@ -42,32 +42,14 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python benchmarks/compare.py $(ARGS)
 
-bench-turns: $(VENV)/.dev
-	$(BIN)/python benchmarks/turns.py $(ARGS)
-
 bench-people: $(VENV)/.dev
 	$(BIN)/python benchmarks/people.py $(ARGS)
 
 bench-load: $(VENV)/.dev
 	$(BIN)/python benchmarks/load.py $(ARGS)
 
-bench-writer: $(VENV)/.dev
-	$(BIN)/python benchmarks/writer.py $(ARGS)
-
-bench-floors: $(VENV)/.dev
-	$(BIN)/python benchmarks/floors.py
-
-bench-media: $(VENV)/.dev
-	$(BIN)/python benchmarks/media_cost.py
-
 bench-speech: $(VENV)/.dev
 	$(BIN)/python benchmarks/speech.py $(ARGS)
-
-bench-kokoro: $(VENV)/.dev
-	$(BIN)/python benchmarks/kokoro.py $(ARGS)
-
-bench-lips: $(VENV)/.dev
-	$(BIN)/python benchmarks/lips.py $(ARGS)
 
 bench-bridges: $(VENV)/.dev
 	$(BIN)/python benchmarks/bridges.py $(ARGS)

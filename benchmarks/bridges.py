@@ -23,15 +23,9 @@ from voxline.media.audio import AUDIBLE_DB, SEND_FRAME, SEND_RATE, level_db, to_
 from voxline.media.clock import Clock
 from voxline.probe import script
 from voxline.probe.base_caller import BaseCaller
-from voxline.probe.caller import Caller
-from voxline.probe.measure import (
-    STOPPED_S,
-    Clip,
-    ReceivedPacket,
-    audible_times,
-    stopped_at,
-    summarize,
-)
+from voxline.probe.caller import QUIET_S, RESPONSE_TIMEOUT_S, Caller
+from voxline.probe.measure import Clip, ReceivedPacket, summarize
+from voxline.probe.rounds import INTO_SENTENCE_S, barge_in
 from voxline.runtime.process import run
 
 SFUS = [
@@ -99,7 +93,8 @@ async def stream_audio(caller: BaseCaller, socket: aiohttp.ClientWebSocketRespon
         due = 0.0
         async for message in socket:
             if (event := message.json())["type"] == "response.output_audio.delta":
-                pcm = np.frombuffer(base64.b64decode(event["delta"]), "<i2") / np.float32(32768)
+                pcm = np.frombuffer(base64.b64decode(event["delta"]), "<i2").astype(np.float32)
+                pcm /= 32768
                 due = max(due, time.monotonic())
                 caller.heard.append(ReceivedPacket(due, 0, pcm, level_db(pcm) > AUDIBLE_DB))
                 due += len(pcm) / SEND_RATE
@@ -132,14 +127,13 @@ async def measure(url: str, calls: int, clip: Clip) -> dict[str, Figures]:
                     await events.send_json(
                         {"type": "speech.say", "text": next(sentences[transport])}
                     )
-                    began = await caller.first_audible(asked, 5)
+                    began = await caller.first_audible(asked, RESPONSE_TIMEOUT_S)
                     figures[transport].first_audio.append(began and began - asked)
-                    await asyncio.sleep(random.uniform(0.3, 0.6))
-                    start, _ = await caller.speak(clip)
-                    await asyncio.sleep(2 * STOPPED_S)
-                    end = stopped_at(audible_times(caller.heard, start), start, time.monotonic())
-                    if end != start:  # Otherwise the agent was between two words.
-                        figures[transport].barge_in.append(end and end - start)
+                    await asyncio.sleep(random.uniform(*INTO_SENTENCE_S))
+                    start, _, stopped = await barge_in(caller, clip)
+                    if stopped != start:  # Otherwise the agent was between two words.
+                        figures[transport].barge_in.append(stopped and stopped - start)
+                    await caller.wait_quiet(QUIET_S, RESPONSE_TIMEOUT_S)
     return figures
 
 

@@ -1,27 +1,29 @@
-"""Runs the probe's round in Chromium. The figures leave out a sound card's own delays."""
+"""Holds calls from Chromium whose packets pass through a lossy relay.
+
+Two calls run at once: the caller talks on one, and the agent on the other.
+"""
 
 import asyncio
 import base64
+import contextlib
 import os
-import random
 import shutil
-import time
-from collections.abc import Sequence
+import tempfile
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import internet
 import numpy as np
-from playwright.async_api import Browser, Page, Playwright, async_playwright
+from playwright.async_api import Browser, Page, async_playwright
 
-from voxline.media.audio import AUDIBLE_DB, SEND_FRAME, SEND_RATE
-from voxline.probe import script
-from voxline.probe.base_caller import CallError
-from voxline.probe.caller import QUIET_S, RESPONSE_TIMEOUT_S
-from voxline.probe.measure import STOPPED_S, Clip, stopped_at, summarize
-from voxline.probe.rounds import MAX_BARGE_IN_S, ROUNDS_PER_CALL
+from voxline.media.audio import HEAR_RATE, SEND_RATE, Samples
+from voxline.media.files import read_audio
+from voxline.probe.measure import Clip
 
-FIGURES = ("first_audio", "barge_in", "voice_to_voice")
-SETTLE_S = 2  # This lets the jitter buffer adapt.
+SETTLE_S = 8  # Chromium reports its losses about every five seconds.
+TIMEOUT_S = 15
 FLAGS = (
     "--allow-loopback-in-peer-connection",
     "--autoplay-policy=no-user-gesture-required",
@@ -31,6 +33,28 @@ FLAGS = (
     "--no-proxy-server",
     "--use-fake-device-for-media-stream",
 )
+WITHOUT_RED = """
+const prefer = RTCRtpTransceiver.prototype.setCodecPreferences;
+RTCRtpTransceiver.prototype.setCodecPreferences = function (codecs) {
+  prefer.call(this, codecs.filter(({ mimeType }) => mimeType !== "audio/red"));
+};"""
+THROUGH_RELAY = """
+const accept = RTCPeerConnection.prototype.setRemoteDescription;
+RTCPeerConnection.prototype.setRemoteDescription = async function ({ type, sdp }) {
+  window.peer = this;
+  return accept.call(this, { type, sdp: await relayed(sdp) });
+};
+Object.defineProperty(RTCPeerConnection.prototype, "onicecandidate", { set() {} });"""
+RECEIVED = """async () =>
+  [...(await peer.getStats()).values()].find(({ type }) => type === "inbound-rtp")"""
+
+
+@dataclass(frozen=True)
+class Condition:
+    label: str
+    drops: Callable[[int], bool] = lambda _: False
+    delay_s: float = 0
+    offers_red: bool = True
 
 
 def find() -> str | None:
@@ -38,67 +62,83 @@ def find() -> str | None:
     return next(filter(None, map(shutil.which, names)), None)
 
 
-async def launch(playwright: Playwright) -> Browser:
-    return await playwright.chromium.launch(executable_path=find(), args=FLAGS)
+@dataclass
+class Result:
+    transcripts: list[str]
+    played: list[Samples]
+    dropped: float
+    """The share of all packets that the relays dropped."""
+    concealed: float
+    """The share of the agent's audio that Chromium had to make up."""
+    buffer_ms: float
+    """How long the agent's audio waited in Chromium's jitter buffer, on average."""
 
 
-async def new_page(browser: Browser) -> Page:
-    return await browser.new_page(permissions=["microphone"], bypass_csp=True)
+async def converse(
+    url: str, condition: Condition, clips: Sequence[Clip], texts: Sequence[str]
+) -> Result:
+    async with (
+        async_playwright() as playwright,
+        await playwright.chromium.launch(executable_path=find(), args=FLAGS) as browser,
+        _calling(browser, url, condition) as (talker, talker_relay),
+        _calling(browser, url, condition) as (listener, listener_relay),
+    ):
+        await asyncio.sleep(SETTLE_S)
+        before: dict[str, Any] = await listener.evaluate(RECEIVED)
+        transcripts, played = await asyncio.gather(_talk(talker, clips), _listen(listener, texts))
+        after: dict[str, Any] = await listener.evaluate(RECEIVED)
+
+    def ratio(part: str, whole: str) -> float:
+        return (after[part] - before[part]) / (after[whole] - before[whole])
+
+    relays = talker_relay, listener_relay
+    dropped = sum(one.dropped for one in relays) / sum(one.seen.total() for one in relays)
+    concealed = ratio("concealedSamples", "totalSamplesReceived")
+    buffer_ms = 1000 * ratio("jitterBufferDelay", "jitterBufferEmittedCount")
+    return Result(transcripts, played, dropped, concealed, buffer_ms)
 
 
-async def call(page: Page, url: str, visemes: bool = False, transport: str = "webrtc") -> None:
-    """Places a call, which the page's `bench` then controls."""
-    await page.goto(f"{url}/healthz")  # This has the server's origin and no animation.
-    options = {"audibleDb": AUDIBLE_DB, "visemes": visemes, "transport": transport}
-    await page.evaluate(Path(__file__).with_suffix(".js").read_text(), options)
+@contextlib.asynccontextmanager
+async def _calling(
+    browser: Browser, url: str, condition: Condition
+) -> AsyncIterator[tuple[Page, internet.Relay]]:
+    relays: list[internet.Relay] = []
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def relayed(answer: str) -> str:
+            opened = internet.relaying(answer, condition.delay_s)
+            relay, answer = await stack.enter_async_context(opened)
+            relays.append(relay)
+            return answer
+
+        page = await browser.new_page(permissions=["microphone"], bypass_csp=True)
+        await page.expose_function("relayed", relayed)
+        await page.add_init_script(THROUGH_RELAY + ("" if condition.offers_red else WITHOUT_RED))
+        await page.goto(f"{url}/healthz")  # This has the server's origin and no animation.
+        await page.evaluate(Path(__file__).with_suffix(".js").read_text())
+        [relay] = relays
+        relay.drops = condition.drops
+        yield page, relay
+        await page.evaluate("bench.hangUp()")
 
 
-async def load(page: Page, clip: Clip) -> None:
-    """Gives the page the clip for its next `bench.speak()`."""
-    pcm = base64.b64encode(np.concatenate(clip.frames).tobytes()).decode()
-    speech = {"first": clip.first * SEND_FRAME, "last": (clip.last + 1) * SEND_FRAME}
-    await page.evaluate("clip => bench.load(clip)", {"pcm": pcm, "rate": SEND_RATE, **speech})
+async def _talk(page: Page, clips: Sequence[Clip]) -> list[str]:
+    for clip in clips:
+        pcm = base64.b64encode(np.concatenate(clip.frames).tobytes()).decode()
+        options = {"pcm": pcm, "rate": SEND_RATE, "timeout": TIMEOUT_S}
+        await page.evaluate("options => bench.speak(options)", options)
+    return await page.evaluate("bench.transcripts")
 
 
-async def measure(url: str, clips: Sequence[Clip], rounds: int) -> dict[str, Any]:
-    rng = random.Random(1)
-    sentences, results = script.sentences(rng), []
-    async with async_playwright() as playwright, asyncio.timeout(60 + 60 * rounds):
-        page = await new_page(browser := await launch(playwright))
-        for done in range(0, rounds, ROUNDS_PER_CALL):
-            await call(page, url)
-            await asyncio.sleep(SETTLE_S)
-            for index in range(done, min(done + ROUNDS_PER_CALL, rounds)):
-                clip = clips[index % len(clips)]
-                results.append(await _round(page, next(sentences), clip, rng))
-            await page.evaluate("bench.hangUp()")
-        await browser.close()
-    return {f"{f}_ms": summarize([one[f] for one in results if f in one]) for f in FIGURES}
+async def _listen(page: Page, texts: Sequence[str]) -> list[Samples]:
+    recordings = [
+        await page.evaluate("one => bench.record(one)", {"text": text, "timeout": TIMEOUT_S})
+        for text in texts
+    ]
+    return await asyncio.to_thread(lambda: list(map(_decoded, recordings)))
 
 
-async def _round(
-    page: Page, sentence: str, clip: Clip, rng: random.Random
-) -> dict[str, float | None]:
-    """Runs one round. As in the probe, None is a miss, and an unmeasurable figure is left out."""
-
-    async def listen(after: float, quiet_s: float) -> list[float]:
-        options = {"after": after, "quiet": quiet_s, "timeout": 2 * RESPONSE_TIMEOUT_S}
-        return await page.evaluate("options => bench.listen(options)", options)
-
-    await load(page, clip)
-    await asyncio.sleep(rng.uniform(0.1, 0.12))  # Vary the phase against the packets.
-    asked = await page.evaluate("text => bench.say(text)", sentence)
-    if not (heard := await listen(asked, 0)):
-        raise CallError("Chromium heard nothing.")
-    figures: dict[str, float | None] = {"first_audio": heard[0] - asked}
-
-    await asyncio.sleep(rng.uniform(0.4, 1.0))
-    start, end = await page.evaluate("bench.speak()")
-    heard = [at for at in await listen(end, QUIET_S) if at >= start]
-    stopped = stopped_at(heard, start, time.time())
-    if stopped is None or stopped - start > MAX_BARGE_IN_S:
-        return figures | {"barge_in": None}
-    if stopped > start:
-        figures["barge_in"] = stopped - start
-    answered = next((at for at in heard if at >= stopped + STOPPED_S), 0)
-    return figures | {"voice_to_voice": answered - end if answered > end else None}
+def _decoded(recording: str) -> Samples:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "heard.webm")).write_bytes(base64.b64decode(recording))
+        return read_audio(path, HEAR_RATE, 2 * TIMEOUT_S)

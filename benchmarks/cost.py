@@ -32,7 +32,7 @@ def room_noise(seed: int) -> Samples:
     hertz = np.fft.rfftfreq(5 * SEND_RATE, 1 / SEND_RATE)
     white = np.fft.rfft(np.random.default_rng(seed).normal(size=5 * SEND_RATE))
     pink = np.fft.irfft(white * (hertz >= 80) / np.sqrt(np.maximum(hertz, 1)))
-    pink *= 10 ** ((NOISE_DB - level_db(pink)) / 20)
+    pink *= 10 ** ((NOISE_DB - level_db(pink.astype(np.float32))) / 20)
     return pink.astype(np.float32).reshape(-1, SEND_FRAME)
 
 

@@ -51,12 +51,6 @@ class Internet:
         ]
         self.rules("ct status dnat accept; drop", " ".join(dnat))
 
-    def counts(self) -> list[int]:
-        """Returns the packet count of each `counter` in the rules."""
-        return list(
-            map(int, re.findall(r"packets (\d+)", self.router.run(["nft", "list", "ruleset"])))
-        )
-
     def move_caller(self, old: str, new: str) -> None:
         self.caller.ip(f"address del {old}/24 dev out", f"address add {new}/24 dev out")
         self.caller.ip(f"route replace default via {PUBLIC}")
@@ -142,8 +136,8 @@ def in_bursts(count: int) -> bool:
     return count % 40 >= 36
 
 
-# Each drops a tenth of UDP, both ways. The counters are of all packets, and of those dropped.
-_EACH_WAY = 'iifname "{0}" meta l4proto udp counter {1} counter drop;'
+# Each drops a tenth of UDP, both ways.
+_EACH_WAY = 'iifname "{0}" meta l4proto udp {1} drop;'
 LOSSES = {
     name: " ".join(_EACH_WAY.format(side, when) for side in ("caller", "server"))
     for name, when in [("random", "numgen random mod 10 0"), ("bursts", "numgen inc mod 40 >= 36")]

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from voxline.probe.measure import share
+
 
 def head(title: str, *cells: str) -> None:
     print(f"\n### {title}\n")
@@ -15,16 +17,17 @@ def row(*cells: object) -> None:
 
 
 def cell(figure: dict[str, Any]) -> str:
-    """Formats a result of `summarize` as P50 / P95."""
+    """Formats one of the probe's figures: a share with its counts, or a time as P50 / P95."""
+    if "of" in figure:
+        counts = f"{figure['count']} of {figure['of']}"
+        return f"{figure['percent']:.1f}% ({counts})" if figure["of"] else "-"
     counts = f"n={figure['count']}" + (f", {figure['missed']} missed" if figure["missed"] else "")
     if not figure["count"]:
-        return counts
-    return f"{figure['p50']:.0f} / {figure['p95']:.0f} ({counts})"
+        return counts if figure["missed"] else "-"
+    mean = f", mean {figure['mean']:.0f}" if "mean" in figure else ""
+    return f"{figure['p50']:.0f} / {figure['p95']:.0f}{mean} ({counts})"
 
 
-def ratio(ours: dict[str, Any], theirs: dict[str, Any]) -> str:
-    return f"{ours['p50'] / theirs['p50']:.2f}" if ours["p50"] and theirs["p50"] else "-"
-
-
-def share(results: Sequence[object]) -> str:
-    return f"{sum(map(bool, results))} of {len(results)}"
+def share_cell(results: Sequence[object]) -> str:
+    """Formats the share of the results that are true."""
+    return cell(share(sum(map(bool, results)), len(results)))

@@ -1,6 +1,6 @@
-"""Measures recognition and turn-taking on recordings of real people, over WebRTC.
+"""Measures recognition and turn-taking on recordings of real people, with the probe's trials.
 
-The folder has a clips.jsonl, and the subfolders bank, coffee, words, meetings, sounds and mandarin.
+The folder has a clips.jsonl, and the subfolders that docs/performance.md lists.
 """
 
 import argparse
@@ -10,145 +10,168 @@ import json
 import random
 import re
 import sys
+import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import people_tables as tables
 import people_trials as trials
+import phrases
 import servers
+import voices
 
+from voxline.media.audio import SEND_RATE
+from voxline.media.files import wav_writer
 from voxline.probe.base_caller import CallError
-from voxline.probe.clips import ClipListError, LabelledClip, read_clips
+from voxline.probe.clip_caller import ClipCaller
+from voxline.probe.clips import ClipLabels, ClipListError, LabelledClip, read_clips
 from voxline.probe.outcomes import ClipOutcome
 from voxline.probe.trials import ClipProbe, Trial
 from voxline.runtime.process import run
 
-VOCABULARY = "mocha latte americano cappuccino espresso roast iced drip triple ounce"
-COFFEE_FLAGS = [f"--vocabulary={word}" for word in VOCABULARY.split()]
+COFFEE_VOCABULARY = "mocha latte americano cappuccino espresso roast iced drip triple ounce"
 MANDARIN_FLAGS = ["--language=zh", "--voice=en_US-ljspeech-medium"]
 MANDARIN_INTERRUPTS = {"backchannel": False, "wait": True}  # The other kinds are turns.
-SETTINGS = (*tables.EAGERNESS, "timer", "Pipecat")
 
-Runs = dict[str, list[ClipOutcome]]
+
+def vocabulary_flags(folder: str) -> list[str]:
+    """Returns the flags that an application for a folder's callers would give its server."""
+    words = COFFEE_VOCABULARY.split() if folder == "coffee" else []
+    return [f"--vocabulary={word}" for word in words]
 
 
 class Bench:
-    """Runs scenarios, and keeps each clip's outcome under the name of its run."""
+    """Runs scenarios and prints their figures. It keeps each clip's outcome under a title."""
 
     def __init__(self, flags: argparse.Namespace) -> None:
         self._flags = flags
-        self.runs: Runs = {}
+        self.outcomes: dict[str, list[ClipOutcome]] = {}
 
-    def bank(self) -> None:
-        with self._server() as url:
-            self._measure("bank", url, self._clips("bank"))
+    def turns(self, folder: str) -> None:
+        clips = self._clips(folder)
+        with self._server(*self._vocabulary(folder)) as url:
+            self._measure(f"Turns in {folder}/", url, clips, more=tables.timer_row(clips))
 
-    def coffee(self) -> None:
-        with self._server(*COFFEE_FLAGS) as url:
-            self._measure("coffee", url, self._clips("coffee"))
+    def unfinished(self) -> None:
+        texts = {"tuning": phrases.UNFINISHED, "held-out": phrases.UNFINISHED_HELD_OUT}
+        with tempfile.TemporaryDirectory() as folder:
+            planned = {
+                f"unfinished/{half}-{number}.wav": (text, number % len(voices.VOICES))
+                for half, some in texts.items()
+                for number, text in enumerate(some)
+            }
+            clips = self._chosen(
+                LabelledClip(
+                    Path(folder, Path(file).name),
+                    ClipLabels(file=file, text=text.replace("| ", "")),
+                )
+                for file, (text, _) in planned.items()
+            )
+            for clip in clips:
+                text, voice = planned[clip.labels.file]
+                with wav_writer(clip.path, SEND_RATE) as append:
+                    append(voices.hesitation(text, voices.VOICES[voice]))
+            with self._server() as url:
+                self._measure(f"Synthetic phrases with a pause of {voices.PAUSE_S} s", url, clips)
 
     def interruptions(self) -> None:
         clips = self._clips("words", "meetings", "sounds")
         clips = [relabelled(c, spoken=not c.labels.file.startswith("sounds/")) for c in clips]
         with self._server() as url:
-            self._measure("interruptions", url, clips)
+            self._measure("Words and sounds over a reply", url, clips)
 
     def early_answers(self) -> None:
         clips = [relabelled(clip, interrupts=None) for clip in self._clips("words", text="yes")]
+        title = 'A "yes" while the agent talks on after its question'
         with self._server() as url:
-            self._measure("early-answers", url, clips, trials.answer_early)
+            self._measure(title, url, clips, trials.answer_early)
 
     def other_voices(self) -> None:
         # The bank's speakers say none of an order's phrases, so can't supply one by chance.
-        trial = trials.OtherVoices(read_clips(self._flags.people / "bank"))
-        with self._server(*COFFEE_FLAGS) as url:
-            caller = trials.CallerWithBackground
-            self._measure("other-voices", url, self._clips("coffee"), trial, new_caller=caller)
+        trial = trials.OtherVoices(read_clips(self._flags.people / "bank"), self._flags.below_db)
+        title = f"Coffee orders, with other voices {trial.below_db:g} dB below"
+        more = {"answered within 2 s and to the end": trial.served}
+        with self._server(*self._vocabulary("coffee")) as url:
+            clips = self._clips("coffee")
+            self._measure(title, url, clips, trial, trials.CallerWithBackground, more)
+
+    def echo(self) -> None:
+        stops, caller = self._clips("words", text="stop"), trials.CallerWithEcho
+        # These are never played. They only give each delay a call.
+        unplayed = [
+            relabelled(clip, interrupts=False, spoken=None, text=None)
+            for clip in stops[: len(trials.ECHO_DELAYS_MS)]
+        ]
+        with self._server() as url:
+            self._measure("Replies over their own echo", url, unplayed, trials.only_listen, caller)
+            self._measure('"Stop" over that echo', url, stops, caller=caller)
 
     def mandarin(self) -> None:
         clips = [
-            relabelled(clip, interrupts=MANDARIN_INTERRUPTS.get(clip.labels.kind))
+            relabelled(clip, interrupts=MANDARIN_INTERRUPTS.get(clip.labels.model_dump()["kind"]))
             for clip in self._clips("mandarin")
         ]
         with self._server(*MANDARIN_FLAGS) as url:
-            self._measure("mandarin", url, clips)
-
-    def eagerness(self) -> None:
-        clips = self._clips("bank")
-        settings = self._flags.settings or (SETTINGS[:-1] if self._flags.url else SETTINGS)
-        if "timer" in settings:
-            for silence_ms, outcomes in trials.plain_timers(clips).items():
-                self._keep(f"plain timer, {silence_ms} ms", outcomes)
-        if levels := [level for level in tables.EAGERNESS if level in settings]:
-            with self._server() as url:
-                for level in levels:
-                    audio = {
-                        "input": {"turn_detection": {"type": "semantic_vad", "eagerness": level}}
-                    }
-                    update = {
-                        "type": "session.update",
-                        "session": {"type": "realtime", "audio": audio},
-                    }
-                    self._measure(f"Voxline, {level}", url, clips, setup=[update])
-        if "Pipecat" in settings:
-            with servers.measured("Pipecat", self._flags.llm) as one:
-                self._measure("Pipecat", one.url, clips)
+            self._measure("Mandarin", url, clips)
 
     def _clips(self, *folders: str, text: str | None = None) -> list[LabelledClip]:
-        flags = self._flags
-        clips = [
-            clip
-            for folder in folders
-            for clip in read_clips(flags.people / folder)
-            if is_chosen(clip.labels.file, flags) and text in (None, clip.labels.text)
-        ]
-        return (
-            random.Random(0).sample(clips, min(flags.sample, len(clips))) if flags.sample else clips
-        )
+        clips = (clip for folder in folders for clip in read_clips(self._flags.people / folder))
+        return self._chosen(clip for clip in clips if text in (None, clip.labels.text))
+
+    def _chosen(self, clips: Iterator[LabelledClip]) -> list[LabelledClip]:
+        chosen = [clip for clip in clips if is_chosen(clip.labels.file, self._flags)]
+        most = self._flags.sample
+        return random.Random(0).sample(chosen, min(most, len(chosen))) if most else chosen
+
+    def _vocabulary(self, folder: str) -> list[str]:
+        return [] if self._flags.no_vocabulary else vocabulary_flags(folder)
 
     @contextlib.contextmanager
     def _server(self, *flags: str) -> Iterator[str]:
         if self._flags.url:
             yield self._flags.url
             return
-        llm = self._flags.llm
-        with servers.measured(self._flags.server, llm, *flags, *self._flags.serve_flag) as server:
+        with servers.measured(self._flags.server, self._flags, *flags) as server:
             yield server.url
             if server.llm_url:
-                print(f"The LLM had {server.llm_requests()} requests.", file=sys.stderr)
+                print(f"\nThe LLM had {server.llm_requests()} requests.", file=sys.stderr)
 
     def _measure(
         self,
-        name: str,
+        title: str,
         url: str,
         clips: list[LabelledClip],
         trial: Trial | None = None,
-        **options: Any,
+        caller: type[ClipCaller] = ClipCaller,
+        more: tables.Rows | None = None,
     ) -> None:
-        print(f"{name}, {len(clips)} clips ", end="", file=sys.stderr, flush=True)
-        probe = ClipProbe(url, parallel=self._flags.parallel, **options)
-        probe.on_outcome = lambda one: print(
-            "E" if one.error else ".", end="", file=sys.stderr, flush=True
-        )
-        self._keep(name, run(probe.run(clips, trial)))
+        tell = partial(print, end="", file=sys.stderr, flush=True)
+        tell(f"{title}, {len(clips)} clips ")
+        probe = ClipProbe(url, parallel=self._flags.parallel, new_caller=caller)
+        probe.on_outcome = lambda one: tell("E" if one.error else ".")
+        if eagerness := self._flags.eagerness:
+            audio = {"input": {"turn_detection": {"type": "semantic_vad", "eagerness": eagerness}}}
+            session = {"type": "realtime", "audio": audio}
+            probe.setup = [{"type": "session.update", "session": session}]
+        outcomes = self.outcomes[title] = run(probe.run(clips, trial))
         print("", *probe.errors, sep="\n", file=sys.stderr)
-
-    def _keep(self, name: str, outcomes: list[ClipOutcome]) -> None:
-        self.runs[name] = outcomes
+        tables.print_figures(title, outcomes, more or {})
+        tables.print_worst(outcomes, self._flags.worst)
         if path := self._flags.json:
-            runs = {**(read_runs([path]) if path.exists() else {}), name: outcomes}
-            path.write_text(json.dumps(runs, default=dataclasses.asdict, indent=1))
+            path.write_text(json.dumps(self.outcomes, default=dataclasses.asdict, indent=1))
 
 
 SCENARIOS = {
-    "bank": Bench.bank,
-    "coffee": Bench.coffee,
+    **{
+        name: partial(Bench.turns, folder=name) for name in ("callers", "bank", "coffee", "accents")
+    },
+    "unfinished": Bench.unfinished,
     "interruptions": Bench.interruptions,
     "early-answers": Bench.early_answers,
     "other-voices": Bench.other_voices,
+    "echo": Bench.echo,
     "mandarin": Bench.mandarin,
-    "eagerness": Bench.eagerness,
 }
 
 
@@ -161,53 +184,30 @@ def is_chosen(file: str, flags: argparse.Namespace) -> bool:
     return flags.half in (None, half) and bool(re.search(flags.match, file))
 
 
-def read_runs(paths: list[Path]) -> Runs:
-    """Reads saved runs. If several files have the same clip of a run, the last one counts."""
-    runs: dict[str, dict[str, ClipOutcome]] = {}
-    for path in paths:
-        for name, outcomes in json.loads(path.read_text()).items():
-            runs.setdefault(name, {}).update({one["file"]: ClipOutcome(**one) for one in outcomes})
-    return {name: list(outcomes.values()) for name, outcomes in runs.items()}
-
-
-def parse_flags() -> argparse.Namespace:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--people", type=Path, help="the folder of recordings")
-    source.add_argument(
-        "--saved", type=Path, nargs="+", help="show these --json files; run nothing"
-    )
     add = parser.add_argument
+    add("--people", type=Path, required=True, help="the folder of recordings")
     add("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
-    add("--settings", nargs="+", choices=SETTINGS, help="what the eagerness scenario compares")
     add("--half", choices=("tuning", "held-out"))
     add("--match", default="", metavar="REGEX", help="only the clips whose file matches")
     add("--sample", type=int, metavar="N", help="only N clips of each scenario, always the same")
     add("--url", help="measure this running server, with whatever flags it has")
-    add("--server", choices=("Voxline", "Pipecat"), default="Voxline")
-    add("--llm", choices=servers.LLMS, default="instant")
-    add("--serve-flag", action="append", default=[], help="as in --serve-flag=--stt-model=small")
+    add("--server", choices=servers.NAMES, default="voxline")
+    servers.add_flags(parser)
+    add("--eagerness", choices=("high", "medium", "low"))
+    add("--no-vocabulary", action="store_true", help="don't tell the server the coffee's names")
+    add("--below-db", type=float, default=20, help="how much quieter the other voices are")
     add("--parallel", type=int, default=1, metavar="N", help="calls at once, which slow each other")
-    add("--json", type=Path, help="keep each clip's result here, beside the file's other runs")
+    add("--json", type=Path, help="write each clip's result here")
     add("--worst", type=int, default=15, metavar="N", help="how many faulty clips to list")
-    add("--plot", type=Path, help="write the eagerness scenario's plot to this SVG file")
-    return parser.parse_args()
-
-
-def main() -> None:
-    flags = parse_flags()
+    flags = parser.parse_args()
     bench = Bench(flags)
-    for name, outcomes in read_runs(flags.saved or []).items():
-        bench.runs[name] = [one for one in outcomes if is_chosen(one.file, flags)]
-    for name in flags.only:
-        try:
-            if flags.people:
-                SCENARIOS[name](bench)
-        except (CallError, ClipListError) as error:
-            sys.exit(f"\n{error}")
-        tables.print_scenario(name, bench.runs, flags.worst)
-    if flags.plot:
-        flags.plot.write_text(tables.plot(bench.runs), encoding="utf-8")
+    try:
+        for name in flags.only:
+            SCENARIOS[name](bench)
+    except (CallError, ClipListError) as error:
+        sys.exit(f"\n{error}")
 
 
 if __name__ == "__main__":

@@ -1,45 +1,39 @@
-"""Holds the trials on recorded people that the probe lacks, and the plain timer to compare with."""
+"""Holds the trials on recorded people that the probe lacks, and the callers that they need."""
 
 import asyncio
 import itertools
 import random
 import time
 import zlib
+from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-import soxr
+from aiortc.rtp import RtpPacket
+from markdown import share_cell
+from room import Room
 
-from voxline.agent.turns.thresholds import VOICED
-from voxline.media.audio import (
-    FRAME_MS,
-    FRAME_S,
-    HEAR_FRAME,
-    HEAR_RATE,
-    SEND_RATE,
-    SPEECH_RANGE_DB,
-    Samples,
-    level_db,
-)
-from voxline.media.vad import SileroModel, Vad
+from voxline.media.audio import FRAME_S, HEAR_FRAME, SEND_FRAME, SPEECH_RANGE_DB, Samples, level_db
+from voxline.probe import script
+from voxline.probe.caller import REPLY_TIMEOUT_S
 from voxline.probe.clip_caller import ClipCaller
 from voxline.probe.clips import LabelledClip
-from voxline.probe.measure import Clip
+from voxline.probe.measure import Clip, audible_times, longest_pause
 from voxline.probe.outcomes import ClipOutcome
+from voxline.probe.trials import TRANSCRIPT_WAIT_S, time_answer
 
 OFFER = (
     "I found a table for two. Shall I book it? "
     "It is by the window on the first floor and has a good view of the old harbour."
 )
-BELOW_DB = 20
 LEAD_S = 1.5
 ANSWER_WITHIN_MS = 2000
-TIMER_SILENCES_MS = (200, 300, 400, 500, 600, 800, 1000, 1300, 1600, 2000)
+ECHO_DELAYS_MS = (80, 160, 220, 300)
+ECHOED_REPLY_S = 10
 _LONGEST_GAP_FRAMES = 5
-_HELD_OUT_CALL = (
-    "01cefd6f5c044a6f"  # It has a dictated number, which the other held-out calls lack.
-)
+# This call has a dictated number, which the other held-out calls lack.
+_HELD_OUT_CALL = "01cefd6f5c044a6f"
 
 
 def is_held_out(file: str) -> bool:
@@ -47,6 +41,8 @@ def is_held_out(file: str) -> bool:
     if file.startswith("bank/"):
         call = file.split("-")[1]
         return call[0] != "0" or call == _HELD_OUT_CALL
+    if file.startswith("unfinished/"):
+        return "held-out" in file
     return zlib.crc32(file.encode()) % 2 == 1
 
 
@@ -75,35 +71,70 @@ class CallerWithBackground(ClipCaller):
     background: Iterator[Samples] = iter(())
 
     def next_frame(self) -> Samples | None:
-        own, other = super().next_frame(), next(self.background, None)
-        if own is None or other is None:
-            return other if own is None else own
-        return own + other
+        return _mixed(super().next_frame(), next(self.background, None))
+
+
+class CallerWithEcho(ClipCaller):
+    """Sends the echo of what it hears, as a caller on loudspeakers with no canceller does."""
+
+    _delays_ms = itertools.cycle(ECHO_DELAYS_MS)
+
+    def __init__(self, url: str, addresses: Sequence[str] = (), key: str = "") -> None:
+        super().__init__(url, addresses, key)
+        self._room = Room(next(self._delays_ms))
+        self._echo: deque[Samples] = deque()
+
+    def on_packet(self, packet: RtpPacket) -> None:
+        super().on_packet(packet)
+        at = np.arange(SEND_FRAME) * HEAR_FRAME / SEND_FRAME
+        frame = np.interp(at, range(HEAR_FRAME), self.heard[-1].pcm).astype(np.float32)
+        self._echo.append(self._room.echo(frame))
+
+    def next_frame(self) -> Samples | None:
+        return _mixed(super().next_frame(), self._echo.popleft() if self._echo else None)
+
+
+def _mixed(own: Samples | None, other: Samples | None) -> Samples | None:
+    if own is None or other is None:
+        return other if own is None else own
+    return own + other
+
+
+async def only_listen(caller: ClipCaller, _: Clip, outcome: ClipOutcome) -> None:
+    """Hears a call's first reply in silence. A turn counts as cancelling it, as only echo spoke."""
+    began = await caller.start_reply(script.statement(ECHOED_REPLY_S))
+    await caller.until(lambda: caller.reply_statuses(began), REPLY_TIMEOUT_S)
+    has_turn = bool(caller.arrived("input_audio_buffer.speech_started"))
+    outcome.cancelled = has_turn or caller.has_cancelled(began)
+    if not outcome.cancelled:
+        outcome.hole_ms = round(1000 * longest_pause(audible_times(caller.heard, began)), 1)
 
 
 @dataclass
 class OtherVoices:
-    """Plays an order while other people talk without a break, far below the caller's level."""
+    """Plays a turn while other people talk without a break, below the caller's level."""
 
     others: Sequence[LabelledClip]
+    below_db: float
+    _served: set[str] = field(default_factory=set)
 
     async def __call__(self, caller: ClipCaller, clip: Clip, outcome: ClipOutcome) -> None:
-        """Sets `cancelled` to False only if the answer was played to its end."""
         assert isinstance(caller, CallerWithBackground)
-        level = _speech_db(clip.frames[clip.first : clip.last + 1]) - BELOW_DB
+        level = _speech_db(clip.frames[clip.first : clip.last + 1]) - self.below_db
         frames = await asyncio.to_thread(self._background, outcome.file, level)
         caller.background = itertools.cycle(frames)
         await asyncio.sleep(LEAD_S - clip.first * FRAME_S)
-        start, end = await caller.speak(clip)
-        began = await caller.first_audible(start, 2 * ANSWER_WITHIN_MS / 1000)
-        if began and began <= end:
-            outcome.talked_over_at_ms = round(clip.first * FRAME_MS + 1000 * (began - start))
-        elif began:
-            outcome.voice_to_voice_ms = round(1000 * (began - end), 1)
-            statuses = await caller.until(lambda: caller.reply_statuses(began), 15)
-            outcome.cancelled = statuses[:1] != ["completed"]
+        began = await time_answer(caller, clip, outcome)
+        if began and (wait_ms := outcome.voice_to_voice_ms) and wait_ms <= ANSWER_WITHIN_MS:
+            statuses = await caller.until(lambda: caller.reply_statuses(began), REPLY_TIMEOUT_S)
+            if statuses[:1] == ["completed"]:
+                self._served.add(outcome.file)
         caller.background = iter(())  # This lets a turn that the voices held open be transcribed.
-        await caller.until(lambda: not caller.owes_transcript(), 8)
+        await caller.until(lambda: not caller.owes_transcript(), TRANSCRIPT_WAIT_S)
+
+    def served(self, outcomes: Sequence[ClipOutcome]) -> str:
+        """Formats the share of these turns whose answer came in time, and was played to its end."""
+        return share_cell([one.file in self._served for one in outcomes])
 
     def _background(self, file: str, level: float) -> list[Samples]:
         """Returns about 20 s of other speech, all at `level`, with its pauses cut short."""
@@ -126,35 +157,3 @@ def _speech_db(frames: Sequence[Samples]) -> float:
     """Returns the RMS level of the frames that hold speech, so that pauses don't lower it."""
     least = max(map(level_db, frames)) - SPEECH_RANGE_DB
     return level_db(np.concatenate([frame for frame in frames if level_db(frame) > least]))
-
-
-def plain_timers(clips: Sequence[LabelledClip]) -> dict[int, list[ClipOutcome]]:
-    """Computes what a server would do that is audible after a fixed silence in Voxline's VAD.
-
-    The silence includes any time for the answer, so no real timer can do better.
-    """
-    model = SileroModel()
-    outcomes: dict[int, list[ClipOutcome]] = {silence: [] for silence in TIMER_SILENCES_MS}
-    for labelled in clips:
-        clip = labelled.read()
-        start_ms, end_ms = clip.first * FRAME_MS, (clip.last + 1) * FRAME_MS
-        voiced = [at for at in _voiced_ms(Vad(model), clip) if at > start_ms]
-        for silence, some in outcomes.items():
-            some.append(outcome := ClipOutcome(labelled.labels.file))
-            gaps = itertools.pairwise([*voiced, np.inf])
-            fired = next((at + silence for at, then in gaps if then - at > silence), None)
-            if fired is not None and fired <= end_ms:
-                outcome.talked_over_at_ms = fired
-            elif fired is not None:
-                outcome.voice_to_voice_ms = fired - end_ms
-    return outcomes
-
-
-def _voiced_ms(vad: Vad, clip: Clip) -> Iterator[int]:
-    """Yields the time at which each voiced frame ends."""
-    pcm = soxr.resample(np.concatenate(clip.frames), SEND_RATE, HEAR_RATE)
-    pcm = np.pad(pcm, (0, -len(pcm) % HEAR_FRAME + 10 * HEAR_FRAME))
-    for count, frame in enumerate(pcm.reshape(-1, HEAR_FRAME), 1):
-        vad.begin(frame)
-        if vad.finish() >= VOICED:
-            yield count * FRAME_MS

@@ -1,12 +1,10 @@
-"""Simulates a caller on loudspeakers, with no echo cancellation."""
+"""Simulates the echo of a loudspeaker in a room."""
 
 from collections import deque
 
 import numpy as np
-from aiortc.rtp import RtpPacket
 
-from voxline.media.audio import FRAME_MS, HEAR_FRAME, SEND_FRAME, SEND_RATE, Samples
-from voxline.probe.caller import Caller
+from voxline.media.audio import FRAME_MS, SEND_FRAME, SEND_RATE, Samples
 from voxline.tts.engines.piper import LOUDNESS
 
 ECHO_DB = -15
@@ -39,21 +37,3 @@ class Room:
         gain = 10 ** (ECHO_DB / 20) * np.sqrt(self._energy_in / self._energy_out)
         self._delay_line.append(echo * gain)
         return self._delay_line.popleft().astype(np.float32)
-
-
-class CallerInRoom(Caller):
-    """Mixes the echo of the server's audio into what it sends."""
-
-    def __init__(self, url: str, delay_ms: int) -> None:
-        super().__init__(url)
-        self._room = Room(delay_ms)
-        self._echo: deque[Samples] = deque()
-
-    def on_packet(self, packet: RtpPacket) -> None:
-        super().on_packet(packet)
-        at = np.arange(SEND_FRAME) * HEAR_FRAME / SEND_FRAME
-        self._echo.append(self._room.echo(np.interp(at, range(HEAR_FRAME), self.heard[-1].pcm)))
-
-    def next_frame(self) -> Samples | None:
-        sounds = [super().next_frame(), self._echo.popleft() if self._echo else None]
-        return sum((s for s in sounds if s is not None), np.zeros(SEND_FRAME, np.float32))

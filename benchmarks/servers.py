@@ -1,7 +1,9 @@
 """Starts the servers that a benchmark measures, each in a process of its own on loopback."""
 
+import argparse
 import contextlib
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -22,7 +24,7 @@ HERE = Path(__file__).parent
 VOXLINE = [sys.executable, "-P", "-m", "voxline.cli"]
 PIPECAT_VERSION = "1.15.0"
 START_TIMEOUT_S = 900
-LLMS = ("instant", "ordinary", "local")
+NAMES = {"voxline": "Voxline", "pipecat": "Pipecat", "tuned": "Pipecat, tuned"}
 
 
 @dataclass
@@ -50,6 +52,10 @@ class Server:
         """Returns how many requests its stub LLM has had."""
         with urllib.request.urlopen(f"{self.llm_url}/readyz", timeout=2) as response:
             return json.load(response)["requests"]
+
+    def starved_ms(self) -> list[int]:
+        """Returns how long each reply so far ran out of audio for, by Voxline's log."""
+        return [int(ms) for ms in re.findall(r"starved_ms=(\d+)", self.log.read_text())]
 
     def peak_mb(self) -> int:
         """Returns the peak resident memory on Linux, and the current resident memory elsewhere."""
@@ -92,47 +98,44 @@ def voxline(*flags: str, address: str = "127.0.0.1") -> contextlib.AbstractConte
     return _running(*VOXLINE, "serve", "--media-address", address, *flags)
 
 
-def stub_llm(pace: str = "whole") -> contextlib.AbstractContextManager[Server]:
-    return _running(sys.executable, HERE / "stub_llm.py", f"--pace={pace}")
+@contextlib.contextmanager
+def with_stub_llm(pace: str, *flags: str) -> Iterator[Server]:
+    """Starts Voxline, and a stub LLM of that pace for it."""
+    with _stub_llm(pace) as url, voxline(f"--llm-url={url}/v1", "--llm-model=stub", *flags) as one:
+        yield replace(one, llm_url=url)
 
 
-def pipecat(llm_url: str, *flags: str) -> contextlib.AbstractContextManager[Server]:
-    """Starts Pipecat on the same model files that Voxline loads by default."""
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags that `measured` reads."""
+    add = parser.add_argument
+    add("--llm", choices=("instant", "ordinary", "local"), default="instant")
+    add("--serve-flag", action="append", default=[], help="as in --serve-flag=--stt-model=small")
+
+
+def measured(
+    name: str, chosen: argparse.Namespace, *flags: str
+) -> contextlib.AbstractContextManager[Server]:
+    """Starts the server with one of NAMES. All have the same models, and `flags` are Voxline's."""
+    if name != "voxline":
+        return _pipecat(chosen.llm, *(["--tuned"] if name == "tuned" else []))
+    flags = _smart_turn_flag(), *flags, *chosen.serve_flag
+    return voxline(*flags) if chosen.llm == "local" else with_stub_llm(chosen.llm, *flags)
+
+
+@contextlib.contextmanager
+def _stub_llm(pace: str) -> Iterator[str]:
+    with _running(sys.executable, HERE / "stub_llm.py", f"--pace={pace}") as stub:
+        yield stub.url
+
+
+@contextlib.contextmanager
+def _pipecat(pace: str, *flags: str) -> Iterator[Server]:
+    if pace == "local":
+        sys.exit("Only Voxline has a local LLM. Choose another --llm for Pipecat.")
     models = "--voice", find_voice(ENGLISH.voices[0]), "--whisper", ct2_folder(ENGLISH.recogniser)
-    python = _pipecat_environment() / "bin" / "python"
-    return _running(python, HERE / "pipecat_server.py", *models, "--llm-url", llm_url, *flags)
-
-
-def voxline_like_pipecat(llm_url: str, *flags: str) -> contextlib.AbstractContextManager[Server]:
-    """Starts Voxline with Pipecat's LLM endpoint and its Smart Turn model."""
-    return voxline("--llm-url", llm_url, "--llm-model=stub", _smart_turn_flag(), *flags)
-
-
-@contextlib.contextmanager
-def measured(name: str, llm: str, *flags: str) -> Iterator[Server]:
-    """Starts Voxline or Pipecat with Smart Turn, and with the local LLM or a stub of that pace."""
-    if llm == "local":
-        with voxline(_smart_turn_flag(), *flags) as server:
-            yield server
-        return
-    with stub_llm(llm) as stub:
-        url = f"{stub.url}/v1"
-        with pipecat(url) if name == "Pipecat" else voxline_like_pipecat(url, *flags) as server:
-            yield replace(server, llm_url=stub.url)
-
-
-@contextlib.contextmanager
-def start_all(names: list[str]) -> Iterator[dict[str, str]]:
-    """Starts the named servers and yields their URLs. Those not being measured use no CPU."""
-    with contextlib.ExitStack() as stack:
-        llm = f"{stack.enter_context(stub_llm()).url}/v1"
-        starts = {
-            "Voxline": lambda: voxline_like_pipecat(llm),
-            "Voxline, no Smart Turn": lambda: voxline_like_pipecat(llm, "--turn-model=none"),
-            "Voxline, all defaults": voxline,
-            "Pipecat": lambda: pipecat(llm),
-        }
-        yield {name: stack.enter_context(starts[name]()).url for name in names}
+    command = _pipecat_environment() / "bin" / "python", HERE / "pipecat_server.py", *models
+    with _stub_llm(pace) as url, _running(*command, f"--llm-url={url}/v1", *flags) as one:
+        yield replace(one, llm_url=url)
 
 
 def _smart_turn_flag() -> str:

@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import collections
-import contextlib
 import random
 import re
 import sys
@@ -11,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from socket import SHUT_RDWR
 from typing import Any, TypeVar
 
 import aiohttp
@@ -45,7 +45,7 @@ async def idle_resources(http: aiohttp.ClientSession, pid: int) -> list[object]:
     """Waits until no call is left, and returns the server's memory, tasks, threads and sockets."""
     while (now := await gauges(http))["voxline_calls"] or now["voxline_calls_parked"]:
         await asyncio.sleep(0.5)
-    await asyncio.sleep(17)  # Wait for it to close its idle connections to the LLM.
+    await asyncio.sleep(32)  # Its idle connections to the LLM stay open for up to 30 s.
     process, tasks = psutil.Process(pid), (await gauges(http))["voxline_tasks"]
     sockets = len(process.net_connections("all"))
     return [round(process.memory_info().rss / 1e6), round(tasks), process.num_threads(), sockets]
@@ -87,7 +87,8 @@ async def drop_socket(http: aiohttp.ClientSession) -> None:
     await socket.send_json(ASK)
     while (await socket.receive_json())["type"] != "response.output_audio.delta":
         pass
-    socket._response.connection.transport.abort()
+    with socket.get_extra_info("socket").dup() as connection:
+        connection.shutdown(SHUT_RDWR)  # The server gets no closing frame.
 
 
 async def kill_client(url: str, count: int) -> None:
@@ -169,7 +170,6 @@ async def long_call(server: servers.Server, minutes: float, clips: list[Clip]) -
             memory.append(process.memory_info())
         row("after", *await idle_resources(http, server.pid))
     print(f"\nMemory, every 5 minutes and at the end: {[round(m.rss / 1e6) for m in memory]} MB.")
-    print(f"Of that, mapped files: {[round(m.shared / 1e6) for m in memory]} MB.")
     print(f"The recorder's thread took {recorder_cpu_s(process) / passed_s:.2%} of a core.")
     heard = caller.heard
     delays = [p.at - (p.timestamp - heard[0].timestamp) % 2**32 / RTP_RATE for p in heard]
@@ -188,12 +188,11 @@ def main() -> None:
     flags = parser.parse_args()
     if flags.client:
         return run(talk_until_killed(flags.client, flags.calls))
-    with contextlib.ExitStack() as stack:
-        llm = stack.enter_context(servers.stub_llm())
-        endpoint = f"--llm-url={llm.url}/v1", "--llm-model=instant"
-        record = f"--record={stack.enter_context(tempfile.TemporaryDirectory())}"
+    with (
+        tempfile.TemporaryDirectory() as folder,
         # Calls that end badly hold their slots for a while.
-        server = stack.enter_context(servers.voxline(*endpoint, record, "--max-calls=100"))
+        servers.with_stub_llm("instant", f"--record={folder}", "--max-calls=100") as server,
+    ):
         if flags.calls:
             run(bad_calls(server, flags.calls))
         if flags.minutes:

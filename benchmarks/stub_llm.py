@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import contextlib
-import itertools
 import json
 import random
 
@@ -12,20 +11,14 @@ from aiohttp import web
 from voxline.probe import script
 
 # The seconds to the first word, and between words, of an answer of 14 to 16 words.
-STREAMED = {"instant": (0, 0.01), "ordinary": (0.3, 0.04)}
+PACES_S = {"instant": (0, 0.01), "ordinary": (0.3, 0.04)}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--port", type=int, required=True)
-parser.add_argument(
-    "--pace",
-    choices=["whole", *STREAMED, "burst"],
-    default="whole",
-    help="whole sends 8 words at once, and burst 10,000 characters, each as a token",
-)
+parser.add_argument("--pace", choices=PACES_S, required=True)
 flags = parser.parse_args()
 
 # Every answer differs, so that cached audio can't help a server.
-answers = (f"Here is answer number {n} to your question." for n in itertools.count(1))
 sentences = script.sentences_for_load(random.Random(0))
 asked: list[str] = []
 
@@ -40,15 +33,11 @@ async def complete(request: web.Request) -> web.StreamResponse:
     await request.read()
     ending = event({}, "stop") + b"data: [DONE]\n\n"
     asked.append(request.path)
-    if flags.pace not in STREAMED:
-        tokens = [next(answers)] if flags.pace == "whole" else (f"{next(answers)} " * 300)[:10_000]
-        body = b"".join(event({"content": token}) for token in tokens) + ending
-        return web.Response(body=body, content_type="text/event-stream")
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     with contextlib.suppress(ConnectionError):  # A server drops an answer that it no longer needs.
         await response.prepare(request)
         for index, word in enumerate(next(sentences).split()):
-            await asyncio.sleep(STREAMED[flags.pace][index > 0])
+            await asyncio.sleep(PACES_S[flags.pace][index > 0])
             await response.write(event({"content": f" {word}" if index else word}))
         await response.write_eof(ending)
     return response

@@ -135,12 +135,12 @@ def bounds(levels: Sequence[Level]) -> tuple[Level | None, Level | None]:
     return passed, next((level for level in ordered if level.verdict != "passed"), None)
 
 
-def next_calls(levels: Sequence[Level], most: int, first: int = FIRST_CALLS) -> int | None:
+def next_calls(levels: Sequence[Level], most: int) -> int | None:
     """Double the calls until a level fails, then bisect. Return None when the search is over."""
     passed, failed = bounds(levels)
     low = passed.calls if passed else 0
     if not failed:
-        return min(2 * low or first, most) if low < most else None
+        return min(2 * low or FIRST_CALLS, most) if low < most else None
     return (low + failed.calls) // 2 if failed.calls - low > max(1, PRECISION * low) else None
 
 

@@ -16,7 +16,7 @@ from ..media.audio import FRAME_S
 from . import script
 from .base_caller import CallError
 from .caller import QUIET_S, RefusedError
-from .capacity import FIRST_CALLS, LAG_S, Level, next_calls
+from .capacity import LAG_S, Level, next_calls
 from .light_caller import LightCaller
 from .measure import Clip
 
@@ -46,10 +46,10 @@ class Load:
         self._sentences = script.sentences_for_load(self._random)
         self._is_reachable = self.was_locked = False
 
-    async def ramp(self, most: int, first: int = FIRST_CALLS) -> list[Level]:
+    async def ramp(self, most: int) -> list[Level]:
         """Search for the capacity, and return the levels in the order in which they ran."""
         levels: list[Level] = []
-        while calls := next_calls(levels, most, first):
+        while calls := next_calls(levels, most):
             await asyncio.sleep(REST_S if levels else 0)
             levels.append(await self.hold(calls))
         return levels

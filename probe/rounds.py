@@ -18,7 +18,7 @@ import soxr
 from ..media.audio import FRAME_S, HEAR_RATE, SEND_RATE, Samples
 from ..media.files import AudioFileError, read_audio
 from . import measure, script
-from .base_caller import CallError
+from .base_caller import BaseCaller, CallError
 from .caller import QUIET_S, REPLY_TIMEOUT_S, RESPONSE_TIMEOUT_S, Caller, MeasuringCaller
 from .measure import FIGURES, Clip, TurnTiming, audible_times
 
@@ -27,6 +27,7 @@ ROUNDS_PER_CALL = 4
 MAX_CLIP_S = 25
 MAX_ATTEMPTS = 4  # A round is repeated if its barge-in falls between two words.
 MAX_BARGE_IN_S = 1.5  # Much later than this, the sentence would simply have ended.
+INTO_SENTENCE_S = (0.4, 1.0)  # The caller's clip starts this long after the first audio.
 
 
 def read_clip(path: Path) -> Clip:
@@ -35,6 +36,19 @@ def read_clip(path: Path) -> Clip:
         return Clip.of(read_audio(path, SEND_RATE, MAX_CLIP_S))
     except ValueError as error:
         raise AudioFileError(f"Can't use {path}: {error}.") from None
+
+
+async def barge_in(caller: BaseCaller, clip: Clip) -> tuple[float, float, float | None]:
+    """Talk over the agent. Return when the speech began and ended, and when the agent stopped.
+
+    The last is None if the agent did not yield, and equals the first if it was between two words.
+    """
+    start, end = await caller.speak(clip)
+    stopped = await caller.until(
+        lambda: measure.stopped_at(audible_times(caller.heard, start), start, time.monotonic()),
+        MAX_BARGE_IN_S + measure.STOPPED_S,
+    )
+    return start, end, None if stopped is None or stopped - start > MAX_BARGE_IN_S else stopped
 
 
 @dataclass
@@ -96,13 +110,9 @@ class Probe:
         asked, began = await self._say(caller, next(self._sentences))
         spans = {"first_audio": (asked, began)}
 
-        await asyncio.sleep(0 if is_early else self._random.uniform(0.4, 1.0))
-        start, end = await caller.speak(clip)
-        stopped = await caller.until(
-            lambda: measure.stopped_at(audible_times(caller.heard, start), start, time.monotonic()),
-            MAX_BARGE_IN_S + measure.STOPPED_S,
-        )
-        if stopped is None or stopped - start > MAX_BARGE_IN_S:
+        await asyncio.sleep(0 if is_early else self._random.uniform(*INTO_SENTENCE_S))
+        start, end, stopped = await barge_in(caller, clip)
+        if stopped is None:
             self.seconds["barge_in"].append(None)
         else:
             if stopped > start:  # A gap between two words must not count as an instant stop.

@@ -116,19 +116,12 @@ class ClipProbe:
         self.on_outcome(outcome)
 
     async def _take_turn(self, caller: ClipCaller, clip: Clip, outcome: ClipOutcome) -> None:
-        start, end = await caller.speak(clip)
-        began = await caller.answer_began(start, RESPONSE_TIMEOUT_S)
-        if began is not None and began <= end:
-            outcome.talked_over_at_ms = round(clip.first * FRAME_MS + 1000 * (began - start))
-            # The rest of the clip may become another turn, whose words count too.
-            await caller.until(lambda: caller.arrived("response.created", end), DECISION_S)
-        elif began is not None:
-            outcome.voice_to_voice_ms = round(1000 * (began - end), 1)
-        await self.wait_for_transcripts(caller)
+        began = await time_answer(caller, clip, outcome)
+        await self._wait_for_transcripts(caller)
         if began is not None and outcome.is_talked_over:
             outcome.heard_before = caller.transcript(before=began)
 
-    async def wait_for_transcripts(self, caller: ClipCaller) -> None:
+    async def _wait_for_transcripts(self, caller: ClipCaller) -> None:
         """Wait for the open turns' transcripts, unless this server has proved to send none."""
         if self._has_sent_transcript or self._transcripts_missed < MAX_FAILURES_IN_A_ROW:
             came = await caller.until(lambda: not caller.owes_transcript(), TRANSCRIPT_WAIT_S)
@@ -157,7 +150,7 @@ class ClipProbe:
         if not outcome.cancelled:
             outcome.hole_ms = round(1000 * hole_s, 1)
         elif not outcome.interrupts:  # What the server heard explains its mistake.
-            await self.wait_for_transcripts(caller)
+            await self._wait_for_transcripts(caller)
 
     async def _is_said_whole(self, caller: ClipCaller, text: str, began: float) -> bool:
         """Tell a reply that resumed from a new answer, by the audio alone.
@@ -169,6 +162,19 @@ class ClipProbe:
             async with self._call() as other:
                 self._reply_lengths[text] = await _audible_s(other, await other.start_reply(text))
         return SAME_LENGTH[0] <= heard_s / self._reply_lengths[text] <= SAME_LENGTH[1]
+
+
+async def time_answer(caller: ClipCaller, clip: Clip, outcome: ClipOutcome) -> float | None:
+    """Play a turn, and note its wait or where it was talked over. Return when the answer began."""
+    start, end = await caller.speak(clip)
+    began = await caller.answer_began(start, RESPONSE_TIMEOUT_S)
+    if began is not None and began <= end:
+        outcome.talked_over_at_ms = round(clip.first * FRAME_MS + 1000 * (began - start))
+        # The rest of the clip may become another turn, whose words count too.
+        await caller.until(lambda: caller.arrived("response.created", end), DECISION_S)
+    elif began is not None:
+        outcome.voice_to_voice_ms = round(1000 * (began - end), 1)
+    return began
 
 
 def _is_decided(caller: ClipCaller, began: float, end: float) -> bool:

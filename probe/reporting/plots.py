@@ -118,22 +118,16 @@ def distribution(
     return plot.svg()
 
 
-def against_load(
-    servers: Mapping[str, Sequence[Level]], limits: Sequence[Limit] = (), width: int = WIDE
-) -> str:
-    """Draw the latency at each level of load, for up to three servers, with any limits on it."""
-    every = [level for levels in servers.values() for level in levels] or [Level(1)]
-    timed = {
-        name: sorted((level for level in levels if level.latencies), key=lambda one: one.calls)
-        for name, levels in servers.items()
-    }
-    slowest = max([0, *(_point(level, 95)[1] for levels in timed.values() for level in levels)])
-    bound = every[0].max_latency_ms
+def against_load(levels: Sequence[Level], limits: Sequence[Limit] = (), width: int = WIDE) -> str:
+    """Draw the latency at each level of load, with any limits on it. `levels` must not be empty."""
+    timed = sorted((level for level in levels if level.latencies), key=lambda one: one.calls)
+    slowest = max([0, *(_point(level, 95)[1] for level in timed)])
+    bound = levels[0].max_latency_ms
     highest = max([bound, *(min(limit.value, 4 * bound) for limit in limits)])
     top = min(1.1 * max(slowest, highest), 2 * highest)  # One bad level would flatten the others.
-    title = f"{label(every[0].figure).capitalize()} in ms: P95, and P50 dashed."
+    title = f"{label(levels[0].figure).capitalize()} in ms: P95, and P50 dashed."
     title += " A hollow point's level was not carried." * (width >= WIDE)
-    plot = _Plot(title, (width, 340), 1.04 * max(level.calls for level in every), top)
+    plot = _Plot(title, (width, 340), 1.04 * max(level.calls for level in levels), top)
     plot.axes("calls", {y: f"{y:g}" for y in _ticks(top, 8)}, whole=True)
     plot.line([(0, bound), (plot.x_max, bound)], "soft dashed")
     plot.text((0, bound), "overloaded above this P95", "soft", "start", (4, -5))
@@ -142,34 +136,12 @@ def against_load(
             plot.line([(0, limit.value), (plot.x_max, limit.value)], "c3 thick")
         words = _limit_name(limit) + " ↑" * (limit.value > top)
         plot.text((0, limit.value), words, "c3", "start", (4, 15))
-    for index, (name, levels) in enumerate(timed.items()):
-        colour, from_right = f"c{index}", len(timed) - 1 - index
-        if len(timed) > 1:
-            plot.text((plot.x_max, top), f"● {name}", colour, "end", (-125 * from_right, -28))
-        plot.line([_point(level, 50) for level in levels], f"{colour} dashed")
-        plot.line([_point(level, 95) for level in levels], f"{colour} thick")
-        for level in levels:
-            plot.dot(point := _point(level, 95), colour, hollow=level.verdict != "passed")
-            if point[1] > top:
-                plot.text(point, f"↑{point[1]:.0f}", colour, shift=(0, (-8, 17, 30)[index]))
-    return plot.svg()
-
-
-def trade_off(curves: Mapping[str, Mapping[str, Point]]) -> str:
-    """Draw turns talked over against the mean wait. Each point is (ms, percent), under its name."""
-    points = [point for curve in curves.values() for point in curve.values()]
-    right, top = (1.12 * max([1, *(point[axis] for point in points)]) for axis in (0, 1))
-    plot = _Plot("Turns talked over. Lower and further left is better.", (WIDE, 380), right, top)
-    plot.axes("mean wait for the answer, ms", {y: f"{y:g}%" for y in _ticks(top, 8)})
-    for index, (name, curve) in enumerate(curves.items()):
-        colour, from_right = f"c{index}", len(curves) - 1 - index
-        plot.text((right, top), f"● {name}", colour, "end", (-125 * from_right, -28))
-        plot.line(list(curve.values()), f"{colour} thick")
-        for words, point in curve.items():
-            plot.dot(point, colour, hollow=False)
-            # The first curve's names go below it, where a curve that it beats has none.
-            anchor, shift = ("start", (6, -7)) if index else ("end", (-7, 12))
-            plot.text(point, words, colour, anchor, shift)
+    plot.line([_point(level, 50) for level in timed], "c0 dashed")
+    plot.line([_point(level, 95) for level in timed], "c0 thick")
+    for level in timed:
+        plot.dot(point := _point(level, 95), "c0", hollow=level.verdict != "passed")
+        if point[1] > top:
+            plot.text(point, f"↑{point[1]:.0f}", "c0", shift=(0, -8))
     return plot.svg()
 
 

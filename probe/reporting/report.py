@@ -118,7 +118,7 @@ def _plots(probe: Probe, results: Results, width: int, small_width: int) -> dict
     against_load = []
     if results.levels:
         limits = results.limits_on(f"load.{results.levels[0].figure}_ms")
-        against_load.append(plots.against_load({"": results.levels}, limits, width))
+        against_load.append(plots.against_load(results.levels, limits, width))
     return {
         "Latency against load": against_load,
         "Distributions": [

@@ -86,7 +86,7 @@ async def test_a_probe_that_stalls_does_not_blame_the_server(app, monkeypatch):
     def stalling(self, packet):
         on_packet(self, packet)
         if next(packets) % 20 == 0:
-            time.sleep(0.15)
+            time.sleep(0.15)  # This is the fault under test: it blocks the probe's event loop.
 
     monkeypatch.setattr(LightCaller, "on_packet", stalling)
     level = await Load(app.url, 1.5).hold(1)
@@ -155,9 +155,9 @@ async def test_a_recording_that_cannot_be_used_is_named(app, invoke, tmp_path, c
 
 
 def test_a_plot_stands_alone_even_with_a_level_that_gave_nothing():
-    svg = plots.against_load({"A & <B>": [Level(4, [0.1]), Level(8, [900.0])], "C": [Level(2)]})
+    svg = plots.against_load([Level(4, [0.1]), Level(8, [900.0]), Level(2)])
     texts = [text.text for text in ElementTree.fromstring(svg).findall("{*}text")]
-    assert {"● A & <B>", "↑900000"} <= set(texts)
+    assert "↑900000" in texts
 
 
 @pytest.mark.parametrize(("limit", "status"), [("capacity=1", 0), ("capacity=2", 3)])
