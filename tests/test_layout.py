@@ -128,11 +128,21 @@ def test_the_tests_mirror_the_source():
     assert [str(folder) for folder in folders if not (ROOT / folder).is_dir()] == ["contract"]
 
 
-def test_the_architecture_page_names_only_files_that_exist():
-    text = (ROOT / "docs/architecture.md").read_text()
-    paths = re.findall(r"`((?:[\w.]+/)+[\w.]*)`", text)
+def paths_in(text):
+    return re.findall(r"`((?:[\w.]+/)+[\w.]*)`", text)
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "DEVELOPERS.md"])
+def test_the_developers_pages_name_only_files_that_exist(page):
+    paths = paths_in((ROOT / page).read_text())
     assert len(paths) > 50
     assert [path for path in paths if not (ROOT / path).exists() and ".." not in path] == []
+
+
+def test_a_frame_and_a_reply_meet_no_file_twice():
+    steps = re.findall(r"(?m)^\| \d+ \|.*", (ROOT / "docs/architecture.md").read_text())
+    paths = paths_in("".join(steps))
+    assert len(paths) == len(set(paths)) == len(steps) > 10
 
 
 @pytest.mark.parametrize("folder", MAY_IMPORT)
