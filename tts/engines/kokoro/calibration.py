@@ -17,7 +17,7 @@ from ...voice import Phrase
 from .layout import RATE
 from .model import Encoded, StreamingModel
 from .reference import ReferenceVocoder
-from .speaker import Speaker
+from .speaker import KokoroSpeaker
 
 RIDGE = 0.03  # This is relative to the variance of the predictors.
 # Short phrases differ most from each other, and cost least.
@@ -56,7 +56,7 @@ def convert(voice_file: Path, folder: Path, model_entry: str, language: str, ids
     """Calibrate a voice. `model_entry` names the converted model's folder in the cache."""
     parts = cache_folder() / model_entry
     model, reference = StreamingModel(parts, most_threads()), ReferenceVocoder(parts)
-    speaker = Speaker(voice_file, language, json.loads(ids))
+    speaker = KokoroSpeaker(voice_file, language, json.loads(ids))
     predictors, statistics, levels = [], [], []
     for text in _PHRASES[language[:2]].split("|"):
         read = speaker.read(Phrase(text.split()))

@@ -43,7 +43,7 @@ class Reading:
         return TimedAudio(pcm, word_times, visemes_of("".join(self.words), edges))
 
 
-class Speaker:
+class KokoroSpeaker:
     """A voice file's styles, and its language's phonemes."""
 
     def __init__(self, path: Path, language: str, ids: dict[str, int]) -> None:

@@ -20,7 +20,7 @@ from ...voice import Audio, Phrase, Samples
 from .calibration import Calibration
 from .layout import RATE
 from .model import StreamingModel, encoder_inputs
-from .speaker import EARLY_STEPS, Reading, Speaker
+from .speaker import EARLY_STEPS, KokoroSpeaker, Reading
 
 REPOSITORY = "onnx-community/Kokoro-82M-v1.0-ONNX"
 DEFAULT_VOICE = "af_heart"
@@ -56,7 +56,7 @@ class KokoroVoice(BuiltInVoice):
         source = locate(model, ["tokenizer.json", "onnx/model.onnx"])
         with reading(source):
             ids = json.loads((source / "tokenizer.json").read_bytes())["model"]["vocab"]
-        self._speaker, weights = Speaker(path, self.language, ids), source / "onnx/model.onnx"
+        self._speaker, weights = KokoroSpeaker(path, self.language, ids), source / "onnx/model.onnx"
         # onnxruntime has no int8 for a GPU.
         self.streams = exact == "false" and DEVICE.get() == "cpu"
         self.traits = Traits(

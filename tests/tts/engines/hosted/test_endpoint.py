@@ -62,7 +62,7 @@ async def test_a_call_hears_audio_early_and_an_interruption_closes_the_request(
     models.voices = Voices([service.load(voice)])
     models.speech_options = SpeechOptions(models.voices.default)
     conversation = open_conversation()
-    conversation.output.say("This is a long sentence which the service never finishes.")
+    conversation.controls.say("This is a long sentence which the service never finishes.")
     while not conversation.pitches():
         await conversation.run(20)
     assert not service.was_left.is_set()
