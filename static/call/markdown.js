@@ -1,5 +1,6 @@
 // Renders the Markdown that language models write. It builds elements itself, so HTML stays text,
 // and it keeps each piece of text's place in the source, so that a spoken word can be found.
+// It is no library because the page has no build step, and loads nothing from another host.
 
 import { element } from "../dom.js";
 

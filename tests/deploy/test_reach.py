@@ -161,7 +161,7 @@ async def test_hanging_up_while_connecting_frees_the_slot(net, start_server):
             await page.locator("#call").click()
         [call] = app.registry.calls.values()
         await page.locator("#call").click()
-        assert (await call.wait_ending()).reason == "caller_hung_up"
+        assert (await call.line.wait_ending()).reason == "caller_hung_up"
 
 
 async def test_a_call_and_unbuffered_speech_through_the_shipped_nginx(

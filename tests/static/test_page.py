@@ -24,7 +24,7 @@ from support.speech import spoken, words
 from voxline.llm.protocol import LlmError
 from voxline.media.audio import SEND_RATE
 from voxline.media.files import wav_writer
-from voxline.server.calls.call import FAULT
+from voxline.server.calls.ending import FAULT
 
 
 async def speak_unheard(page, models):
@@ -171,7 +171,7 @@ async def test_lost_refused_and_failed_connections_are_explained(app, models):
         await page.add_init_script(HARNESS)
         await place_call(page, app.url)
         for call in app.registry.calls.values():
-            call.end(FAULT)  # This gives the caller no notice.
+            call.line.end(FAULT)  # This gives the caller no notice.
         await expect(alert).to_contain_text("connection to the server was lost")
         await app.registry.close()
         await button.click()
