@@ -1,4 +1,4 @@
-# docs/deploy.md has the steps. Voxline uses the host's network, to avoid a second NAT.
+# docs/guides/deploy.md has the steps. Voxline uses the host's network, to avoid a second NAT.
 name: voxline
 
 services:

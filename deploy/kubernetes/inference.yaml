@@ -1,4 +1,4 @@
-# TTS and STT on Ray Serve, for the KubeRay operator. docs/scaling.md has the steps.
+# TTS and STT on Ray Serve, for the KubeRay operator. docs/guides/scaling.md has the steps.
 apiVersion: ray.io/v1
 kind: RayService
 metadata: { name: inference }

@@ -1,4 +1,4 @@
-# The media servers, which hold the calls. docs/scaling.md has the steps.
+# The media servers, which hold the calls. docs/guides/scaling.md has the steps.
 apiVersion: apps/v1
 kind: Deployment
 metadata: { name: voxline }
@@ -86,7 +86,7 @@ spec:
       pods:
         metric: { name: voxline_calls }
         # This is below a pod's limit of 40, to leave room while a new node starts.
-        # It is extrapolated from one machine: see Sizing in docs/scaling.md.
+        # It is extrapolated from one machine: see Sizing in docs/guides/scaling.md.
         target: { type: AverageValue, averageValue: "28" }
     - type: Pods
       pods:

@@ -1,6 +1,6 @@
 """Two companions with voices, faces and memories. Run: python examples/companion/app.py
 
-docs/companion.md says how it is put together.
+docs/guides/companion.md says what to change.
 """
 
 import argparse

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 from aiortc.rtp import RtpPacket
-from contract.released import RELEASED, check_fields
+from contract.documented import DOCUMENTED, check_fields
 from openai.types.realtime import RealtimeClientEvent
 from pydantic import TypeAdapter
 
@@ -60,9 +60,9 @@ async def test_talking_callers_are_transcribed_and_answered(
 ):
     monkeypatch.setattr("voxline.probe.capacity.MAX_VOICE_TO_VOICE_MS", 60_000)
     folder = clips({"file": "turn.wav"}, {"file": "no.wav", "interrupts": True})
-    limits = [f"--limit={name}=60000" for name in RELEASED["probe"]["talking_limits"]]
+    limits = [f"--limit={name}=60000" for name in DOCUMENTED["probe"]["talking_limits"]]
     done = await invoke(app.url, "--clips", folder, "--calls=2", "--seconds=1", "--json", *limits)
-    check_fields(report := json.loads(done.stdout), RELEASED["probe"]["talking"])
+    check_fields(report := json.loads(done.stdout), DOCUMENTED["probe"]["talking"])
     assert done.exit_code == 0 and "clips" not in report and models.stt.seconds
     load = report["load"]
     assert load["talking"] and load["voice_to_voice_ms"]["count"] and load["spoken_percent"]

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from contract.released import RELEASED, check_fields
+from contract.documented import DOCUMENTED, check_fields
 
 from voxline.agent import Agent
 from voxline.probe import trials
@@ -34,12 +34,14 @@ async def test_every_released_figure_and_limit_works(app, models, invoke, clips)
         {"file": "cough.wav", "spoken": False, "interrupts": False},
         {"file": "long.wav", "interrupts": True, "sound": [0, 1.5]},
     )
-    released = RELEASED["probe"]
-    times = [f"{time}.{p}" for time in released["clip_limit_times"] for p in ("p50", "p95", "p99")]
+    documented = DOCUMENTED["probe"]
+    times = [
+        f"{time}.{p}" for time in documented["clip_limit_times"] for p in ("p50", "p95", "p99")
+    ]
     limits = [f"--limit={name}=60000" for name in times]
-    limits += [f"--limit={name}=60" for name in released["clip_limit_numbers"]]
+    limits += [f"--limit={name}=60" for name in documented["clip_limit_numbers"]]
     done = await invoke(app.url, "--clips", folder, "--json", *limits)
-    check_fields(report := json.loads(done.stdout), released["clips"])
+    check_fields(report := json.loads(done.stdout), documented["clips"])
     figures = report["clips"]
     assert (
         figures["word_errors"] == figures["phrases_heard"] == {"percent": 50, "count": 1, "of": 2}

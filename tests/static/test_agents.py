@@ -93,7 +93,7 @@ async def test_pipecats_client_sends_its_data_and_exchanges_messages(site):
       await app.client.connect({ webrtcRequestParams: { endpoint, headers, requestData } });
       app.client.sendClientMessage("pour", { cups: 2 });
     }"""
-    async with front_end(example("front-ends.md", "js", "PipecatClient")) as page:
+    async with front_end(example("guides/front-ends.md", "js", "PipecatClient")) as page:
         await page.evaluate(connect, [url, secret])
         await page.wait_for_function("messages.length")
         messages = await page.evaluate("messages")

@@ -135,7 +135,7 @@ async def test_half_an_emoji_is_sent_and_a_table_needs_no_outer_bars(app, models
 
 
 async def test_every_error_that_a_user_can_meet_is_worded_in_both_languages(app):
-    protocol = (Path(__file__).parents[2] / "docs/protocol.md").read_text()
+    protocol = (Path(__file__).parents[2] / "docs/reference/protocol.md").read_text()
     rows = (
         "401, 403|429|500|503, with|504|`server_error`|the microphone and|the connection"
         "|the call's end"

@@ -95,7 +95,7 @@ async def framework_call(framework, url, key):
     """Run the example for "livekit", "pipecat" or "agents". Hang up at the block's end."""
     if not (ENVIRONMENT / ".installed").exists():
         missing("LiveKit Agents and Pipecat, which `make test-frameworks` installs")
-    code, call = example("frameworks.md", "python", f"from {framework}."), FrameworkCall()
+    code, call = example("guides/frameworks.md", "python", f"from {framework}."), FrameworkCall()
     command = [ENVIRONMENT / "bin/python", SCRIPTS / f"{framework}_call.py", code]
     async with _relay(url, call) as relay:
         with tempfile.TemporaryFile("w+") as log:

@@ -43,7 +43,7 @@ async def seen(page, name, count=1):
 @pytest.mark.models
 async def test_the_real_client_holds_a_conversation_and_reconnects(tool_server, tmp_path):
     story, question = spoken("Tell me a long story."), spoken("What is the capital of France?")
-    async with front_end(example("front-ends.md", "js", "PipecatClient")) as page:
+    async with front_end(example("guides/front-ends.md", "js", "PipecatClient")) as page:
         requests = []
         page.on(
             "response", lambda response: requests.append((response.request.method, response.status))
@@ -82,7 +82,7 @@ async def test_the_real_client_holds_a_conversation_and_reconnects(tool_server, 
 
 @pytest.mark.models
 async def test_the_real_client_connects_by_start_bot(tool_server):
-    async with front_end(example("front-ends.md", "js", "PipecatClient")) as page:
+    async with front_end(example("guides/front-ends.md", "js", "PipecatClient")) as page:
         ready = await page.evaluate(
             """endpoint => app.client.startBotAndConnect(
                  {endpoint, headers: new Headers({Authorization: "Bearer sk-test"})})""",

@@ -1,4 +1,4 @@
-"""OpenAI's Python Agents SDK, as docs/frameworks.md sets it up."""
+"""OpenAI's Python Agents SDK, as docs/guides/frameworks.md sets it up."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The OpenAI Realtime plugins of LiveKit Agents and Pipecat, as docs/frameworks.md sets them up."""
+"""The Realtime plugins of LiveKit Agents and Pipecat, as docs/guides/frameworks.md sets them up."""
 
 import pytest
 

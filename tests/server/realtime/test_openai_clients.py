@@ -44,7 +44,7 @@ async def said(page):
 async def test_the_agents_sdk_talks_interrupts_and_calls_a_tool(tool_server, sdk, tmp_path):
     story, weather = spoken("Tell me a long story."), spoken("What is the weather in Paris?")
     secret = await sdk.realtime.client_secrets.create()
-    async with front_end(example("front-ends.md", "js", "RealtimeSession")) as page:
+    async with front_end(example("guides/front-ends.md", "js", "RealtimeSession")) as page:
         await page.evaluate(f"({WATCH})(app.session)")
         await page.evaluate("args => app.connect(...args)", [tool_server.url, secret.value])
         await page.evaluate("""() => {
@@ -160,6 +160,6 @@ async def test_the_python_sdk_mints_places_steers_and_hangs_up(sdk):
 
 
 async def test_the_python_example(tool_server):
-    exec(example("front-ends.md", "python", "AsyncOpenAI"), names := {})
+    exec(example("guides/front-ends.md", "python", "AsyncOpenAI"), names := {})
     answer = await names["ask"](tool_server.url, "sk-test", "What is the capital of France?")
     assert answer == "The capital of France is Paris."

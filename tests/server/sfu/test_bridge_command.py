@@ -37,7 +37,7 @@ def flags(own_network):
 
 
 def bridging(kind, flags):
-    lines = example("sfus.md", "sh", "voxline bridge").splitlines()
+    lines = example("guides/sfus.md", "sh", "voxline bridge").splitlines()
     [command] = [shlex.split(line)[1:] for line in lines if f" {kind}:" in line]
     return running([*command, *flags], "The agent is (in)", env=OFFLINE)
 

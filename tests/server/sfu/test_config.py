@@ -44,7 +44,7 @@ def test_a_bad_sfu_is_refused_at_the_start(specs):
     ],
 )
 async def test_a_request_can_choose_a_room_and_nothing_more(start_app, wish, word):
-    words = shlex.split(example("sfus.md", "sh", "--sfu"))
+    words = shlex.split(example("guides/sfus.md", "sh", "--sfu"))
     app = await start_app(sfus=named_sfus([word for word in words if re.match(r"\w+=", word)]))
     response = await app.http.post("/v1/bridges", json=wish)
     assert response.status == 400 and word in (await response.json())["error"]["message"]

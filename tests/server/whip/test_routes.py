@@ -122,7 +122,9 @@ async def test_ffmpeg_asks_by_whip_and_mediamtx_listens_by_whep(own_network, sta
     app = await start_app(address=own_network, keys=["key"])
     with wav_writer(tmp_path / "question.wav", SEND_RATE) as write:
         write(np.tile(np.pad(tone(0.4, pitch=200), (0, 3 * SEND_RATE)), 20))
-    command = example("front-ends.md", "sh", "ffmpeg").replace("ffmpeg", sfus.find("ffmpeg"), 1)
+    command = example("guides/front-ends.md", "sh", "ffmpeg").replace(
+        "ffmpeg", sfus.find("ffmpeg"), 1
+    )
     ffmpeg = await asyncio.create_subprocess_shell(
         f"exec {command}",
         cwd=tmp_path,
