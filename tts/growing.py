@@ -1,4 +1,9 @@
-"""Defines a phrase that gets more words while it is being spoken."""
+"""Defines a phrase that gets more words while it is being spoken.
+
+The voice speaks the first words, and only reads the next ones, so that it does not sound like an
+ending. Then the longer text is encoded, and its frames are joined to those before. The vocoder runs
+across the joint, so there is no seam.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -85,7 +85,10 @@ def soft_clip(pcm: Samples) -> Samples:
 
 
 class _TimeStretcher:
-    """Changes the speed and keeps the pitch."""
+    """Changes the speed and keeps the pitch.
+
+    Piper's and Kokoro's own controls round each sound to whole frames, so their 4 is only about 2.
+    """
 
     def __init__(self, rate: int, speed: float) -> None:
         self._rate, self._samples, self._graph = rate, 0, Graph()

@@ -1,4 +1,8 @@
-"""Whisper, with a window fitted to the utterance."""
+"""Whisper, with a window fitted to the utterance.
+
+Only that window is encoded. Silence that was encoded beforehand fills the rest of the 30 s, since
+the decoder otherwise repeats itself. If it still does, the full window is run.
+"""
 
 import math
 import time

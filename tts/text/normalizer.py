@@ -1,4 +1,8 @@
-"""Normalises plain text, as it arrives, into words to speak and places where it may be cut."""
+"""Normalises plain text, as it arrives, into words to speak and places where it may be cut.
+
+The rules are our own because a library such as WeTextProcessing neither streams nor maps each word
+back to its source, which word times and a cut reply need.
+"""
 
 import re
 import unicodedata
