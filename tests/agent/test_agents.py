@@ -8,6 +8,8 @@ import pytest
 from pydantic import Field
 
 from support.conversation import VOICE
+from support.fakes import skip_time
+from support.waiting import until
 from voxline.agent import Agent, Call, events
 from voxline.agent.answers import answer
 from voxline.agent.tools.tool import FunctionTool
@@ -131,7 +133,7 @@ async def test_a_faulty_agent_costs_one_turn_and_is_logged(
     conversation = open_conversation(Agent(respond=respond, apology="Oops."))
     for _ in range(2):
         await conversation.ask(400)
-        await asyncio.sleep(0.1)
+        await skip_time(answer.AGENT_TIMEOUT_S)
         await conversation.run(500)
     assert conversation.outcomes() == [
         ("failed", ""),
@@ -152,7 +154,7 @@ async def test_greeting_speaking_unprompted_and_hanging_up(open_conversation):
 
     kept = []
     conversation = open_conversation(Agent(greeting="Hello.", on_call=on_call))
-    await asyncio.sleep(0.1)
+    await until(lambda: kept)
     await conversation.run(2500, VOICE)  # Once the agent is hanging up, the caller can't stop it.
     assert [text for _, text in conversation.outcomes()] == [
         "Hello.",
@@ -284,7 +286,7 @@ async def test_a_failed_tool_is_logged_and_told_to_the_model(
     conversation = open_conversation(Agent(tools=[divide, leave]))
     models.llm.script = uses(name, arguments)
     await conversation.ask(400)
-    await asyncio.sleep(0.2)
+    await until(lambda: len(models.llm.prompts) == 2)
     await conversation.run(500)
     json.loads(models.llm.prompts[-1][-2]["tool_calls"][0]["function"]["arguments"])
     assert results(models.llm.prompts[-1])[0].startswith(result)

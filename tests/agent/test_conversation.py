@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from support.conversation import QUIET, VOICE
+from support.fakes import skip_time
 from voxline.agent import Agent, events
 from voxline.agent.config import MAX_QUEUED_REPLIES, MAX_TEXT_CHARS
 from voxline.agent.speaker import speaker
@@ -293,7 +294,7 @@ async def test_the_rest_of_an_interrupted_text_is_dropped_until_its_flush(conver
 async def test_text_that_is_never_flushed_is_spoken_in_the_end(conversation, monkeypatch):
     monkeypatch.setattr(speaker, "APPEND_TIMEOUT_S", 0.001)
     conversation.controls.append("Left hanging")
-    await asyncio.sleep(0.01)
+    await skip_time(speaker.APPEND_TIMEOUT_S)
     await conversation.run(800)
     assert conversation.outcomes() == [("completed", "Left hanging")]
 

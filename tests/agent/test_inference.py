@@ -10,9 +10,9 @@ import aiohttp
 import numpy as np
 import pytest
 
-from support.calls import until
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
 from support.process import missing
+from support.waiting import until
 from voxline.agent.models.settings import ModelSettings
 from voxline.languages.scripts import scripts_of_language
 from voxline.media.audio import HEAR_RATE
@@ -21,6 +21,7 @@ from voxline.runtime.scheduler import Scheduler
 from voxline.stt.engines.ray_stt import RayStt
 from voxline.stt.protocol import SttContext, SttError, Transcript
 from voxline.tts import Audio, Phrase, VoiceError
+from voxline.tts.engines.ray_wire import read_frame
 from voxline.tts.load import load_voices
 from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.text.readings import RARE_HAN
@@ -37,23 +38,33 @@ def inference():
 
 
 @pytest.fixture
-async def serve(inference):
+async def serve(inference, monkeypatch):
     """For each of `deaths`, one request dies after sending that many messages."""
     import uvicorn
     from starlette.requests import Request
+
+    def count_read(stream):
+        reads.append(stream)
+        return read_frame(stream)
+
+    reads = []
+    monkeypatch.setattr("voxline.tts.engines.ray_voice.read_frame", count_read)
 
     async def start(replica, deaths):
         deaths = list(deaths)
 
         async def proxy(scope, receive, send):
             left = deaths.pop(0) if deaths and "describe" not in scope["path"] else -1
+            last_read = len(reads) + left
 
             async def send_or_die(message):
                 nonlocal left
                 if (left := left - 1) == -1:
+                    # A client drops what it has not read when the connection breaks. It asks for
+                    # a frame after each message, so then it has read them all.
+                    await until(lambda: len(reads) >= last_read)
                     raise ConnectionError
                 await send(message)
-                await asyncio.sleep(0.02)  # So that it is read before the next.
 
             await (await replica(Request(scope, receive)))(scope, receive, send_or_die)
 

@@ -165,7 +165,7 @@ async def test_packets(app):
                     bytes(check)[: chance.randrange(40)] + junk,
                     ("127.0.0.1", app.registry.network.port),
                 )
-                await asyncio.sleep(0.002)
+                await asyncio.sleep(0.002)  # The call's clock must tick, to play some of them.
         caller.send({"type": "session.update", "session": {}})
         await event(caller, "session.updated")
         check_standard(caller.events)

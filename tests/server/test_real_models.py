@@ -1,6 +1,7 @@
 """Whole conversations on the default models."""
 
 import asyncio
+import math
 import time
 
 import numpy as np
@@ -10,10 +11,11 @@ from aiohttp import request
 from aiortc import RTCConfiguration, RTCPeerConnection, RTCSessionDescription
 from aiortc.contrib.media import MediaPlayer, MediaRecorder
 
-from support.calls import WAIT_S, ask, check_standard, event, say, typed, until
+from support.calls import WAIT_S, ask, check_standard, event, receives, say, typed
 from support.fakes import speak_with
 from support.process import serving
 from support.speech import assert_says, clip, spoken, steady_voice, transcribe
+from support.waiting import until
 from voxline.agent import Agent
 from voxline.agent.models.settings import ModelSettings
 from voxline.agent.models.shared import load_models
@@ -56,8 +58,17 @@ async def test_plain_aiortc_with_no_data_channel_holds_a_conversation(server, tm
     peer = RTCPeerConnection(RTCConfiguration(iceServers=[]))
     sender = peer.addTrack(MediaPlayer(tmp_path / "question.wav").audio)
     internals.bind_only(sender.transport, ["127.0.0.1"])
-    recorder = MediaRecorder(tmp_path / "answer.wav")
-    peer.on("track", recorder.addTrack)
+    recorder, frames = MediaRecorder(tmp_path / "answer.wav"), []
+
+    @peer.on("track")
+    def record(track):
+        async def keep_frame():
+            frames.append(frame := await receive())
+            return frame
+
+        receive, track.recv = track.recv, keep_frame
+        recorder.addTrack(track)
+
     replies = server.log.read_text().count("outcome=completed")
     await peer.setLocalDescription()
     offer = {"sdp": peer.localDescription.sdp, "type": "offer"}
@@ -65,7 +76,8 @@ async def test_plain_aiortc_with_no_data_channel_holds_a_conversation(server, tm
         await peer.setRemoteDescription(RTCSessionDescription(**await response.json()))
     await recorder.start()
     await until(lambda: server.log.read_text().count("outcome=completed") != replies)
-    await asyncio.sleep(0.3)  # Its jitter buffer holds the last of it.
+    count = len(frames)
+    await until(lambda: len(frames) > count + 15)  # Its jitter buffer holds the last of it.
     await recorder.stop()
     await peer.close()
     assert "rome" in transcribe(read_audio(tmp_path / "answer.wav", HEAR_RATE, 60))
@@ -97,9 +109,11 @@ async def test_after_a_cancellation_no_old_audio_arrives_and_inference_stops(
         else:
             caller.send({"type": "response.cancel"})
         await event(caller, "output_audio_buffer.cleared")
-        await asyncio.sleep(0.2)  # The fade, and the one step that was under way.
+        await receives(caller, packets=10)  # The fade.
+        for scheduler in models.schedulers:
+            await scheduler.run(int, math.inf)  # This follows the one step that was under way.
         cancelled, count = time.monotonic(), len(runs)
-        await asyncio.sleep(2.5)
+        await receives(caller, packets=125)
         assert set(runs) == {"advance", "window"} and len(runs) == count
         assert not audible_times(caller.heard, cancelled)
         if by_voice:
@@ -117,7 +131,7 @@ async def test_a_backchannel_lets_the_reply_go_on_and_a_lone_stop_does_not(serve
         await caller.speak(okay)
         await event(caller, "speech.resumed")
         assert not caller.events_of("input_audio_buffer.speech_started")
-        await asyncio.sleep(1)
+        await event(caller, "speech.word", len(caller.events_of("speech.word")) + 4)
         await caller.speak(stop)
         assert (await event(caller, "response.done"))["response"]["status"] == "cancelled"
         heard = await event(caller, "conversation.item.input_audio_transcription.completed")

@@ -5,6 +5,7 @@ import asyncio
 import numpy as np
 import pytest
 
+from support.fakes import settle
 from voxline.media.audio import HEAR_FRAME, HEAR_RATE
 from voxline.stt.engines.whisper_capabilities import WHISPER
 from voxline.stt.protocol import SttContext, Transcript
@@ -46,8 +47,7 @@ class Caller:
         for _ in range(round(seconds * HEAR_RATE / HEAR_FRAME)):
             self.stream.push(np.full(HEAR_FRAME, level, np.float32))
         self.stream.request_partial(SttContext(), in_pause)
-        for _ in range(3):
-            await asyncio.sleep(0)
+        await settle()
 
 
 async def test_each_partial_replaces_the_last_and_a_draft_is_shown_too():
@@ -144,7 +144,7 @@ async def test_an_early_transcript_joins_a_short_rest_to_its_segment_too():
     for _ in range(15):
         caller.stream.push(np.full(HEAR_FRAME, 0.1, np.float32))
     caller.stream.request_partial(SttContext(voice_s=6.3), in_pause=True)
-    await asyncio.sleep(0)
+    await settle()
     assert (await caller.stream.flush(SttContext(voice_s=6.3))).text == "A new checkbook."
     assert stt.drafts[-1] == "A new check."
 
@@ -159,7 +159,7 @@ async def test_a_long_segment_is_kept_though_the_voice_goes_on_during_its_early_
     seconds, may_answer, caller = [], asyncio.Event(), Caller(Slow())
     await caller.says(6, in_pause=True)
     draft = caller.stream.flush(SttContext(voice_s=6))
-    await asyncio.sleep(0)
+    await settle()
     draft.cancel()
     await caller.says(2)
     may_answer.set()

@@ -5,6 +5,7 @@ import asyncio
 import numpy as np
 import pytest
 
+from support.fakes import settle
 from voxline.media.audio import HEAR_FRAME, HEAR_RATE
 from voxline.stt.protocol import SttContext, SttError, Transcript
 from voxline.stt.utterance import UtteranceStt
@@ -50,11 +51,6 @@ async def stream(stt, partials):
 def push(stream, seconds):
     for _ in range(round(seconds * HEAR_RATE / HEAR_FRAME)):
         stream.push(np.zeros(HEAR_FRAME, np.float32))
-
-
-async def settle():
-    for _ in range(5):
-        await asyncio.sleep(0)
 
 
 async def test_a_flush_covers_the_utterance_so_far(stream, stt):

@@ -1,12 +1,14 @@
 """Steps that tests take with a caller."""
 
-import asyncio
 import time
 
 from openai.types.realtime import RealtimeServerEvent
 from pydantic import TypeAdapter
 
-WAIT_S = 30  # A bound for a slow machine, not a measure of speed.
+from support.fakes import settle
+from support.waiting import WAIT_S
+from support.waiting import until as until
+
 ADDITIONS = {
     "speech.word",
     "speech.cue",
@@ -22,12 +24,6 @@ ADDITIONS = {
     "wait_notice.stopped",
 }
 _STANDARD = TypeAdapter(RealtimeServerEvent)
-
-
-async def until(condition):
-    async with asyncio.timeout(WAIT_S):
-        while not condition():
-            await asyncio.sleep(0.02)
 
 
 async def event(caller, kind, count=1):
@@ -50,6 +46,32 @@ async def ask(caller, clip):
     assert await caller.first_audible(end, WAIT_S), caller.events
     assert await caller.wait_quiet(0.3, 2 * WAIT_S)
     return caller.audio(end, time.monotonic())
+
+
+async def receives(caller, packets):
+    """Wait for this many more packets. The server sends one on each tick of the call's clock."""
+    count = len(caller.heard) + packets
+    await until(lambda: len(caller.heard) >= count)
+
+
+async def synthesis_stops(models):
+    """Wait until the voice has no work and none is on its way. Return its count of windows."""
+    voice, scheduler = models.voices.default.voice, models.tts_scheduler
+
+    async def has_stopped():
+        was_idle, windows = scheduler.is_idle, voice.windows
+        await settle()
+        return was_idle and scheduler.is_idle and voice.windows == windows
+
+    await until(has_stopped)
+    return voice.windows
+
+
+async def socket_fills(app):
+    """Wait until the server can write no more to a client that does not read."""
+    await until(
+        lambda: any(one.writing_paused for one in app.http.server.runner.server.connections)
+    )
 
 
 def typed(text):

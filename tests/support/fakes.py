@@ -1,4 +1,7 @@
-"""Stand-ins for the models. They tell tones apart, so a test can tell whose audio it hears."""
+"""Stand-ins for the models, and for the passing of time.
+
+The models tell tones apart, so a test can tell whose audio it hears.
+"""
 
 import asyncio
 
@@ -21,6 +24,25 @@ from voxline.tts.voice_set import Voices
 
 WORD_S = 0.2
 PITCHES = {"low": 300, "high": 1500}
+
+
+async def settle():
+    """Let the other tasks run until each one waits for a timer, a thread or a socket."""
+    # The loop has no public way to tell that it has nothing left to run.
+    ready = asyncio.get_running_loop()._ready
+    async with asyncio.timeout(30):
+        await asyncio.sleep(0)
+        while ready:
+            await asyncio.sleep(0)
+
+
+async def skip_time(seconds):
+    """Move the clock of this test's event loop ahead, and run the timers that fall due."""
+    await settle()
+    loop = asyncio.get_running_loop()
+    before = loop.time
+    loop.time = lambda: before() + seconds
+    await settle()
 
 
 def tone(seconds, rate=SEND_RATE, pitch=600, level=0.3):
@@ -76,12 +98,13 @@ class OpenGate:
 
 
 class FakeStt(UtteranceStt):
-    """Stands in for Whisper, and hears `text` in any audio."""
+    """Stands in for Whisper, and hears `text` in any audio, once `may_answer` is set."""
 
     capabilities = WHISPER
 
     def __init__(self):
-        self.text, self.seconds, self.delay_s = "Why?", [], 0
+        self.text, self.seconds, self.may_answer = "Why?", [], asyncio.Event()
+        self.may_answer.set()
         self.contexts, self.confidence = [], -0.1
         self.caption, self.captions, self.starts_early = "", 0, False
 
@@ -95,8 +118,7 @@ class FakeStt(UtteranceStt):
     async def transcribe(self, pcm, context):
         self.seconds.append(len(pcm) / HEAR_RATE)
         self.contexts.append(context)
-        if self.delay_s:
-            await asyncio.sleep(self.delay_s)
+        await self.may_answer.wait()
         if isinstance(self.text, Exception):
             raise self.text
         return Transcript(without_hallucinations(self.text, context.voice_s), self.confidence)

@@ -17,6 +17,7 @@ from support.calls import WAIT_S
 from support.front_ends import example
 from support.logs import LOGGED_ERRORS
 from support.process import missing
+from support.waiting import until
 from voxline.media.audio import to_pcm16
 from voxline.runtime.tasks import first_of
 
@@ -53,10 +54,8 @@ class FrameworkCall:
         self.process.stdin.write(base64.b64encode(to_pcm16(pcm)) + b"\n")
 
     async def until(self, condition, timeout_s=WAIT_S):
-        for _ in range(timeout_s * 50):
-            if condition() or self.process.returncode is not None:
-                break
-            await asyncio.sleep(0.02)
+        with contextlib.suppress(TimeoutError):  # The assertion says more.
+            await until(lambda: condition() or self.process.returncode is not None, timeout_s)
         assert condition(), (self.errors(), self.texts("user"), self.texts("assistant"))
 
     async def read_reports(self):

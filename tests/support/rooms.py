@@ -1,12 +1,12 @@
 """Steps that tests take with a person in an SFU's room."""
 
-import asyncio
 import time
 
 import numpy as np
 
 from support.calls import WAIT_S
 from support.fakes import pitch_of, sound
+from support.waiting import until
 from voxline.media.audio import HEAR_RATE
 from voxline.stt import Transcript, UtteranceStt
 
@@ -22,13 +22,13 @@ async def gets_an_answer(person):
 
 
 async def reaches(app, bridge, state):
-    """None is its end."""
-    async with asyncio.timeout(WAIT_S):
-        while (await (await app.http.get(f"/v1/bridges/{bridge['id']}")).json()).get(
-            "state"
-        ) != state:
-            await asyncio.sleep(0.02)
-    return True
+    """Wait until the bridge is in this state. None is its end."""
+
+    async def is_reached():
+        response = await app.http.get(f"/v1/bridges/{bridge['id']}")
+        return (await response.json()).get("state") == state
+
+    return await until(is_reached)
 
 
 class PitchStt(UtteranceStt):

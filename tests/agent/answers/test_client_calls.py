@@ -1,14 +1,14 @@
 """Tools that a client runs."""
 
-import asyncio
 import itertools
 
 import pytest
 
 from support.calls import event
-from support.fakes import tone
+from support.fakes import skip_time, tone
 from support.socket_caller import on_socket
 from support.tool_scripts import BUY, once, results
+from voxline.agent.answers.client_calls import REQUEST_WAIT_S
 from voxline.llm import ToolCall
 
 RESULT_WAIT = "voxline.agent.answers.client_calls.RESULT_WAIT_S"
@@ -83,7 +83,8 @@ async def test_a_new_turn_takes_the_place_of_an_answer_that_was_put_off(start_ap
         await speak(client)
         await event(client, "response.done", 3)
         await give(client, second)
-        await asyncio.sleep(0.5)
+        await skip_time(REQUEST_WAIT_S)
+        await client.ask("ping", "pong")
     assert len(client.events_of("response.created")) == 3
 
 

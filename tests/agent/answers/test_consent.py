@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from support.calls import until
 from support.conversation import VOICE
-from support.fakes import tone
+from support.fakes import skip_time, tone
 from support.socket_caller import on_socket
 from support.tool_scripts import BUY, once, results
+from support.waiting import until
 from voxline.agent import Agent, events, tool
 from voxline.llm import ToolCall
 from voxline.stt import SttError, Transcript, UtteranceStt
@@ -200,7 +200,7 @@ async def test_no_tool_overtakes_one_that_has_passed_its_time_limit(
 ):
     models.llm.script = once(*BUY)
     await (conversation := open_conversation(shop.impatient_agent)).ask(1000)
-    await asyncio.sleep(0.2)
+    await skip_time(0.2)
     await conversation.run(500)
     shop.paid.set()
     assert shop.runs == ["pay"] and results(models.llm.prompts[1])[1].startswith("Not run")

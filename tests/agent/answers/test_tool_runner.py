@@ -6,6 +6,8 @@ import threading
 import pytest
 
 from support.conversation import VOICE
+from support.fakes import skip_time
+from support.waiting import until
 from voxline.agent import Agent, Call, events, tool
 from voxline.agent.answers import answer
 from voxline.agent.answers import tool_runner as runner
@@ -143,7 +145,7 @@ async def test_a_long_limit_outlasts_the_replys_and_the_agents(
     pay = paying(timeout_seconds=60)
     conversation = open_conversation(Agent(respond=relay, tools=[pay], llm=ScriptedLlm(PAY, last)))
     await conversation.ask(4000)
-    await asyncio.sleep(0.6)
+    await skip_time(answer.AGENT_TIMEOUT_S)
     pay.done.set()
     await conversation.run(1500)
     assert conversation.outcomes() == [("completed", "Paid.")]
@@ -174,8 +176,7 @@ async def test_a_tool_runs_on_after_on_end_has_stopped_waiting(monkeypatch):
         await caller.say("Buy it.", words=1)
     assert tools_of(caller.call) == [("pay", None)]
     pay.done.set()
-    await asyncio.sleep(0.01)
-    assert tools_of(caller.call) == [("pay", "Paid.")]
+    await until(lambda: tools_of(caller.call) == [("pay", "Paid.")])
 
 
 def handing_to(agent):
@@ -235,7 +236,7 @@ async def test_a_late_result_that_comes_during_the_next_round_is_told_once():
 
     async def look():
         pay.done.set()
-        await asyncio.sleep(0.01)
+        await until(lambda: ("pay", "Paid.") in tools_of(caller.call))
 
     llm = ScriptedLlm(PAY, {"look": {}}, "Both are done.")
     async with TextCall(Agent(tools=[pay, look]), llm=llm) as caller:

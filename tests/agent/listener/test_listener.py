@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from support.conversation import QUIET, VOICE
+from support.fakes import settle
 from voxline.agent import events
 from voxline.agent.turn_models.smart_turn import RulesWithSmartTurn
 from voxline.stt.protocol import Stt, Transcript
@@ -99,7 +100,7 @@ async def test_a_running_caption_of_discarded_audio_is_not_shown(models, open_co
     else:
         conversation.configure(replace(conversation.config, push_to_talk=False))
     may_end.set()
-    await asyncio.sleep(0.01)
+    await settle()
     assert not conversation.of(events.PartlyTranscribed)
 
 

@@ -169,7 +169,7 @@ async def test_a_caller_who_keeps_asking_a_hung_model_gets_one(conversation, mod
 
 
 async def test_turns_that_a_hung_recogniser_holds_get_one_between_them(conversation, models):
-    models.stt.delay_s = 3600
+    models.stt.may_answer.clear()
     for _ in range(3):
         await conversation.ask(5000)
     await conversation.run(32_000)
@@ -180,7 +180,7 @@ async def test_turns_that_a_hung_recogniser_holds_get_one_between_them(conversat
 async def test_stop_is_not_ignored_by_a_hung_recogniser(conversation, models):
     models.llm.script = [f"{STORY} " * 6]
     await conversation.ask(1000)
-    models.stt.delay_s = 3600
+    models.stt.may_answer.clear()
     await conversation.ask(12_000)
     (cut, _), *rest = conversation.outcomes()
     assert (cut, rest) == ("turn_detected", [SORRY])

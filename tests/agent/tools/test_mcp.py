@@ -1,15 +1,15 @@
 """What a model is offered and told by real MCP servers."""
 
-import asyncio
 import subprocess
 import sys
 
 import psutil
 import pytest
 
-from support.calls import WAIT_S, ask, event, until
+from support.calls import ask, event
 from support.fakes import sound
 from support.mcp_servers import PYTHON, TYPESCRIPT, ToolUser, python_over_http
+from support.waiting import until
 from voxline.agent import Agent, McpServer
 from voxline.probe.caller import Caller
 from voxline.testing import ScriptedLlm
@@ -24,9 +24,10 @@ def text(words):
 
 
 async def until_offered(user, name):
-    async with asyncio.timeout(WAIT_S):
-        while name not in await user.offered():
-            await asyncio.sleep(0.05)
+    async def is_offered():
+        return name in await user.offered()
+
+    await until(is_offered)
 
 
 async def test_a_tool_is_called_in_a_call_and_a_server_made_for_one_call_ends_with_it(start_app):

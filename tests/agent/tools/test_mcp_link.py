@@ -7,7 +7,7 @@ import httpx2
 import psutil
 import pytest
 
-from support.calls import until
+from support.fakes import settle
 from support.mcp_servers import (
     PYTHON,
     TYPESCRIPT,
@@ -15,6 +15,7 @@ from support.mcp_servers import (
     python_over_http,
     typescript_over_http,
 )
+from support.waiting import until
 from voxline.agent import McpServer
 from voxline.agent.answers.tool_runner import RUNS_ON
 from voxline.agent.tools.tool import GIVEN_UP
@@ -182,14 +183,9 @@ async def test_a_server_that_a_tool_blocks_within_its_limit_is_waited_for(
         set_mcp_limit("FROZEN_AFTER_S", 0)
         asking = asyncio.create_task(other.use("process"))
         await until(lambda: sum(entry["type"] == "tool" for entry in other.call.transcript) == 2)
-        await let_ready_tasks_run()
+        await settle()
         (tmp_path / "go").touch()
         assert (await blocking, await asking) == ("Unblocked.", pid)
-
-
-async def let_ready_tasks_run():
-    for _ in range(100):
-        await asyncio.sleep(0)
 
 
 async def test_a_server_that_a_tool_blocks_past_its_limit_is_replaced_but_may_finish(

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from aiortc.rtp import RtpPacket
 
+from support.waiting import until
 from voxline.media.opus import SILENCE
 from voxline.media.webrtc import internals
 from voxline.media.webrtc.peer import Peer
@@ -62,11 +63,15 @@ async def test_both_reports_cover_the_packets_that_take_the_short_way():
         Peer(["127.0.0.1"], lambda: None, None) as b,
     ):
         await a.accept(await b.answer(await a.offer()))
-        receiver, reports = a.connection.getReceivers()[0], {}
-        async with asyncio.timeout(30):
-            while not (sent := reports.get("remote-outbound-rtp")) or sent.packetsSent < 10:
-                await asyncio.sleep(0.1)
-                reports = {one.type: one for one in (await receiver.getStats()).values()}
+        receiver = a.connection.getReceivers()[0]
+
+        async def reports_of_ten_packets():
+            reports = {one.type: one for one in (await receiver.getStats()).values()}
+            sent = reports.get("remote-outbound-rtp")
+            return reports if sent and sent.packetsSent >= 10 else None
+
+        reports = await until(reports_of_ten_packets)
+        sent = reports["remote-outbound-rtp"]
         assert sent.bytesSent == sent.packetsSent * len(SILENCE)
         assert sent.packetsSent <= reports["inbound-rtp"].packetsReceived == len(packets)
         assert internals.packets_received(receiver.transport) > len(packets)

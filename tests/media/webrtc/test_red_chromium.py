@@ -1,6 +1,5 @@
 """Chromium's own RED and retransmissions, over a relay that drops bursts of packets."""
 
-import asyncio
 import contextlib
 
 import internet
@@ -8,6 +7,7 @@ import pytest
 
 from support.browser import open_page
 from support.calls import WAIT_S
+from support.waiting import until
 
 OFFER = """async (prefersRed) => {
   window.peer = new RTCPeerConnection();
@@ -26,13 +26,12 @@ STATS = """async () => {
 
 
 async def stats_when(page, is_reached):
-    async with asyncio.timeout(2 * WAIT_S):
-        while True:
-            stats = await page.evaluate(STATS)
-            with contextlib.suppress(KeyError):
-                if is_reached(stats):
-                    return stats
-            await asyncio.sleep(0.1)
+    async def stats_if_reached():
+        stats = await page.evaluate(STATS)
+        with contextlib.suppress(KeyError):
+            return stats if is_reached(stats) else None
+
+    return await until(stats_if_reached, 2 * WAIT_S, every_s=0.1)
 
 
 @pytest.mark.parametrize("prefers_red", [True, False])

@@ -1,15 +1,15 @@
 """What one client secret, or one call, may use."""
 
-import asyncio
 import contextlib
 from types import SimpleNamespace
 
 import aiohttp
 import pytest
 
-from support.calls import event, until
-from support.fakes import tone
+from support.calls import event
+from support.fakes import settle, tone
 from support.socket_caller import on_socket
+from support.waiting import until
 from voxline.server.auth.client_secrets import ClientSecrets
 from voxline.server.auth.sealing import Sealer
 from voxline.server.calls.limits import Limits
@@ -124,14 +124,22 @@ async def test_a_sealed_secret_has_one_spelling_and_so_one_allowance(start_app, 
     assert (await speak(app, secret)).ok and (await speak(app, secret + suffix)).status == 401
 
 
-async def test_a_loop_of_commits_is_slowed_and_none_is_lost(app, models, clock):
+async def test_a_loop_of_commits_is_slowed_and_none_is_lost(app, models, clock, monkeypatch):
+    async def wait_on_clock(seconds):
+        due.append(at := clock.now + seconds)
+        await until(lambda: clock.now >= at)
+
+    due = []
+    monkeypatch.setattr(
+        "voxline.runtime.token_bucket.asyncio", SimpleNamespace(sleep=wait_on_clock)
+    )
     async with on_socket(app.url, key=await mint(app)) as client:
         await client.update(audio={"input": {"turn_detection": None}})
         for _ in range(70):
             await client.append(tone(0.16, 24_000, 200))
             await client.send("input_audio_buffer.commit")
-        await until(lambda: len(models.stt.seconds) >= 60)
-        await asyncio.sleep(0.5)
+        await until(lambda: due and len(models.stt.seconds) >= 60)
+        await settle()
         assert len(models.stt.seconds) <= 62
         clock.now += 10
         await event(client, "conversation.item.input_audio_transcription.completed", 70)

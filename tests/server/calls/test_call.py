@@ -8,9 +8,11 @@ import threading
 import psutil
 import pytest
 
-from support.calls import WAIT_S, ask, check_standard, event, say, typed, until
-from support.fakes import pitch_of, sound
+from support.calls import WAIT_S, ask, check_standard, event, say, typed
+from support.fakes import pitch_of, settle, sound
+from support.waiting import until
 from voxline.agent import Agent
+from voxline.agent.turns.thresholds import MS
 from voxline.llm.protocol import LlmError
 from voxline.media.audio import HEAR_RATE
 from voxline.media.webrtc import peer as peer_module
@@ -24,7 +26,7 @@ async def all_ended(app):
     await asyncio.wait_for(
         asyncio.gather(*(c.wait_closed() for c in app.registry.calls.values())), WAIT_S
     )
-    await asyncio.sleep(0)
+    await settle()
     assert not app.registry.calls
 
 
@@ -136,7 +138,7 @@ async def test_failed_turns_are_reported_and_the_call_goes_on(caller, models):
     check_standard(caller.events)
 
 
-async def test_push_to_talk_as_realtime_clients_do_it(caller, models):
+async def test_push_to_talk_as_realtime_clients_do_it(app, caller, models):
     session = {"audio": {"input": {"turn_detection": None}}}
     caller.send({"type": "session.update", "session": session})
     updated = (await event(caller, "session.updated"))["session"]
@@ -144,7 +146,9 @@ async def test_push_to_talk_as_realtime_clients_do_it(caller, models):
     await caller.speak(sound(0.5))
     caller.send({"type": "input_audio_buffer.clear"})
     await caller.speak(sound(0.3))
-    await asyncio.sleep(0.6)
+    machine = app.registry.calls[caller.call_id].conversation.machine
+    pause_end = machine.now + 600 * MS
+    await until(lambda: machine.now >= pause_end)
     assert not caller.events_of("input_audio_buffer.speech_started")
     caller.send({"type": "input_audio_buffer.commit"})
     caller.send({"type": "response.create"})

@@ -10,9 +10,10 @@ import pytest
 from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
-from support.calls import WAIT_S, ask, event, say, until
+from support.calls import WAIT_S, ask, event, say
 from support.fakes import sound
 from support.socket_caller import on_socket
+from support.waiting import until
 from voxline.media.webrtc import peer as peer_module
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller, CallError
@@ -78,13 +79,14 @@ async def test_past_lateness_is_forgotten_once_the_calls_are_gone(app, models):
 async def test_a_vanished_caller_frees_the_slot_and_may_come_back_if_there_is_room(
     start_app, monkeypatch
 ):
+    async def has_no_calls():
+        return not (await (await app.http.get("/readyz")).json())["calls"]
+
     app = await start_app(limits=Limits(max_calls=1))
     monkeypatch.setattr(peer_module, "SILENT_TIMEOUT_S", 0.5)
     async with Caller(app.url) as gone, Peer(["127.0.0.1"], lambda: None, len) as again:
         gone._peer.connection.getSenders()[0].transport.transport._send = lambda _: asyncio.sleep(0)
-        async with asyncio.timeout(WAIT_S):
-            while (await (await app.http.get("/readyz")).json())["calls"]:
-                await asyncio.sleep(0.05)
+        await until(has_no_calls)
         route, offer = f"/v1/realtime/calls/{gone.call_id}/reconnect", await again.offer()
         async with on_socket(app.url):
             assert (await app.http.post(route, data=offer)).status == 503

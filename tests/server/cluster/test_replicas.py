@@ -14,8 +14,9 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer, unused_port
 from participants import by_whip
 
-from support.calls import WAIT_S, event, say, until
+from support.calls import WAIT_S, event, say
 from support.socket_caller import on_socket
+from support.waiting import until
 from voxline.agent import Agent
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller
@@ -175,7 +176,7 @@ async def test_only_a_sealed_address_is_contacted_and_whatever_it_does_is_an_err
         path = f"/v1/realtime/calls/{call_id}/hangup"
         return await code_of(await other.http.post(path, headers=headers))
 
-    asked, answers = [], [redirect, page, lambda: asyncio.sleep(WAIT_S)]
+    asked, answers = [], [redirect, page, asyncio.Event().wait]
     (app := web.Application()).router.add_route("*", "/{path:.*}", stranger)
     async with TestServer(app) as server:
         there = CallLocation(str(server.make_url("")))

@@ -9,7 +9,8 @@ import sys
 
 import pytest
 
-from support.calls import WAIT_S, until
+from support.calls import WAIT_S
+from support.waiting import until
 from voxline.server.cluster import supervisor as supervisor_module
 from voxline.server.cluster.supervisor import Supervisor
 
@@ -84,11 +85,16 @@ async def test_a_replacement_that_hangs_while_loading_is_replaced(supervisor, tm
 async def test_a_supervisor_that_is_out_of_files_does_not_blame_its_workers(
     supervisor, monkeypatch
 ):
+    async def note_answer(what):
+        answers.append(answer := await ask(what))
+        return answer
+
     monkeypatch.setattr(supervisor_module, "STUCK_S", 0.1)
     worker, limits = supervisor.workers[0], resource.getrlimit(resource.RLIMIT_NOFILE)
+    answers, ask, worker.ask = [], worker.ask, note_answer
     resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
     try:
-        await asyncio.sleep(0.5)
+        await until(lambda: answers.count(None) >= 5)  # Five polls take longer than STUCK_S.
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert await worker.ask("ready") and supervisor.ready == [worker]

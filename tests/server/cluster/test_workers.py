@@ -15,9 +15,10 @@ from participants import by_whip
 from prometheus_client.parser import text_string_to_metric_families
 
 from support import fakes
-from support.calls import WAIT_S, event, say, until
+from support.calls import WAIT_S, event, say
 from support.process import serving, voxline, workers_of
 from support.socket_caller import on_socket
+from support.waiting import until
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller, CallError
 from voxline.runtime.hardware import cores
@@ -48,10 +49,11 @@ async def metrics(http):
 
 
 async def reaches(http, **figures):
-    async with asyncio.timeout(2 * WAIT_S):
-        while not figures.items() <= (now := await metrics(http)).items():
-            await asyncio.sleep(0.1)
-    return now
+    async def metrics_if_reached():
+        now = await metrics(http)
+        return now if figures.items() <= now.items() else None
+
+    return await until(metrics_if_reached, 2 * WAIT_S, every_s=0.1)
 
 
 async def have_ended(processes):

@@ -8,9 +8,10 @@ import aiohttp
 import pytest
 
 from support import fakes
-from support.calls import event, typed, until
+from support.calls import event, typed
 from support.process import serving
 from support.socket_caller import on_socket
+from support.waiting import until
 from voxline.agent import Agent
 from voxline.llm import ToolCall
 from voxline.probe.caller import Caller

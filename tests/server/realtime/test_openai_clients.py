@@ -8,6 +8,7 @@ import pytest
 from openai import AsyncOpenAI
 from openai.types.realtime import ClientSecretCreateResponse
 
+from support import waiting
 from support.browser import heard_by, speak
 from support.calls import WAIT_S, check_standard
 from support.front_ends import example, front_end
@@ -23,6 +24,10 @@ WATCH = """session => {
   [window.events, window.errors] = [[], []];
   session.on("transport_event", (event) => events.push(event));
   session.on("error", (error) => errors.push(JSON.stringify(error)));
+}"""
+PACKETS = """async () => {
+  const stats = await app.session.transport.connectionState.peerConnection.getStats();
+  return [...stats.values()].find((one) => one.type === "inbound-rtp").packetsReceived;
 }"""
 
 
@@ -53,7 +58,12 @@ async def test_the_agents_sdk_talks_interrupts_and_calls_a_tool(tool_server, sdk
         }""")
         await speak(page, story)
         await seen(page, "output_audio_buffer.started")
-        await asyncio.sleep(2)  # It says a few words.
+        packets = await page.evaluate(PACKETS)
+
+        async def has_heard_a_few_words():
+            return await page.evaluate(PACKETS) >= packets + 100
+
+        await waiting.until(has_heard_a_few_words)
         await speak(page, weather)
         await seen(page, "response.done", 3)
         heard = await heard_by(page, tmp_path)
@@ -86,7 +96,7 @@ async def test_the_agents_sdk_works_over_a_websocket_too(tool_server, sdk):
         await page.evaluate("o => app.session.connect(o)", {"url": url, "apiKey": secret.value})
         await page.evaluate("app.session.sendMessage('A story.')")
         await seen(page, "response.output_audio.delta")
-        await asyncio.sleep(2)  # It says a few words.
+        await seen(page, "response.output_audio.delta", 100)  # It says a few words.
         await page.evaluate("app.session.interrupt()")
         await seen(page, "conversation.item.retrieved")
         assert (await said(page))[1].startswith("Once upon a time")
@@ -109,7 +119,7 @@ async def test_the_python_sdk_talks_interrupts_and_calls_a_tool(sdk):
         for start in range(0, len(pcm), SEND_RATE // 10):
             audio = to_pcm16(pcm[start : start + SEND_RATE // 10])
             await call.input_audio_buffer.append(audio=base64.b64encode(audio).decode())
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.1)  # A microphone gives its audio in real time.
 
     async with sdk.realtime.connect(
         model="gpt-realtime", extra_query={"voxline_events": "true"}

@@ -165,12 +165,15 @@ async def test_long_results_with_one_id_leave_the_question_and_each_other(client
 
 async def test_a_turn_keeps_its_place_while_it_is_transcribed(client, models):
     await client.update(audio={"input": {"turn_detection": None}})
-    models.stt.delay_s = 0.3
+    models.stt.may_answer.clear()
     await client.append(tone(0.4, pitch=200))
     await client.send("input_audio_buffer.commit")
     await client.add("assistant", "After.")
     await client.add("system", "Note.")
-    await client.respond()
+    await client.send("response.create")
+    await client.ask("ping", "pong")
+    models.stt.may_answer.set()
+    await event(client, "response.done")
     assert prompt(models) == [
         ("user", "Why?"),
         ("assistant", "After."),

@@ -14,10 +14,11 @@ import numpy as np
 import pytest
 
 from support import fakes
-from support.calls import WAIT_S, ask, event, say, until
+from support.calls import WAIT_S, ask, event, say
 from support.fakes import pitch_of, sound, tone
 from support.process import missing, serving
 from support.socket_caller import on_socket
+from support.waiting import until
 from voxline.agent import Agent, events
 from voxline.agent.call.agent_call import AgentCall
 from voxline.media.audio import HEAR_RATE
@@ -141,6 +142,10 @@ async def test_a_kill_leaves_all_but_the_last_seconds_and_their_true_length(tmp_
     def size():
         return sum(path.stat().st_size for path in tmp_path.glob("*.wav"))
 
+    def has_finished_writing():
+        [path] = tmp_path.glob("*.json")
+        return json.loads(path.read_text())["duration_ms"] == size() // 64
+
     with serving(*SMALL, f"--record={tmp_path}") as server:
         async with Caller(server.url) as caller:
             await say(caller, "word " * 8)
@@ -148,7 +153,7 @@ async def test_a_kill_leaves_all_but_the_last_seconds_and_their_true_length(tmp_
             # In the silence that follows, the audio grows and the transcript does not.
             before = size()
             await until(lambda: size() > before + 100_000)
-            await asyncio.sleep(0.1)  # This keeps the kill away from the write that was just seen.
+            await until(has_finished_writing)  # The kill must not land inside that write.
             server.process.kill()
     left, right, document = read(tmp_path)
     assert np.ptp(sounding_ms(right)) > 1000 and document["end_reason"] is None
@@ -297,19 +302,18 @@ async def test_a_call_that_outgrows_a_wav_goes_on_in_a_new_recording(
 
 @pytest.mark.logs_error("can't be written")
 async def test_failures_add_up_over_the_workers(tmp_path):
-    async def counted(http):
+    async def has_counted(count):
         text = await (await http.get("/metrics")).text()
-        return re.findall(r"(?m)^voxline_recordings_failed_total (.*)", text)
+        return re.findall(r"(?m)^voxline_recordings_failed_total (.*)", text) == [count]
 
     flags = "--workers=2", f"--record={(folder := tmp_path / 'calls')}"
     with serving(*SMALL, *flags) as server:
         async with aiohttp.ClientSession(server.url) as http, asyncio.timeout(WAIT_S):
-            assert await counted(http) == ["0.0"]
+            assert await has_counted("0.0")
             folder.rmdir()
             folder.touch()
             async with on_socket(server.url), on_socket(server.url):
-                while await counted(http) != ["2.0"]:
-                    await asyncio.sleep(0.1)
+                await until(lambda: has_counted("2.0"), every_s=0.1)
                 folder.unlink()
     assert len(list(folder.glob("*.wav"))) == 2
 

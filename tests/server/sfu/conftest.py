@@ -1,9 +1,13 @@
 import contextlib
+import time
+from types import SimpleNamespace
 
 import pytest
 import sfus
 
+from support.fakes import skip_time
 from support.process import missing
+from voxline.server.sfu.bridge import EMPTY_CHECK_S
 from voxline.server.sfu.config import named_sfus
 
 
@@ -38,3 +42,17 @@ async def bridging(start_sfu, own_network, start_app):
         return app
 
     return start
+
+
+@pytest.fixture
+def pass_room_time(monkeypatch):
+    """Stops the bridges' clock. The function moves it, between two checks for an empty room."""
+
+    async def pass_time(seconds):
+        await skip_time(EMPTY_CHECK_S)
+        clock.now += seconds
+        await skip_time(EMPTY_CHECK_S)
+
+    clock = SimpleNamespace(now=time.monotonic(), monotonic=lambda: clock.now)
+    monkeypatch.setattr("voxline.server.sfu.bridge.time", clock)
+    return pass_time

@@ -3,14 +3,16 @@
 import asyncio
 import threading
 
+import aiohttp
 import psutil
 import pytest
 from participants import JanusUser, in_janus
 from sfus import JANUS_HTTP, JANUS_WS, LOCKED_ROOM, PIN, ROOM
 
-from support.calls import WAIT_S, event, until
+from support.calls import WAIT_S, event
 from support.rooms import gets_an_answer, reaches
 from support.socket_caller import on_socket
+from support.waiting import until
 from voxline.server.sfu import janus, janus_rooms
 from voxline.server.sfu.bridge import SfuError
 from voxline.server.sfu.janus_messages import parse_messages
@@ -19,6 +21,16 @@ PLUGINS = ["audiobridge", "videoroom"]
 each_way = pytest.mark.parametrize(
     ("plugin", "url"), list(zip(PLUGINS, [JANUS_WS, JANUS_HTTP], strict=True))
 )
+
+
+async def unused_session_times_out():
+    async with (
+        aiohttp.ClientSession() as http,
+        http.ws_connect(JANUS_WS, protocols=["janus-protocol"]) as socket,
+    ):
+        await socket.send_json({"janus": "create", "transaction": "1"})
+        for kind in ("success", "timeout"):
+            assert (await socket.receive_json(timeout=WAIT_S))["janus"] == kind
 
 
 async def names(user, plugin):
@@ -32,6 +44,9 @@ async def test_it_hears_whoever_comes_but_not_itself_and_leaves_nothing_behind(
     def held():
         sockets = psutil.Process().net_connections("udp")
         return len(asyncio.all_tasks()), threading.active_count(), len(sockets)
+
+    async def is_empty(user):
+        return not await names(user, plugin)
 
     start_sfu("janus")
     app = await bridging(f"{plugin}:{url}")
@@ -47,9 +62,8 @@ async def test_it_hears_whoever_comes_but_not_itself_and_leaves_nothing_behind(
         assert len(side.events_of("response.created")) == len(models.llm.prompts) == 3
         assert not side.events_of("speech.paused")
     assert (await app.http.delete(f"/v1/bridges/{bridge['id']}")).status == 200
-    async with JanusUser() as user, asyncio.timeout(WAIT_S):
-        while await names(user, plugin):
-            await asyncio.sleep(0.05)
+    async with JanusUser() as user:
+        await until(lambda: is_empty(user))
     await app.http.session.close()
     await until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
 
@@ -64,7 +78,9 @@ async def test_it_outlasts_the_session_timeout_and_a_restart(
     bridge = await app.send(room=ROOM)
     async with in_janus(plugin) as person:
         assert await gets_an_answer(person)
-    await asyncio.sleep(5)
+    # Janus may end the first in the same sweep as the agent's, before the agent has been told.
+    for _ in range(2):
+        await unused_session_times_out()
     assert "will rejoin" not in caplog.text
     sfu.kill()
     assert await reaches(app, bridge, "rejoining")
@@ -80,6 +96,9 @@ async def test_it_outlasts_the_session_timeout_and_a_restart(
 async def test_janus_sees_it_talk_and_it_stays_out_once_kicked_or_closed(
     start_sfu, bridging, plugin
 ):
+    async def is_talking():
+        return (await user.participants(plugin, 7))[0]["talking"]
+
     start_sfu("janus", nat="full_trickle = true")
     app = await bridging(f"{plugin}:{JANUS_HTTP}")
     async with JanusUser() as user:
@@ -93,8 +112,7 @@ async def test_janus_sees_it_talk_and_it_stays_out_once_kicked_or_closed(
             [agent] = await user.participants(plugin, 7)
             assert (agent["display"], agent["talking"]) == ("Ada 你好", False)
             await side.send("speech.say", text="low " * 200)
-            while not (await user.participants(plugin, 7))[0]["talking"]:
-                await asyncio.sleep(0.05)
+            await until(is_talking)
             await user.tell(handle, request="kick", room=7, id=agent["id"])
             await event(side, "call.ended")
         assert await reaches(app, bridge, None)

@@ -3,8 +3,6 @@
 import asyncio
 import socket
 import subprocess
-import time
-from types import SimpleNamespace
 
 import pytest
 import sfus
@@ -16,6 +14,7 @@ from support.fakes import pitch_of, tone
 from support.process import missing
 from support.rooms import reaches
 from support.socket_caller import on_socket
+from support.waiting import until
 from voxline.media.audio import HEAR_RATE, SEND_FRAME
 from voxline.media.files import read_audio
 from voxline.media.opus import Encoder
@@ -53,10 +52,10 @@ async def test_odd_packets_do_no_harm_and_reports_and_levels_are_sent(far_end, b
                 far_end.send(
                     rtp.RtpPacket(101, 0, (first + n) % 2**16, stamp, ssrc, payload).serialize()
                 )
-                await asyncio.sleep(0.02)
+                await asyncio.sleep(0.02)  # The room plays its packets in real time.
             assert (await event(side, "response.done", turn))["response"]["status"] == "completed"
         await app.http.delete(f"/v1/bridges/{bridge['id']}")
-        await asyncio.sleep(0.1)
+        await until(lambda: datagrams[-1].endswith(bytes(rtp.RtcpByePacket([7]))))
     receiving.cancel()
     assert min(models.stt.seconds) > 0.5
 
@@ -114,15 +113,11 @@ async def test_one_ffmpeg_asks_and_another_records_the_answer(bridging, tmp_path
 
 @pytest.mark.parametrize(("asked", "leaves"), [({}, True), ({"leave_empty_seconds": None}, False)])
 async def test_the_agent_leaves_an_empty_room_unless_told_to_stay(
-    far_end, bridging, monkeypatch, asked, leaves
+    far_end, bridging, pass_room_time, asked, leaves
 ):
-    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + clock.skipped_s, skipped_s=0)
-    monkeypatch.setattr("voxline.server.sfu.bridge.time", clock)
-    monkeypatch.setattr("voxline.server.sfu.bridge.EMPTY_CHECK_S", 0)
     app = await bridging("rtp:127.0.0.1:40000")
     await app.send(**asked)
     [call] = app.registry.calls.values()
-    for clock.skipped_s, has_left in [(800, False), (901, leaves)]:
-        for _ in range(30):
-            await asyncio.sleep(0)
+    for seconds, has_left in [(800, False), (101, leaves)]:
+        await pass_room_time(seconds)
         assert call.ending.done() == has_left

@@ -12,7 +12,9 @@ from support.fakes import tone
 from support.rooms import PitchStt, gets_an_answer, reaches
 from support.socket_caller import on_socket
 from support.speech import dictated
+from support.waiting import until
 from voxline.agent import Agent
+from voxline.media.mixer import RoomStreams
 from voxline.media.vad import SileroModel
 from voxline.probe.measure import Clip
 from voxline.stt.engines.whisper import Whisper
@@ -44,8 +46,14 @@ async def test_two_people_who_talk_at_once_are_told_apart(start_sfu, bridging, m
 
 @pytest.mark.models
 async def test_two_recorded_people_who_talk_at_once_are_each_understood(
-    start_sfu, bridging, models
+    start_sfu, bridging, models, monkeypatch
 ):
+    def note_speaker(streams, key, speaker, packet):
+        subscribed.add(speaker)
+        receive(streams, key, speaker, packet)
+
+    subscribed, receive = set(), RoomStreams.receive
+    monkeypatch.setattr(RoomStreams, "receive", note_speaker)
     start_sfu("janus")
     # The fixture closes its models, so this must not be the Whisper that other tests share.
     stt = Whisper(default_whisper("en"), "en", models.stt_scheduler)
@@ -58,7 +66,7 @@ async def test_two_recorded_people_who_talk_at_once_are_each_understood(
         in_janus("videoroom", name="Bob") as bob,
         on_socket(app.url, f"?call_id={bridge['id']}") as side,
     ):
-        await asyncio.sleep(2)  # For the agent to subscribe to both.
+        await until(lambda: subscribed >= {"Ada", "Bob"})
         await asyncio.gather(ada.speak(numbers[0]), bob.speak(numbers[1]))
         await event(side, TRANSCRIBED, 2)
     heard = {one["speaker"]: one["transcript"] for one in side.events_of(TRANSCRIBED)}
@@ -67,15 +75,22 @@ async def test_two_recorded_people_who_talk_at_once_are_each_understood(
 
 
 @pytest.mark.parametrize("plugin", ["audiobridge", "videoroom"])
-async def test_the_agent_leaves_once_the_last_person_has(start_sfu, bridging, plugin):
+async def test_the_agent_leaves_once_the_last_person_has(
+    start_sfu, bridging, pass_room_time, plugin
+):
     start_sfu("janus")
     ended = asyncio.Queue()
     app = await bridging(f"{plugin}:{JANUS_WS}", agent=Agent(on_end=ended.put))
     bridge = await app.send(room=ROOM, leave_empty_seconds=3)
+    call = app.registry.calls[bridge["id"]]
+    room = call.transport.room
     async with in_janus(plugin):
         async with in_janus(plugin):
-            pass
-        await asyncio.sleep(3.5)
-        assert ended.empty()
+            await until(lambda: len(room._others) == 2)
+        await until(lambda: len(room._others) < 2)
+        await pass_room_time(3.5)
+        assert not call.ending.done()
+    await until(lambda: room.is_empty)
+    await pass_room_time(3.5)
     assert (await asyncio.wait_for(ended.get(), WAIT_S)).end_reason == "room_empty"
     assert await reaches(app, bridge, None)

@@ -5,8 +5,8 @@ from aiohttp.test_utils import RawTestServer
 from participants import in_mediamtx
 from sfus import MEDIAMTX
 
-from support.calls import until
 from support.rooms import gets_an_answer, reaches
+from support.waiting import until
 from voxline.server.sfu import bridge as bridge_module
 
 SPECS = [f"whip:{MEDIAMTX}/{{room}}/agent/whip", f"whep:{MEDIAMTX}/{{room}}/caller/whep"]

@@ -9,9 +9,11 @@ import numpy as np
 import openai
 import pytest
 
+from support.calls import socket_fills, synthesis_stops
 from support.fakes import WORD_S, pitch_of
 from support.process import serving
 from support.speech import assert_says
+from support.waiting import until
 from voxline.server.calls import admission
 from voxline.server.speech.params import MAX_INPUT_CHARS
 from voxline.tts import Voice
@@ -120,25 +122,14 @@ async def test_a_script_in_a_hidden_block_is_no_fault(app):
     assert (await post(app, input="<think>想一想</think>Hello.")).status == 200
 
 
-async def settled(voice):
-    """How many windows it has made, once it has stopped."""
-    count = -1
-    while count != voice.windows:
-        count = voice.windows
-        await asyncio.sleep(0.5)
-    return count
-
-
 async def test_a_slow_client_holds_synthesis_back_and_one_that_leaves_ends_it(app, models):
-    voice = models.voices.default.voice
     response = await post(app, input="low " * 5000, response_format="pcm")
-    made = await settled(voice)
+    await socket_fills(app)
+    made = await synthesis_stops(models)
     assert made < 2000  # What the sockets' own buffers take.
     response.close()
-    async with asyncio.timeout(30):
-        while len(app.registry.streams):
-            await asyncio.sleep(0.01)
-    assert await settled(voice) < made + 500
+    await until(lambda: not len(app.registry.streams))
+    assert await synthesis_stops(models) < made + 500
 
 
 @pytest.mark.logs_error("The voice tones raised")

@@ -1,4 +1,3 @@
-import asyncio
 import base64
 import json
 from types import SimpleNamespace
@@ -8,10 +7,13 @@ import numpy as np
 import pytest
 from aiohttp import web
 
-from support.fakes import ToneVoice, pitch_of, speak_with
+from support import waiting
+from support.calls import socket_fills, synthesis_stops
+from support.fakes import ToneVoice, pitch_of, skip_time, speak_with
 from voxline.server.speech import socket as speech_socket
 from voxline.server.speech.params import MAX_INPUT_CHARS
 from voxline.tts import VoiceError
+from voxline.tts.speech import SpeechStream
 
 ROUTE = "/v1/audio/speech/stream"
 PCM = {"type": "session.config", "response_format": "pcm"}
@@ -84,11 +86,16 @@ async def test_texts_are_spoken_in_order_each_with_its_own_settings(socket, mode
     assert models.voices.get("other").voice.chunks == ["high"]
 
 
-async def test_a_cancel_is_heard_behind_unread_audio_and_nothing_old_follows_it(socket, models):
+async def test_a_cancel_is_heard_behind_unread_audio_and_nothing_old_follows_it(
+    app, socket, models, monkeypatch
+):
+    texts, write = [], SpeechStream.write
+    monkeypatch.setattr(SpeechStream, "write", lambda s, text: texts.append(text) or write(s, text))
     await send(socket, PCM, "low " * 5000, DONE, "low", DONE)
-    await asyncio.sleep(1)
+    await socket_fills(app)
+    await synthesis_stops(models)
     await send(socket, CANCEL, "high", DONE)
-    await asyncio.sleep(0.2)
+    await waiting.until(lambda: "high" in texts)  # So the cancel before it has been read too.
     ends = [await until(socket, "session.done") for _ in range(3)]
     assert [events[-1]["cancelled"] for events, _ in ends] == [True, True, False]
     assert not ends[1][1] and pitch(ends[2][1]) == 1500
@@ -124,7 +131,7 @@ async def test_after_refused_text_nothing_more_of_that_utterance_is_spoken(socke
 async def test_only_a_socket_with_nothing_to_send_is_idle(app, monkeypatch):
     async def send_slowly(socket, data):
         clock.now += 1
-        await asyncio.sleep(0.05)
+        await skip_time(speech_socket.IDLE_TIMEOUT_S)
         await send_bytes(socket, data)
 
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)

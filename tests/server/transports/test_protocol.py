@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from support.calls import until
 from support.conversation import QUIET, VOICE
 from support.fakes import tone
+from support.waiting import until
 from voxline.media.audio import to_pcm16
 from voxline.media.clock import run_clock
 from voxline.server.auth.access import Principal

@@ -5,6 +5,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from support.fakes import pitch_of, tone
+from support.waiting import until
 from voxline.agent import events
 from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
@@ -82,18 +83,20 @@ async def test_a_failure_costs_one_turn_and_names_its_cause(
     reply, cause, models, open_conversation, monkeypatch
 ):
     async def handler(request):
-        await asyncio.sleep(0 if reply else 1)
-        return web.json_response(**reply or {})
+        if not reply:
+            await asyncio.Event().wait()
+        return web.json_response(**reply)
 
     async def use(stt):
         models.stt = stt
         conversation = open_conversation()
+
+        async def failures():
+            await conversation.run(20)
+            return conversation.of(events.TranscriptionFailed)
+
         await conversation.ask(200)
-        async with asyncio.timeout(30):
-            while not conversation.of(events.TranscriptionFailed):
-                await asyncio.sleep(0.02)
-                await conversation.run(20)
-        assert cause in conversation.of(events.TranscriptionFailed)[0].message
+        assert cause in (await until(failures))[0].message
 
     monkeypatch.setattr(remote_stt, "TIMEOUT_S", 30 if reply else 0.1)
     await with_endpoint(handler, use)
