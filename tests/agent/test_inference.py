@@ -26,6 +26,7 @@ from voxline.tts.load import load_voices
 from voxline.tts.running.runner import VoiceRunner
 from voxline.tts.text.readings import RARE_HAN
 from voxline.tts.text.tokens import Token
+from voxline.tts.traits import BuiltInVoice, Traits
 from voxline.tts.voice import PhraseTooLongError
 from voxline.tts.voice_set import Voices
 
@@ -133,8 +134,10 @@ async def test_a_voice_is_the_same_from_afar(serve_voice, language):
 
 
 async def test_a_voice_lacks_the_same_rare_characters_from_afar(serve_voice):
-    vars(voice := ToneVoice()).update(language="zh", _reads_pinyin=True)
-    runner = await serve_voice(voice, scripts=scripts_of_language("zh"))
+    class PinyinVoice(ToneVoice, BuiltInVoice):
+        language, traits = "zh", Traits(reads_pinyin=True)
+
+    runner = await serve_voice(PinyinVoice(), scripts=scripts_of_language("zh"))
     assert [runner.unreadable_in(Token(0, 1, char)) for char in "龦王"] == [{RARE_HAN}, set()]
 
 
