@@ -6,8 +6,8 @@ from pydantic import BaseModel, model_validator
 
 from ..languages.scripts import base_language
 from ..runtime.hardware import Device
-from ..stt.engines.ray_replica import SttReplica
-from ..tts.engines.ray_replica import VoiceReplica
+from ..stt.ray_replica import SttReplica
+from ..tts.ray_replica import VoiceReplica
 from ..tts.spec import VoiceSpec
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from voxline.media.audio import HEAR_RATE, Samples
 from voxline.probe.measure import share
 from voxline.probe.words import word_errors
 from voxline.runtime.scheduler import Scheduler
-from voxline.stt.engines.whisper import Whisper
+from voxline.stt.engines.whisper.recogniser import Whisper
 
 
 class Transcriber:

@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 
 from voxline.languages.english import ENGLISH
-from voxline.stt.engines.whisper_files import ct2_folder
+from voxline.stt.engines.whisper.files import ct2_folder
 from voxline.tts.engines.piper import find_voice
 
 HERE = Path(__file__).parent

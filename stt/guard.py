@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..media.audio import Samples
-from .engines.whisper_capabilities import WHISPER
+from .engines.whisper.capabilities import WHISPER
 from .protocol import Stt, SttContext, SttError, SttStream, Transcript
 
 T = TypeVar("T")

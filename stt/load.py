@@ -16,7 +16,7 @@ def load_stt(url: str | None, model: str | None, language: str | None, scheduler
         from .engines.remote import RemoteStt
 
         return RemoteStt(url, model or "", api_key("stt"), language)
-    from .engines.whisper import Whisper
-    from .engines.whisper_files import default_whisper
+    from .engines.whisper.files import default_whisper
+    from .engines.whisper.recogniser import Whisper
 
     return Whisper(model or default_whisper(language), language, scheduler)

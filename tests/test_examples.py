@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
-from support.calls import WAIT_S, ask, check_standard, event, until
+from support.calls import ask, check_standard, event
 from support.process import serving
 from support.scripted_llm import scripted_llm
 from support.speech import assert_says, clip, dictated, transcribe
+from support.waiting import WAIT_S, until
 from voxline.probe.caller import Caller, CallError
 
 pytestmark = pytest.mark.models

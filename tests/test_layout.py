@@ -176,4 +176,4 @@ def test_onnxruntime_is_never_imported_with_its_telemetry_on():
     }
     for module in users:
         subprocess.run([sys.executable, "-P", "-c", watch, module], env=env, check=True)
-    assert "voxline.stt.engines.whisper" in users
+    assert "voxline.stt.engines.whisper.recogniser" in users

@@ -8,7 +8,7 @@ from ...media.audio import Samples, to_pcm16
 from ...runtime.ray_serve import RayEndpoint
 from ..protocol import SttContext, SttError, Transcript
 from ..utterance import UtteranceStt
-from .whisper_capabilities import WHISPER
+from .whisper.capabilities import WHISPER
 
 TIMEOUT_S = 30.0
 _CONTEXT = TypeAdapter(SttContext)

@@ -15,9 +15,9 @@ from ...runtime.endpoint import Endpoint, well_formed
 from ...runtime.endpoint_errors import RefusalError
 from ..protocol import SttContext, SttError, Transcript
 from ..utterance import UtteranceStt
-from .whisper_capabilities import WHISPER
-from .whisper_prompt import prompt_of
-from .whisper_text import without_hallucinations
+from .whisper.capabilities import WHISPER
+from .whisper.prompt import prompt_of
+from .whisper.text import without_hallucinations
 
 TIMEOUT_S = 15.0
 MAX_PROMPT_BYTES = 896  # Groq refuses more, and counts a Chinese character as three.

@@ -83,7 +83,7 @@ async def serve(inference, monkeypatch):
 async def serve_voice(inference, serve, monkeypatch):
     async def start(voice, deaths=(), scripts=None):
         runners = Voices([VoiceRunner(voice, scripts, scheduler)])
-        monkeypatch.setattr("voxline.tts.engines.ray_replica.load_voices", lambda *_: runners)
+        monkeypatch.setattr("voxline.tts.ray_replica.load_voices", lambda *_: runners)
         replica = object.__new__(inference.VoiceReplica)
         await replica.__init__("fake", "en", "cpu")
         voice.url = await serve(replica, deaths)
@@ -108,7 +108,7 @@ def serve_stt(inference, serve, monkeypatch):
     def start(deaths=(), language="en"):
         return serve(inference.SttReplica("fake", language, "cpu"), deaths)
 
-    monkeypatch.setattr("voxline.stt.engines.whisper.Whisper", Echo)
+    monkeypatch.setattr("voxline.stt.engines.whisper.recogniser.Whisper", Echo)
     return start
 
 

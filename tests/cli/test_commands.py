@@ -16,7 +16,7 @@ from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio, wav_writer
 from voxline.runtime.hardware import DEVICE
 from voxline.runtime.models.files import ModelError
-from voxline.stt.engines.whisper import Whisper
+from voxline.stt.engines.whisper.recogniser import Whisper
 
 
 def assert_refused(done, cause):

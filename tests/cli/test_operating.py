@@ -8,10 +8,11 @@ import aiohttp
 import pytest
 from sfus import Program
 
-from support.calls import WAIT_S, say
+from support.calls import say
 from support.deployed import SECRET, certificate, program
 from support.process import serving, voxline
 from support.scripted_llm import scripted_llm
+from support.waiting import WAIT_S
 from voxline.probe.caller import Caller
 
 pytestmark = pytest.mark.models

@@ -11,9 +11,9 @@ import pytest
 from aioice import turn
 from internet import SERVER, UDP_PORT
 
-from support.calls import WAIT_S
 from support.deployed import SECRET, coturn
 from support.process import missing
+from support.waiting import WAIT_S
 from voxline.server.transports.ice import IceServers
 
 

@@ -11,11 +11,11 @@ import aiohttp
 import namespace
 import pytest
 
-from support.calls import WAIT_S, ask, event
+from support.calls import ask, event
 from support.process import missing, serving
 from support.ray_cluster import IMAGE_ENV, ray_cluster, replicas, serve_config
 from support.speech import assert_says, clip, load_voice, whisper
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.probe.caller import Caller
 
 pytestmark = pytest.mark.models

@@ -12,11 +12,12 @@ from playwright.async_api import expect
 from sfus import Program
 
 from support.browser import HARNESS, RECORDER, open_page, speak
-from support.calls import WAIT_S, ask, event, say
+from support.calls import ask, event, say
 from support.deployed import SECRET, SERVICES, certificate, coturn, program, shipped
 from support.fakes import pitch_of, sound, tone
 from support.firefox import firefox
 from support.process import missing
+from support.waiting import WAIT_S
 from voxline.media.audio import HEAR_RATE
 from voxline.media.files import read_audio
 from voxline.media.webrtc.network import Network

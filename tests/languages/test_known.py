@@ -22,7 +22,7 @@ from voxline.languages.known import language_for, language_of
 from voxline.languages.mandarin import MANDARIN
 from voxline.llm.prompt import build_prompt
 from voxline.stt import Transcript
-from voxline.stt.engines import whisper_files
+from voxline.stt.engines.whisper import files as whisper_files
 from voxline.tts import load
 from voxline.tts.options import SpeechOptions
 from voxline.tts.running.runner import VoiceRunner

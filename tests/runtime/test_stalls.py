@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.calls import WAIT_S
+from support.waiting import WAIT_S
 from voxline.runtime import stalls
 from voxline.runtime.process import run
 from voxline.runtime.stalls import StallWatch

@@ -5,9 +5,10 @@ import time
 import pytest
 from aiohttp import web
 
-from support.calls import WAIT_S, check_standard, event
+from support.calls import check_standard, event
 from support.endpoints import refusal, serving_endpoints
 from support.fakes import ToneVoice, pitch_of, sound
+from support.waiting import WAIT_S
 from voxline.agent import Agent
 from voxline.llm.engines import remote as remote_llm
 from voxline.llm.engines.remote import RemoteLlm

@@ -11,11 +11,11 @@ from aiohttp import request
 from aiortc import RTCConfiguration, RTCPeerConnection, RTCSessionDescription
 from aiortc.contrib.media import MediaPlayer, MediaRecorder
 
-from support.calls import WAIT_S, ask, check_standard, event, receives, say, typed
+from support.calls import ask, check_standard, event, receives, say, typed
 from support.fakes import speak_with
 from support.process import serving
 from support.speech import assert_says, clip, spoken, steady_voice, transcribe
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.agent import Agent
 from voxline.agent.models.settings import ModelSettings
 from voxline.agent.models.shared import load_models

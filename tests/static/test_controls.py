@@ -11,8 +11,8 @@ from support.call_tab import (
     shows_state,
     type_message,
 )
-from support.calls import until
 from support.fakes import tone
+from support.waiting import until
 
 QUESTION = tone(0.4, pitch=200)
 TRANSPORTS = pytest.mark.parametrize("script", ["", NO_WEBRTC], ids=["webrtc", "websocket"])

@@ -1,8 +1,8 @@
 import pytest
 
 from voxline.stt.copying import may_repeat
-from voxline.stt.engines.whisper_capabilities import WHISPER
-from voxline.stt.engines.whisper_prompt import prompt_of
+from voxline.stt.engines.whisper.capabilities import WHISPER
+from voxline.stt.engines.whisper.prompt import prompt_of
 from voxline.stt.protocol import SttContext, Transcript
 
 CONTEXT = SttContext(

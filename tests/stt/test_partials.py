@@ -7,7 +7,7 @@ import pytest
 
 from support.fakes import settle
 from voxline.media.audio import HEAR_FRAME, HEAR_RATE
-from voxline.stt.engines.whisper_capabilities import WHISPER
+from voxline.stt.engines.whisper.capabilities import WHISPER
 from voxline.stt.protocol import SttContext, Transcript
 from voxline.stt.segments import without_last_word
 from voxline.stt.utterance import UtteranceStt

@@ -6,7 +6,7 @@ import re
 
 from playwright.async_api import expect
 
-from support.calls import WAIT_S
+from support.waiting import WAIT_S
 
 expect.set_options(timeout=WAIT_S * 1000)
 

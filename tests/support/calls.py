@@ -6,8 +6,7 @@ from openai.types.realtime import RealtimeServerEvent
 from pydantic import TypeAdapter
 
 from support.fakes import settle
-from support.waiting import WAIT_S
-from support.waiting import until as until
+from support.waiting import WAIT_S, until
 
 ADDITIONS = {
     "speech.word",

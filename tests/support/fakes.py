@@ -13,8 +13,8 @@ from voxline.llm import Llm
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.vad import Batcher
 from voxline.probe.measure import Clip
-from voxline.stt.engines.whisper_capabilities import WHISPER
-from voxline.stt.engines.whisper_text import without_hallucinations
+from voxline.stt.engines.whisper.capabilities import WHISPER
+from voxline.stt.engines.whisper.text import without_hallucinations
 from voxline.stt.protocol import Transcript
 from voxline.stt.utterance import UtteranceStt
 from voxline.tts import Audio, Voice

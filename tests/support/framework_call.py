@@ -13,11 +13,10 @@ import numpy as np
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from support.calls import WAIT_S
 from support.front_ends import example
 from support.logs import LOGGED_ERRORS
 from support.process import missing
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.media.audio import to_pcm16
 from voxline.runtime.tasks import first_of
 

@@ -14,8 +14,8 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
-from support.calls import until
 from support.process import missing
+from support.waiting import until
 from voxline.agent import Agent, McpServer
 from voxline.llm import Llm, ToolCall
 from voxline.llm.protocol import new_call_id

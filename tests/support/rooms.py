@@ -4,9 +4,8 @@ import time
 
 import numpy as np
 
-from support.calls import WAIT_S
 from support.fakes import pitch_of, sound
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.media.audio import HEAR_RATE
 from voxline.stt import Transcript, UtteranceStt
 

@@ -60,8 +60,8 @@ def clip(text):
 
 @functools.cache
 def whisper(language="en"):
-    from voxline.stt.engines.whisper import Whisper
-    from voxline.stt.engines.whisper_files import default_whisper
+    from voxline.stt.engines.whisper.files import default_whisper
+    from voxline.stt.engines.whisper.recogniser import Whisper
 
     return Whisper(default_whisper(language), language, Scheduler("stt"))
 

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from support.calls import until
 from support.fakes import WORD_S, ToneVoice, tone
+from support.waiting import until
 from voxline.languages.scripts import scripts_of_language
 from voxline.runtime.scheduler import Scheduler
 from voxline.tts import Audio, feed

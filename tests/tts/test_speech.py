@@ -4,8 +4,8 @@ import threading
 import numpy as np
 import pytest
 
-from support.calls import until
 from support.fakes import WORD_S, ToneVoice, pitch_of, tone
+from support.waiting import until
 from voxline.languages.scripts import scripts_of_language
 from voxline.media.audio import level_db
 from voxline.tts import Audio, Voice

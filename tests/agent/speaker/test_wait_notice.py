@@ -4,10 +4,11 @@ import asyncio
 
 import pytest
 
-from support.calls import WAIT_S, event
+from support.calls import event
 from support.conversation import QUIET, VOICE
 from support.fakes import ToneVoice, sound, tone
 from support.socket_caller import on_socket
+from support.waiting import WAIT_S
 from voxline.agent import Agent, events
 from voxline.llm import Llm, ToolCall
 from voxline.probe.caller import Caller

@@ -1,7 +1,7 @@
 import pytest
 
-from support.calls import WAIT_S
 from support.mcp_servers import PYTHON, TYPESCRIPT, Runs, typescript_over_http
+from support.waiting import WAIT_S
 from voxline.agent import McpServer
 
 

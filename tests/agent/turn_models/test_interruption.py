@@ -5,7 +5,7 @@ import pytest
 from voxline.agent.turn_models import interruption
 from voxline.agent.turn_models.protocol import Sound
 from voxline.languages.known import language_for
-from voxline.stt.engines.whisper_capabilities import WHISPER
+from voxline.stt.engines.whisper.capabilities import WHISPER
 from voxline.stt.protocol import Transcript
 
 

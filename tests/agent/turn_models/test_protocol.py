@@ -7,7 +7,7 @@ import pytest
 from voxline.agent import events
 from voxline.agent.turn_models.protocol import Sound, TurnModel, Verdict
 from voxline.agent.turn_models.rules import WordRules
-from voxline.stt.engines.whisper_capabilities import WHISPER
+from voxline.stt.engines.whisper.capabilities import WHISPER
 from voxline.stt.protocol import SttCapabilities, Transcript
 
 

@@ -10,10 +10,11 @@ from playwright.async_api import expect
 
 from support.browser import HARNESS, open_page, speak
 from support.call_tab import PHONE, shows_state
-from support.calls import WAIT_S, event
+from support.calls import event
 from support.process import running
 from support.scripted_llm import scripted_llm
 from support.speech import spoken
+from support.waiting import WAIT_S
 from voxline.probe.caller import Caller, CallError
 
 APP = [sys.executable, str(Path(__file__).parents[3] / "examples/companion/app.py")]

@@ -6,9 +6,10 @@ import click
 import pytest
 
 from support import chat_templates as rules
-from support.calls import event, until
+from support.calls import event
 from support.endpoints import events, refusal
 from support.socket_caller import on_socket
+from support.waiting import until
 from voxline.agent import Agent
 from voxline.agent.models.settings import ModelSettings
 from voxline.cli.main import main

@@ -5,10 +5,11 @@ import asyncio
 import aiohttp
 import pytest
 
-from support.calls import WAIT_S, ask, event
+from support.calls import ask, event
 from support.llama_cpp import llama_server
 from support.process import serving
 from support.speech import clip, transcribe
+from support.waiting import WAIT_S
 from voxline.probe.caller import Caller
 
 pytestmark = pytest.mark.models

@@ -6,8 +6,7 @@ import internet
 import pytest
 
 from support.browser import open_page
-from support.calls import WAIT_S
-from support.waiting import until
+from support.waiting import WAIT_S, until
 
 OFFER = """async (prefersRed) => {
   window.peer = new RTCPeerConnection();

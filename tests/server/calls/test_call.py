@@ -8,9 +8,9 @@ import threading
 import psutil
 import pytest
 
-from support.calls import WAIT_S, ask, check_standard, event, say, typed
+from support.calls import ask, check_standard, event, say, typed
 from support.fakes import pitch_of, settle, sound
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.agent import Agent
 from voxline.agent.turns.thresholds import MS
 from voxline.llm.protocol import LlmError

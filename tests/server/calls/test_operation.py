@@ -10,10 +10,10 @@ import pytest
 from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
-from support.calls import WAIT_S, ask, event, say
+from support.calls import ask, event, say
 from support.fakes import sound
 from support.socket_caller import on_socket
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.media.webrtc import peer as peer_module
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller, CallError

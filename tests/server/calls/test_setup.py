@@ -5,8 +5,9 @@ import json
 
 import pytest
 
-from support.calls import WAIT_S, event
+from support.calls import event
 from support.socket_caller import on_socket
+from support.waiting import WAIT_S
 from voxline.agent import Agent, CallRefusedError, setup
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller

@@ -14,9 +14,9 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer, unused_port
 from participants import by_whip
 
-from support.calls import WAIT_S, event, say
+from support.calls import event, say
 from support.socket_caller import on_socket
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.agent import Agent
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller

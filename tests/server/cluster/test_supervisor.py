@@ -9,8 +9,7 @@ import sys
 
 import pytest
 
-from support.calls import WAIT_S
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.server.cluster import supervisor as supervisor_module
 from voxline.server.cluster.supervisor import Supervisor
 

@@ -15,10 +15,10 @@ from participants import by_whip
 from prometheus_client.parser import text_string_to_metric_families
 
 from support import fakes
-from support.calls import WAIT_S, event, say
+from support.calls import event, say
 from support.process import serving, voxline, workers_of
 from support.socket_caller import on_socket
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.caller import Caller, CallError
 from voxline.runtime.hardware import cores

@@ -7,12 +7,12 @@ from functools import partial
 import pytest
 
 from support.browser import heard_by, speak
-from support.calls import WAIT_S, event
+from support.calls import event
 from support.fakes import sound
 from support.front_ends import example, front_end
 from support.socket_caller import on_socket
 from support.speech import spoken
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.media.webrtc import peer as peer_module
 from voxline.media.webrtc.peer import Peer
 from voxline.probe.base_caller import BaseCaller

@@ -10,10 +10,11 @@ from openai.types.realtime import ClientSecretCreateResponse
 
 from support import waiting
 from support.browser import heard_by, speak
-from support.calls import WAIT_S, check_standard
+from support.calls import check_standard
 from support.front_ends import example, front_end
 from support.scripted_llm import STORY
 from support.speech import assert_says, spoken
+from support.waiting import WAIT_S
 from voxline.media.audio import SEND_RATE, to_pcm16
 from voxline.media.webrtc.peer import Peer
 

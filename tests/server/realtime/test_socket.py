@@ -6,10 +6,10 @@ import aiohttp
 import numpy as np
 import pytest
 
-from support.calls import WAIT_S, event, say
+from support.calls import event, say
 from support.fakes import pitch_of, sound, tone
 from support.socket_caller import on_socket
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.agent import Agent
 from voxline.media.audio import HEAR_RATE, SEND_FRAME
 from voxline.media.pcm import WireDecoder, WireEncoder

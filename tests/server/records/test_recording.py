@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 
 from support import fakes
-from support.calls import WAIT_S, ask, event, say
+from support.calls import ask, event, say
 from support.fakes import pitch_of, sound, tone
 from support.process import missing, serving
 from support.socket_caller import on_socket
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.agent import Agent, events
 from voxline.agent.call.agent_call import AgentCall
 from voxline.media.audio import HEAR_RATE

@@ -11,11 +11,12 @@ from namespace import ADDRESS
 from participants import agent_on_plain_rtp, in_janus, in_mediamtx
 from sfus import JANUS_HTTP, MEDIAMTX
 
-from support.calls import WAIT_S, ask
+from support.calls import ask
 from support.front_ends import example
 from support.process import running, voxline
 from support.scripted_llm import scripted_llm
 from support.speech import assert_says, clip, transcribe, whisper
+from support.waiting import WAIT_S
 
 pytestmark = pytest.mark.models
 

@@ -9,10 +9,10 @@ import pytest
 from participants import JanusUser, in_janus
 from sfus import JANUS_HTTP, JANUS_WS, LOCKED_ROOM, PIN, ROOM
 
-from support.calls import WAIT_S, event
+from support.calls import event
 from support.rooms import gets_an_answer, reaches
 from support.socket_caller import on_socket
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.server.sfu import janus, janus_rooms
 from voxline.server.sfu.bridge import SfuError
 from voxline.server.sfu.janus_messages import parse_messages

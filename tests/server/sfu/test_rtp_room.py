@@ -9,12 +9,12 @@ import sfus
 from aiortc import rtp
 from aiortc.rtcrtpparameters import RTCRtpHeaderExtensionParameters, RTCRtpParameters
 
-from support.calls import WAIT_S, event
+from support.calls import event
 from support.fakes import pitch_of, tone
 from support.process import missing
 from support.rooms import reaches
 from support.socket_caller import on_socket
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.media.audio import HEAR_RATE, SEND_FRAME
 from voxline.media.files import read_audio
 from voxline.media.opus import Encoder

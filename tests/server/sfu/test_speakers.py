@@ -7,18 +7,18 @@ import pytest
 from participants import in_janus
 from sfus import JANUS_WS, ROOM
 
-from support.calls import WAIT_S, event
+from support.calls import event
 from support.fakes import tone
 from support.rooms import PitchStt, gets_an_answer, reaches
 from support.socket_caller import on_socket
 from support.speech import dictated
-from support.waiting import until
+from support.waiting import WAIT_S, until
 from voxline.agent import Agent
 from voxline.media.mixer import RoomStreams
 from voxline.media.vad import SileroModel
 from voxline.probe.measure import Clip
-from voxline.stt.engines.whisper import Whisper
-from voxline.stt.engines.whisper_files import default_whisper
+from voxline.stt.engines.whisper.files import default_whisper
+from voxline.stt.engines.whisper.recogniser import Whisper
 
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
 

@@ -10,11 +10,12 @@ import sfus
 from aiortc import RTCConfiguration, RTCPeerConnection
 from participants import by_whip
 
-from support.calls import WAIT_S, ask, event
+from support.calls import ask, event
 from support.fakes import pitch_of, sound, tone
 from support.front_ends import example
 from support.process import missing
 from support.socket_caller import on_socket
+from support.waiting import WAIT_S
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import wav_writer
 from voxline.media.webrtc.peer import Peer

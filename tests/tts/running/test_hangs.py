@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from support.calls import WAIT_S, until
 from support.fakes import ToneVoice
+from support.waiting import WAIT_S, until
 from voxline.runtime.process import run
 from voxline.runtime.scheduler import Scheduler
 from voxline.tts import Phrase, VoiceError

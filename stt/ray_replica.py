@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field, Json
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from ...media.audio import HEAR_RATE
-from ...runtime.hardware import DEVICE, Device
-from ...runtime.ray_replica import Replica, ReplicaError, read_body, validated
-from ...runtime.scheduler import Scheduler
-from ..protocol import MAX_UTTERANCE_S, SttContext
+from ..media.audio import HEAR_RATE
+from ..runtime.hardware import DEVICE, Device
+from ..runtime.ray_replica import Replica, ReplicaError, read_body, validated
+from ..runtime.scheduler import Scheduler
+from .protocol import MAX_UTTERANCE_S, SttContext
 
 MAX_AUDIO_BYTES = 4 * MAX_UTTERANCE_S * HEAR_RATE  # This is twice the longest 16-bit utterance.
 
@@ -24,7 +24,7 @@ class _Query(BaseModel):
 
 class SttReplica(Replica):
     def __init__(self, model: str, language: str, device: Device) -> None:
-        from .whisper import Whisper
+        from .engines.whisper.recogniser import Whisper
 
         DEVICE.set(device)
         self._language = language

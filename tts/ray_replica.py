@@ -10,14 +10,21 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Send
 
-from ...languages.scripts import scripts_of_language
-from ...runtime.hardware import DEVICE, Device
-from ...runtime.ray_replica import Replica, ReplicaError, read_body, validated
-from ...runtime.scheduler import Scheduler
-from ..load import load_voices
-from ..visemes.shapes import TimedAudio
-from ..voice import Phrase, PhraseTooLongError, VoiceError
-from .ray_wire import CONTENT_TYPE, MAX_PHRASE_CHARS, Description, Header, SpeakRequest, frame
+from ..languages.scripts import scripts_of_language
+from ..runtime.hardware import DEVICE, Device
+from ..runtime.ray_replica import Replica, ReplicaError, read_body, validated
+from ..runtime.scheduler import Scheduler
+from .engines.ray_wire import (
+    CONTENT_TYPE,
+    MAX_PHRASE_CHARS,
+    Description,
+    Header,
+    SpeakRequest,
+    frame,
+)
+from .load import load_voices
+from .visemes.shapes import TimedAudio
+from .voice import Phrase, PhraseTooLongError, VoiceError
 
 MAX_REQUEST_BYTES = 65_536
 

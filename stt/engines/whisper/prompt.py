@@ -3,8 +3,8 @@
 import re
 import sys
 
-from ..copying import CONVERSATION_CHARS
-from ..protocol import MAX_VOCABULARY_CHARS, SttContext
+from ...copying import CONVERSATION_CHARS
+from ...protocol import MAX_VOCABULARY_CHARS, SttContext
 
 
 def prompt_of(context: SttContext, max_bytes: int = sys.maxsize) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...runtime.models.sessions import ElasticSession, RunOptions
-from .whisper_runtime import MAX_POSITIONS, Decoded
+from ....runtime.models.sessions import ElasticSession, RunOptions
+from .runtime import MAX_POSITIONS, Decoded
 
 # The rows of silence are so alike that one, weighed this many times, stands for its neighbours.
 SILENCE_STRIDE = 16

@@ -13,8 +13,8 @@ from voxline.media.files import read_audio
 from voxline.probe import script
 from voxline.runtime.models.files import ModelError
 from voxline.runtime.scheduler import Scheduler
-from voxline.stt.engines.whisper import Whisper
-from voxline.stt.engines.whisper_files import ct2_folder, default_whisper
+from voxline.stt.engines.whisper.files import ct2_folder, default_whisper
+from voxline.stt.engines.whisper.recogniser import Whisper
 from voxline.stt.load import load_stt
 from voxline.stt.protocol import SttContext, Transcript
 
@@ -150,8 +150,8 @@ def test_english_gets_the_english_model_unless_only_the_other_is_here(monkeypatc
     def offline(*_):
         raise ModelError("No network.")
 
-    monkeypatch.setattr("voxline.stt.engines.whisper_files.locate", lambda *_: None)
+    monkeypatch.setattr("voxline.stt.engines.whisper.files.locate", lambda *_: None)
     chosen = [default_whisper(language) for language in ("en", "zh", None)]
     assert chosen == ["openai/whisper-base.en", "openai/whisper-base", "openai/whisper-base"]
-    monkeypatch.setattr("voxline.stt.engines.whisper_files.locate", offline)
+    monkeypatch.setattr("voxline.stt.engines.whisper.files.locate", offline)
     assert default_whisper("en") == "openai/whisper-base" and "No network." in caplog.text

@@ -3,12 +3,12 @@
 import logging
 from pathlib import Path
 
-from ...languages.known import language_for
-from ...languages.language import MULTILINGUAL_RECOGNISER
-from ...runtime.hardware import DEVICE
-from ...runtime.models.convert import converted
-from ...runtime.models.files import ModelError, locate
-from .whisper_runtime import Runtime
+from ....languages.known import language_for
+from ....languages.language import MULTILINGUAL_RECOGNISER
+from ....runtime.hardware import DEVICE
+from ....runtime.models.convert import converted
+from ....runtime.models.files import ModelError, locate
+from .runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -34,19 +34,19 @@ def default_whisper(language: str | None) -> str:
 def load_runtime(model: str) -> tuple[Runtime, Path]:
     """Load `model`, a size such as `base`, a hub name or a folder. Return its folder too."""
     if DEVICE.get() == "cuda" or _is_ct2(model):
-        from .whisper_ct2 import Ct2Runtime
+        from .ct2_runtime import Ct2Runtime
 
         return Ct2Runtime(folder := ct2_folder(model)), folder
-    from .whisper_onnx import OnnxRuntime
+    from .onnx_runtime import OnnxRuntime
 
-    return OnnxRuntime(folder := _converted(model, "whisper_onnx_convert")), folder
+    return OnnxRuntime(folder := _converted(model, "onnx_convert")), folder
 
 
 def ct2_folder(model: str) -> Path:
     """Return a folder that holds `model` in CTranslate2's format."""
     if _is_ct2(model):
         return locate(model, ["config.json", "tokenizer.json"])
-    return _converted(model, "whisper_ct2_convert")
+    return _converted(model, "ct2_convert")
 
 
 def _is_ct2(model: str) -> bool:

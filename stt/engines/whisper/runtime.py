@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...runtime.models.sessions import RunOptions
+from ....runtime.models.sessions import RunOptions
 
 MAX_POSITIONS = 448  # The prompt and the transcript share these.
 

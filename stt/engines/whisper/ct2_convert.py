@@ -9,7 +9,7 @@ import numpy as np
 from ctranslate2.specs import WhisperSpec
 from tokenizers import Tokenizer
 
-from ...runtime.models.weights import Weights, open_weights
+from ....runtime.models.weights import Weights, open_weights
 
 
 def convert(weights: Path, folder: Path) -> None:

@@ -14,19 +14,19 @@ import numpy as np
 from faster_whisper.feature_extractor import FeatureExtractor
 from tokenizers import Tokenizer
 
-from ...media.audio import HEAR_RATE, Samples
-from ...runtime.models.files import ModelError, reading
-from ...runtime.models.sessions import RunOptions, stopped_on_exit
-from ...runtime.scheduler import URGENT_S, Scheduler
-from ...runtime.spare_time import SpareTime
-from ..copying import may_repeat
-from ..protocol import SttContext, Transcript
-from ..segments import quietest_cut
-from ..utterance import UtteranceStt
-from .whisper_capabilities import WHISPER
-from .whisper_files import load_runtime
-from .whisper_prompt import prompt_of
-from .whisper_text import has_credits, repeats_itself, without_hallucinations
+from ....media.audio import HEAR_RATE, Samples
+from ....runtime.models.files import ModelError, reading
+from ....runtime.models.sessions import RunOptions, stopped_on_exit
+from ....runtime.scheduler import URGENT_S, Scheduler
+from ....runtime.spare_time import SpareTime
+from ...copying import may_repeat
+from ...protocol import SttContext, Transcript
+from ...segments import quietest_cut
+from ...utterance import UtteranceStt
+from .capabilities import WHISPER
+from .files import load_runtime
+from .prompt import prompt_of
+from .text import has_credits, repeats_itself, without_hallucinations
 
 FULL_WINDOW_S = 30
 MIN_WINDOW_S = 6

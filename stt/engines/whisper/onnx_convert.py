@@ -13,8 +13,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, parser
 
-from ...runtime.models.graphs import MICROSOFT, Builder, int8_weights
-from ...runtime.models.weights import Weights, open_weights
+from ....runtime.models.graphs import MICROSOFT, Builder, int8_weights
+from ....runtime.models.weights import Weights, open_weights
 
 HEAD_SIZE = 64  # In every size of Whisper.
 

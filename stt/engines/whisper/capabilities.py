@@ -1,6 +1,6 @@
 """States what Whisper gives, wherever it runs, and what its confidences mean."""
 
-from ..protocol import ConfidenceScale, SttCapabilities
+from ...protocol import ConfidenceScale, SttCapabilities
 
 WHISPER = SttCapabilities(
     punctuation=True,

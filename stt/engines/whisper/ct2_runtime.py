@@ -8,10 +8,10 @@ import numpy as np
 from ctranslate2 import StorageView
 from ctranslate2.models import Whisper
 
-from ...runtime.hardware import CUDA_ADVICE, DEVICE, load_at_low_priority, most_threads
-from ...runtime.models.files import ModelError
-from ...runtime.models.sessions import RunOptions
-from .whisper_runtime import MAX_POSITIONS, Decoded
+from ....runtime.hardware import CUDA_ADVICE, DEVICE, load_at_low_priority, most_threads
+from ....runtime.models.files import ModelError
+from ....runtime.models.sessions import RunOptions
+from .runtime import MAX_POSITIONS, Decoded
 
 
 class Ct2Runtime:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from voxline.stt.engines.whisper_text import repeats_itself, without_hallucinations
+from voxline.stt.engines.whisper.text import repeats_itself, without_hallucinations
 
 
 @pytest.mark.parametrize(

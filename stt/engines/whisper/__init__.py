@@ -1,0 +1,1 @@
+"""Whisper, with its runtimes, prompts, filters and thresholds."""
