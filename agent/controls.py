@@ -14,7 +14,10 @@ from .turns.machine import TurnMachine
 
 
 class Controls:
-    """Each request has taken effect when its method returns. Most can raise RequestError."""
+    """Each request has taken effect when its method returns. Most can raise RequestError.
+
+    One that may lead to a decision goes through the queue.
+    """
 
     def __init__(
         self,

@@ -119,12 +119,12 @@ class Conversation:
             machine.has_waiting_speech = False
             listener.turn_to(None)
             return self.hear(mix(list(frames.values())))
-        # The wait for a transcript is counted in audio, which must not hurry it.
-        may_switch, may_hurry = not machine.has_input, lambda: not self._closed_turns
-        for frame in listener.hear_room(frames, may_switch, may_hurry):
+        for frame in listener.hear_room(frames, may_switch=not machine.has_input):
             with self._queue:
                 machine.has_waiting_speech = listener.room.has_waiting_speech
                 self._hear(frame)
+            if self.awaits_transcript:  # That wait is counted in audio, which must not hurry it.
+                break
 
     def next_frame(self) -> Samples | None:
         """Return the agent's next 20 ms, or None for silence."""
@@ -150,7 +150,6 @@ class Conversation:
             if (reply := self.speaker.reply) and reply.spoken.marks:
                 self.speaker.stop_reply()
             self.dialogue.forget_unheard(since)
-            self.listener.played.restart()
 
     def configure(self, config: CallConfig) -> None:
         """Change the settings, for the replies that begin from now on."""
@@ -206,8 +205,9 @@ class Conversation:
                 decide(machine.transcribed(turn, result))
             case requests.QueueSpeech(reply, interruptible, is_urgent):
                 decide(machine.queue_speech(reply, interruptible, is_urgent))
-            case requests.WithdrawSpeech(reply):
-                machine.withdraw_speech(reply)
+            case requests.SpeakWithin(waiting, queued) if waiting is self.speaker.reply:
+                if machine.withdraw_speech(queued):
+                    self.speaker.speak_within(waiting, queued)
             case requests.RequestAnswer(has_new_words):
                 decide(machine.request_answer(has_new_words))
             case requests.Waiting():

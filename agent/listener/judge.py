@@ -32,12 +32,15 @@ class Judge:
         self._model, self._post, self._tasks = model, post, Tasks()
         self._drafts: dict[int, Draft] = {}
         self.expected = Expectation()
-        self.partial_sound: Sound | None = None
-        """What was known of the sound when the last partial was asked for."""
+        self._partial_sound: Sound | None = None
+
+    def expect_partial(self, sound: Sound) -> None:
+        """Note what is known of the sound, for the partial that has been asked for."""
+        self._partial_sound = sound
 
     def take_partial(self, turn: int, transcript: Transcript) -> None:
         self._post(Caption(turn, transcript.text))
-        if transcript.is_stable and (sound := self.partial_sound):
+        if transcript.is_stable and (sound := self._partial_sound):
             guess = self._model.guess(sound, transcript)
             self._post(StablePartial(turn, self._interpret(guess, sound, transcript)))
 

@@ -7,7 +7,7 @@ In a room each participant has a microphone, and `participants.py` picks whose f
 """
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from ...languages.english import ENGLISH
@@ -43,7 +43,7 @@ class Listener:
         self.room = Participants(partial(usual_stages, models.vad))
         self._judge = Judge(models.turn_model, post)
         self._transcriber = models.stt and Transcriber(models.stt, self._judge.take_partial)
-        self._frame = HeardFrame(SILENT_FRAME)
+        self._begun = self._newest = HeardFrame(SILENT_FRAME)
         self._background, self._ignores_background = BackgroundStage(), True
         self._backgrounds: dict[str | None, BackgroundStage] = {}  # Of the other participants.
         self.participant: str | None = None
@@ -74,20 +74,18 @@ class Listener:
 
     def begin(self, pcm: Samples) -> bool:
         """Take the caller's next 20 ms. Return True if `finish` should wait for other calls."""
-        self._frame = HeardFrame(pcm, self.played.read())
-        return self.microphone.begin(self._frame)
+        self._begun = HeardFrame(pcm, self.played.read())
+        return self.microphone.begin(self._begun)
 
     def finish(self) -> HeardFrame:
-        self.microphone.finish(self._frame)
-        return self._frame
+        self.microphone.finish(self._begun)
+        return self._begun
 
-    def hear_room(
-        self, frames: Mapping[str, Samples], may_switch: bool, may_hurry: Callable[[], bool]
-    ) -> Iterator[HeardFrame]:
-        """Take each participant's next 20 ms, and return the frames that are to be heard now."""
+    def hear_room(self, frames: Mapping[str, Samples], may_switch: bool) -> Iterator[HeardFrame]:
+        """Take each participant's next 20 ms, and return the frames that may be heard now."""
         self.room.add(frames, self.played.read(), may_switch)
         self.turn_to(self.room.current)
-        return self.room.take(may_hurry)
+        return self.room.take()
 
     def expect_new_sound(self, is_callers_turn: bool) -> None:
         self._background.expect_new_sound(is_callers_turn)
@@ -96,7 +94,7 @@ class Listener:
         """Return the probability that the frame is the caller's speech, and keep its audio."""
         if self._ignores_background:
             self._background.process(frame)
-        self._frame = frame
+        self._newest = frame
         self.recent.add(frame.pcm, needed_from)
         return frame.voice
 
@@ -105,11 +103,11 @@ class Listener:
         if not (transcriber := self._transcriber):
             return False
         transcriber.feed(sound.turn, sound.start, self.recent, self._background)
-        return transcriber.count(self._frame.is_voiced) and sound.has_floor
+        return transcriber.count(self._newest.is_voiced) and sound.has_floor
 
     def request_partial(self, agent_text: str) -> None:
         if transcriber := self._transcriber:
-            sound = self._judge.partial_sound = self._sound(transcriber.voice_s, agent_text)
+            self._judge.expect_partial(sound := self._sound(transcriber.voice_s, agent_text))
             transcriber.request_partial(self._context(sound))
 
     def transcribe(self, request: Transcribe, agent_text: str) -> None:
@@ -156,7 +154,7 @@ class Listener:
             language=self.language,
             recogniser=self._transcriber.capabilities if self._transcriber else SttCapabilities(),
             over_reply=over_reply,
-            may_be_echo=self._frame.may_echo,
+            may_be_echo=self._newest.may_echo,
             is_faint=self._background.is_faint,
         )
 

@@ -9,7 +9,10 @@ from .stages.voice import VoiceStage
 
 
 def usual_stages(vad: Batcher) -> list[Stage]:
-    """Return the stages of a caller's microphone, or of one participant's in a room."""
+    """Return the stages of a caller's microphone, or of one participant's in a room.
+
+    They run in this order, so one that cleans the audio goes before the one that finds a voice.
+    """
     return [
         VoiceStage(vad),
         EchoStage(),

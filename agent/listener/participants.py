@@ -60,7 +60,9 @@ class Participants:
     def has_waiting_speech(self) -> bool:
         return bool(self._frames) or any(one.voiced for one in self._present.values())
 
-    def add(self, frames: Mapping[str, Samples], played: Samples | None, may_switch: bool) -> None:
+    def add(
+        self, frames: Mapping[str, Samples], played: Sequence[Samples | None], may_switch: bool
+    ) -> None:
         """Take 20 ms from each who is in the room. The floor may pass on if `may_switch`."""
         self._tick += 1
         for name in frames.keys() - self._present.keys():
@@ -86,11 +88,9 @@ class Participants:
         else:
             self._frames.append((self._tick, live))
 
-    def take(self, may_hurry: Callable[[], bool]) -> Iterator[HeardFrame]:
+    def take(self) -> Iterator[HeardFrame]:
         """Yield the current participant's next frame, and more while they are behind."""
-        for count in range(min(FASTEST, len(self._frames))):
-            if count and not may_hurry():
-                return
+        for _ in range(min(FASTEST, len(self._frames))):
             tick, frame = self._frames.popleft()
             self.behind_ms = (self._tick - tick) * FRAME_MS
             yield frame

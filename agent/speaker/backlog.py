@@ -12,7 +12,7 @@ Writer = Callable[[ResponseConfig], AsyncGenerator[str, None]]
 
 
 class Backlog:
-    """The order of the replies is the turn machine's to decide."""
+    """The turn machine orders the replies, so one leaves here only on its decision."""
 
     def __init__(self) -> None:
         self.replies: dict[Reply, Writer | None] = {}

@@ -14,8 +14,11 @@ class QueueSpeech:
 
 
 @dataclass(frozen=True)
-class WithdrawSpeech:
-    reply: Reply
+class SpeakWithin:
+    """A queued text should be spoken now, as part of the reply that waits for a tool."""
+
+    waiting: Reply
+    queued: Reply
 
 
 @dataclass(frozen=True)
@@ -40,4 +43,4 @@ class Finished:
     """The reply is over, so the next may start."""
 
 
-FloorRequest = QueueSpeech | WithdrawSpeech | RequestAnswer | Played | Waiting | Finished
+FloorRequest = QueueSpeech | SpeakWithin | RequestAnswer | Played | Waiting | Finished

@@ -81,14 +81,15 @@ class Speaker:
     def say_during_tool(self, text: str) -> None:
         """Do the same, but if the tool that is awaited proves slow, speak while it runs."""
 
-        def speak_now(queued: Reply, waiting: Reply | None) -> None:
-            is_waiting = self.reply is waiting and self.dialogue.tools.is_awaited
-            if waiting and is_waiting and queued in self.backlog.replies:
-                del self.backlog.replies[queued]
-                self._post(requests.WithdrawSpeech(queued))
-                waiting.write_filler(text)
+        def ask(waiting: Reply | None, queued: Reply) -> None:
+            if waiting and self.dialogue.tools.is_awaited:
+                self._post(requests.SpeakWithin(waiting, queued))
 
-        asyncio.get_running_loop().call_later(SLOW_TOOL_S, speak_now, self.say(text), self.reply)
+        asyncio.get_running_loop().call_later(SLOW_TOOL_S, ask, self.reply, self.say(text))
+
+    def speak_within(self, waiting: Reply, withdrawn: Reply) -> None:
+        del self.backlog.replies[withdrawn]
+        waiting.write_filler(withdrawn.text)
 
     def generate(self, writer: Writer) -> None:
         """Queue a reply whose text is written only when its turn has come."""

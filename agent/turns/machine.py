@@ -183,8 +183,9 @@ class TurnMachine:
         self._replies.texts.append(Queued(reply, interruptible, after_answer))
         return self._advance()
 
-    def withdraw_speech(self, reply: Any) -> None:
-        self._replies.withdraw(reply)
+    def withdraw_speech(self, reply: Any) -> bool:
+        """Take `reply` out of the queue. Return False if it was not there."""
+        return self._replies.withdraw(reply)
 
     def request_answer(self, has_new_words: bool = True) -> list[Decision]:
         return self._replies.request_answer(self.now, has_new_words) or self._advance()

@@ -85,8 +85,9 @@ class ReplyQueue:
         if reply := self.playing:
             reply.deadline = now + limit.REPLY_TIMEOUT
 
-    def withdraw(self, reply: Any) -> None:
-        self.texts = [one for one in self.texts if one.reply is not reply]
+    def withdraw(self, reply: Any) -> bool:
+        before, self.texts = self.texts, [one for one in self.texts if one.reply is not reply]
+        return len(self.texts) < len(before)
 
     def hold(self, yielding: bool) -> list[Decision]:
         reply = self.playing

@@ -49,7 +49,8 @@ class EchoStage(Stage):
         self._unvoiced_frames: int | None = None  # Since the agent began; None once one is voiced.
 
     def process(self, frame: HeardFrame) -> None:
-        self._note_played(frame.played)
+        for played in frame.played:
+            self._note_played(played)
         if self._explains(frame.pcm, frame.is_voiced):
             frame.voice = 0.0
             if not self._trusted:  # It is kept out of the transcript, but no word is broken.

@@ -1,6 +1,7 @@
 """Defines a stage of listening, and the frame that the stages pass along."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....media.audio import Samples
@@ -12,8 +13,11 @@ class HeardFrame:
     """20 ms from one microphone, with what the stages have learned of it so far."""
 
     pcm: Samples
-    played: Samples | None = None
-    """What the agent was playing meanwhile, at the same rate, or None for silence."""
+    played: Sequence[Samples | None] = ()
+    """What the agent has played since the frame before, at the same rate. None is silence.
+
+    That is one frame, but none or several where the caller's audio comes unevenly.
+    """
     voice: float = 0.0
     """The probability that this is the caller's speech."""
     may_echo: bool = False

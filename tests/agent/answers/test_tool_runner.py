@@ -307,3 +307,23 @@ async def test_two_agents_can_give_one_function_different_options():
     llm = ScriptedLlm({"look": {"item": "Tea."}}, last)
     async with TextCall(Agent(tools=[english]), llm=llm) as caller:
         assert await caller.say("Look.") == "One moment. Tea."
+
+
+async def test_a_barge_in_as_a_tools_text_falls_due_drops_that_text(
+    open_conversation, models, monkeypatch
+):
+    async def slow(call: Call):
+        await may_speak.wait()
+        call.say("Hold on.")
+        await asyncio.Event().wait()
+
+    may_speak, models.llm.script = asyncio.Event(), [ToolCall("1", "slow")]
+    await (conversation := open_conversation(Agent(tools=[slow]))).ask(1500)
+    await conversation.run(980, VOICE)
+    monkeypatch.setattr("voxline.media.vad.Batcher.is_busy", True)
+    may_speak.set()
+    # The frame that cuts the reply waits for its batch, and the text's timer runs meanwhile.
+    asyncio.get_running_loop().call_later(0.1, conversation.hear, VOICE)
+    await skip_time(0.3)
+    assert conversation.outcomes() == [("turn_detected", "")]
+    assert not conversation.of(events.Faulted)

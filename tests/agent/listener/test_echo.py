@@ -53,6 +53,17 @@ async def test_each_speaker_in_an_sfus_room_has_an_echo_of_their_own(line, echoi
     assert (turn.speaker, cut.outcome) == ("Ada", "turn_detected") and cut.played_ms > 7000
 
 
+async def test_a_gap_in_the_callers_audio_does_not_uncover_the_echo(line):
+    room = Room(80)
+    for _ in range(3):
+        await play(line, room, [SILENCE] * 135)
+        for _ in range(15):  # The caller's frames of these 300 ms never come.
+            room.echo(SILENCE if line.frames[-1] is None else line.frames[-1])
+            line.frames.append(line.next_frame())
+    await play(line, room, [SILENCE] * 100)
+    assert len(line.of(events.ReplyHeld)) <= 2 and not line.of(events.TurnStarted)
+
+
 async def test_a_voice_over_the_echo_interrupts(line):
     await play(line, Room(160), [*[SILENCE] * 150, *clip("Hold on.").frames, *[SILENCE] * 30])
     assert line.outcomes()[0][0] == "turn_detected"

@@ -63,16 +63,16 @@ async def test_what_waits_is_bounded_and_a_click_does_not_wait(models):
     room = Participants(lambda: usual_stages(models.vad))
 
     def add(frame):
-        room.add({"Bob": frame}, played=None, may_switch=False)
-        list(room.take(lambda: True))
+        room.add({"Bob": frame}, played=(), may_switch=False)
+        list(room.take())
 
     for frame in [HIGH] + [SILENT_FRAME] * 50:
         add(frame)
     assert not room.has_waiting_speech
     for frame in [HIGH] * 20 + [SILENT_FRAME] * 5000:
         add(frame)
-    room.add({}, played=None, may_switch=True)  # He has left, and is still heard.
-    heard = [frame.pcm for _ in range(100) for frame in room.take(lambda: True)]
+    room.add({}, played=(), may_switch=True)  # He has left, and is still heard.
+    heard = [frame.pcm for _ in range(100) for frame in room.take()]
     assert room.current == "Bob" and sum(one is HIGH for one in heard) == 20 and len(heard) < 150
 
 

@@ -32,14 +32,14 @@ async def test_the_voice_stage_scores_each_frame(models):
 def test_the_echo_stage_passes_a_voice_and_stops_a_copy_of_what_was_played():
     stage, echo = EchoStage(), VOICE * np.float32(0.2)
     assert through(stage, echo, voice=1).is_voiced
-    stopped = through(stage, echo, voice=1, played=VOICE)
+    stopped = through(stage, echo, voice=1, played=[VOICE])
     assert not stopped.is_voiced and stopped.may_echo and stopped.pcm.max() < echo.max() / 5
-    assert through(stage, echo + HIGH, voice=1, played=VOICE).is_voiced
+    assert through(stage, echo + HIGH, voice=1, played=[VOICE]).is_voiced
 
 
 def test_the_echo_stage_learns_that_headphones_have_no_echo():
     stage = EchoStage()
-    assert not [through(stage, QUIET, played=VOICE) for _ in range(50)][-1].may_echo
+    assert not [through(stage, QUIET, played=[VOICE]) for _ in range(50)][-1].may_echo
 
 
 def test_the_background_stage_stops_a_far_voice_that_goes_on_over_a_reply():
