@@ -17,13 +17,13 @@ log = logging.getLogger(__name__)
 
 
 class Transport(Protocol):
-    """Carries one call's audio. It is built on the call's `Line`, and knows nothing else of it.
+    """Carries one call's audio. It is built on the call's `Line`, and never holds the call.
 
     Every 20 ms it calls `next_frame`, and gives `hear` or `hear_room` a frame, silent if need be.
     """
 
     async def run(self) -> Ending:
-        """Carry the audio until the far end is gone, and return why.
+        """Carry the audio until the far end is gone, and then return why, or end the line.
 
         It is cancelled if the call ends first, or if another transport takes the call over.
         """

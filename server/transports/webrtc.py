@@ -28,7 +28,7 @@ class WebRtcTransport(Transport):
         self._line, self._network, self._on_peer = line, network, on_peer
         self.sends_audio, self._resumable = sends_audio, resumable
         self._current: tuple[Peer, RtpAudio, asyncio.Task[None]] | None = None
-        self._holders, self._ending = Tasks(), asyncio.Future[Ending]()
+        self._holders = Tasks()
         self.negotiating = asyncio.Lock()
 
     @property
@@ -38,7 +38,8 @@ class WebRtcTransport(Transport):
 
     async def run(self) -> Ending:
         try:
-            return await asyncio.shield(self._ending)
+            # The last peer's holder ends the line itself, so that no new one can slip in after it.
+            return await asyncio.Future()
         finally:
             await self._holders.close()
 
@@ -86,4 +87,4 @@ class WebRtcTransport(Transport):
             self._line.is_parked = True
             await asyncio.sleep(RECONNECT_GRACE_S)
         code = "caller_hung_up" if reason == HUNG_UP else "connection_lost"
-        self._ending.set_result(Ending(code, reason))
+        self._line.end(Ending(code, reason))

@@ -1,6 +1,8 @@
 """A transport needs only its line, and a stream of audio needs no Realtime session."""
 
 import asyncio
+from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,10 +11,13 @@ from support.fakes import tone
 from support.waiting import until
 from voxline.media.audio import to_pcm16
 from voxline.media.clock import run_clock
+from voxline.media.webrtc.peer import HUNG_UP
 from voxline.server.auth.access import Principal
 from voxline.server.calls.call import CallEnded
 from voxline.server.calls.ending import BY_CALLER, Ending
+from voxline.server.http.errors import HttpError
 from voxline.server.transports.streamed import StreamedAudio
+from voxline.server.transports.webrtc import WebRtcTransport
 
 
 class Scripted:
@@ -73,3 +78,40 @@ async def test_streamed_audio_is_paced_by_itself(call):
     await transport.hear(to_pcm16(tone(0.4, pitch=200)), "audio/pcm")
     await until(lambda: len(sent) >= 20)
     assert call.conversation.call.history[0]["content"] == "Why?"
+
+
+class FakePeer:
+    red, heard_at, is_closed = None, 0, False
+
+    def __init__(self):
+        self.ended = asyncio.Event()
+
+    async def answer(self, steps):
+        for _ in range(steps):
+            await asyncio.sleep(0)
+
+    async def wait_ended(self):
+        await self.ended.wait()
+        return HUNG_UP
+
+    async def close(self):
+        self.is_closed = True
+
+    async def __aenter__(self):
+        pass
+
+    async def __aexit__(self, *_):
+        await self.close()
+
+
+@pytest.mark.parametrize("steps", range(8))
+async def test_a_reconnect_that_races_the_old_peers_end_leaves_no_peer_open(call, steps):
+    peers = [FakePeer(), FakePeer()]
+    network = SimpleNamespace(peer=lambda *_, unused=list(peers): unused.pop(0))
+    call.connect(transport := WebRtcTransport(call.line, network))
+    await transport.answer(0)
+    peers[0].ended.set()
+    with suppress(HttpError):
+        await transport.answer(steps)
+    await call.hang_up_and_wait(BY_CALLER)
+    assert [peer.is_closed for peer in peers] == [True, True]
