@@ -165,6 +165,10 @@ class Whisper(UtteranceStt):
         return self._tokenizer.encode("".join(names), add_special_tokens=False).ids
 
 
+def load(model: str, language: str | None, scheduler: Scheduler) -> Whisper:
+    return Whisper(model, language, scheduler)
+
+
 def _prompt(context: SttContext, language: str) -> str:
     if context.over_reply:  # The agent's words would make its own echo sound like speech.
         given = prompt_of(replace(context, agent_text=""))
