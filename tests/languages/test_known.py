@@ -13,9 +13,10 @@ from voxline.agent import Agent
 from voxline.agent.config import ResponseConfig
 from voxline.agent.history import History
 from voxline.agent.prepared import AgentFlags, PreparedAgent
-from voxline.agent.replies.apology import Apologies
-from voxline.agent.turns.endpointing import NEVER_LAST, odds_of_going_on
-from voxline.agent.turns.meaning import Sound, interrupts
+from voxline.agent.speaker.apology import Apologies
+from voxline.agent.turn_models.ending import NEVER_LAST, odds_of_going_on
+from voxline.agent.turn_models.interruption import interrupts
+from voxline.agent.turn_models.protocol import Sound
 from voxline.languages import known
 from voxline.languages.english import ENGLISH
 from voxline.languages.known import language_for, language_of
@@ -49,7 +50,7 @@ def runner_of(language):
 
 def apology(voice_language, heard=""):
     runner = runner_of(voice_language)
-    apologies = Apologies(None, Voices([runner]), lambda event: None)
+    apologies = Apologies(Voices([runner]), lambda event: None)
     apologies.typed(heard)
     return apologies.for_lost_turn(ResponseConfig(SpeechOptions(runner), "")).text
 
@@ -63,7 +64,7 @@ def test_a_new_language_reads_its_own_text(toy):
 @pytest.mark.parametrize(("code", "is_toy"), [("tok", True), ("de", False)])
 def test_a_new_language_has_its_own_turn_words(toy, code, is_toy):
     words = language_for(code).turn_words
-    assert interrupts(Transcript("Jaŋ."), Sound(1), words) != is_toy
+    assert interrupts(Transcript("Jaŋ."), Sound(voice_s=1), words) != is_toy
     assert (odds_of_going_on("Uŋ eŋ.", "", None, words) == NEVER_LAST) == is_toy
 
 
@@ -72,7 +73,7 @@ async def test_a_new_language_apologises_in_its_own_words(toy):
 
 
 def test_a_new_language_instructs_the_llm_in_its_own_words(toy):
-    instructions = PreparedAgent(Agent(), AgentFlags(language="tok")).agent.instructions
+    instructions = PreparedAgent(Agent(), AgentFlags(language="tok")).spec.instructions
     assert [one["content"] for one in build_prompt(instructions, [])] == ["Talkiŋ toy.", "(Begiŋ.)"]
     history = History(1000, [{"role": "user", "content": "Byeŋ."}])
     assert history.messages()[-1]["content"] == "Agaiŋ."

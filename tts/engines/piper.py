@@ -12,12 +12,12 @@ from piper.config import PhonemeType, PiperConfig
 from ...languages.scripts import scripts_of_language
 from ...runtime.hardware import DEVICE, cores, load_at_low_priority
 from ...runtime.models.files import ModelError, locate
+from ..espeak import PhonemizedWords
 from ..growing import NEEDS_WORDS, GrowingPhrase
 from ..timing import Span
 from ..traits import BuiltInVoice, Traits
 from ..visemes.shapes import TimedAudio
 from ..voice import Audio, Phrase, PhraseTooLongError
-from .phonemes import PhonemizedWords
 from .piper_model import Inputs, WindowedModel, load_model
 from .piper_phonemes import ALPHABETS, Alphabet, PinyinAlphabet
 

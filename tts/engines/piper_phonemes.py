@@ -9,9 +9,9 @@ import numpy as np
 from piper.config import PhonemeType, PiperConfig
 
 from ...languages.scripts import HAN
+from ..espeak import as_espeak, phonemize
 from ..text.tokens import Pronunciation
 from ..visemes.shapes import PAUSE, Viseme, visemes_of
-from .phonemes import as_espeak, phonemize
 
 # For their mouth shapes, the other initials can be taken for IPA as they are.
 _INITIALS_IN_IPA = {"Ø": "ˈ", "zh": "ʂ", "ch": "ʂ", "sh": "ʂ", "c": "s", "h": "x", "y": "j"}

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from ...languages.known import language_of
-from ..engines.phonemes import phonemize
+from ..espeak import phonemize
 from ..postprocess import ONSET_LEVEL
 from ..timing import Span
 from ..voice import Phrase, Samples, VoiceError

@@ -16,8 +16,8 @@ from voxline.runtime.models.convert import converted
 from voxline.runtime.models.files import ModelError
 from voxline.tts import Phrase
 from voxline.tts.engines import piper_encoder, piper_model
-from voxline.tts.engines.phonemes import phonemize, word_spans
 from voxline.tts.engines.piper import MAX_PHONEMES, PiperVoice, find_voice
+from voxline.tts.espeak import phonemize, word_spans
 from voxline.tts.growing import NEEDS_WORDS, GrowingPhrase
 from voxline.tts.voice import PhraseTooLongError
 

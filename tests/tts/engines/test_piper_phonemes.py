@@ -16,9 +16,9 @@ from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 from support.speech import transcribe
 from voxline.runtime.models.files import ModelError
 from voxline.tts import Phrase
-from voxline.tts.engines.phonemes import PhonemizedWords, as_espeak, phonemize
 from voxline.tts.engines.piper import PiperVoice, _read_config, _speaker_number, find_voice
 from voxline.tts.engines.piper_phonemes import ALPHABETS
+from voxline.tts.espeak import PhonemizedWords, as_espeak, phonemize
 from voxline.tts.text.tokens import Pronunciation
 
 CLUSTERS = {"vowel_clusters": [["a", "ɪ"], ["o", "ʊ"]]}

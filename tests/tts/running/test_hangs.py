@@ -11,8 +11,7 @@ from support.fakes import ToneVoice
 from support.waiting import WAIT_S, until
 from voxline.runtime.process import run
 from voxline.runtime.scheduler import Scheduler
-from voxline.tts import Phrase, VoiceError
-from voxline.tts.engines import phonemes
+from voxline.tts import Phrase, VoiceError, espeak
 from voxline.tts.running import hangs, runner, step
 from voxline.tts.running.runner import VoiceRunner
 
@@ -146,6 +145,6 @@ def test_a_blocked_event_loop_is_not_the_voices_hang(shared, stuck, monkeypatch,
 
 
 def test_a_hung_espeak_fails_other_voices_without_taking_their_threads(monkeypatch):
-    monkeypatch.setattr(phonemes, "LOCK_TIMEOUT_S", 0.01)
-    with phonemes._lock, pytest.raises(VoiceError, match="has hung"):
-        phonemes.phonemize("Hello", "en-us")
+    monkeypatch.setattr(espeak, "LOCK_TIMEOUT_S", 0.01)
+    with espeak._lock, pytest.raises(VoiceError, match="has hung"):
+        espeak.phonemize("Hello", "en-us")

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 
 from ....languages.scripts import HAN
+from ...espeak import PhonemizedWords, as_espeak, ascii_marks, phonemize
 from ...text.tokens import Pronunciation
 from ...voice import Phrase
-from ..phonemes import PhonemizedWords, as_espeak, ascii_marks, phonemize
 
 # Kokoro has one symbol for each diphthong and affricate. Longer keys come first.
 _SYMBOLS = {"aɪ": "I", "aʊ": "W", "eɪ": "A", "ɔɪ": "Y", "dʒ": "ʤ", "tʃ": "ʧ", "ɚ": "əɹ", "ɐ": "ə"}

@@ -10,9 +10,9 @@ from difflib import SequenceMatcher
 from piper import espeakbridge  # pyright: ignore[reportAttributeAccessIssue]
 from piper.phonemize_espeak import EspeakPhonemizer
 
-from ...languages.scripts import CJK_MARKS, HAN, join
-from ..text.tokens import Pronunciation
-from ..voice import VoiceError
+from ..languages.scripts import CJK_MARKS, HAN, join
+from .text.tokens import Pronunciation
+from .voice import VoiceError
 
 LOCK_TIMEOUT_S = 5.0  # A phrase takes milliseconds, so a longer wait means that eSpeak has hung.
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 from piper.phonemize_espeak import ESPEAK_DATA_DIR, EspeakPhonemizer
 
-from voxline.tts.engines.phonemes import espeakbridge, phonemize
+from voxline.tts.espeak import espeakbridge, phonemize
 
 
 def test_espeaks_voice_is_set_only_when_it_changes_whoever_changes_it():
@@ -21,7 +21,7 @@ def test_espeaks_voice_is_set_only_when_it_changes_whoever_changes_it():
 SECOND_PHONEMIZER = """
 import sys, threading
 from piper.phonemize_espeak import EspeakPhonemizer
-from voxline.tts.engines.phonemes import phonemize
+from voxline.tts.espeak import phonemize
 
 # Another thread allocates elsewhere, so tables that are loaded again get a new address.
 (thread := threading.Thread(target=phonemize, args=("I know.", "en-us"))).start()
