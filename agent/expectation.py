@@ -3,10 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from ..languages.turn_words import TurnWords, plain
+from ..languages.turn_words import TurnWords, end_of, plain
 from .api import Dictation
 
-LAST_CHARS = 300
 # The log-odds that the caller goes on: with no length given, short of it, and with it reached.
 OPEN_ENDED, UNFINISHED, COMPLETE = 2.5, 5.0, -2.0
 
@@ -21,7 +20,7 @@ class Expectation:
 
     def odds_of_going_on(self, text: str, lists: TurnWords) -> float | None:
         """Return the log-odds that more follows `text`, or None if it is no dictation."""
-        text = text[-LAST_CHARS:].rstrip(" \"'”")
+        text = end_of(text)
         if not self.dictation or text.endswith(("?", "？")):
             return None
         # "One second" has a digit, and is none of the number.

@@ -8,11 +8,17 @@ import re
 from re import Pattern
 from typing import NamedTuple
 
+LAST_CHARS = 300  # Only the end of a long turn matters.
 _NOTHING = re.compile("(?!)")
 
 
 def plain(text: str) -> str:
     return " ".join(re.findall(r"[\w']+", text.lower().replace("’", "'")))
+
+
+def end_of(text: str) -> str:
+    """Return the end of a turn as it was written, without a closing quote."""
+    return text[-LAST_CHARS:].rstrip(" \"'”")
 
 
 def one_of(words: str) -> str:

@@ -4,9 +4,7 @@ import math
 import re
 
 from ...languages.scripts import word_count
-from ...languages.turn_words import TurnWords, plain
-
-LAST_CHARS = 300  # Only the end of a long turn matters.
+from ...languages.turn_words import TurnWords, end_of, plain
 
 # What each piece of evidence adds to the log-odds. Smart Turn's own are too sure of themselves.
 SMART_TURN_WEIGHT, SMART_TURN_LIMIT = 0.5, 1.7
@@ -30,7 +28,7 @@ def odds_of_going_on(
 ) -> float:
     """Return the log-odds that more follows `text`. `finished` is Smart Turn's probability,
     and `has_marks` tells whether the recogniser writes punctuation."""
-    text = text[-LAST_CHARS:].rstrip(" \"'”")
+    text = end_of(text)
     words = plain(text)
     ends_in_letter = bool(lists.last_letter.search(text))
     if lists.asks_for_floor.search(words):
