@@ -34,6 +34,10 @@ class Clients:
             if seen := event if transmit in self.trusted else shown:
                 transmit(seen)
 
+    def send_truncated(self, item_id: str, heard_ms: float) -> None:
+        cut = {"content_index": 0, "audio_end_ms": round(heard_ms)}
+        self.send("conversation.item.truncated", item_id=item_id, **cut)
+
     def send_item(self, stage: str, item: Json, previous_id: str | None) -> None:
         self.send(f"conversation.item.{stage}", previous_item_id=previous_id, item=item)
 

@@ -74,7 +74,7 @@ class Reporter:
             case events.ReplyUnheard(message, heard_ms):
                 if item := self._items.holding(message):
                     item.truncate(heard_ms)
-                    self.item_truncated(item, heard_ms)
+                    self._clients.send_truncated(item.id, heard_ms)
             case events.WaitNoticed(text):
                 self._notice = event
                 self._clients.send("wait_notice.started", text=text)
@@ -111,10 +111,6 @@ class Reporter:
     def item_created(self, item: Item) -> None:
         for stage in ("added", "done"):
             self._clients.send_item(stage, item.json, self._items.before(item))
-
-    def item_truncated(self, item: Item, heard_ms: float) -> None:
-        cut = {"item_id": item.id, "content_index": 0, "audio_end_ms": round(heard_ms)}
-        self._clients.send("conversation.item.truncated", **cut)
 
     def _end_notice_response(self) -> None:
         if self._early and not self._is_early_answer:

@@ -129,8 +129,7 @@ class RealtimeResponse:
             item.fields["content"] = [{"type": "output_audio", "transcript": text}]
             # A client with its own player says itself where the cut fell.
             if status == "cancelled" and not self._clients.player:
-                cut = {"item_id": item.id, "content_index": 0, "audio_end_ms": ended.played_ms}
-                self._clients.send("conversation.item.truncated", **cut)
+                self._clients.send_truncated(item.id, ended.played_ms)
             self._send("response.output_audio.done", **self._part())
             self._send("response.output_audio_transcript.done", transcript=text, **self._part())
         else:

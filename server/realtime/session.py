@@ -243,7 +243,7 @@ class RealtimeSession:
         if item.status == "in_progress":
             self._conversation.controls.stop_reply()
         self._conversation.history.set_text(item.messages[0], item.truncate(heard_ms))
-        self._reporter.item_truncated(item, heard_ms)
+        self.clients.send_truncated(item.id, heard_ms)
 
     def _unsupported(self, given: Params) -> list[str]:
         names = list(given.unsupported())
