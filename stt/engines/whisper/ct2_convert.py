@@ -10,13 +10,12 @@ from ctranslate2.specs import WhisperSpec
 from tokenizers import Tokenizer
 
 from ....runtime.models.weights import Weights, open_weights
+from .config import read_config
 
 
 def convert(weights: Path, folder: Path) -> None:
     source = weights.parent
-    config = json.loads((source / "config.json").read_bytes())
-    if config.get("model_type") != "whisper":
-        raise ValueError(f"it is a {config.get('model_type')!r} model, not Whisper")
+    config = read_config(source)
     read, _ = open_weights(weights)
     spec: Any = WhisperSpec(
         config["encoder_layers"],

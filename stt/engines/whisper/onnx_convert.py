@@ -4,7 +4,6 @@ The encoder takes a window of any length. The decoder takes any number of tokens
 weighs each of the encoder's positions by a bias, so that one position can stand for several.
 """
 
-import json
 import shutil
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from onnx import TensorProto, parser
 
 from ....runtime.models.graphs import MICROSOFT, Builder, int8_weights
 from ....runtime.models.weights import Weights, open_weights
+from .config import read_config
 
 HEAD_SIZE = 64  # In every size of Whisper.
 
@@ -84,9 +84,7 @@ class _Graph(Builder):
 
 def convert(weights: Path, folder: Path) -> None:
     source = weights.parent
-    config = json.loads((source / "config.json").read_bytes())
-    if config.get("model_type") != "whisper":
-        raise ValueError(f"it is a {config.get('model_type')!r} model, not Whisper")
+    config = read_config(source)
     read, _ = open_weights(weights)
     _build_encoder(_Graph(read), config, folder / "encoder.onnx")
     _build_decoder(_Graph(read), config, folder / "decoder.onnx")
