@@ -19,6 +19,7 @@ from voxline.probe.rounds import Probe, read_clip
 from voxline.runtime.process import run
 
 PARTS = ("cost", "latency")
+SERVERS = ("voxline", "pipecat", "tuned")
 TRIES = 3
 
 Figures = dict[str, tuple[str, float | None]]
@@ -97,7 +98,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=PARTS, default=PARTS)
-    add("--servers", nargs="+", choices=servers.NAMES, default=list(servers.NAMES))
+    add("--servers", nargs="+", choices=SERVERS, default=SERVERS)
     add("--wav", type=Path, nargs="+", default=[], help="the caller (default: the server's voice)")
     add("--rounds", type=int, default=12)
     add("--seconds", type=float, default=10, help="how long each cost is measured")

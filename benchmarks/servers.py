@@ -23,8 +23,53 @@ from voxline.tts.engines.piper import find_voice
 HERE = Path(__file__).parent
 VOXLINE = [sys.executable, "-P", "-m", "voxline.cli"]
 PIPECAT_VERSION = "1.15.0"
+LIVEKIT_VERSION = "1.8.10"
+PEER_WHISPER = "openai/whisper-base.en"
 START_TIMEOUT_S = 900
-NAMES = {"voxline": "Voxline", "pipecat": "Pipecat", "tuned": "Pipecat, tuned"}
+NAMES = {
+    "voxline": "Voxline",
+    "pipecat": "Pipecat",
+    "tuned": "Pipecat, tuned",
+    "livekit": "LiveKit",
+}
+
+
+@dataclass(frozen=True)
+class Framework:
+    """Describes a framework that Voxline is compared with. `{name}_server.py` serves it."""
+
+    name: str
+    version: str
+    packages: tuple[str, ...]
+
+    def python(self) -> Path:
+        """Returns the interpreter of its own environment, which is installed on first use."""
+        environment = HERE.parent / f".venv-{self.name}-{self.version}"
+        python = environment / "bin" / "python"
+        if not (installed := environment / ".installed").exists():
+            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+            install = [python, "-m", "pip", "install", "-q", *self.packages]
+            subprocess.run(install, check=True, stdout=sys.stderr)
+            installed.touch()
+        return python
+
+
+PIPECAT = Framework(
+    "pipecat",
+    PIPECAT_VERSION,
+    (f"pipecat-ai[webrtc,silero,whisper,piper,openai]=={PIPECAT_VERSION}", "uvloop"),
+)
+LIVEKIT = Framework(
+    "livekit",
+    LIVEKIT_VERSION,
+    (
+        f"livekit-agents=={LIVEKIT_VERSION}",
+        "livekit-plugins-openai==1.8.9",
+        "aiortc",
+        "faster-whisper",
+        "piper-tts",
+    ),
+)
 
 
 @dataclass
@@ -115,10 +160,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def measured(
     name: str, chosen: argparse.Namespace, *flags: str
 ) -> contextlib.AbstractContextManager[Server]:
-    """Starts the server with one of NAMES. All have the same models, and `flags` are Voxline's."""
+    """Starts the server with one of NAMES. Only Voxline is given `flags`."""
+    if name == "livekit":
+        return _peer(LIVEKIT, chosen.llm)
     if name != "voxline":
-        return _pipecat(chosen.llm, *(["--tuned"] if name == "tuned" else []))
-    flags = _smart_turn_flag(), *flags, *chosen.serve_flag
+        return _peer(PIPECAT, chosen.llm, *(["--tuned"] if name == "tuned" else []))
+    flags = *flags, *chosen.serve_flag
     return voxline(*flags) if chosen.llm == "local" else with_stub_llm(chosen.llm, *flags)
 
 
@@ -129,26 +176,10 @@ def _stub_llm(pace: str) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def _pipecat(pace: str, *flags: str) -> Iterator[Server]:
+def _peer(framework: Framework, pace: str, *flags: str) -> Iterator[Server]:
     if pace == "local":
-        sys.exit("Only Voxline has a local LLM. Choose another --llm for Pipecat.")
-    models = "--voice", find_voice(ENGLISH.voices[0]), "--whisper", ct2_folder(ENGLISH.recogniser)
-    command = _pipecat_environment() / "bin" / "python", HERE / "pipecat_server.py", *models
+        sys.exit(f"Only Voxline has a local LLM. Choose another --llm for {NAMES[framework.name]}.")
+    models = "--voice", find_voice(ENGLISH.voices[0]), "--whisper", ct2_folder(PEER_WHISPER)
+    command = framework.python(), HERE / f"{framework.name}_server.py", *models
     with _stub_llm(pace) as url, _running(*command, f"--llm-url={url}/v1", *flags) as one:
         yield replace(one, llm_url=url)
-
-
-def _smart_turn_flag() -> str:
-    [model] = _pipecat_environment().glob("lib/*/site-packages/pipecat/**/smart-turn-v3*.onnx")
-    return f"--turn-model={model}"
-
-
-def _pipecat_environment() -> Path:
-    environment = HERE.parent / f".venv-pipecat-{PIPECAT_VERSION}"
-    if not (installed := environment / ".installed").exists():
-        package = f"pipecat-ai[webrtc,silero,whisper,piper,openai]=={PIPECAT_VERSION}"
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        pip = [environment / "bin/python", "-m", "pip", "install", "-q"]
-        subprocess.run([*pip, package, "uvloop"], check=True, stdout=sys.stderr)
-        installed.touch()
-    return environment
