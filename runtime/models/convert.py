@@ -10,6 +10,7 @@ import logging
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from .files import ModelError
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_S = 1800  # The default models take seconds; this allows for a large one on a slow disk.
+TIMEOUT_S = 1800  # A default model takes a minute at most; this allows for a slow machine.
 # These write the converted files, in formats that change with their versions.
 _WRITERS = {"onnx", "ctranslate2"}
 
@@ -35,7 +36,7 @@ def converted(
 
     `beside` names the other files that it reads, in the folder of the weights, and `convert` also
     gets the `arguments`. The entry's name covers the content of all these and the converter's code,
-    but no path.
+    but no path. Each line that the converter prints is logged at once, to show its progress.
     """
     try:
         sources = [sha256(path) for path in (weights, *map(weights.with_name, beside))]
@@ -71,15 +72,31 @@ def _require_writable(entry: Path, label: str) -> None:
 
 def _convert_in_child(job: list[str], weights: Path, label: str) -> None:
     """Converting takes several times the result's memory, which Python would not give back."""
-    command = [sys.executable, "-P", "-m", __name__, *job]
-    try:
-        child = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S)
-    except subprocess.TimeoutExpired:
-        raise ModelError(f"Could not prepare {label} within {TIMEOUT_S} s.") from None
+    command = [sys.executable, "-P", "-u", "-m", __name__, *job]
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as stderr,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, errors="replace") as child,
+    ):
+        reader = threading.Thread(target=_log_progress, args=(child.stdout, label), daemon=True)
+        reader.start()
+        try:
+            child.wait(TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            raise ModelError(f"Could not prepare {label} within {TIMEOUT_S} s.") from None
+        finally:
+            child.kill()
+            reader.join()
+        stderr.seek(0)
+        complaints = stderr.read().strip()
     if child.returncode:
-        log.debug("%s", child.stderr)
-        cause = child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
+        log.debug("%s", complaints)
+        cause = complaints.rpartition("\n")[2] or f"exit status {child.returncode}"
         raise ModelError(f"Could not prepare {label} from {weights}: {cause}")
+
+
+def _log_progress(lines: Iterable[str], label: str) -> None:
+    for line in filter(None, map(str.strip, lines)):
+        log.info("Preparing %s: %s", label, line)
 
 
 @functools.cache

@@ -13,13 +13,17 @@ from voxline.runtime.models import cache, checksums, convert
 from voxline.runtime.models.files import ModelError
 
 CONVERTER = """
-import os
+import os, time
 from .helper import VERSION
 def convert(weights, folder):
     (folder / "first").write_text(VERSION)
     (folder / "first").chmod(0o600)
     if weights.read_text() == "bad":
         raise ValueError("these are not weights")
+    if os.environ.get("STALL"):
+        print("layer 1 of 2\\n")
+        while not weights.with_name("go").exists():
+            time.sleep(0.01)
     if os.environ.get("DIE"):
         os._exit(9)
     (folder / "second").write_text(weights.read_text() + weights.with_name("config").read_text())
@@ -78,6 +82,28 @@ def test_a_killed_conversion_leaves_nothing_broken_and_a_whole_one_is_kept(weigh
     assert (folder / "first").stat().st_mode == (folder / "second").stat().st_mode
     monkeypatch.setenv("DIE", "1")
     assert converted(weights) == folder
+
+
+def test_what_a_converter_prints_is_logged_while_it_works(weights, monkeypatch, caplog):
+    def let_it_finish(record):
+        if "layer" in record.getMessage():
+            weights.with_name("go").touch()
+        return True
+
+    monkeypatch.setenv("STALL", "1")
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    monkeypatch.setattr(convert, "TIMEOUT_S", 60)
+    monkeypatch.setattr(convert.log, "filters", [let_it_finish])
+    with caplog.at_level("INFO", convert.log.name):
+        converted(weights)
+    assert caplog.messages == ["Preparing toy (once)", "Preparing toy: layer 1 of 2"]
+
+
+def test_a_converter_that_hangs_is_ended(weights, monkeypatch):
+    monkeypatch.setenv("STALL", "1")
+    monkeypatch.setattr(convert, "TIMEOUT_S", 0.5)
+    with pytest.raises(ModelError, match=r"Could not prepare toy within 0\.5 s"):
+        converted(weights)
 
 
 def test_a_change_to_any_input_or_imported_code_converts_again(weights, tmp_path):

@@ -8,9 +8,15 @@ import threading
 
 import pytest
 
-from voxline.runtime.models.files import ModelError, locate, reading
+from voxline.languages.known import known_languages
+from voxline.llm.engines.local import DEFAULT_LLM
+from voxline.runtime.models.files import REVISIONS, ModelError, locate, reading
+from voxline.tts.engines import piper
+from voxline.tts.engines.kokoro import voice as kokoro
 
 BODY = bytes(range(256)) * 4096
+PIN = "1" * 40
+PINNED = f"files.REVISIONS['owner/model'] = '{PIN}'"
 ETAGS = {
     "git": hashlib.sha1(b"blob %d\0%s" % (len(BODY), BODY)).hexdigest(),
     "lfs": hashlib.sha256(BODY).hexdigest(),
@@ -34,8 +40,14 @@ class Hub(http.server.BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.requests.append(self.path)
         found = self.path.startswith("/owner/model/") and self.server.is_up
+        revision = self.path.partition("/resolve/")[2].partition("/")[0]
+        commit = self.server.main if revision == "main" else revision
+        is_lacking = commit == self.server.lacks_file
+        found = found and not is_lacking
         self.send_response(200 if found else 404)
-        self.send_header("X-Repo-Commit", "1" * 40)
+        if is_lacking:
+            self.send_header("X-Error-Code", "EntryNotFound")
+        self.send_header("X-Repo-Commit", commit)
         self.send_header("ETag", self.server.etag)
         self.send_header("Content-Length", str(len(BODY) if found else 0))
         self.end_headers()
@@ -60,6 +72,7 @@ def hub(tmp_path):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         hub.requests, hub.stalls, hub.stalled = [], False, threading.Event()
         hub.etag, hub.is_up = ETAGS["git"], True
+        hub.main, hub.lacks_file = PIN, None
         env = os.environ | {
             "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
             "HF_HUB_CACHE": str(tmp_path / "hub"),
@@ -68,11 +81,11 @@ def hub(tmp_path):
             "VOXLINE_CACHE": str(tmp_path / "cache"),
         }
         code = (
-            "import sys; from voxline.runtime.models.files import locate;"
-            "print((locate(sys.argv[1], ['sub/file']) / 'sub/file').stat().st_size)"
+            "import sys; from voxline.runtime.models import files; exec(sys.argv[2]);"
+            "print((files.locate(sys.argv[1], ['sub/file']) / 'sub/file').stat().st_size)"
         )
-        hub.fetch = lambda name: subprocess.Popen(
-            [sys.executable, "-c", code, name],
+        hub.fetch = lambda name, setup="": subprocess.Popen(
+            [sys.executable, "-c", code, name, setup],
             env=env,
             text=True,
             stdout=subprocess.PIPE,
@@ -93,6 +106,36 @@ def test_a_killed_download_is_done_again_and_then_the_hub_is_left_alone(hub):
     hub.requests.clear()
     assert hub.fetch("owner/model").communicate()[0] == f"{len(BODY)}\n"
     assert not hub.requests
+
+
+def test_the_default_models_are_pinned():
+    recognisers = {language.recogniser for language in known_languages()}
+    assert {*recognisers, DEFAULT_LLM, piper.REPOSITORY, kokoro.REPOSITORY} <= set(REVISIONS)
+
+
+@pytest.mark.parametrize(
+    ("first_setup", "main", "lacks_file", "snapshot"),
+    [(PINNED, "3" * 40, None, PIN), ("", PIN, None, PIN), (PINNED, "3" * 40, PIN, "3" * 40)],
+    ids=["main has moved on", "fetched by main before the pin", "a file newer than the pin"],
+)
+def test_a_pinned_model_is_fetched_once(hub, tmp_path, first_setup, main, lacks_file, snapshot):
+    hub.main, hub.lacks_file = main, lacks_file
+    assert hub.fetch("owner/model", first_setup).communicate()[0] == f"{len(BODY)}\n"
+    assert [file.parts[-3] for file in tmp_path.glob("hub/*/snapshots/*/sub/file")] == [snapshot]
+    hub.requests.clear()
+    assert hub.fetch("owner/model", PINNED).communicate()[0] == f"{len(BODY)}\n"
+    assert not hub.requests
+
+
+@pytest.mark.parametrize(("every_s", "is_slow"), [(1e-9, True), (600, False)])
+def test_a_slow_download_shows_its_progress_in_a_log(hub, every_s, is_slow):
+    setup = (
+        "import logging; logging.basicConfig(level='INFO');"
+        f"from voxline.runtime.models import progress; progress.LOG_EVERY_S = {every_s}"
+    )
+    logged = hub.fetch("owner/model", setup).communicate()[1]
+    assert ("file: 100% of 1.05MB, 00:00 left\n" in logged) == is_slow
+    assert "\x1b" not in logged and "\n\n" not in logged
 
 
 def test_a_model_that_the_hub_lacks_is_named(hub):
