@@ -43,6 +43,8 @@ class Language:
     sample: str = "21 35 48."
     """A sentence to warm a voice up with, with spaces between its words."""
     turn_words: TurnWords = field(default_factory=TurnWords)
+    write_numbers: Callable[[str], str] = str
+    """Returns a whole transcript with its numbers in digits. By default it changes nothing."""
     apology: str = ""
     """What is said when a turn can't be answered. Without one, another language's is said."""
     wait_notice: str = ""

@@ -1,5 +1,8 @@
 """Stands in for a language that has no module, so that a call can still be held in it."""
 
+from functools import partial
+
+from . import digits
 from .english import ENGLISH
 from .language import Language
 
@@ -26,6 +29,7 @@ def neutral(code: str) -> Language:
     return Language(
         code=code,
         name=code,
+        write_numbers=partial(digits.write_numbers, code=code) if code in digits.CODES else str,
         apology=_APOLOGIES.get(code, ""),
         wait_notice=_WAIT_NOTICES.get(code, ""),
         instructions=ENGLISH.instructions,

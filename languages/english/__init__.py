@@ -2,6 +2,7 @@
 
 from ..language import Language, Notes
 from ..reading.reader import Reader
+from .digits import write_numbers
 from .turn_words import TURN_WORDS
 
 
@@ -20,6 +21,7 @@ ENGLISH = Language(
     load_reader=_load_reader,
     sample="Good morning, and welcome to this call.",
     turn_words=TURN_WORDS,
+    write_numbers=write_numbers,
     apology="Sorry, something went wrong. Please try again.",
     wait_notice="One moment, please.",
     instructions=(
