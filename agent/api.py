@@ -4,11 +4,12 @@ import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 from ..languages.english import ENGLISH
 from ..llm.protocol import Llm, Message
 from ..stt.protocol import Stt
+from .turns.endpointing import MAX_SILENCE_MS, Eagerness
 
 DEFAULT_INSTRUCTIONS = ENGLISH.instructions
 
@@ -146,6 +147,10 @@ class Agent:
     stt: Stt | None = None
     answers_to: Sequence[str] = ()
     """If there are any, a spoken turn is answered only if it holds one of these names."""
+    eagerness: Eagerness = "auto"
+    """How soon it takes a pause for the end of a turn. "low" leaves the caller more time."""
+    silence_ms: int | None = None
+    """No turn with words ends on less silence than this."""
     speculate: bool | None = None
     """Whether an answer may begin before the turn has ended. By default, only without `respond`."""
     on_call: Hook | None = None
@@ -184,6 +189,7 @@ class Agent:
             raise TypeError("pronunciations is a dict of words, or the path of a lexicon.")
         if not self.idle_seconds > 0:
             raise ValueError("idle_seconds must be more than 0.")
+        _check_patience(self.eagerness, self.silence_ms)
 
 
 Setup = Callable[[Call], Awaitable[Agent | Respond]]
@@ -202,6 +208,15 @@ def is_setup(agent: AnyAgent) -> bool:
 def is_word_list(words: Any) -> bool:
     is_list = isinstance(words, Sequence) and not isinstance(words, str)
     return is_list and all(isinstance(one, str) and one.strip().isprintable() for one in words)
+
+
+def _check_patience(eagerness: Any, silence_ms: Any) -> None:
+    if eagerness not in get_args(Eagerness):
+        raise ValueError(f'eagerness is "low", "medium", "high" or "auto", not {eagerness!r:.40}.')
+    if isinstance(silence_ms, bool) or not isinstance(silence_ms, int | None):
+        raise TypeError("silence_ms is a whole number of milliseconds, such as 800, or None.")
+    if silence_ms is not None and not 0 <= silence_ms <= MAX_SILENCE_MS:
+        raise ValueError(f"silence_ms must be from 0 to {MAX_SILENCE_MS}, not {silence_ms}.")
 
 
 def _is_kind(function: Any, is_kind: Callable[[Any], bool]) -> bool:

@@ -42,6 +42,7 @@ from .speaker.speaker import Speaker
 from .turns import decisions
 from .turns.machine import TurnMachine
 from .turns.thresholds import CLIENT_TRUNCATE_WAIT, MS, PRE_ROLL
+from .turns.turn_end import TurnEnd
 
 LAST_TRANSCRIPT_S = 2.0  # A caller who hangs up as they finish speaking is still transcribed.
 
@@ -236,8 +237,8 @@ class Conversation:
                 speaker.prepare_answer(text, listener.participant)
             case decisions.OpenTurn(turn, start, cuts_reply):
                 self._open_turn(turn, start, cuts_reply)
-            case decisions.CloseTurn(turn, voice_end):
-                self._close_turn(turn, voice_end)
+            case decisions.CloseTurn(turn, voice_end, end):
+                self._close_turn(turn, voice_end, end)
             case decisions.Accept(turn, text):
                 self._accept(turn, text)
             case decisions.StartAnswer():
@@ -302,13 +303,13 @@ class Conversation:
         self.dialogue.tools.caller_spoke()
         self.emit(events.TurnStarted(turn, *details))
 
-    def _close_turn(self, turn: int, voice_end: int) -> None:
+    def _close_turn(self, turn: int, voice_end: int, end: TurnEnd) -> None:
         now, ended_at = time.monotonic(), self.listener.recent.speech_ended_at(voice_end)
-        self.speaker.times = TurnTimes(ended_at, now, now)
+        self.speaker.times = TurnTimes(ended_at, now, now, end)
         message = self.dialogue.add_message("user", "", self.listener.participant)
         self._closed_turns[turn] = message
         ago_ms = round((now - ended_at) * 1000) + self.listener.room.behind_ms
-        self.emit(events.TurnEnded(turn, voice_end // MS, message, ago_ms))
+        self.emit(events.TurnEnded(turn, voice_end // MS, message, end, ago_ms))
 
     def _accept(self, turn: int, text: str | None) -> None:
         speaker = self.speaker
@@ -332,8 +333,9 @@ class Conversation:
         self.hooks.start()
 
     def _hand_off(self, to: HandOff) -> None:
+        config = to.config(self.config, self.agent)
         self._use_agent(to.agent, to.models)
-        self.configure(replace(self.config, response=to.response_config(self.config.response)))
+        self.configure(config)
         self.emit(events.HandedOff(to.tool))
         self._start_agent()
         if not to.agent.spec.greeting:

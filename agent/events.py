@@ -8,6 +8,7 @@ from ..llm.protocol import Message, ToolCall, Usage
 from ..tts.visemes.shapes import Viseme
 from .config import MAX_TEXT_CHARS, ResponseConfig
 from .turns.decisions import CancelReason
+from .turns.turn_end import TurnEnd
 
 Outcome = Literal["completed", "incomplete", "failed"] | CancelReason
 """A reply is incomplete if it has played to its end, but a limit had cut its text off."""
@@ -30,6 +31,7 @@ class TurnEnded:
     at_ms: int
     message: Message
     """The turn's message in the history, which is empty until it is transcribed."""
+    end: TurnEnd
     ago_ms: int = 0
     """How long ago the speech ended."""
 
@@ -99,6 +101,8 @@ class ReplyText:
 class ReplyAudible:
     stages_ms: dict[str, int]
     """How long each stage added to the silence before it."""
+    turn_end: TurnEnd | None = None
+    """The end of the spoken turn that it answers, if any."""
 
 
 @dataclass(frozen=True)

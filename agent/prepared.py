@@ -13,12 +13,13 @@ from ..stt.guard import GuardedStt
 from ..stt.protocol import MAX_VOCABULARY_CHARS
 from ..tts.text.lexicon import Lexicon
 from .api import DEFAULT_INSTRUCTIONS, Agent, Respond, as_agent
-from .config import MAX_NOTICE_CHARS, MAX_TEXT_CHARS
+from .config import MAX_NOTICE_CHARS, MAX_TEXT_CHARS, CallConfig, ResponseConfig
 from .history import checked_history
 from .models.resources import Resource
 from .models.shared import Models
 from .tools.mcp import McpServer
 from .tools.tool import FunctionTool, Tool
+from .turns.endpointing import Patience
 from .user_code import log_failure
 
 
@@ -52,6 +53,7 @@ class PreparedAgent:
         self.is_locked = agent.locked
         # An agent's own code may have side effects, so it has to opt in.
         self.speculates = agent.respond is None if agent.speculate is None else agent.speculate
+        self.patience = Patience(agent.eagerness, agent.silence_ms)
         self.history = checked_history(agent.history)
         given = agent.pronunciations or {}
         self._lexicon = Lexicon(given) if isinstance(given, Mapping) else Lexicon.read(given)
@@ -79,6 +81,11 @@ class PreparedAgent:
             tools.setdefault(tool.name, tool)
         return tools
 
+    @property
+    def sets_patience(self) -> bool:
+        """Whether it gives an `eagerness` or a `silence_ms` of its own."""
+        return self.patience != Patience()
+
     def successor(self, agent: Agent) -> "PreparedAgent":
         """Prepare the agent that this one hands a call to. A call that was locked stays so."""
         agent = replace(agent, locked=self.is_locked or agent.locked, history=(), stt=None)
@@ -103,6 +110,11 @@ class PreparedAgent:
         if not (agent.voice or self._lexicon or agent.llm or agent.stt):
             return models
         return replace(models, speech_options=speech, llm=llm, stt=stt)
+
+    def call_config(self, models: Models) -> CallConfig:
+        """Return the settings that a call of this agent begins with."""
+        response = ResponseConfig(models.speech_options, self.spec.instructions)
+        return CallConfig(response, patience=self.patience)
 
     def model_name(self, llm: Llm | None) -> str:
         return llm.name if llm else "custom" if self.spec.respond else "none"

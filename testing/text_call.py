@@ -8,7 +8,6 @@ from typing import Any, Self
 from ..agent import events
 from ..agent.api import Agent, AnyAgent, Call, EndReason
 from ..agent.call.agent_call import AgentCall
-from ..agent.config import CallConfig, ResponseConfig
 from ..agent.conversation import Conversation
 from ..agent.listener.microphone import Microphone
 from ..agent.prepared import AgentFlags
@@ -72,7 +71,7 @@ class TextCall:
             await self._models.close()
             assert not isinstance(error, UserCodeError), f"{error} The log says more."
             raise
-        config = CallConfig(ResponseConfig(models.speech_options, agent.spec.instructions))
+        config = agent.call_config(models)
         self._conversation = Conversation(models, agent, config, self._call, self._agents.resources)
         self._conversation.observers.append(self._on_event)
         self._conversation.listener.microphone = Microphone([AnySound()])

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from ..config import ResponseConfig
+from ..config import CallConfig, ResponseConfig
 from ..models.shared import Models
 from ..prepared import PreparedAgent
+from ..turns.endpointing import Patience
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,22 @@ class HandOff:
     models: Models
     tool: str
 
-    def response_config(self, before: ResponseConfig) -> ResponseConfig:
-        """Return the new agent's settings. One with no voice of its own keeps the call's."""
+    def config(self, before: CallConfig, last_agent: PreparedAgent) -> CallConfig:
+        """Return the call's settings under the new agent."""
+        patience = self._patience(before.patience, last_agent.patience)
+        return replace(before, response=self._response(before.response), patience=patience)
+
+    def _patience(self, before: Patience, last_agents: Patience) -> Patience:
+        """An agent with none of its own keeps what a client chose, but not the last agent's."""
+        if self.agent.sets_patience:
+            return self.agent.patience
+        return Patience(
+            "auto" if before.eagerness == last_agents.eagerness else before.eagerness,
+            None if before.silence_ms == last_agents.silence_ms else before.silence_ms,
+        )
+
+    def _response(self, before: ResponseConfig) -> ResponseConfig:
+        """An agent with no voice of its own keeps the call's."""
         agent, own = self.agent.spec, self.models.speech_options
         runner = own.runner if agent.voice else before.speech.runner
         speech = replace(before.speech, runner=runner, lexicon=own.lexicon)

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import events
 from ..api import Event
+from ..turns.turn_end import end_fields
 
 MAX_ENTRIES, MAX_CHARS = 20_000, 2_000_000  # Days of talk. Beyond either, the oldest go.
 
@@ -32,10 +33,10 @@ class CallTranscript:
         match event:
             case events.TurnStarted(turn, ago_ms=ago_ms, speaker=speaker):
                 start = {"start_ms": self.now_ms(ago_ms), "speaker": speaker}
-                self._turns[turn] = self._new("turn", **start, end_ms=None, text="", typed=False)
+                self._turns[turn] = self._new_turn(**start, end_ms=None, text="", typed=False)
                 return self._new("turn.started", **start)
-            case events.TurnEnded(turn, ago_ms=ago_ms):
-                entry = self._turns[turn]
+            case events.TurnEnded(turn, end=end, ago_ms=ago_ms):
+                (entry := self._turns[turn]).update(end_fields(end))
                 entry["end_ms"] = max(self.now_ms(ago_ms), entry["start_ms"])
             case events.Transcribed(turn, text):
                 entry = self._turns.pop(turn) | {"text": text}
@@ -45,7 +46,7 @@ class CallTranscript:
                 return self._new("error", code="stt_failed", message=message)
             case events.TextReceived(text):
                 fields = {"speaker": None, "end_ms": self.now_ms(), "text": text, "typed": True}
-                return self._add(self._new("turn", **fields))
+                return self._add(self._new_turn(**fields))
             case events.ToolStarted(key, name, arguments):
                 entry = self._new("tool", end_ms=None, name=name, arguments=arguments, result=None)
                 self._add(self._tools.setdefault(key, entry))
@@ -88,6 +89,9 @@ class CallTranscript:
 
     def _new(self, kind: str, /, **fields: Any) -> Event:
         return {"type": kind, "start_ms": self.now_ms(), **fields}
+
+    def _new_turn(self, **fields: Any) -> Event:
+        return self._new("turn", **fields, **end_fields(None))
 
     def _add(self, entry: Event) -> Event:
         bisect.insort(self.entries, entry, key=lambda one: one["start_ms"])

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 from ...llm.protocol import LlmError, Message, Usage
 from ...media.audio import FRAME_MS, SEND_RATE, Samples
@@ -18,6 +18,7 @@ from ...tts.pieces import Problem, TimedCue, Word
 from ...tts.speech import SpeechStream
 from .. import events
 from ..config import MAX_TEXT_CHARS, ResponseConfig
+from ..turns.turn_end import TurnEnd
 from ..user_code import UserCodeError
 from .spoken import SpokenText
 from .visemes import VisemeBatches
@@ -35,6 +36,8 @@ class TurnTimes:
     speech_ended: float
     closed: float
     transcribed: float
+    end: TurnEnd | None = None
+    """Why the turn closed then. It is None if the reply follows no spoken turn."""
 
 
 class Reply:
@@ -55,7 +58,7 @@ class Reply:
         self._played_end = 0  # As an offset in the text.
         self._word: Word | None = None  # The last that has begun.
         self._repeated: Word | None = None
-        self._times = TurnTimes(*[time.monotonic()] * 3)
+        self._times = TurnTimes(now := time.monotonic(), now, now)
         self._first_audio_at = self._yielding_since = 0.0
         self._task: asyncio.Task[None] | None = None
         self._failures: list[events.ReplyFailed] = []
@@ -176,7 +179,8 @@ class Reply:
             return frame, False
         if not self._audible:
             self._audible, self.spoken.audible_at = True, time.monotonic()
-            self._emit(events.ReplyAudible(self._stages_ms(time.monotonic() + lead_s)))
+            stages_ms = self._stages_ms(time.monotonic() + lead_s)
+            self._emit(events.ReplyAudible(stages_ms, self._times.end))
         if visemes := self._visemes.take_due(before / SEND_RATE):
             self._emit(events.VisemesDue(visemes, before * 1000 // SEND_RATE))
         self._play_words(until_s=self._playout.played / SEND_RATE)
@@ -293,7 +297,10 @@ class Reply:
     def _stages_ms(self, audible_at: float) -> dict[str, int]:
         """Split the latency by stage. Stages overlap, so each gets only the wait that it added."""
         later = [self._speech.first_chunk_at or 0, self._first_audio_at, audible_at]
-        times = itertools.accumulate([*astuple(self._times), *later], max)
+        turn = self._times
+        times = itertools.accumulate(
+            [turn.speech_ended, turn.closed, turn.transcribed, *later], max
+        )
         marks = [round(at * 1000) for at in times]
         waits = (end - start for start, end in itertools.pairwise(marks))
         return dict(zip(("endpoint", "stt", "llm", "tts", "playout"), waits, strict=True))

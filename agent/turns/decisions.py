@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from .turn_end import TurnEnd
+
 CancelReason = Literal["turn_detected", "client_cancelled"]
 
 
@@ -66,6 +68,7 @@ class OpenTurn:
 class CloseTurn:
     turn: int
     voice_end: int
+    end: TurnEnd
 
 
 @dataclass(frozen=True)

@@ -12,3 +12,5 @@ class Interpretation:
     """The log-odds that the caller has more to say."""
     has_failed: bool = False
     """The recogniser gave no transcript."""
+    is_expected: bool = False
+    """`goes_on` follows from what the agent expects, and is not the turn model's."""

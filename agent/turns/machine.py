@@ -28,6 +28,9 @@ from .decisions import (
 from .endpointing import Endpointer
 from .interpretation import Interpretation
 from .replies import Queued, ReplyQueue
+from .turn_end import TurnEnd, end_after, end_without_transcript
+
+_BY_CLIENT = TurnEnd("commit")
 
 
 @dataclass
@@ -46,6 +49,8 @@ class _Sound:
 @dataclass
 class _Draft:
     result: Interpretation | None = None
+    ready_at: int = 0
+    """When its first result came."""
     deadline: int | None = None
     """Set when its turn closes."""
     wants_answer: bool = True
@@ -145,7 +150,7 @@ class TurnMachine:
         else:
             decisions = self._voice() if voiced else self._silence()
         if (sound := self._sound) and self.now - sound.start >= limit.MAX_TURN:
-            decisions += self._close_turn(sound)
+            decisions += self._close_turn(sound, TurnEnd("length_limit"))
             self._sound = self._new_sound()  # The caller has not finished, so keeps the floor.
         # A stalled reply's apology comes before whatever is waiting, so nothing starts with it.
         return decisions + (self._replies.abandon_if_stalled(self.now) or self._advance())
@@ -157,9 +162,9 @@ class TurnMachine:
     def transcribed(self, turn: int, result: Interpretation) -> list[Decision]:
         if turn in self._parts:
             self._parts[turn][1].result = result
-        if turn not in self._drafts:
+        if not (draft := self._drafts.get(turn)):
             return []
-        self._drafts[turn].result = result
+        draft.result, draft.ready_at = result, draft.ready_at or self.now
         decisions = self._silence() if self._sound and self._sound.turn == turn else []
         return decisions + self._prepare(turn, result) + self._advance()
 
@@ -214,7 +219,8 @@ class TurnMachine:
             return []
         decisions = self._commit(self._pressed) if self._pressed and self._commit_at else []
         if sound := self._sound:
-            decisions += self._close_turn(sound) if sound.is_turn else self._dismiss(sound)
+            is_turn = sound.is_turn
+            decisions += self._close_turn(sound, _BY_CLIENT) if is_turn else self._dismiss(sound)
         self._pressed, self._held_until = self._new_sound() if on else None, 0
         self.is_button_down = False
         return decisions + self._drop_parts() + self._advance()
@@ -224,7 +230,8 @@ class TurnMachine:
         if sound := self._sound:
             sound.voice = 0  # A turn that has opened must close, but with no words.
             decisions = self._dismiss(sound)
-            return decisions + (self._close_turn(sound) if sound.is_turn else []) + self._advance()
+            decisions += self._close_turn(sound, _BY_CLIENT) if sound.is_turn else []
+            return decisions + self._advance()
         decisions = self._commit(self._pressed) if self._pressed and self._commit_at else []
         if self._pressed:
             self._pressed, self.is_button_down = self._new_sound(), True
@@ -265,7 +272,7 @@ class TurnMachine:
         parts, self._parts = self._parts, {}
         self._drafts |= {turn: draft for turn, (_, draft) in parts.items()}
         for part in [*(part for part, _ in parts.values()), sound]:
-            decisions += self._close_turn(part)
+            decisions += self._close_turn(part, _BY_CLIENT)
             self._drafts[part.turn].wants_answer = False
         if self._pressed:
             self._pressed, self._commit_at, self._held_until = self._new_sound(), None, 0
@@ -304,28 +311,29 @@ class TurnMachine:
         is_word = sound.is_turn or (self._transcribes and sound.voice >= limit.WORD_VOICE)
         if not is_word:
             return self._dismiss(sound) if silence >= limit.RESUME_SILENCE else []
-        if sound.turn not in self._drafts:
+        if not (draft := self._drafts.get(sound.turn)):
             enough = limit.DRAFT_SILENCE if sound.is_turn else limit.CONTESTED_DRAFT_SILENCE
             return self._transcribe(sound) if silence >= enough else []
-        if not (result := self._drafts[sound.turn].result):
+        if not (result := draft.result):
             return self._await_draft(sound, silence)
         if not sound.is_turn and not result.interrupts:
             enough = limit.BACKCHANNEL_SILENCE if result.text else limit.RESUME_SILENCE
             return self._dismiss(sound) if silence >= enough else []
-        wait = self.endpointer.wait(result.goes_on) if result.text else limit.NO_TRANSCRIPT_SILENCE
-        return self._close_turn(sound) if silence >= wait else self._open_turn(sound)
+        end = end_after(result, draft.ready_at - sound.voice_end, self.endpointer)
+        return self._close_turn(sound, end) if silence >= end.silence else self._open_turn(sound)
 
     def _await_draft(self, sound: _Sound, silence: int) -> list[Decision]:
         if silence < limit.DRAFT_TIMEOUT:
             return []
         if sound.is_turn:
-            return self._close_turn(sound) if silence >= self.endpointer.wait(0) else []
+            end = end_without_transcript(self.endpointer)
+            return self._close_turn(sound, end) if silence >= end.silence else []
         # Most short sounds mean nothing, so the reply goes on. The transcript can still cancel it.
         sound.excused_voice = sound.voice
         if silence < limit.LATE_DRAFT_TIMEOUT:
             return self._replies.hold(yielding=False)
         self._drafts[sound.turn].result = Interpretation("", has_failed=True)
-        return self._close_turn(sound)
+        return self._close_turn(sound, TurnEnd("late_transcript", limit.LATE_DRAFT_TIMEOUT))
 
     def _dismiss(self, sound: _Sound) -> list[Decision]:
         self._sound = None
@@ -353,12 +361,12 @@ class TurnMachine:
             self._free_at = self.now + self.after_cut
         return [OpenTurn(sound.turn, sound.start, cuts_reply=bool(cut)), *cut]
 
-    def _close_turn(self, sound: _Sound) -> list[Decision]:
+    def _close_turn(self, sound: _Sound, end: TurnEnd) -> list[Decision]:
         decisions = self._open_turn(sound) + self._transcribe(sound)
         self._drafts[sound.turn].deadline = self.now + limit.TRANSCRIPT_TIMEOUT
         self._sound = None
         self._last_turn_end = min(self.now, sound.voice_end + limit.DRAFT_SILENCE)
-        return [*decisions, CloseTurn(sound.turn, sound.voice_end)]
+        return [*decisions, CloseTurn(sound.turn, sound.voice_end, end)]
 
     def _closed_turns(self) -> list[_Draft]:
         return [draft for draft in self._drafts.values() if draft.deadline]

@@ -13,6 +13,7 @@ from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
 from ...agent import events
+from ...agent.turns.turn_end import TurnEnd, end_fields
 from ..http.messages import Json
 
 log = logging.getLogger(__name__)
@@ -104,6 +105,7 @@ class TurnMeter:
         self._metrics, self._log_id = metrics, log_id
         self._was_asked_aloud, self._kind = False, ""
         self._stages_ms: dict[str, int] = {}
+        self._turn_end: TurnEnd | None = None
 
     def report(self, event: events.Event) -> None:
         metrics = self._metrics
@@ -112,8 +114,9 @@ class TurnMeter:
                 self._was_asked_aloud = True
             case events.ReplyStarted(is_answer=is_answer):
                 self._kind, self._stages_ms = "answer" if is_answer else "text", {}
-            case events.ReplyAudible(stages_ms):
-                self._stages_ms = stages_ms
+                self._turn_end = None
+            case events.ReplyAudible(stages_ms, turn_end):
+                self._stages_ms, self._turn_end = stages_ms, turn_end
                 metrics.time("first_audio", stages_ms["tts"] + stages_ms["playout"])
                 if self._kind == "answer" and self._was_asked_aloud and stages_ms["endpoint"]:
                     self._was_asked_aloud = False
@@ -129,7 +132,10 @@ class TurnMeter:
                 metrics.replies.labels(outcome).inc()
                 metrics.underruns.inc(starved_ms > 0)
                 times = {**self._stages_ms, "played": played_ms, "starved": starved_ms}
-                fields = " ".join(f"{name}_ms={ms}" for name, ms in times.items())
+                facts = {f"{name}_ms": ms for name, ms in times.items()} | end_fields(
+                    self._turn_end
+                )
+                fields = " ".join(f"{name}={one}" for name, one in facts.items() if one is not None)
                 head = f"call={self._log_id} kind={self._kind} outcome={outcome}"
                 log.info("turn %s %s", head, fields)
 

@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from prometheus_client import generate_latest
 
 from ...agent.api import CallRefusedError
 from ...agent.call.agent_call import AgentCall
-from ...agent.config import CallConfig, ResponseConfig
+from ...agent.config import CallConfig
 from ...agent.conversation import Conversation
 from ...agent.models.settings import BargeIn
 from ...agent.models.shared import Models
@@ -110,11 +111,8 @@ class CallRegistry:
         return self._models
 
     def default_config(self, agent: PreparedAgent, models: Models) -> CallConfig:
-        response, mode = (
-            ResponseConfig(models.speech_options, agent.spec.instructions),
-            self._barge_in,
-        )
-        return CallConfig(response, interruptible=mode != "off", ducks=mode == "duck")
+        mode = self._barge_in
+        return replace(agent.call_config(models), interruptible=mode != "off", ducks=mode == "duck")
 
     def check_capacity(self, allowance: Allowance, is_new: bool = True) -> None:
         """Raise HttpError if there is no slot. Only a new caller is also refused for high load."""

@@ -1,4 +1,4 @@
-"""Keeps a locked agent's instructions, tools and history from the caller's own client."""
+"""Keeps a locked agent's instructions, tools, history and patience from the caller's own client."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -9,7 +9,8 @@ from ...agent.events import RequestError
 from ..http.messages import Json
 from . import incoming
 from .items import MAX_ITEMS, Item, Items
-from .params import MessageItem, OutputItem, ResponseParams, SessionParams
+from .params import MessageItem, OutputItem, Params, ResponseParams, SessionParams
+from .settings import PATIENCE_FIELDS, patience_of
 
 P = TypeVar("P", SessionParams, ResponseParams)
 
@@ -72,9 +73,15 @@ class Lock:
         asked = {"instructions": params.instructions, "tool_choice": choice}
         if not (self.allows_tools and isinstance(params, SessionParams)):
             asked["tools"] = params.tools
-        refused = " or ".join(name for name, value in asked.items() if value)
-        error = locked(f"set {refused}. The rest was applied") if refused else None
-        return params.model_copy(update=dict.fromkeys(asked)), error
+        refused, allowed = [name for name, value in asked.items() if value], dict.fromkeys(asked)
+        agent = self._conversation.agent
+        detection = isinstance(params, SessionParams) and params.audio.input.turn_detection
+        if detection and agent.sets_patience:  # Either field would move the other's waits.
+            if patience_of(detection, agent.patience) != agent.patience:
+                refused += sorted(PATIENCE_FIELDS & detection.model_fields_set)
+            allowed["audio"] = _without_patience(params.audio)
+        error = locked(f"set {' or '.join(refused)}. The rest was applied") if refused else None
+        return params.model_copy(update=allowed), error
 
     def shown(self, event: Json) -> Json | None:
         """Return what the caller's client may see of a server's event."""
@@ -130,6 +137,11 @@ class Lock:
         if item.status == "completed" or not is_player:
             return max(event.audio_end_ms, item.last_word_ms + 1)
         return max(event.audio_end_ms, item.last_word_ms - PLAYER_LAG_MS)
+
+
+def _without_patience(audio: Params) -> Params:
+    left_out = {"input": {"turn_detection": PATIENCE_FIELDS}}
+    return audio.model_validate(audio.model_dump(exclude_unset=True, exclude=left_out))
 
 
 def without_prompt(session: Json) -> Json:

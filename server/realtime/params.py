@@ -52,7 +52,7 @@ class _Output(Params):
     visemes: bool | None = None
 
 
-class _TurnDetection(Params):
+class TurnDetection(Params):
     no_effect = ("threshold", "prefix_padding_ms")
 
     type: Literal["semantic_vad", "server_vad"] = "semantic_vad"
@@ -74,7 +74,7 @@ class _Input(Params):
 
     transcription: _Transcription | None = None
     format: FormatParams | None = None
-    turn_detection: _TurnDetection | None = None
+    turn_detection: TurnDetection | None = None
 
 
 class _ResponseAudio(Params):

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...agent import events
 from ...agent.config import ResponseConfig
+from ...agent.turns.turn_end import end_fields
 from ...llm.protocol import ToolCall, Usage
 from ...media.audio import FRAME_MS, Samples
 from ...media.pcm import WireEncoder, WireFormat
@@ -45,10 +46,11 @@ class RealtimeResponse:
                 self._text(delta)
             case events.ClientToolCalled(call):
                 self._tool_called(call)
-            case events.ReplyAudible(stages_ms):
+            case events.ReplyAudible(stages_ms, turn_end):
                 self._send("output_audio_buffer.started")
                 stages = {f"{stage}_ms": ms for stage, ms in stages_ms.items()}
-                self._send("turn.metrics", **stages, total_ms=sum(stages.values()))
+                stages["total_ms"] = sum(stages_ms.values())
+                self._send("turn.metrics", **stages, **end_fields(turn_end))
             case events.WordPlayed(text, start_ms, end_ms, text_end):
                 at_ms = self._on_clients_clock(start_ms)
                 self._words.append((at_ms, text_end))

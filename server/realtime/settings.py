@@ -13,9 +13,10 @@ from ...stt.protocol import MAX_VOCABULARY_CHARS
 from ...tts.options import SpeechOptions
 from ..http.messages import Json
 from ..http.speech_fields import changed_speech
-from .params import FormatParams, ResponseParams, SessionParams
+from .params import FormatParams, ResponseParams, SessionParams, TurnDetection
 
 MIN_IDLE_MS = 1000
+PATIENCE_FIELDS = {"eagerness", "silence_duration_ms"}
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,8 @@ class SessionSettings:
             config = replace(config, interruptible=detection.interrupt_response)
         if detection and detection.create_response is not None:
             config = replace(config, auto_answer=detection.create_response)
-        if detection and {"eagerness", "silence_duration_ms"} & detection.model_fields_set:
-            silence_ms = detection.silence_duration_ms
-            silence_ms = None if silence_ms is None else round(min(silence_ms, MAX_SILENCE_MS))
-            config = replace(config, patience=Patience(detection.eagerness or "auto", silence_ms))
+        if detection and PATIENCE_FIELDS & detection.model_fields_set:
+            config = replace(config, patience=patience_of(detection, self.agent.patience))
         if detection and "idle_timeout_ms" in detection.model_fields_set:
             asked_ms = detection.idle_timeout_ms
             config = replace(
@@ -135,6 +134,15 @@ class SessionSettings:
             "tool_choice": choice if isinstance(choice, str) else _flat(choice),
             "audio": {"input": heard, "output": output},
         }
+
+
+def patience_of(detection: TurnDetection, agents: Patience) -> Patience:
+    """Return what a client asks for. What it leaves out, or leaves at "auto", is the agent's."""
+    eagerness, silence_ms = detection.eagerness or "auto", detection.silence_duration_ms
+    return Patience(
+        agents.eagerness if eagerness == "auto" else eagerness,
+        agents.silence_ms if silence_ms is None else round(min(silence_ms, MAX_SILENCE_MS)),
+    )
 
 
 def describe_output(config: ResponseConfig, form: WireFormat) -> Json:

@@ -9,6 +9,7 @@ from opentelemetry.trace import Span, StatusCode, Tracer
 
 from ...agent import events
 from ...agent.call.agent_call import AgentCall
+from ...agent.turns.turn_end import end_fields
 
 
 class CallTrace:
@@ -34,7 +35,10 @@ class CallTrace:
                 self._open_turn(time.monotonic() - ago_ms / 1000, speaker=speaker)
             case events.TextReceived(text):
                 self._open_turn(time.monotonic(), text=text)
-            case events.TurnEnded(turn, ago_ms=ago_ms):
+            case events.TurnEnded(turn, end=end, ago_ms=ago_ms):
+                if self._turn:
+                    known = (one for one in end_fields(end).items() if one[1] is not None)
+                    self._turn.set_attributes({f"voxline.{name}": value for name, value in known})
                 spoke_until = time.monotonic() - ago_ms / 1000
                 self._recognitions[turn] = self._start("stt", self._turn, spoke_until)
             case events.Transcribed(turn, text, seconds):

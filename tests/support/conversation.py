@@ -1,11 +1,11 @@
 """A conversation that a test steps frame by frame."""
 
 import math
+from dataclasses import replace
 
 from support.fakes import pitch_of, tone
 from voxline.agent import events
 from voxline.agent.call.agent_call import AgentCall
-from voxline.agent.config import CallConfig, ResponseConfig
 from voxline.agent.conversation import Conversation
 from voxline.agent.models.resources import Resources
 from voxline.agent.prepared import PreparedAgent
@@ -19,8 +19,8 @@ class SteppedConversation(Conversation):
         self.events, self.frames, self.models = [], [], models
         prepared = PreparedAgent(agent)
         models = prepared.own_models(models)
-        response = ResponseConfig(models.speech_options, prepared.spec.instructions)
-        config = CallConfig(response, interruptible=barge_in != "off", ducks=barge_in == "duck")
+        config = prepared.call_config(models)
+        config = replace(config, interruptible=barge_in != "off", ducks=barge_in == "duck")
         call = AgentCall("rtc_1", clock=lambda: len(self.frames) * 0.02)
         super().__init__(models, prepared, config, call, Resources())
         self.observers.append(self.events.append)
