@@ -15,7 +15,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..languages.known import language_for
-from ..llm.protocol import Message
 from ..media.audio import Samples
 from ..media.mixer import mix
 from ..runtime.token_bucket import TokenBucket
@@ -81,7 +80,7 @@ class Conversation:
         self.dialogue, self.history = self.speaker.dialogue, self.speaker.dialogue.history
         self.machine.awaits_greeting = bool(agent.spec.greeting)
         self._resources, self._held = resources, dict[int, Resource]()
-        self._closed_turns: dict[int, Message] = {}
+        self._closed_turns: dict[int, events.TurnEnded] = {}
         self._all_transcribed = asyncio.Event()
         self._caption, self._idle = Caption(0, ""), IdleTimer()
         self.observers.append(self._idle.follow)
@@ -227,7 +226,8 @@ class Conversation:
                 if listener.follow(decision):
                     listener.request_partial(speaker.last_words())
             case decisions.Hold(yielding) if speaker.reply:
-                speaker.reply.hold(yielding, self.config.ducks, listener.recent.sound_began_at())
+                ducks = self.config.ducks and not self.machine.answer_is_new
+                speaker.reply.hold(yielding, ducks, listener.recent.sound_began_at())
             case decisions.Transcribe():
                 listener.transcribe(decision, speaker.last_words())
             case decisions.Discard(turn):
@@ -256,6 +256,7 @@ class Conversation:
         machine, listener = self.machine, self.listener
         if not machine.has_input:
             listener.expect_new_sound(is_callers_turn=not machine.busy)
+            machine.answer_is_new = self._may_take_answer_back()
         voice = listener.score(frame, machine.needed_from)
         self._queue.add(machine.hear(0 if self.speaker.backlog.is_hanging_up else voice))
         self._queue.add([machine.follow()])
@@ -293,6 +294,11 @@ class Conversation:
             if self.config.auto_answer and self.dialogue.can_answer:
                 self.speaker.generate(self.dialogue.speak_after_silence)
 
+    def _may_take_answer_back(self) -> bool:
+        if self.config.push_to_talk:  # A press is meant as a new turn.
+            return False
+        return self.dialogue.may_take_back(self.speaker.reply, self.listener.participant)
+
     def _open_turn(self, turn: int, start: int, cuts_reply: bool) -> None:
         speaker, listener, voice_start = self.speaker, self.listener, start + PRE_ROLL
         speaker.speculation.start_turn()
@@ -301,15 +307,17 @@ class Conversation:
         ago_ms = max(0, self.machine.now - voice_start) // MS + listener.room.behind_ms
         details = start // MS, under_reply, listener.participant, ago_ms
         self.dialogue.tools.caller_spoke()
+        if cuts_reply and self._may_take_answer_back():
+            self.dialogue.suspect_false_start()
         self.emit(events.TurnStarted(turn, *details))
 
     def _close_turn(self, turn: int, voice_end: int, end: TurnEnd) -> None:
         now, ended_at = time.monotonic(), self.listener.recent.speech_ended_at(voice_end)
         self.speaker.times = TurnTimes(ended_at, now, now, end)
         message = self.dialogue.add_message("user", "", self.listener.participant)
-        self._closed_turns[turn] = message
         ago_ms = round((now - ended_at) * 1000) + self.listener.room.behind_ms
-        self.emit(events.TurnEnded(turn, voice_end // MS, message, end, ago_ms))
+        self._closed_turns[turn] = events.TurnEnded(turn, voice_end // MS, message, end, ago_ms)
+        self.emit(self._closed_turns[turn])
 
     def _accept(self, turn: int, text: str | None) -> None:
         speaker = self.speaker

@@ -37,6 +37,14 @@ class TurnEnded:
 
 
 @dataclass(frozen=True)
+class TurnJoined:
+    """The turn goes on with an earlier one, and the two get one answer. Its transcript follows."""
+
+    turn: int
+    earlier: Message
+
+
+@dataclass(frozen=True)
 class TurnTyped:
     message: Message
 
@@ -164,6 +172,13 @@ class ReplyUnheard:
 
 
 @dataclass(frozen=True)
+class ReplyWithdrawn:
+    """An answer that was cut off in its first words has been taken out of the history."""
+
+    message: Message
+
+
+@dataclass(frozen=True)
 class WaitNoticed:
     """The caller has waited so long that they are told to wait on. That is no part of a reply."""
 
@@ -244,13 +259,16 @@ class Faulted:
     """A fault in the server has been logged, and the conversation can't be relied on to go on."""
 
 
-_TurnEvent = TurnStarted | TurnEnded | TurnTyped | TextReceived
+_TurnEvent = TurnStarted | TurnEnded | TurnJoined | TurnTyped | TextReceived
 _SttEvent = PartlyTranscribed | Transcribed | TranscriptionFailed
 _ReplyEvent = ReplyStarted | ClientToolCalled | ReplyText | ReplyFailed | ReplyEnded | AnswerDropped
 _PlayoutEvent = ReplyAudible | WordPlayed | CuePlayed | VisemesDue | ReplyHeld | ReplyYielded
+_HistoryEvent = ReplyUnheard | ReplyWithdrawn
 _AgentEvent = LlmAnswered | ToolStarted | ToolEnded | HandedOff | MessageSent | MessageReceived
-_CallEvent = ReplyUnheard | WaitNoticed | WaitNoticeEnded | WentIdle | HungUp | Faulted
-Event = _TurnEvent | _SttEvent | _ReplyEvent | _PlayoutEvent | _AgentEvent | _CallEvent
+_CallEvent = WaitNoticed | WaitNoticeEnded | WentIdle | HungUp | Faulted
+Event = (
+    _TurnEvent | _SttEvent | _ReplyEvent | _PlayoutEvent | _HistoryEvent | _AgentEvent | _CallEvent
+)
 Emit = Callable[[Event], None]
 
 

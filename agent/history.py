@@ -128,9 +128,13 @@ class History:
     def holds(self, message: Message) -> bool:
         return message in self._messages
 
-    def messages(self, then_user: str = "", speaker: str | None = None) -> list[Message]:
+    def messages(
+        self, then_user: str = "", speaker: str | None = None, without: Sequence[Message] = ()
+    ) -> list[Message]:
         """Return a copy of what the model remembers, with `then_user` as a further turn."""
-        return _joined([*self._notes, *self._messages, _said("user", then_user, speaker)])
+        left_out = set(map(id, without))
+        kept = (one for one in self._messages if id(one) not in left_out)
+        return _joined([*self._notes, *kept, _said("user", then_user, speaker)])
 
     def whole(self) -> list[Message]:
         """Return the earlier messages as they were given, and then this call's."""

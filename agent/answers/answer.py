@@ -176,6 +176,7 @@ class Answer:
             use, clients = None, []
         self._set_deadline(asyncio.get_running_loop().time() + AGENT_TIMEOUT_S)
         for call in clients:  # The client asks for the rest once it has the results.
+            self.tools.note_client_call()
             self.emit(events.ClientToolCalled(call))
         return None if clients else use
 

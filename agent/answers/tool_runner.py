@@ -100,6 +100,7 @@ class ToolRunner:
         self._of_reply: list[Use] = []
         self._untold: list[Use] = []
         self._being_told: list[Use] = []
+        self._has_begun_any = False  # For the present reply.
 
     @property
     def is_running(self) -> bool:
@@ -114,6 +115,15 @@ class ToolRunner:
     def has_untold(self) -> bool:
         return bool(self._untold)
 
+    @property
+    def is_part_of_reply(self) -> bool:
+        """Whether a tool has begun for the present reply, or it has a tool's result to tell."""
+        return self._has_begun_any or bool(self._being_told or self._untold)
+
+    @property
+    def messages_of_reply(self) -> list[Message]:
+        return [message for use in self._of_reply for message in use]
+
     def use_agent(self, agent: PreparedAgent, models: Models) -> None:
         self._agent, self._models = agent, models
 
@@ -121,7 +131,10 @@ class ToolRunner:
         self._hand_offs_in_a_row = 0
 
     def reply_started(self, reply: WaitingReply, message: Message) -> None:
-        self._reply, self._message = reply, message
+        self._reply, self._message, self._has_begun_any = reply, message, False
+
+    def note_client_call(self) -> None:
+        self._has_begun_any = True
 
     async def offered(self) -> Mapping[str, Tool]:
         """Return the agent's tools, once its MCP servers have listed theirs."""
@@ -203,6 +216,7 @@ class ToolRunner:
         if not this.waiting:  # The reply has ended meanwhile, and its task does not know yet.
             return
         call, result = this.waiting.pop(0)
+        self._has_begun_any = True
         tool = this.tools.get(call.name)
         try:
             arguments = parse_arguments(call.arguments)

@@ -38,6 +38,8 @@ class CallTranscript:
             case events.TurnEnded(turn, end=end, ago_ms=ago_ms):
                 (entry := self._turns[turn]).update(end_fields(end))
                 entry["end_ms"] = max(self.now_ms(ago_ms), entry["start_ms"])
+            case events.TurnJoined(turn):
+                self._turns[turn]["joined"] = True
             case events.Transcribed(turn, text):
                 entry = self._turns.pop(turn) | {"text": text}
                 return self._add(entry) if text else None
@@ -91,7 +93,7 @@ class CallTranscript:
         return {"type": kind, "start_ms": self.now_ms(), **fields}
 
     def _new_turn(self, **fields: Any) -> Event:
-        return self._new("turn", **fields, **end_fields(None))
+        return self._new("turn", **fields, joined=False, **end_fields(None))
 
     def _add(self, entry: Event) -> Event:
         bisect.insort(self.entries, entry, key=lambda one: one["start_ms"])

@@ -20,6 +20,7 @@ from ..events import RequestError, check_length
 from ..history import History
 from ..models.shared import Models
 from ..prepared import PreparedAgent
+from .false_start import FalseStart, has_barely_begun
 from .reply import Reply
 from .spoken import SpokenText
 from .unanswered import Unanswered, names_any
@@ -52,6 +53,8 @@ class Dialogue:
         self._spoken = deque[tuple[Message, SpokenText]](maxlen=MAX_SPOKEN)
         self._cut_off, self._typed_chars = False, 0
         self._last_speaker: str | None = None  # Whoever was answered last.
+        self._open_ended: Message | None = None  # The last turn, if only a silence ended it.
+        self._false_start: FalseStart | None = None
         self._prefill: asyncio.Task[None] | None = None
 
     @property
@@ -110,7 +113,7 @@ class Dialogue:
         for use in (untold := self.tools.take_untold()):
             if not (respond and said):  # A `Turn`'s history ends with its text.
                 self.history.place_last(use)
-        history = self.history.messages(draft, speaker)
+        history = self._messages(draft, speaker)
         if self._cut_off and history and history[-1]["role"] == "assistant":
             history.pop()  # What cut it off had no words, so the question is answered afresh.
         answer = self._new_answer(config, history)
@@ -145,9 +148,21 @@ class Dialogue:
     def last_words(self, playing: str | None) -> str:
         """Return what the caller may be answering. `playing` is what a running reply has said."""
         # With no reply under way, a turn that got no answer yet is looked past.
-        recent = self.history.messages()[-2 if playing is None else -1 :]
+        recent = self._messages()[-2 if playing is None else -1 :]
         said = [message["content"] for message in recent if message["role"] == "assistant"]
         return " ".join([*said, playing or ""]).strip()[-LAST_WORDS_CHARS:]
+
+    def may_take_back(self, reply: Reply | None, speaker: str | None) -> bool:
+        """Tell whether this speaker could still go on with the turn that the reply answers."""
+        if not (reply and reply.is_answer and (question := self._open_ended)):
+            return False
+        is_theirs = question is self.unanswered.being_answered and question.get("name") == speaker
+        return is_theirs and not self.tools.is_part_of_reply and has_barely_begun(reply)
+
+    def suspect_false_start(self) -> None:
+        """Note that a turn is about to cut off a reply that may be taken back."""
+        assert self._open_ended
+        self._false_start = FalseStart(self._open_ended, self._reply, self.tools.messages_of_reply)
 
     def admit_typed(self, role: Role, text: str) -> None:
         """Count a client's message, before it is added. Raises RequestError."""
@@ -163,20 +178,21 @@ class Dialogue:
     def add_message(self, role: Role, text: str, speaker: str | None = None) -> Message:
         message = self.history.add(role, text, speaker)
         if role == "user" and text:
-            self.transcribed(message, text)
+            self._fill_in(message, text)
         self._cut_off &= role != "assistant"
         return message
 
-    def transcribed(self, message: Message, text: str | None) -> None:
-        """Fill in the message of a closed turn, unless the client has deleted it meanwhile."""
+    def transcribed(self, turn: events.TurnEnded, text: str | None) -> None:
+        """Take a closed turn's words. If it cut off a false start, it joins the turn before."""
+        if (earlier := self._settle_false_start(text)) and text:
+            self._emit(events.TurnJoined(turn.turn, earlier))
         self.unanswered.has_lost_words |= text is None
-        if text and self.history.holds(message):
-            self.history.set_text(message, text)
-            self.unanswered.add(message)
-        else:
-            self.history.delete([message])
+        self._fill_in(turn.message, text)
+        if text:
+            self._open_ended = None if turn.end.by == "commit" else turn.message
 
     def reply_started(self, reply: Reply) -> Message:
+        self._settle_false_start(None)  # This reply comes between the two parts.
         if reply.apology_for:  # A model that read its own apologies would go on making them.
             return Message(role="assistant", content="")
         said = [who for who, text in self.unanswered.by_speaker() if self._is_addressed(who, text)]
@@ -197,7 +213,7 @@ class Dialogue:
             return
         # A model that read its fillers after each result would say them there.
         text, cut_off = reply.played_without_fillers, outcome == "turn_detected"
-        if reply.is_answer and not (cut_off and not text):
+        if reply.is_answer and not (cut_off and not text) and not self._false_start:
             # Even if it failed or was silent, these words are dealt with, and no part of the next.
             self.unanswered.answered()
         self._cut_off = cut_off
@@ -231,6 +247,33 @@ class Dialogue:
     @property
     def _history_chars(self) -> int:
         return (self.models.llm or Llm).history_chars
+
+    def _messages(self, draft: str = "", speaker: str | None = None) -> list[Message]:
+        """Return the history as it will be if the caller is going on after a false start."""
+        left_out = self._false_start.messages if self._false_start else ()
+        return self.history.messages(draft, speaker, without=left_out)
+
+    def _fill_in(self, message: Message, text: str | None) -> None:
+        """Give a user's message its text, unless the client has deleted it meanwhile."""
+        if text and self.history.holds(message):
+            self.history.set_text(message, text)
+            self.unanswered.add(message)
+        else:
+            self.history.delete([message])
+
+    def _settle_false_start(self, text: str | None) -> Message | None:
+        """Keep or withdraw the answer that `text` cut off. Return its question if that is open."""
+        start, self._false_start = self._false_start, None
+        if not start:
+            return None
+        if start.stands_after(text):
+            self.unanswered.answered()
+            return None
+        was_heard = bool(start.answer["content"])
+        self.history.delete(start.messages)
+        if was_heard:
+            self._emit(events.ReplyWithdrawn(start.answer))
+        return start.question
 
     def _is_addressed(self, speaker: str | None, text: str) -> bool:
         """Whoever the agent has just asked a question need not name it to answer."""

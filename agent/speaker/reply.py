@@ -297,10 +297,8 @@ class Reply:
     def _stages_ms(self, audible_at: float) -> dict[str, int]:
         """Split the latency by stage. Stages overlap, so each gets only the wait that it added."""
         later = [self._speech.first_chunk_at or 0, self._first_audio_at, audible_at]
-        turn = self._times
-        times = itertools.accumulate(
-            [turn.speech_ended, turn.closed, turn.transcribed, *later], max
-        )
+        earlier = [self._times.speech_ended, self._times.closed, self._times.transcribed]
+        times = itertools.accumulate(earlier + later, max)
         marks = [round(at * 1000) for at in times]
         waits = (end - start for start, end in itertools.pairwise(marks))
         return dict(zip(("endpoint", "stt", "llm", "tts", "playout"), waits, strict=True))

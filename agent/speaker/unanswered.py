@@ -21,6 +21,11 @@ class Unanswered:
         self.all_heard = asyncio.Event()
         """This is set while the meaning of each of the caller's sounds is known."""
 
+    @property
+    def being_answered(self) -> Message | None:
+        """The last message that the present reply answers, unless more has been said since."""
+        return self._before_reply[-1] if self._before_reply and not self.since_reply else None
+
     async def hear_caller_out(self) -> bool:
         """Wait until all that the caller is saying is known. Tell whether the reply lacks any."""
         while not self.all_heard.is_set():  # They may go on before this wakes.

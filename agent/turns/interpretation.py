@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from .thresholds import UNFINISHED_ODDS
+
 
 @dataclass(frozen=True)
 class Interpretation:
@@ -14,3 +16,8 @@ class Interpretation:
     """The recogniser gave no transcript."""
     is_expected: bool = False
     """`goes_on` follows from what the agent expects, and is not the turn model's."""
+
+    @property
+    def continues(self) -> bool:
+        """Whether it carries on a turn that was answered too soon, as even "and, um" does."""
+        return self.interrupts or (bool(self.text) and self.goes_on >= UNFINISHED_ODDS)

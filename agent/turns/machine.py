@@ -7,6 +7,9 @@ The caller is in one of three states, and each has an exit:
 
 A sound makes the reply give way at once. A turn cancels it; anything less lets it go on. One
 reply plays at a time, and one starts only while the caller is quiet.
+
+In the first words of an answer, the caller may just be going on with the turn that it answers. A
+sound that begins there needs less to become a turn.
 """
 
 from dataclasses import dataclass
@@ -39,6 +42,8 @@ class _Sound:
     start: int
     voice_end: int
     contested: bool = False
+    may_continue: bool = False
+    """It began in the first words of an answer to the same caller."""
     voice: int = 0
     is_turn: bool = False
     has_stable_partial: bool = False
@@ -69,6 +74,8 @@ class TurnMachine:
         """How long no reply starts after a turn has cancelled one."""
         self.has_waiting_speech = False
         """Whether somebody else has spoken, and is yet to be heard. No reply starts meanwhile."""
+        self.answer_is_new = False
+        """Whether the reply answers this caller, and has done too little to be worth keeping."""
         self.awaits_greeting = False
         """Whether a greeting will be queued when the call connects. Nothing starts before it."""
         self.takes_buffers = False
@@ -287,6 +294,7 @@ class TurnMachine:
         if not (sound := self._sound):
             sound = self._sound = self._new_sound()
             sound.contested = bool((reply := self._replies.playing) and not reply.ending)
+            sound.may_continue = bool(reply and reply.interruptible and self.answer_is_new)
         decisions = self._replies.hold(yielding=True)
         if self._last_voice_end:
             self.endpointer.note_pause(self.now - HEAR_FRAME - self._last_voice_end)
@@ -297,12 +305,17 @@ class TurnMachine:
         elif sound.has_stable_partial:
             decisions.append(Withdraw())
         sound.has_stable_partial = False
-        over_reply = limit.INTERRUPTING_VOICE if self._transcribes else limit.NO_TRANSCRIPT_VOICE
-        if sound.voice - sound.excused_voice >= (
-            over_reply if sound.contested else limit.WORD_VOICE
-        ):
+        if sound.voice - sound.excused_voice >= self._voice_for_turn(sound):
             decisions += self._open_turn(sound)
         return decisions
+
+    def _voice_for_turn(self, sound: _Sound) -> int:
+        """Return how much voice makes the sound a turn, whatever it says."""
+        if not sound.contested:
+            return limit.WORD_VOICE
+        if not self._transcribes:
+            return limit.NO_TRANSCRIPT_VOICE
+        return limit.CONTINUING_VOICE if sound.may_continue else limit.INTERRUPTING_VOICE
 
     def _silence(self) -> list[Decision]:
         if not (sound := self._sound):
@@ -316,7 +329,7 @@ class TurnMachine:
             return self._transcribe(sound) if silence >= enough else []
         if not (result := draft.result):
             return self._await_draft(sound, silence)
-        if not sound.is_turn and not result.interrupts:
+        if not (sound.is_turn or (result.continues if sound.may_continue else result.interrupts)):
             enough = limit.BACKCHANNEL_SILENCE if result.text else limit.RESUME_SILENCE
             return self._dismiss(sound) if silence >= enough else []
         end = end_after(result, draft.ready_at - sound.voice_end, self.endpointer)

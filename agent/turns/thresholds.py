@@ -12,6 +12,9 @@ PRE_ROLL = 300 * MS  # The VAD fires after a soft first syllable has begun.
 WORD_VOICE = round(MIN_WORD_S * HEAR_RATE)  # Less voice than this is a blip.
 # Over a reply, this much interrupts whatever it says: "yeah, okay" is shorter.
 INTERRUPTING_VOICE = 1000 * MS
+# Over an answer's first words less does, since a caller who had not finished is likelier there than
+# a long backchannel. It is still more than a cough, an "okay" or the tail of an echo.
+CONTINUING_VOICE = 600 * MS
 # With no transcript to go by, this much does.
 NO_TRANSCRIPT_VOICE = 160 * MS
 

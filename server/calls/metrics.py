@@ -132,9 +132,8 @@ class TurnMeter:
                 metrics.replies.labels(outcome).inc()
                 metrics.underruns.inc(starved_ms > 0)
                 times = {**self._stages_ms, "played": played_ms, "starved": starved_ms}
-                facts = {f"{name}_ms": ms for name, ms in times.items()} | end_fields(
-                    self._turn_end
-                )
+                facts: Json = {f"{name}_ms": ms for name, ms in times.items()}
+                facts |= end_fields(self._turn_end)
                 fields = " ".join(f"{name}={one}" for name, one in facts.items() if one is not None)
                 head = f"call={self._log_id} kind={self._kind} outcome={outcome}"
                 log.info("turn %s %s", head, fields)

@@ -72,9 +72,14 @@ class Reporter:
                 error = {"type": "server_error", "code": "stt_failed", "message": message}
                 self._transcription(turn, "failed", error=error)
             case events.ReplyUnheard(message, heard_ms):
-                if item := self._items.holding(message):
-                    item.truncate(heard_ms)
-                    self._clients.send_truncated(item.id, heard_ms)
+                self._truncate(message, heard_ms)
+            case events.ReplyWithdrawn(message):
+                # The item is not deleted, since a client's own truncation may be on its way.
+                self._truncate(message, 0)
+            case events.TurnJoined(turn, earlier):
+                if item := self._items.holding(earlier):
+                    ids = {"item_id": self._turn_id(turn), "previous_item_id": item.id}
+                    self._clients.send("turn.joined", **ids)
             case events.WaitNoticed(text):
                 self._notice = event
                 self._clients.send("wait_notice.started", text=text)
@@ -111,6 +116,11 @@ class Reporter:
     def item_created(self, item: Item) -> None:
         for stage in ("added", "done"):
             self._clients.send_item(stage, item.json, self._items.before(item))
+
+    def _truncate(self, message: Message, heard_ms: float) -> None:
+        if item := self._items.holding(message):
+            item.truncate(heard_ms)
+            self._clients.send_truncated(item.id, heard_ms)
 
     def _end_notice_response(self) -> None:
         if self._early and not self._is_early_answer:

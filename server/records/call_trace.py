@@ -41,6 +41,8 @@ class CallTrace:
                     self._turn.set_attributes({f"voxline.{name}": value for name, value in known})
                 spoke_until = time.monotonic() - ago_ms / 1000
                 self._recognitions[turn] = self._start("stt", self._turn, spoke_until)
+            case events.TurnJoined() if self._turn:
+                self._turn.set_attribute("voxline.joined", True)
             case events.Transcribed(turn, text, seconds):
                 self._end(self._recognitions.pop(turn), {"voxline.audio_s": seconds}, text=text)
             case events.TranscriptionFailed(turn):

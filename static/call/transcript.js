@@ -43,6 +43,7 @@ export class Transcript {
   #root;
   #turns = new Map();
   #captioned = null;
+  #lastTurn = null; // The newest turn that has its words, as { id, message }.
   #reply = null;
   #isApology = false; // It answers nothing, so its delay says nothing.
   #transcribes = true;
@@ -104,6 +105,9 @@ export class Transcript {
         this.#turns.get(this.#captioned)?.remove();
         this.#turns.delete(this.#captioned);
         break;
+      case "turn.joined":
+        this.#join(event.item_id, event.previous_item_id);
+        break;
       case "conversation.item.input_audio_transcription.completed":
       case "conversation.item.input_audio_transcription.failed":
         this.#endTurn(event.item_id, event.transcript);
@@ -159,6 +163,15 @@ export class Transcript {
     return this.#turns.get(id);
   }
 
+  /** Moves an earlier turn's words into this one, and removes the answer that came between. */
+  #join(id, earlierId) {
+    if (this.#lastTurn?.id !== earlierId) return;
+    const [earlier, message] = [this.#lastTurn.message, this.#openTurn(id)];
+    while (earlier.nextElementSibling?.matches(".agent.cut")) earlier.nextElementSibling.remove();
+    message.dataset.earlier = earlier.querySelector("p").textContent;
+    earlier.remove();
+  }
+
   #endTurn(id, text) {
     if (!text) {
       this.#turns.get(id)?.remove();
@@ -168,6 +181,8 @@ export class Transcript {
     this.#turns.delete(id);
     message.classList.remove("pending");
     message.ariaHidden = null;
-    message.querySelector("p").textContent = text;
+    const { earlier } = message.dataset;
+    message.querySelector("p").textContent = earlier ? `${earlier} ${text}` : text;
+    this.#lastTurn = { id, message };
   }
 }

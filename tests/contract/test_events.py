@@ -129,6 +129,15 @@ async def pause_in_a_turn(call, endpoint):
     endpoint.transcript = QUESTION
 
 
+async def go_on_after_a_pause(call, endpoint):
+    endpoint.transcript = "Let us ponder?"
+    await call.speak()
+    await call.expect("response.created")
+    await call.speak()
+    await call.expect("turn.joined")
+    endpoint.transcript = QUESTION
+
+
 async def hang_up(client):
     call = await client.rtc_call()
     sideband = await client.call(f"?call_id={call.id}")
@@ -151,7 +160,7 @@ SCENES = [
     pause_in_a_turn,
 ]
 # Only the stand-in agent is slow, and only its server may log a transcription that fails.
-SCENES_OF_OWN_AGENT = [wait_for_an_answer, push_to_talk]
+SCENES_OF_OWN_AGENT = [wait_for_an_answer, go_on_after_a_pause, push_to_talk]
 
 
 async def test_every_event_is_taken_or_sent(chat, agent_server, endpoint):

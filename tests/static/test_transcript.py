@@ -26,6 +26,11 @@ PLAY = """async ([text, words]) => {
     return [...reply.root.querySelectorAll(".now")].map((part) => part.textContent).join("");
   });
 }"""
+SHOW = """async (events) => {
+  const { Transcript } = await import("./static/call/transcript.js");
+  const transcript = new Transcript(document.querySelector("#transcript"));
+  events.forEach((event) => transcript.show(event));
+}"""
 EXPLAIN = """async (codes) => {
   const { explain } = await import("./static/languages/translations.js");
   return codes.map((code) => explain({ code, message: "<html> http://10.0.0.1" }));
@@ -154,3 +159,24 @@ async def test_every_error_that_a_user_can_meet_is_worded_in_both_languages(app)
     for code, one, other in zip(codes, english, chinese, strict=True):
         assert f"({code})" not in one and "<html>" not in one + other
         assert re.search("[一-鿿]", other) and not re.search("[a-z]+ [a-z]+", other), code
+
+
+async def test_a_joined_turn_is_one_message_without_the_answer_that_began_too_soon(app):
+    def heard(item, text):
+        kind = "conversation.item.input_audio_transcription.completed"
+        return {"type": kind, "item_id": item, "transcript": text}
+
+    false_start = [
+        {"type": "response.created", "response": {}},
+        {"type": "response.output_audio_transcript.delta", "delta": "Of course."},
+        {"type": "response.done", "response": {"status": "cancelled"}},
+    ]
+    events = [heard("a", "A table.")]
+    for earlier, item, text in [("a", "b", "For two."), ("b", "c", "Outside.")]:
+        joined = {"type": "turn.joined", "item_id": item, "previous_item_id": earlier}
+        events += [*false_start, joined, heard(item, text)]
+    async with open_page(allowed=False) as page:
+        await page.goto(app.url)
+        await page.evaluate(SHOW, events)
+        await expect(page.locator("#transcript article")).to_have_count(1)
+        await expect(page.locator(".you p")).to_have_text("A table. For two. Outside.")

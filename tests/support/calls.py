@@ -15,6 +15,7 @@ ADDITIONS = {
     "speech.paused",
     "speech.resumed",
     "turn.partial",
+    "turn.joined",
     "turn.metrics",
     "call.ended",
     "app.message",

@@ -20,6 +20,7 @@ from voxline.agent.turns.decisions import (
 from voxline.agent.turns.interpretation import Interpretation
 from voxline.agent.turns.machine import TurnMachine
 from voxline.agent.turns.thresholds import MS
+from voxline.agent.turns.turn_end import TurnEnd
 
 ANSWER, SPEECH, CUT = StartAnswer(), StartSpeech("text"), Cancel("turn_detected")
 QUESTION = Interpretation("why?", interrupts=True, goes_on=-2)
@@ -50,7 +51,8 @@ def test_a_question_is_transcribed_and_answered_ahead_and_released_when_the_turn
     assert voice(machine, 1000) == [OpenTurn(1, 700 * MS)]
     assert silence(machine, 100) == [Transcribe(1, 700 * MS, 2100 * MS, 1000 * MS, False)]
     assert machine.transcribed(1, QUESTION) + silence(machine, 140) == [Prepare("why?")]
-    assert silence(machine, 20) == [CloseTurn(1, 2000 * MS), Accept(1, "why?"), ANSWER]
+    end = TurnEnd("turn_model", 260 * MS, pytest.approx(0.119, abs=0.001))
+    assert silence(machine, 20) == [CloseTurn(1, 2000 * MS, end), Accept(1, "why?"), ANSWER]
 
 
 @pytest.mark.parametrize(("goes_on", "ms"), [(-2, 260), (0, 760), (2, 1280), (9, 1800)])
