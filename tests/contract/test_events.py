@@ -130,7 +130,7 @@ async def pause_in_a_turn(call, endpoint):
 
 
 async def go_on_after_a_pause(call, endpoint):
-    endpoint.transcript = "Let us ponder?"
+    endpoint.transcript = "ponder"
     await call.speak()
     await call.expect("response.created")
     await call.speak()

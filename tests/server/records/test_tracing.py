@@ -58,6 +58,9 @@ async def test_a_call_is_one_trace(exported, start_app, monkeypatch, has_words):
     ]
     assert len({span.trace_id for span in spans}) == 1 and '"shop"' in str(resources[0].resource)
     assert all(0 < span.start_time_unix_nano <= span.end_time_unix_nano for span in spans)
+    [turn] = [span for span in spans if span.name == "turn"]
+    why = {f"voxline.{name}" for name in ("ended_by", "required_silence_ms", "goes_on")}
+    assert why <= {attribute.key for attribute in turn.attributes}
     assert {word in str(exported) for word in WORDS} == {has_words}
 
 
