@@ -86,6 +86,7 @@ class World:
     def step(self, action, n):
         machine = self.machine
         if action in ("voice", "silence"):
+            machine.answer_is_new = n % 3 == 0
             for _ in range(n):
                 self.hear(action == "voice")
         elif action == "transcribed" and self.drafts:
@@ -200,7 +201,10 @@ async def converse(steps, barge_in):
             if not conversation.machine.busy and not conversation.machine._sound:
                 break
         assert current is None and not conversation.machine.busy and models.llm.open == 0
-        played = [event.played_text for event in conversation.of(events.ReplyEnded)]
+        withdrawn = {id(event.message) for event in conversation.of(events.ReplyWithdrawn)}
+        starts, ends = conversation.of(events.ReplyStarted), conversation.of(events.ReplyEnded)
+        replies = zip(starts, ends, strict=True)
+        played = [end.played_text for start, end in replies if id(start.message) not in withdrawn]
         kept = [m["content"] for m in conversation.history.messages() if m["role"] == "assistant"]
         assert " ".join(kept).split() == " ".join(played).split()
     finally:

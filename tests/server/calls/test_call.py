@@ -48,7 +48,8 @@ async def test_a_conversation_needs_no_client_event_and_tells_its_story_in_order
     assert [e["type"] for e in caller.events if e["type"] in story] == story
     assert [word["text"] for word in caller.events_of("speech.word")] == ["An", "answer."]
     metrics = await event(caller, "turn.metrics")
-    assert sum(ms for key, ms in metrics.items() if key.endswith("_ms")) == 2 * metrics["total_ms"]
+    stages = "endpoint", "stt", "llm", "tts", "playout"
+    assert sum(metrics[f"{stage}_ms"] for stage in stages) == metrics["total_ms"]
     check_standard(caller.events)
 
 
