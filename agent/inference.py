@@ -1,4 +1,4 @@
-"""Builds the Ray Serve application for a voice or for Whisper. It needs the extra `ray`."""
+"""Builds the Ray Serve application for a voice or a recogniser. It needs the extra `ray`."""
 
 from typing import TYPE_CHECKING, Any, Self
 

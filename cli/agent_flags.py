@@ -56,7 +56,8 @@ _FLAGS = [
     flag(
         "--turn-model",
         metavar="FILE|none",
-        help="Smart Turn's ONNX file.  [default: from the hub, if it downloads]",
+        help="Smart Turn's ONNX file, for any recogniser but Parakeet.  "
+        "[default: from the hub, if it downloads]",
     ),
     list_flag(
         "--voice",
@@ -99,8 +100,8 @@ _FLAGS = [
     ),
     flag(
         "--stt-model",
-        help="The endpoint's model; without --stt-url, a Whisper size, hub name or folder.  "
-        "[default: openai/whisper-base, or base.en for English]",
+        help="The endpoint's model; without --stt-url, parakeet, a Whisper size, a hub name or "
+        "a folder.  [default: parakeet for its languages, or else openai/whisper-base]",
     ),
     list_flag(
         "--vocabulary",

@@ -7,7 +7,7 @@ from functools import cached_property
 from .reading.reader import Reader
 from .turn_words import TurnWords
 
-MULTILINGUAL_RECOGNISER = "openai/whisper-base"
+MULTILINGUAL_WHISPER = "openai/whisper-base"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +34,8 @@ class Language:
     """Its code without a region, such as `en`."""
     name: str
     """Its name in English, for messages."""
-    recogniser: str = MULTILINGUAL_RECOGNISER
-    """The default of `--stt-model`."""
+    whisper: str = MULTILINGUAL_WHISPER
+    """The Whisper that is its recogniser where Parakeet is not."""
     voices: tuple[str, ...] = ()
     """The defaults of `--voice`."""
     load_reader: Callable[[], Reader] | None = None
@@ -43,6 +43,8 @@ class Language:
     sample: str = "21 35 48."
     """A sentence to warm a voice up with, with spaces between its words."""
     turn_words: TurnWords = field(default_factory=TurnWords)
+    digit_names: tuple[str, ...] = ()
+    """A recogniser leans to these while the agent expects digits."""
     write_numbers: Callable[[str], str] = str
     """Returns a whole transcript with its numbers in digits. By default it changes nothing."""
     apology: str = ""

@@ -38,8 +38,20 @@ def cores() -> int:
     return max(1, math.floor(min([allowed, *_quotas()])))
 
 
+def memory_gb() -> float:
+    """Return the machine's memory, or its container's limit. It is infinite where not known."""
+    sizes = [math.inf]
+    with contextlib.suppress(AttributeError, ValueError):  # Windows has no `sysconf`.
+        sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for controllers, group in _cgroups():
+        with contextlib.suppress(OSError, ValueError):  # No such file, or "max".
+            file = "memory.limit_in_bytes" if controllers else "memory.max"
+            sizes.append(int((group / file).read_text()))
+    return min(sizes) / 1e9
+
+
 def most_threads() -> int:
-    """Return the most threads that one run of Whisper or the local LLM may use."""
+    """Return the most threads that one run of the recogniser or the local LLM may use."""
     return min(cores(), 4)
 
 
@@ -69,15 +81,23 @@ def load_at_low_priority(load: Callable[[], T]) -> T:
 
 
 def _quotas() -> Iterator[float]:
-    """Yield the CPU quotas, in cores, of this process's cgroup (v1 or v2) and its ancestors."""
+    """Yield the CPU quotas that hold for this process, in cores."""
+    for controllers, group in _cgroups():
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        with contextlib.suppress(OSError, ValueError):  # No such file, or "max".
+            quota, period = map(int, " ".join((group / one).read_text() for one in files).split())
+            if quota > 0:
+                yield quota / period
+
+
+def _cgroups() -> Iterator[tuple[str, Path]]:
+    """Yield the folders of this process's cgroups and their ancestors, each after its controllers.
+
+    Only those of version 1 have any.
+    """
     with contextlib.suppress(OSError):
         for line in OWN_CGROUPS.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
-            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
             own = Path(path.lstrip("/"))
             for group in (own, *own.parents):
-                with contextlib.suppress(OSError, ValueError):  # No such file, or "max".
-                    texts = [(CGROUPS / controllers / group / file).read_text() for file in files]
-                    quota, period = map(int, " ".join(texts).split())
-                    if quota > 0:
-                        yield quota / period
+                yield controllers, CGROUPS / controllers / group

@@ -4,7 +4,7 @@ import asyncio
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..media.audio import Samples
@@ -38,7 +38,19 @@ class SttCapabilities:
     """Whether it ends a whole sentence with a mark, so that a missing one is evidence."""
     copies_context: bool = True
     """Whether words from its context can appear in a transcript although nobody said them."""
+    features: bool = False
+    """Whether its transcripts have `features`, so that no other model need hear the audio."""
     confidence: ConfidenceScale = ConfidenceScale()
+
+
+@dataclass(frozen=True)
+class HeardWord:
+    """A word as it was spoken, timed from the start of the utterance's audio."""
+
+    text: str
+    start_s: float
+    end_s: float
+    confidence: float
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,9 @@ class Transcript:
     language: str | None = None
     is_stable: bool = False
     """Of a partial: the caller has paused, and these are likely to be the final words."""
+    words: tuple[HeardWord, ...] | None = None
+    features: tuple[float, ...] | None = field(default=None, repr=False)
+    """How the audio sounded to Parakeet's encoder, for the turn model."""
 
     def is_above(self, confidence: float) -> bool:
         """Tell whether it is known to have more than this confidence."""
@@ -74,8 +89,9 @@ class SttContext:
     """The language that was detected earlier in the call."""
     voice_s: float = math.inf
     """How much of the audio the VAD took for speech."""
+    expects_digits: bool = False
     over_reply: bool = False
-    """The caller spoke over the agent, so expect a short "yeah" or "wait"."""
+    """The caller spoke over the agent, which is paused until the words are known."""
     is_recording: bool = False
     """The audio was uploaded, so live turns go first."""
 

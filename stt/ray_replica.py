@@ -1,4 +1,4 @@
-"""Whisper as a Ray Serve replica. It needs the extra `ray`."""
+"""A local recogniser as a Ray Serve replica. It needs the extra `ray`."""
 
 import dataclasses
 import re
@@ -12,6 +12,7 @@ from ..media.audio import HEAR_RATE
 from ..runtime.hardware import DEVICE, Device
 from ..runtime.ray_replica import Replica, ReplicaError, read_body, validated
 from ..runtime.scheduler import Scheduler
+from .load import load_local
 from .protocol import MAX_UTTERANCE_S, SttContext
 
 MAX_AUDIO_BYTES = 4 * MAX_UTTERANCE_S * HEAR_RATE  # This is twice the longest 16-bit utterance.
@@ -24,11 +25,9 @@ class _Query(BaseModel):
 
 class SttReplica(Replica):
     def __init__(self, model: str, language: str, device: Device) -> None:
-        from .engines.whisper.recogniser import Whisper
-
         DEVICE.set(device)
         self._language = language
-        self._stt = Whisper(model, None if language == "auto" else language, Scheduler("stt"))
+        self._stt = load_local(model, None if language == "auto" else language, Scheduler("stt"))
 
     async def answer(self, route: str, request: Request) -> Response:
         if route != "transcribe":

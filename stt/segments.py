@@ -1,8 +1,9 @@
 """Cuts long audio into segments, and joins their transcripts into one text."""
 
+import math
 import re
 
-from ..media.audio import HEAR_FRAME, Samples
+from ..media.audio import HEAR_FRAME, SPEECH_RANGE_DB, Samples, level_db
 
 _DIGIT = (
     r"(?:[\d零幺一二三四五六七八九]|\b(?i:zero|oh|one|two|three|four|five|six|seven|eight|nine)\b)"
@@ -38,3 +39,9 @@ def joined(first: str, second: str) -> str:
 def without_last_word(text: str) -> str:
     """Drop the last word or Chinese character, which a cut in mid-speech makes a guess."""
     return re.sub(r"(?:[\u3040-\u9fff]|[^\s\u3000-\u9fff，？！]+)\W*$", "", text).rstrip()
+
+
+def ends_quietly(pcm: Samples, start: int) -> bool:
+    """Tell whether `pcm` holds nothing from `start` on that could be a word's soft ending."""
+    levels = [level_db(frame) for frame in pcm.reshape(-1, HEAR_FRAME)]
+    return max(levels[start // HEAR_FRAME :], default=-math.inf) < max(levels) - SPEECH_RANGE_DB

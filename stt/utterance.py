@@ -5,7 +5,6 @@ last such run starts as a pause begins, and is the final transcript if only sile
 """
 
 import asyncio
-import math
 import time
 from abc import abstractmethod
 from collections import deque
@@ -14,11 +13,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..media.audio import FRAME_MS, HEAR_FRAME, HEAR_RATE, SPEECH_RANGE_DB, Samples, level_db
+from ..media.audio import FRAME_MS, HEAR_RATE, Samples
 from ..runtime.tasks import Tasks
 from .copying import may_repeat, sound_alike
 from .protocol import MAX_UTTERANCE_S, MIN_WORD_S, Stt, SttContext, SttError, SttStream, Transcript
-from .segments import ends_in_dictation, joined, quietest_cut, without_last_word
+from .segments import ends_in_dictation, ends_quietly, joined, quietest_cut, without_last_word
 
 # The transcript of this much audio, up to a pause, is kept. Later flushes transcribe only the rest.
 # A pause inside a number or a spelling is passed over, unless that leaves too much to transcribe.
@@ -224,9 +223,11 @@ class _BufferedStream:
         part = await early if early else None
         # A doubtful early transcript is made again, with the silence that has followed.
         doubtful = self._stt.capabilities.confidence.doubtful_end
-        if not part or part.is_below(doubtful) or not _ends_quietly(pcm, heard):
+        if not part or part.is_below(doubtful) or not ends_quietly(pcm, heard):
             part = await self._transcribe_rest(utterance, pcm, context)
-        whole = replace(part, text=joined(utterance.kept.text, part.text))
+        # The part's words are timed from its own start.
+        words = None if utterance.kept.samples else part.words
+        whole = replace(part, text=joined(utterance.kept.text, part.text), words=words)
         if voice_s > LANGUAGE_VOICE_S:
             self._language = part.language
         enough_s = LONG_SEGMENT_S if ends_in_dictation(part.text) else SEGMENT_S
@@ -266,9 +267,3 @@ class _BufferedStream:
         )
         unprompted = await self._stt.transcribe(pcm, bare)
         return transcript if sound_alike(transcript.text, unprompted.text) else unprompted
-
-
-def _ends_quietly(pcm: Samples, start: int) -> bool:
-    """Tell whether `pcm` holds nothing from `start` on that could be a word's soft ending."""
-    levels = [level_db(frame) for frame in pcm.reshape(-1, HEAR_FRAME)]
-    return max(levels[start // HEAR_FRAME :], default=-math.inf) < max(levels) - SPEECH_RANGE_DB

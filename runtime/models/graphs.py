@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike
-from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper, parser
 
 MICROSOFT = "com.microsoft"  # The domain of onnxruntime's own operators.
 # x86 processors without VNNI add two products in 16 bits, which larger weights could overflow.
@@ -33,12 +33,29 @@ class Builder:
         self.nodes.append(helper.make_node(kind, names, outputs, **options))
         return outputs[0]
 
+    def multiply(self, x: str, matrix: np.ndarray) -> str:
+        """Multiply in int8, with a scale for each output and for each row of `x`.
+
+        With one scale for all rows, a token's result would depend on the others in its run.
+        """
+        peaks = self.op("ReduceMax", self.op("Abs", x), axes=[-1])
+        return self.multiply_int8(x, peaks, *int8_weights(matrix.T))
+
     def multiply_int8(self, x: str, peaks: str, levels: Any, scales: Any) -> str:
         """Multiply by `int8_weights`. Each row of `x` is scaled by its own peak."""
         peaks, step, zero = self.op("Max", peaks, 1e-12), 1 / 127, np.uint8(128)
         x = self.op("QuantizeLinear", self.op("Div", x, peaks), step, zero)
         y = self.op("MatMulIntegerToFloat", x, levels, step, scales, zero, domain=MICROSOFT)
         return self.op("Mul", y, peaks)
+
+    def save(self, inputs: list[str], outputs: list[str], path: Path) -> None:
+        model = parser.parse_model(f"""
+            <ir_version: 9, opset_import: ["": 17, "{MICROSOFT}": 1]>
+            {path.stem} ({", ".join(inputs)}) => ({", ".join(f"float[] {o}" for o in outputs)}) {{}}
+        """)
+        model.graph.node.extend(self.nodes)
+        model.graph.initializer.extend(self.constants)
+        onnx.save(model, path, save_as_external_data=True, location=f"{path.stem}.bin")
 
 
 def int8_weights(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

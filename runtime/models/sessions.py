@@ -1,5 +1,6 @@
 """Opens ONNX models with settings that suit a server whose cores are shared."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,6 +14,7 @@ from ..hardware import CUDA_ADVICE, cores, idle_cores, load_at_low_priority, mos
 from ..scheduler import running_jobs
 from .files import ModelError
 
+LOOK_EVERY_S = 0.001
 _CUDA = "CUDAExecutionProvider"
 # By default cuDNN times every algorithm anew for each shape, and ours change with every run.
 _PROVIDERS = {"cpu": [], "cuda": [(_CUDA, {"cudnn_conv_algo_search": "HEURISTIC"})]}
@@ -66,8 +68,10 @@ class ElasticSession:
     onnxruntime fixes a session's threads, so this holds two sessions.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._cores = cores()
+    def __init__(self, path: Path, looks: int = 1) -> None:
+        """A model whose runs are long takes several `looks` for a free core, since the event loop
+        that has just given it the job may need another moment."""
+        self._cores, self._looks = cores(), looks
         self._threads = min(most_threads(), max(2, self._cores - 1))
         self._narrow = self._wide = open_session(path)
         if self._threads > 1:
@@ -76,6 +80,13 @@ class ElasticSession:
     def run(
         self, inputs: dict[str, np.ndarray], options: RunOptions | None = None
     ) -> list[np.ndarray]:
-        spare = min(self._cores - running_jobs(), idle_cores())
-        session = self._wide if spare >= self._threads - 1 else self._narrow
+        session = self._wide if self._has_cores() else self._narrow
         return cast(list[np.ndarray], session.run(None, inputs, options))
+
+    def _has_cores(self) -> bool:
+        for look in range(self._looks):
+            if look:
+                time.sleep(LOOK_EVERY_S)
+            if min(self._cores - running_jobs(), idle_cores()) >= self._threads - 1:
+                return True
+        return False

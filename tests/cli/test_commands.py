@@ -107,7 +107,7 @@ def test_cuda_without_a_gpu_is_refused_for_the_voice_and_for_whisper():
     assert_refused(voxline("serve", "--port=0", "--device=cuda"), "--device cuda")
     (context := contextvars.copy_context()).run(DEVICE.set, "cuda")
     with pytest.raises(ModelError, match="CUDA"):
-        context.run(Whisper, ENGLISH.recogniser, "en", None)
+        context.run(Whisper, ENGLISH.whisper, "en", None)
 
 
 @pytest.mark.models

@@ -37,6 +37,18 @@ def test_cores_follow_a_containers_quota(own, files, expected, tmp_path, monkeyp
     assert hardware.cores() == 7
 
 
+@pytest.mark.parametrize(
+    ("own", "file"), [("0::/a", "memory.max"), ("5:memory:/a", "memory/a/memory.limit_in_bytes")]
+)
+def test_memory_follows_a_containers_limit(own, file, tmp_path, monkeypatch):
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_text("500000000\n")
+    (tmp_path / "own").write_text(own)
+    monkeypatch.setattr(hardware, "CGROUPS", tmp_path)
+    monkeypatch.setattr(hardware, "OWN_CGROUPS", tmp_path / "own")
+    assert hardware.memory_gb() == 0.5
+
+
 def test_the_threads_that_a_model_starts_give_way_and_no_others_do():
     def niceness():
         return os.getpriority(os.PRIO_PROCESS, threading.get_native_id())

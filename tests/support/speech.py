@@ -17,8 +17,10 @@ from support.process import missing
 from voxline.languages.english import ENGLISH
 from voxline.media.audio import HEAR_RATE, SEND_RATE
 from voxline.media.files import read_audio
+from voxline.probe.clips import read_clips
 from voxline.probe.measure import Clip
 from voxline.runtime.scheduler import Scheduler
+from voxline.stt.load import load_local
 from voxline.tts import Phrase
 from voxline.tts.engines.piper import PiperVoice, find_voice
 
@@ -64,6 +66,19 @@ def whisper(language="en"):
     from voxline.stt.engines.whisper.recogniser import Whisper
 
     return Whisper(default_whisper(language), language, Scheduler("stt"))
+
+
+@functools.cache
+def parakeet(language="en"):
+    return load_local("parakeet", language, Scheduler("stt"))
+
+
+@functools.cache
+def people(folder):
+    """Return the labels and the audio of each recording in a folder of real people."""
+    if not (path := RECORDINGS.with_name("people") / folder).is_dir():
+        missing(f"the recordings in {path}")
+    return [(one.labels, read_audio(one.path, HEAR_RATE, 120)) for one in read_clips(path)]
 
 
 def words(text):

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from ....languages.known import language_for
-from ....languages.language import MULTILINGUAL_RECOGNISER
+from ....languages.language import MULTILINGUAL_WHISPER
 from ....runtime.hardware import DEVICE
 from ....runtime.models.convert import converted
 from ....runtime.models.files import ModelError, locate
@@ -17,17 +17,17 @@ _FILES = ["config.json", "generation_config.json", "tokenizer.json", "model.safe
 
 def default_whisper(language: str | None) -> str:
     """Return the name of the best Whisper for `language` that is here or can be downloaded."""
-    model = language_for(language).recogniser
-    if model == MULTILINGUAL_RECOGNISER:
+    model = language_for(language).whisper
+    if model == MULTILINGUAL_WHISPER:
         return model
     try:
         locate(model, _FILES)
     except ModelError as error:
         name = language_for(language).name
         log.warning(
-            "Using %s, which makes more errors in %s. %s", MULTILINGUAL_RECOGNISER, name, error
+            "Using %s, which makes more errors in %s. %s", MULTILINGUAL_WHISPER, name, error
         )
-        return MULTILINGUAL_RECOGNISER
+        return MULTILINGUAL_WHISPER
     return model
 
 

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import TensorProto, parser
+from onnx import TensorProto
 
-from ....runtime.models.graphs import MICROSOFT, Builder, int8_weights
+from ....runtime.models.graphs import MICROSOFT, Builder
 from ....runtime.models.weights import Weights, open_weights
 from .config import read_config
 
@@ -29,14 +28,6 @@ class _Graph(Builder):
     def norm(self, x: str, name: str) -> str:
         gain, bias = self.read(f"{name}.weight"), self.read(f"{name}.bias")
         return self.op("LayerNormalization", x, gain, bias)
-
-    def multiply(self, x: str, matrix: np.ndarray) -> str:
-        """Multiply in int8, with a scale for each output and for each row of `x`.
-
-        With one scale for all rows, a token's result would depend on the others in its run.
-        """
-        peaks = self.op("ReduceMax", self.op("Abs", x), axes=[-1])
-        return self.multiply_int8(x, peaks, *int8_weights(matrix.T))
 
     def linear(self, x: str, *names: str) -> str:
         """Apply several layers to `x` at once, and put their outputs side by side."""
@@ -71,15 +62,6 @@ class _Graph(Builder):
 
     def gelu(self, x: str) -> str:
         return self.op("Gelu", x, domain=MICROSOFT)
-
-    def save(self, inputs: list[str], outputs: list[str], path: Path) -> None:
-        model = parser.parse_model(f"""
-            <ir_version: 9, opset_import: ["": 17, "{MICROSOFT}": 1]>
-            {path.stem} ({", ".join(inputs)}) => ({", ".join(f"float[] {o}" for o in outputs)}) {{}}
-        """)
-        model.graph.node.extend(self.nodes)
-        model.graph.initializer.extend(self.constants)
-        onnx.save(model, path, save_as_external_data=True, location=f"{path.stem}.bin")
 
 
 def convert(weights: Path, folder: Path) -> None:

@@ -109,7 +109,7 @@ def test_a_killed_download_is_done_again_and_then_the_hub_is_left_alone(hub):
 
 
 def test_the_default_models_are_pinned():
-    recognisers = {language.recogniser for language in known_languages()}
+    recognisers = {language.whisper for language in known_languages()}
     assert {*recognisers, DEFAULT_LLM, piper.REPOSITORY, kokoro.REPOSITORY} <= set(REVISIONS)
 
 

@@ -41,7 +41,7 @@ def test_a_real_person_is_understood():
 async def test_half_a_sentence_gets_a_caption_and_silence_gets_none():
     [path] = recordings("arctic_aew_a0003.wav")
     half = read_audio(path, HEAR_RATE, 30)[: 2 * HEAR_RATE]
-    stt = load_stt(None, None, "en", Scheduler("stt"))
+    stt = load_stt(None, "base.en", "en", Scheduler("stt"))
     assert "time that" in (await stt.transcribe_partial(half, SttContext())).text
     assert (await stt.transcribe_partial(0 * half, SttContext())).text == ""
     await stt.close()
