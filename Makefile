@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: check-python run test test-calls test-engines test-torch test-frameworks quick lint bench bench-people bench-load bench-speech bench-bridges bench-network soak
+.PHONY: check-python run test test-calls test-engines test-torch test-frameworks quick lint bench bench-people bench-load bench-speech bench-bridges bench-network soak fit
 
 run: $(VENV)/.run
 	$(BIN)/voxline serve $(ARGS)
@@ -59,6 +59,9 @@ bench-network: $(VENV)/.dev
 
 soak: $(VENV)/.dev
 	$(BIN)/python benchmarks/soak.py $(ARGS)
+
+fit: $(VENV)/.dev
+	PYTHONPATH=benchmarks $(BIN)/python training/fit.py $(ARGS)
 
 .venv-torch/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-torch

@@ -37,13 +37,21 @@ _HELD_OUT_CALL = "01cefd6f5c044a6f"
 
 
 def is_held_out(file: str) -> bool:
-    """Returns whether a clip is kept out of tuning. A bank call's turns stay together."""
+    """Returns whether a clip is kept out of tuning. A speaker's clips stay together."""
     if file.startswith("bank/"):
         call = file.split("-")[1]
         return call[0] != "0" or call == _HELD_OUT_CALL
     if file.startswith("unfinished/"):
         return "held-out" in file
-    return zlib.crc32(file.encode()) % 2 == 1
+    return zlib.crc32(speaker_of(file).encode()) % 2 == 1
+
+
+def speaker_of(file: str) -> str:
+    """Returns who speaks in a clip, or its call, as far as its name tells."""
+    folder, _, name = file.removesuffix(".flac").partition("/")
+    if folder in ("bank", "words"):
+        return f"{folder}/{name.split('-')[1]}"
+    return f"{folder}/{name[:5]}" if folder == "accents" else file
 
 
 async def answer_early(caller: ClipCaller, clip: Clip, outcome: ClipOutcome) -> None:

@@ -80,7 +80,8 @@ class Judge:
 
     def _interpret(self, verdict: Verdict, sound: Sound, transcript: Transcript) -> Interpretation:
         """Add what the application knows, which goes before what the model thinks."""
-        goes_on = self.expected.odds_of_going_on(transcript.text, sound.turn_words(transcript))
+        lists = sound.language_of(transcript).turn_words
+        goes_on = self.expected.odds_of_going_on(transcript.text, lists)
         is_expected = goes_on is not None
         goes_on = _log_odds(verdict.goes_on) if goes_on is None else goes_on
         interrupts = verdict.interrupts > 0.5

@@ -103,7 +103,8 @@ class Listener:
         if not (transcriber := self._transcriber):
             return False
         transcriber.feed(sound.turn, sound.start, self.recent, self._background)
-        return transcriber.count(self._newest.is_voiced) and sound.has_floor
+        looks_again = sound.looks_again and transcriber.capabilities.features
+        return (transcriber.count(self._newest.is_voiced) or looks_again) and sound.has_floor
 
     def request_partial(self, agent_text: str) -> None:
         if transcriber := self._transcriber:
@@ -167,5 +168,6 @@ class Listener:
             ],
             agent_text=sound.agent_text,
             voice_s=sound.voice_s,
+            expects_digits=self._judge.expected.dictation == "digits",
             over_reply=sound.over_reply,
         )

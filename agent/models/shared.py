@@ -21,9 +21,9 @@ from ...tts.profiles import PROFILES
 from ...tts.text.chunker import warm_up_reading
 from ...tts.voice_set import Voices
 from ..api import Agent
+from ..turn_models.learned import LearnedTurnModel
 from ..turn_models.load import load_turn_model
 from ..turn_models.protocol import TurnModel
-from ..turn_models.rules import WordRules
 from .settings import ModelSettings, as_list
 
 _recognition = partial(Scheduler, niceness=RECOGNITION_NICENESS)
@@ -37,7 +37,7 @@ class Models:
     vad: Batcher
     stt: Stt | None = None
     llm: Llm | None = None
-    turn_model: TurnModel = field(default_factory=WordRules)
+    turn_model: TurnModel = field(default_factory=LearnedTurnModel)
     vocabulary: Sequence[str] = ()
     # Each is a thread of its own, so that a transcription or a token never holds up due audio.
     tts_scheduler: Scheduler = field(default_factory=partial(Scheduler, "tts"))
@@ -86,7 +86,7 @@ def load_models(settings: ModelSettings, agent: Agent | None) -> Models:
             url, model = settings.stt_url, settings.stt_model
             models.stt = load_stt(url, model, language, models.stt_scheduler)
         models.vocabulary = as_list(settings.vocabulary)
-        models.turn_model = load_turn_model(settings.turn_model, models.turn_scheduler)
+        models.turn_model = load_turn_model(settings.turn_model, models.stt, models.turn_scheduler)
     if agent and not agent.llm:
         models.llm = load_llm(
             settings.llm_url,

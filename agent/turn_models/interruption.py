@@ -1,6 +1,7 @@
-"""Decides from a transcript whether it interrupts the agent."""
+"""Decides whether a sound interrupts the agent, from what it was and from what the call knows."""
 
 import re
+from typing import NamedTuple
 
 from ...languages.turn_words import TurnWords, plain
 from ...stt.protocol import Transcript
@@ -11,21 +12,41 @@ SHORT_SOUND_S = 0.8
 ECHO_WORDS = 6  # How many of the words last played an echo could still be repeating.
 
 
-def interrupts(transcript: Transcript, sound: Sound, lists: TurnWords) -> bool:
-    """Tell whether the words should cancel the reply that they were spoken over."""
-    if not (words := plain(transcript.text)):
-        return False
-    is_stop, scale = lists.objection.fullmatch(words), sound.recogniser.confidence
+class Remark(NamedTuple):
+    """The probabilities of what a short sound was."""
+
+    is_meant: float
+    """It was neither a backchannel nor a noise."""
+    is_speech: float
+
+
+def chance_of_interrupting(text: str, remark: Remark, sound: Sound, lists: TurnWords) -> float:
+    """Return the probability that the sound should cancel the reply that it was made over."""
+    words = plain(text)
+    is_stop = lists.objection.fullmatch(words)
     just_played = plain(" ".join(sound.agent_text.split()[-ECHO_WORDS:]))
-    if sound.may_be_echo and f" {words} " in f" {just_played} " and not is_stop:
-        return False
+    if sound.may_be_echo and not is_stop and (not words or f" {words} " in f" {just_played} "):
+        return 0
     if sound.is_faint and not (is_stop or lists.asks_for_floor.search(words)):
-        return False
-    if lists.backchannel.search(words):
-        is_asked = re.search(r"\?(?!\w)|？", sound.agent_text)
-        # A cough must not say yes for the caller.
-        is_sure = transcript.is_above(scale.sure_word)
-        return bool(is_asked and is_sure and lists.assent.search(words))
-    is_word = lists.objection.search(words) or " " not in words
+        return 0
+    is_assent = lists.backchannel.search(words) and lists.assent.search(words)
+    if is_assent and re.search(r"\?(?!\w)|？", sound.agent_text):
+        return remark.is_speech  # It is an answer, but a cough must not say yes for the caller.
+    return remark.is_meant
+
+
+def kind_of_words(text: str, lists: TurnWords) -> list[bool]:
+    """Tell whether a text is nothing, a backchannel or an objection, as evidence for a fit."""
+    words = plain(text)
+    return [not words, bool(lists.backchannel.search(words)), bool(lists.objection.search(words))]
+
+
+def by_confidence(transcript: Transcript, sound: Sound, lists: TurnWords) -> Remark:
+    """Judge a sound of which the recogniser gives only words, and perhaps a confidence."""
+    is_empty, is_backchannel, is_objection = kind_of_words(transcript.text, lists)
+    scale, is_word = sound.recogniser.confidence, is_objection or " " not in plain(transcript.text)
     doubtful = scale.doubtful_word if is_word else scale.doubtful_phrase
-    return sound.voice_s >= SHORT_SOUND_S or not transcript.is_below(doubtful)
+    is_forced = sound.voice_s < SHORT_SOUND_S and transcript.is_below(doubtful)
+    return Remark(
+        not (is_empty or is_backchannel or is_forced), transcript.is_above(scale.sure_word)
+    )

@@ -1,25 +1,29 @@
-"""Chooses and loads the turn model that `--turn-model` names."""
+"""Chooses and loads the turn model that suits the recogniser, and that `--turn-model` names."""
 
 import logging
 
 from ...runtime.models.files import ModelError
 from ...runtime.scheduler import Scheduler
+from ...stt.protocol import Stt
+from .learned import LearnedTurnModel
 from .protocol import TurnModel
-from .rules import WordRules
 
 log = logging.getLogger(__name__)
 
 
-def load_turn_model(path: str | None, scheduler: Scheduler) -> TurnModel:
+def load_turn_model(path: str | None, stt: Stt | None, scheduler: Scheduler) -> TurnModel:
     """Blocks. Raises ModelError for a `path` that can't be used."""
-    from .smart_turn import RulesWithSmartTurn, SmartTurn
+    from .smart_turn import SmartTurn, WithSmartTurn
 
+    has_features, model = stt and stt.capabilities.features, None
     try:
-        model = None if path == "none" else SmartTurn(path)
+        if path != "none" and (path or not has_features):
+            model = SmartTurn(path)
     except ModelError as error:
         if path:
             raise
         log.info("Turns end by the transcript alone. Could not download Smart Turn: %s", error)
-        return WordRules()
-    log.info("Turns end by the transcript %s", "and Smart Turn" if model else "alone")
-    return RulesWithSmartTurn(model.finished, scheduler) if model else WordRules()
+        return LearnedTurnModel()
+    evidence = "and its sound" if has_features else "and Smart Turn" if model else "alone"
+    log.info("Turns end by the transcript %s", evidence)
+    return WithSmartTurn(model.finished, scheduler) if model else LearnedTurnModel()

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from ...languages.english import ENGLISH
 from ...languages.known import language_for, language_of
 from ...languages.language import Language
-from ...languages.turn_words import TurnWords
 from ...media.audio import Samples
 from ...stt.protocol import SttCapabilities, Transcript
 
@@ -30,11 +29,10 @@ class Sound:
     is_faint: bool = False
     """It was far quieter than the caller."""
 
-    def turn_words(self, transcript: Transcript) -> TurnWords:
-        """Return the words that matter in the language that the transcript is in."""
+    def language_of(self, transcript: Transcript) -> Language:
         if transcript.language:
-            return language_for(transcript.language).turn_words
-        return language_of(transcript.text, otherwise=self.language).turn_words
+            return language_for(transcript.language)
+        return language_of(transcript.text, otherwise=self.language)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import replace
@@ -18,13 +19,15 @@ from ...runtime.models.sessions import open_session
 from ...runtime.scheduler import Scheduler
 from ...runtime.spare_time import CpuUse
 from ...stt.protocol import Transcript
+from .learned import LearnedTurnModel
 from .protocol import Sound, Verdict
-from .rules import WordRules, verdict_by_rules
 
 log = logging.getLogger(__name__)
 
 REPOSITORY, FILE = "pipecat-ai/smart-turn-v3", "smart-turn-v3.2-cpu.onnx"
 TIMEOUT_S = 1.0  # After this, the words alone decide when the turn ends.
+# What its log-odds count for, and at most, since it is too sure of itself.
+WEIGHT, LIMIT = 0.5, 1.7
 _WINDOW = 8 * HEAR_RATE
 
 
@@ -47,10 +50,11 @@ class SmartTurn:
         return cast(Samples, self._session.run(None, {"input_features": features})[0]).item()
 
 
-class RulesWithSmartTurn(WordRules):
-    """The turn model that weighs Smart Turn's probability among the rules for the words."""
+class WithSmartTurn(LearnedTurnModel):
+    """The turn model for recognisers that give no features: Smart Turn judges the sound."""
 
     def __init__(self, finished: Callable[[Samples], float], scheduler: Scheduler) -> None:
+        super().__init__()
         self._finished, self._scheduler, self._cpu = finished, scheduler, CpuUse()
 
     async def judge(
@@ -58,30 +62,33 @@ class RulesWithSmartTurn(WordRules):
     ) -> AsyncGenerator[Verdict, None]:
         # Smart Turn follows the transcript where it would slow it: on a busy server, and where a
         # reply is paused until the transcript comes.
-        is_later = sound.over_reply or self._cpu.is_high
+        is_later = sound.over_reply or self._cpu.is_high or sound.recogniser.features
         asked = None if is_later else asyncio.create_task(self._ask(sound))
         try:
             verdict = self.guess(sound, words := await transcript)
-            if verdict.interrupts or not sound.over_reply:
+            if words.features is None and (verdict.interrupts or not sound.over_reply):
                 if words.text and not (asked and asked.done()):
                     yield replace(verdict, is_final=False)  # The LLM need not wait for it.
-                verdict = verdict_by_rules(sound, words, await (asked or self._ask(sound)))
+                verdict = self._verdict(sound, words, await (asked or self._ask(sound)))
             yield verdict
         finally:
             if asked:
                 asked.cancel()
 
-    async def _ask(self, sound: Sound) -> float | None:
-        """Return Smart Turn's probability that the turn is over, or None if it gives none."""
+    async def _ask(self, sound: Sound) -> float:
+        """Return what Smart Turn adds to the log-odds of going on, which is 0 if it fails."""
         if not sound.frames:
-            return None
+            return 0
         try:
             job = partial(self._finished, np.concatenate(sound.frames))
             async with asyncio.timeout(TIMEOUT_S):
-                probability = await self._scheduler.run(job, time.monotonic())
-            return probability if 0 <= probability <= 1 else None
+                finished = await self._scheduler.run(job, time.monotonic())
         except TimeoutError:
-            return None
+            return 0
         except Exception:
             log.exception("Smart Turn raised")
-            return None
+            return 0
+        if not 0 <= finished <= 1:
+            return 0
+        odds = math.log((1 - finished + 1e-6) / (finished + 1e-6))
+        return min(max(WEIGHT * odds, -LIMIT), LIMIT)

@@ -23,6 +23,8 @@ class Follow:
     start: int
     has_floor: bool
     """The sound is a turn, so its words are wanted while it is spoken. A backchannel's are not."""
+    looks_again: bool = False
+    """The turn's end is in doubt, and the silence so far is worth hearing too."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Sets the silence that ends a turn, from the log-odds that the caller goes on.
 
-Long pauses are exponentially rare, so the wait that runs the same risk in every case grows in step
-with those log-odds.
+The lengths of pauses have a long tail, so the wait that runs the same risk in every case grows by a
+factor with each step in those log-odds.
 """
 
 import math
@@ -13,19 +13,23 @@ from .thresholds import MS
 
 Eagerness = Literal["low", "medium", "high", "auto"]
 
-# The wait at even odds, and what each unit of log-odds adds to it.
-EVEN_WAIT, WAIT_PER_ODDS = 750 * MS, 260 * MS
-MIN_WAIT, MAX_WAIT = 260 * MS, 1800 * MS
+# The wait at even odds, and the power of the odds that it grows with.
+EVEN_WAIT, GROWTH = 1600 * MS, 0.45
+MIN_WAIT, MAX_WAIT = 260 * MS, 2500 * MS
 WAIT_FACTORS: dict[Eagerness, float] = {"low": 1.6, "medium": 1.0, "auto": 1.0, "high": 0.6}
 USUAL_SILENCE_MS = 500  # This is Realtime's default `silence_duration_ms`.
 MAX_SILENCE_MS, SILENCE_FACTORS = 10_000, (0.7, 1.5)
-# A caller's pauses inside turns count from this length, and this many are remembered.
-MIN_PAUSE, PAUSES = 300 * MS, 6
+# A caller's pauses inside turns count between these lengths, and this many are remembered.
+MIN_PAUSE, MAX_PAUSE, PAUSES = 150 * MS, 3500 * MS, 6
+# Whoever has hesitated in this turn is apt to add to it, even after words that sound final. They
+# get as much more as their longest pause was beyond MIN_PAUSE, up to this.
+MAX_FOR_HESITATION = 400 * MS
+DOUBTFUL_ODDS = -1.0  # Above these, a slow speaker gets a little more than their longest pause.
 
 
 @dataclass(frozen=True)
 class Patience:
-    """How a client has moved the balance between a quick answer and an uninterrupted turn."""
+    """How an agent or a client has moved the balance between a quick answer and a whole turn."""
 
     eagerness: Eagerness = "auto"
     silence_ms: int | None = None
@@ -38,19 +42,25 @@ class Endpointer:
     def __init__(self) -> None:
         self.patience = Patience()
         self._pauses = deque[int](maxlen=PAUSES)
+        self._longest_in_turn = MIN_PAUSE
 
     def note_pause(self, samples: int) -> None:
         """Remember a silence after which the caller went on."""
-        if MIN_PAUSE <= samples <= MAX_WAIT:
+        if MIN_PAUSE <= samples <= MAX_PAUSE:
             self._pauses.append(samples)
+            self._longest_in_turn = max(self._longest_in_turn, samples)
+
+    def note_turn_end(self) -> None:
+        self._longest_in_turn = MIN_PAUSE
 
     def wait(self, goes_on: float) -> int:
         """Return the silence, in samples, that ends a turn with these log-odds of going on."""
-        wait = EVEN_WAIT + WAIT_PER_ODDS * goes_on
-        # A slow speaker gets more time, as far as it is in doubt whether they have finished.
-        slower_by = max(0, 1.2 * max(self._pauses, default=0) - EVEN_WAIT)
-        wait += slower_by / (1 + math.exp(-goes_on))
-        wait = min(max(wait, MIN_WAIT), MAX_WAIT) * WAIT_FACTORS[self.patience.eagerness]
+        wait = EVEN_WAIT * math.exp(GROWTH * goes_on)
+        wait += min(self._longest_in_turn - MIN_PAUSE, MAX_FOR_HESITATION)
+        wait = min(max(wait, MIN_WAIT), MAX_WAIT)
+        if goes_on > DOUBTFUL_ODDS:
+            wait = max(wait, 1.2 * max(self._pauses, default=0))
+        wait *= WAIT_FACTORS[self.patience.eagerness]
         if (silence_ms := self.patience.silence_ms) is None:
             return round(wait)
         factor = min(max(silence_ms / USUAL_SILENCE_MS, min(SILENCE_FACTORS)), max(SILENCE_FACTORS))

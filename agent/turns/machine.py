@@ -12,7 +12,7 @@ In the first words of an answer, the caller may just be going on with the turn t
 sound that begins there needs less to become a turn.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...media.audio import HEAR_FRAME
@@ -164,7 +164,12 @@ class TurnMachine:
 
     def follow(self) -> Follow:
         """Say what the newest frame is part of."""
-        return Follow(self.voiced_turn, self.needed_from, self.has_floor)
+        sound, looks_again = self._sound, False
+        if sound and self.now - sound.voice_end == limit.SECOND_LOOK_SILENCE:
+            result = (draft := self._drafts.get(sound.turn)) and draft.result
+            wait = self.endpointer.wait(result.goes_on) if result and result.text else 0
+            looks_again = wait >= limit.SECOND_LOOK_SILENCE + limit.SECOND_LOOK_TIME
+        return Follow(self.voiced_turn, self.needed_from, self.has_floor, looks_again)
 
     def transcribed(self, turn: int, result: Interpretation) -> list[Decision]:
         if turn in self._parts:
@@ -176,9 +181,15 @@ class TurnMachine:
         return decisions + self._prepare(turn, result) + self._advance()
 
     def partly_transcribed(self, turn: int, result: Interpretation) -> list[Decision]:
-        """Take a stable partial. It can begin an answer, but never ends a turn."""
+        """Take a stable partial. Before the draft it can begin an answer. After the draft it is a
+        second look, which counts as much as the first."""
         sound, draft = self._sound, self._drafts.get(turn)
-        if not sound or sound.voice_end == self.now or (draft and draft.result):
+        if not sound or sound.voice_end == self.now:
+            return []
+        if draft and draft.result:
+            if self.now - sound.voice_end >= limit.SECOND_LOOK_SILENCE:
+                goes_on = (draft.result.goes_on + result.goes_on) / 2
+                draft.result = replace(draft.result, goes_on=goes_on)
             return []
         decisions = self._prepare(turn, result)
         sound.has_stable_partial |= bool(decisions)
@@ -378,6 +389,7 @@ class TurnMachine:
         decisions = self._open_turn(sound) + self._transcribe(sound)
         self._drafts[sound.turn].deadline = self.now + limit.TRANSCRIPT_TIMEOUT
         self._sound = None
+        self.endpointer.note_turn_end()
         self._last_turn_end = min(self.now, sound.voice_end + limit.DRAFT_SILENCE)
         return [*decisions, CloseTurn(sound.turn, sound.voice_end, end)]
 

@@ -21,11 +21,14 @@ NO_TRANSCRIPT_VOICE = 160 * MS
 # Transcription starts at the first hint of a pause, so that it is done when the turn ends. A reply
 # that is paused can wait even less.
 DRAFT_SILENCE, CONTESTED_DRAFT_SILENCE = 100 * MS, 40 * MS
+# A long silence is heard again after this, since a breath or a drawn-out sound may show by then
+# whether more will follow. That is of use only if this much of the wait is left.
+SECOND_LOOK_SILENCE, SECOND_LOOK_TIME = 320 * MS, 400 * MS
 # Before a reply goes on. Longer than the closure of a "p" or "t", or the gap in "uh huh". A
 # backchannel that has been recognised is whole, and needs less.
 RESUME_SILENCE, BACKCHANNEL_SILENCE = 200 * MS, 120 * MS
 # An answer is begun ahead unless the log-odds that the caller goes on are this high.
-UNFINISHED_ODDS = 2.5
+UNFINISHED_ODDS = 1.0
 NO_TRANSCRIPT_SILENCE = 500 * MS  # With no recogniser, or no words.
 # A draft that has not come by now no longer holds a turn open, or a reply paused.
 DRAFT_TIMEOUT = 1600 * MS

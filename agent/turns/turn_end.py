@@ -6,7 +6,7 @@ from typing import Literal
 
 from ...media.audio import HEAR_FRAME
 from . import thresholds as limit
-from .endpointing import Endpointer
+from .endpointing import DOUBTFUL_ODDS, Endpointer
 from .interpretation import Interpretation
 
 EndedBy = Literal[
@@ -48,7 +48,7 @@ def end_after(result: Interpretation, ready_after: int, endpointer: Endpointer) 
 
 
 def end_without_transcript(endpointer: Endpointer) -> TurnEnd:
-    return TurnEnd("late_transcript", max(limit.DRAFT_TIMEOUT, endpointer.wait(0)))
+    return TurnEnd("late_transcript", max(limit.DRAFT_TIMEOUT, endpointer.wait(DOUBTFUL_ODDS)))
 
 
 def end_fields(end: TurnEnd | None) -> dict[str, str | float | None]:

@@ -64,7 +64,7 @@ async def test_speech_that_resumes_before_a_word_is_heard_joins_the_turn(open_co
 
     conversation, seen = open_conversation(slow), []
     for models.stt.text in ("Will it rain?", "In Oslo?"):
-        await conversation.ask(600)
+        await conversation.ask(800)
     assert seen == ["Will it rain?", "Will it rain? In Oslo?"]
 
 

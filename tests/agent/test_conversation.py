@@ -13,7 +13,7 @@ from voxline.agent import Agent, events
 from voxline.agent.config import MAX_QUEUED_REPLIES, MAX_TEXT_CHARS
 from voxline.agent.speaker import speaker
 from voxline.agent.speaker.speculation import MAX_DISCARDED
-from voxline.agent.turn_models.smart_turn import RulesWithSmartTurn
+from voxline.agent.turn_models.smart_turn import WithSmartTurn
 from voxline.agent.turns import thresholds
 
 
@@ -241,7 +241,7 @@ async def test_speculation_can_be_turned_off_and_an_own_agent_opts_in(
 async def test_smart_turn_has_a_say_in_when_a_statement_ends(open_conversation, models):
     models.stt.text, closed = "I need a table.", []
     for sounds_done in (0.98, 0.1):
-        models.turn_model = RulesWithSmartTurn(lambda pcm, p=sounds_done: p, models.turn_scheduler)
+        models.turn_model = WithSmartTurn(lambda pcm, p=sounds_done: p, models.turn_scheduler)
         conversation = open_conversation()
         await conversation.ask(400)
         closed.append(bool(conversation.of(events.TurnEnded)))
@@ -253,6 +253,7 @@ async def test_a_long_turn_is_read_once_and_only_its_new_part_again(conversation
     for models.stt.text, ms in [("First part and", 6000), ("the", 1000), ("the end?", 1000)]:
         await conversation.run(ms, VOICE)
         await conversation.run(300)
+    await conversation.run(200)
     assert [event.text for event in conversation.of(events.Transcribed)] == [
         "First part and the end?"
     ]

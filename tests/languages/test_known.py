@@ -14,8 +14,7 @@ from voxline.agent.config import ResponseConfig
 from voxline.agent.history import History
 from voxline.agent.prepared import AgentFlags, PreparedAgent
 from voxline.agent.speaker.apology import Apologies
-from voxline.agent.turn_models.ending import NEVER_LAST, odds_of_going_on
-from voxline.agent.turn_models.interruption import interrupts
+from voxline.agent.turn_models.learned import LearnedTurnModel
 from voxline.agent.turn_models.protocol import Sound
 from voxline.languages import known
 from voxline.languages.english import ENGLISH
@@ -63,9 +62,9 @@ def test_a_new_language_reads_its_own_text(toy):
 
 @pytest.mark.parametrize(("code", "is_toy"), [("tok", True), ("de", False)])
 def test_a_new_language_has_its_own_turn_words(toy, code, is_toy):
-    words = language_for(code).turn_words
-    assert interrupts(Transcript("Jaŋ."), Sound(voice_s=1), words) != is_toy
-    assert (odds_of_going_on("Uŋ eŋ.", "", None, words) == NEVER_LAST) == is_toy
+    guess, sound = LearnedTurnModel().guess, Sound(voice_s=1)
+    assert guess(sound, Transcript("Jaŋ.", language=code)).interrupts != is_toy
+    assert (guess(sound, Transcript("Uŋ eŋ.", language=code)).goes_on > 0.5) == is_toy
 
 
 async def test_a_new_language_apologises_in_its_own_words(toy):

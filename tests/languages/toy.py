@@ -11,10 +11,10 @@ rules.words({"1": "uŋ", "2": "doŋ", "&": "eŋ"})
 TOY = Language(
     code="tok",
     name="Toy",
-    recogniser="toys/whisper",
+    whisper="toys/whisper",
     voices=("tok_TO-toy-low",),
     load_reader=lambda: Reader(rules=rules),
-    turn_words=TurnWords(backchannel=only("jaŋ"), never_last=ends_in("eŋ")),
+    turn_words=TurnWords(backchannel=only("jaŋ"), hesitation=ends_in("eŋ")),
     apology="Soriŋ.",
     wait_notice="Momeŋ.",
     instructions="Talkiŋ toy.",

@@ -10,8 +10,8 @@ from support.kokoro import voice_folder
 from support.process import serving
 from support.scripted_llm import scripted_llm
 from support.speech import transcribe_mandarin, whisper
+from voxline.agent.turn_models.learned import LearnedTurnModel
 from voxline.agent.turn_models.protocol import Sound
-from voxline.agent.turn_models.rules import WordRules
 from voxline.probe.caller import Caller
 from voxline.probe.measure import Clip
 from voxline.stt.engines.whisper.capabilities import WHISPER
@@ -52,5 +52,5 @@ def test_a_spoken_backchannel_is_told_from_an_interruption(text, interrupts):
     pcm = np.concatenate([audio.pcm for audio in voice.synthesize(Phrase([text]))])
     pcm = soxr.resample(pcm, voice.rate, 16_000)
     heard = whisper("zh").recognize(pcm, SttContext(over_reply=True))
-    verdict = WordRules().guess(Sound(voice_s=0.4, recogniser=WHISPER), heard)
+    verdict = LearnedTurnModel().guess(Sound(voice_s=0.4, recogniser=WHISPER), heard)
     assert verdict.interrupts == interrupts, heard

@@ -4,10 +4,16 @@ The models tell tones apart, so a test can tell whose audio it hears.
 """
 
 import asyncio
+import math
+import re
+from dataclasses import replace
 
 import numpy as np
 
 from voxline.agent.models.shared import Models
+from voxline.agent.turn_models.learned import LearnedTurnModel, probability
+from voxline.agent.turns.endpointing import EVEN_WAIT, GROWTH
+from voxline.agent.turns.thresholds import MS
 from voxline.languages.scripts import scripts_of_language
 from voxline.llm import Llm
 from voxline.media.audio import HEAR_RATE, SEND_RATE
@@ -165,7 +171,24 @@ def speak_with(models, *voices):
     models.speech_options = SpeechOptions(models.voices.default)
 
 
+def odds_for(wait_ms):
+    """Return the log-odds of going on for which a turn ends after this much silence."""
+    return math.log(wait_ms * MS / EVEN_WAIT) / GROWTH
+
+
+class FakeTurnModel(LearnedTurnModel):
+    """Ends turns by a script, so that a new fit moves no other part's tests."""
+
+    def guess(self, sound, transcript):
+        text, wait_ms = transcript.text.lower(), 690
+        if re.search(r"[?？]$|^(yes|no|yeah|okay|stop)\W*$|(thanks|bye)\W*$", text):
+            wait_ms = 200
+        elif re.search(r"\b(and|the|um|wait)\W*$", text):
+            wait_ms = 2600
+        return replace(super().guess(sound, transcript), goes_on=probability(odds_for(wait_ms)))
+
+
 def fake_models():
-    models = Models(None, None, FakeVad(), FakeStt(), FakeLlm())
+    models = Models(None, None, FakeVad(), FakeStt(), FakeLlm(), FakeTurnModel())
     speak_with(models, ToneVoice("tones"), ToneVoice("other"))
     return models

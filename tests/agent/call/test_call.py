@@ -9,7 +9,6 @@ from voxline.agent import Agent, events
 from voxline.agent.call import hooks
 from voxline.agent.events import RequestError
 from voxline.agent.expectation import Expectation
-from voxline.agent.turn_models.ending import odds_of_going_on
 from voxline.agent.turns.endpointing import MAX_WAIT, MIN_WAIT, Endpointer
 from voxline.languages.known import language_for
 from voxline.testing import ScriptedLlm, TextCall
@@ -149,7 +148,7 @@ async def test_words_spoken_up_to_the_hang_up_are_in_the_transcript(open_convers
         ("en", ("digits", 10), "Four one five, five five five, oh one two three.", MIN_WAIT),
         ("en", ("digits", 4), "2019.", MIN_WAIT),
         ("en", ("digits", 8), "2019.", MAX_WAIT),
-        ("en", ("digits", 10), "Which one do you mean?", MIN_WAIT),
+        ("en", ("digits", 10), "Which one do you mean?", None),
         ("en", ("spelling", 7), "S-I-O.", MAX_WAIT),
         ("en", ("spelling", 7), "It is S-I-O-B-H-A-N.", MIN_WAIT),
         ("zh", ("digits", 11), "幺三八", MAX_WAIT),
@@ -159,8 +158,7 @@ async def test_words_spoken_up_to_the_hang_up_are_in_the_transcript(open_convers
 def test_an_expected_dictation_is_waited_for_until_it_is_whole(language, expected, text, wait):
     lists = language_for(language).turn_words
     odds = Expectation(*expected).odds_of_going_on(text, lists)
-    odds = odds_of_going_on(text, "", None, lists) if odds is None else odds
-    assert Endpointer().wait(odds) == wait
+    assert (None if odds is None else Endpointer().wait(odds)) == wait
 
 
 async def test_an_expectation_holds_for_one_turn(open_conversation, models):

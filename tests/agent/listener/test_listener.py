@@ -8,7 +8,7 @@ import pytest
 from support.conversation import QUIET, VOICE
 from support.fakes import settle
 from voxline.agent import events
-from voxline.agent.turn_models.smart_turn import RulesWithSmartTurn
+from voxline.agent.turn_models.smart_turn import WithSmartTurn
 from voxline.stt.protocol import Stt, Transcript
 
 
@@ -160,7 +160,7 @@ async def test_the_recogniser_is_told_the_vocabulary_and_what_the_agent_said(
 
 @pytest.mark.logs_error("Smart Turn raised")
 async def test_a_fault_in_smart_turn_does_not_lose_the_transcript(models, open_conversation):
-    models.turn_model = RulesWithSmartTurn(lambda pcm: 1 / 0, models.turn_scheduler)
+    models.turn_model = WithSmartTurn(lambda pcm: 1 / 0, models.turn_scheduler)
     conversation = open_conversation()
     await conversation.ask(1500)
     assert [event.text for event in conversation.of(events.Transcribed)] == ["Why?"]

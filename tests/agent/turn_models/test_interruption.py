@@ -2,18 +2,16 @@
 
 import pytest
 
-from voxline.agent.turn_models import interruption
+from voxline.agent.turn_models.learned import LearnedTurnModel
 from voxline.agent.turn_models.protocol import Sound
-from voxline.languages.known import language_for
 from voxline.stt.engines.whisper.capabilities import WHISPER
 from voxline.stt.protocol import Transcript
 
 
 def interrupts(text, voice_s=0.4, confidence=0, language=None, **sound):
-    lists = language_for(language or ("en" if text.isascii() else "zh")).turn_words
-    return interruption.interrupts(
-        Transcript(text, confidence), Sound(voice_s=voice_s, recogniser=WHISPER, **sound), lists
-    )
+    transcript = Transcript(text, confidence, language or ("en" if text.isascii() else "zh"))
+    sound = Sound(voice_s=voice_s, recogniser=WHISPER, **sound)
+    return LearnedTurnModel().guess(sound, transcript).interrupts > 0.5
 
 
 @pytest.mark.parametrize(

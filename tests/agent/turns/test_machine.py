@@ -23,8 +23,8 @@ from voxline.agent.turns.thresholds import MS
 from voxline.agent.turns.turn_end import TurnEnd
 
 ANSWER, SPEECH, CUT = StartAnswer(), StartSpeech("text"), Cancel("turn_detected")
-QUESTION = Interpretation("why?", interrupts=True, goes_on=-2)
-YEAH = Interpretation("yeah", interrupts=False, goes_on=-2)
+QUESTION = Interpretation("why?", interrupts=True, goes_on=-5)
+YEAH = Interpretation("yeah", interrupts=False, goes_on=-5)
 
 
 def voice(machine, ms, probability=0.9):
@@ -51,11 +51,11 @@ def test_a_question_is_transcribed_and_answered_ahead_and_released_when_the_turn
     assert voice(machine, 1000) == [OpenTurn(1, 700 * MS)]
     assert silence(machine, 100) == [Transcribe(1, 700 * MS, 2100 * MS, 1000 * MS, False)]
     assert machine.transcribed(1, QUESTION) + silence(machine, 140) == [Prepare("why?")]
-    end = TurnEnd("turn_model", 260 * MS, pytest.approx(0.119, abs=0.001))
+    end = TurnEnd("turn_model", 260 * MS, pytest.approx(0.007, abs=0.001))
     assert silence(machine, 20) == [CloseTurn(1, 2000 * MS, end), Accept(1, "why?"), ANSWER]
 
 
-@pytest.mark.parametrize(("goes_on", "ms"), [(-2, 260), (0, 760), (2, 1280), (9, 1800)])
+@pytest.mark.parametrize(("goes_on", "ms"), [(-5, 260), (-2, 660), (0, 1600), (9, 2500)])
 def test_the_wait_follows_the_meaning(goes_on, ms):
     machine = TurnMachine()
     voice(machine, 500), silence(machine, 100)
@@ -128,7 +128,25 @@ def test_the_callers_own_pauses_lengthen_the_wait_but_the_time_before_an_answer_
     silence(machine, 500), machine.reply_played(), silence(machine, 500), voice(machine, 1100)
     assert machine.endpointer.wait(0) == usual
     silence(machine, 1000), voice(machine, 100)
-    assert machine.endpointer.wait(0) == usual + 225 * MS
+    assert machine.endpointer.wait(0) == usual + 400 * MS
+
+
+def test_a_doubtful_end_is_heard_again_and_both_looks_count():
+    machine = TurnMachine()
+    voice(machine, 500), silence(machine, 100)
+    machine.transcribed(1, Interpretation("words", goes_on=1))
+    looks = [(silence(machine, 20), machine.follow().looks_again)[1] for _ in range(20)]
+    assert looks == [at == 320 for at in range(120, 520, 20)]
+    assert machine.partly_transcribed(1, Interpretation("other words", goes_on=-5)) == []
+    assert silence(machine, 140) == [] and silence(machine, 20)[-2:] == [Accept(1, "words"), ANSWER]
+
+
+def test_an_end_that_is_near_is_not_heard_again():
+    machine = TurnMachine()
+    voice(machine, 500), silence(machine, 100)
+    machine.transcribed(1, Interpretation("words", goes_on=-2))
+    silence(machine, 220)
+    assert machine.has_floor and not machine.follow().looks_again
 
 
 def test_yeah_is_a_turn_while_listening_and_over_a_replys_last_word():

@@ -10,8 +10,10 @@ from support.fakes import fake_models, pitch_of
 from voxline.agent import events
 from voxline.agent.turns import decisions as d
 from voxline.agent.turns import thresholds
+from voxline.agent.turns.endpointing import MAX_PAUSE
 from voxline.agent.turns.interpretation import Interpretation
 from voxline.agent.turns.machine import TurnMachine
+from voxline.agent.turns.thresholds import MS
 from voxline.media.audio import SEND_RATE
 from voxline.media.playout import FADE
 
@@ -78,7 +80,9 @@ class World:
         self.quiet_ms = 0 if voiced else self.quiet_ms + 20
         if voiced and self.replying and self.interruptible and not machine.push_to_talk:
             assert self.held
-        if self.quiet_ms >= 1800:  # No dead air: nothing waits for the caller any more.
+        if (
+            self.quiet_ms * MS >= 1.2 * MAX_PAUSE
+        ):  # No dead air: nothing waits for the caller any more.
             assert not self.open_turn and not (self.replying and self.held)
             if not self.replying and not self.drafts and not machine.push_to_talk:
                 assert not self.queue and not self.unanswered
