@@ -7,7 +7,7 @@ from ..languages.turn_words import TurnWords, end_of, plain
 from .api import Dictation
 
 # The log-odds that the caller goes on: with no length given, short of it, and with it reached.
-OPEN_ENDED, UNFINISHED, COMPLETE = 0.0, 5.0, -5.0
+OPEN_ENDED, UNFINISHED, COMPLETE = -0.5, 1.5, -5.0
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """Holds the trials on recorded people that the probe lacks, and the callers that they need."""
 
 import asyncio
+import hashlib
 import itertools
 import random
 import time
-import zlib
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -43,7 +43,7 @@ def is_held_out(file: str) -> bool:
         return call[0] != "0" or call == _HELD_OUT_CALL
     if file.startswith("unfinished/"):
         return "held-out" in file
-    return zlib.crc32(speaker_of(file).encode()) % 2 == 1
+    return hashlib.sha256(speaker_of(file).encode()).digest()[0] % 2 == 1
 
 
 def speaker_of(file: str) -> str:

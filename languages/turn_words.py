@@ -51,6 +51,8 @@ class TurnWords(NamedTuple):
     assent: Pattern[str] = holds(OKAY)
     """These make a backchannel an answer, if the agent has asked something."""
     objection: Pattern[str] = _NOTHING
+    courtesy: Pattern[str] = _NOTHING
+    """These add nothing to an objection."""
     asks_for_floor: Pattern[str] = _NOTHING
     hesitation: Pattern[str] = ends_in("u+h+m* e+h+m* ä+h+m* euh 呃")
     digit: Pattern[str] = re.compile(r"\d")

@@ -15,6 +15,7 @@ T = TypeVar("T")
 Device = Literal["cpu", "cuda"]
 
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+WORKERS_VARIABLE = "_VOXLINE_WORKERS"  # The supervisor tells each worker how many there are.
 LOAD = Path("/proc/loadavg")
 # Packets take priority over recognition, which a caller waits for, and that over other inference,
 # which has a buffer. With much more niceness, another program could starve it.
@@ -39,7 +40,8 @@ def cores() -> int:
 
 
 def memory_gb() -> float:
-    """Return the machine's memory, or its container's limit. It is infinite where not known."""
+    """Return this process's share of the machine's memory, or of its container's limit. It is
+    infinite where that is not known."""
     sizes = [math.inf]
     with contextlib.suppress(AttributeError, ValueError):  # Windows has no `sysconf`.
         sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -47,7 +49,7 @@ def memory_gb() -> float:
         with contextlib.suppress(OSError, ValueError):  # No such file, or "max".
             file = "memory.limit_in_bytes" if controllers else "memory.max"
             sizes.append(int((group / file).read_text()))
-    return min(sizes) / 1e9
+    return min(sizes) / 1e9 / int(os.environ.get(WORKERS_VARIABLE, 1))
 
 
 def most_threads() -> int:

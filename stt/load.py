@@ -54,5 +54,5 @@ def _suits_parakeet(language: str | None) -> bool:
     if language not in parakeet.LANGUAGES or DEVICE.get() != "cpu":
         return False
     if is_small := memory_gb() < PARAKEET_MEMORY_GB:
-        log.info("Using Whisper, since Parakeet needs a machine with 4 GB of memory")
+        log.info("Using Whisper, since Parakeet needs 4 GB of memory for each process")
     return not is_small

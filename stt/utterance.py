@@ -29,6 +29,11 @@ RECORDING_S = 10  # A shorter upload costs no more than a turn, and is treated a
 LANGUAGE_VOICE_S = 1  # A language that is detected in more speech than this holds for the call.
 
 
+def came_at_once(audio_s: float, began_at: float) -> bool:
+    """Tell whether this is long audio that came far faster than it could have been spoken."""
+    return audio_s > RECORDING_S and audio_s > 2 * (time.monotonic() - began_at)
+
+
 class UtteranceStt(Stt):
     """The base class of a recogniser that transcribes finished audio."""
 
@@ -72,9 +77,7 @@ class _Utterance:
 
     @property
     def is_recording(self) -> bool:
-        """Whether this is long audio that came far faster than it could have been spoken."""
-        audio_s = len(self.frames) * FRAME_MS / 1000
-        return audio_s > RECORDING_S and audio_s > 2 * (time.monotonic() - self.began_at)
+        return came_at_once(len(self.frames) * FRAME_MS / 1000, self.began_at)
 
     def keep(self, text: str, samples: int, voice_s: float) -> None:
         """Keep `text` as the transcript of the segment that ends at `samples`."""

@@ -85,7 +85,10 @@ class Judge:
         is_expected = goes_on is not None
         goes_on = _log_odds(verdict.goes_on) if goes_on is None else goes_on
         interrupts = verdict.interrupts > 0.5
-        return Interpretation(transcript.text, interrupts, goes_on, is_expected=is_expected)
+        is_callers = not (sound.may_be_echo or sound.is_faint)
+        return Interpretation(
+            transcript.text, interrupts, goes_on, is_expected=is_expected, is_callers=is_callers
+        )
 
 
 def _log_odds(probability: float) -> float:

@@ -32,14 +32,17 @@ class FalseStart:
     def stands_after(self, text: str | None) -> bool:
         """Tell whether the answer stays in the history, given the words that cut it off.
 
-        A bare "stop" or "no" objects to what was heard, and would make no sense as the end of the
-        question. Words that were lost may have been such.
+        "Stop, please", "no" or "hold on" objects to what was heard, and would make no sense as the
+        end of the question. Words that were lost may have been such.
         """
         if not self.answer["content"]:
             return False
         if not text:
             return text is None
-        return not plain(language_of(text).turn_words.objection.sub("", plain(text)))
+        lists, words = language_of(text).turn_words, plain(text)
+        rest = plain(lists.courtesy.sub("", lists.objection.sub("", words)))
+        is_objection = bool(lists.objection.search(words)) and not rest
+        return is_objection or bool(lists.asks_for_floor.search(words))
 
 
 def has_barely_begun(reply: Reply) -> bool:

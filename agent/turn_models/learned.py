@@ -21,7 +21,7 @@ from .protocol import Sound, TurnModel, Verdict
 # its recordings sound finished while their words plainly are not.
 WORDS_BESIDE_SOUND = 0.5
 # Words alone are seldom sure of an end. This makes a turn wait about as long on average with them.
-WORDS_ALONE_BIAS = -1.8
+WORDS_ALONE_BIAS = -2.0
 ASKED_FOR_TIME = 4.0  # "Hold on" says that more follows, however final it sounds.
 
 
@@ -37,7 +37,7 @@ class LearnedTurnModel(TurnModel):
         """`other_odds` is what another model adds to the log-odds that the caller goes on."""
         language = sound.language_of(transcript)
         lists, by_words = language.turn_words, word_odds(transcript.text, sound, language)
-        if transcript.features is None:
+        if not has_features(transcript):
             goes_on = by_words + WORDS_ALONE_BIAS
             remark = by_confidence(transcript, sound, lists)
         else:
@@ -49,6 +49,12 @@ class LearnedTurnModel(TurnModel):
             goes_on, other_odds = ASKED_FOR_TIME, 0
         interrupts = chance_of_interrupting(transcript.text, remark, sound, lists)
         return Verdict(probability(goes_on + other_odds), interrupts)
+
+
+def has_features(transcript: Transcript) -> bool:
+    """Tell whether it has the features that the heads are fitted on, and not some others."""
+    features = transcript.features or ()
+    return len(features) + 1 == len(weights.heads()["goes_on"]) and math.isfinite(sum(features))
 
 
 def word_odds(text: str, sound: Sound, language: Language) -> float:

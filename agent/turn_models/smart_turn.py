@@ -19,7 +19,7 @@ from ...runtime.models.sessions import open_session
 from ...runtime.scheduler import Scheduler
 from ...runtime.spare_time import CpuUse
 from ...stt.protocol import Transcript
-from .learned import LearnedTurnModel
+from .learned import LearnedTurnModel, has_features
 from .protocol import Sound, Verdict
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class WithSmartTurn(LearnedTurnModel):
         asked = None if is_later else asyncio.create_task(self._ask(sound))
         try:
             verdict = self.guess(sound, words := await transcript)
-            if words.features is None and (verdict.interrupts or not sound.over_reply):
+            if not has_features(words) and (verdict.interrupts or not sound.over_reply):
                 if words.text and not (asked and asked.done()):
                     yield replace(verdict, is_final=False)  # The LLM need not wait for it.
                 verdict = self._verdict(sound, words, await (asked or self._ask(sound)))

@@ -1,7 +1,8 @@
 """Sets the silence that ends a turn, from the log-odds that the caller goes on.
 
 The lengths of pauses have a long tail, so the wait that runs the same risk in every case grows by a
-factor with each step in those log-odds.
+factor with each step in those log-odds. Above even odds it grows by equal steps, since a caller who
+has finished after all would otherwise wait too long.
 """
 
 import math
@@ -13,9 +14,10 @@ from .thresholds import MS
 
 Eagerness = Literal["low", "medium", "high", "auto"]
 
-# The wait at even odds, and the power of the odds that it grows with.
-EVEN_WAIT, GROWTH = 1600 * MS, 0.45
-MIN_WAIT, MAX_WAIT = 260 * MS, 2500 * MS
+# The wait at even odds, the power of the odds that it grows with, and what a step above adds.
+EVEN_WAIT, GROWTH = 1750 * MS, 0.45
+WAIT_PER_ODDS = 500 * MS
+MIN_WAIT, MAX_WAIT = 260 * MS, 3500 * MS
 WAIT_FACTORS: dict[Eagerness, float] = {"low": 1.6, "medium": 1.0, "auto": 1.0, "high": 0.6}
 USUAL_SILENCE_MS = 500  # This is Realtime's default `silence_duration_ms`.
 MAX_SILENCE_MS, SILENCE_FACTORS = 10_000, (0.7, 1.5)
@@ -55,7 +57,7 @@ class Endpointer:
 
     def wait(self, goes_on: float) -> int:
         """Return the silence, in samples, that ends a turn with these log-odds of going on."""
-        wait = EVEN_WAIT * math.exp(GROWTH * goes_on)
+        wait = EVEN_WAIT * math.exp(GROWTH * min(goes_on, 0)) + WAIT_PER_ODDS * max(goes_on, 0)
         wait += min(self._longest_in_turn - MIN_PAUSE, MAX_FOR_HESITATION)
         wait = min(max(wait, MIN_WAIT), MAX_WAIT)
         if goes_on > DOUBTFUL_ODDS:

@@ -1,7 +1,8 @@
 """Defines what the turn machine is told of a sound's meaning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ...languages.turn_words import plain
 from .thresholds import UNFINISHED_ODDS
 
 
@@ -17,7 +18,17 @@ class Interpretation:
     is_expected: bool = False
     """`goes_on` follows from what the agent expects, and is not the turn model's."""
 
+    is_callers: bool = True
+    """False if the sound may be an echo or another voice."""
+
+    def with_second_look(self, again: "Interpretation") -> "Interpretation":
+        """Count both looks alike, unless the agent knows better or the words have changed."""
+        if self.is_expected or plain(again.text) != plain(self.text):
+            return self
+        return replace(self, goes_on=(self.goes_on + again.goes_on) / 2)
+
     @property
     def continues(self) -> bool:
         """Whether it carries on a turn that was answered too soon, as even "and, um" does."""
-        return self.interrupts or (bool(self.text) and self.goes_on >= UNFINISHED_ODDS)
+        is_unfinished = bool(self.text) and self.goes_on >= UNFINISHED_ODDS
+        return self.interrupts or (is_unfinished and self.is_callers)

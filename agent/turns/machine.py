@@ -12,7 +12,7 @@ In the first words of an answer, the caller may just be going on with the turn t
 sound that begins there needs less to become a turn.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ...media.audio import HEAR_FRAME
@@ -182,14 +182,13 @@ class TurnMachine:
 
     def partly_transcribed(self, turn: int, result: Interpretation) -> list[Decision]:
         """Take a stable partial. Before the draft it can begin an answer. After the draft it is a
-        second look, which counts as much as the first."""
+        second look at the silence."""
         sound, draft = self._sound, self._drafts.get(turn)
         if not sound or sound.voice_end == self.now:
             return []
         if draft and draft.result:
             if self.now - sound.voice_end >= limit.SECOND_LOOK_SILENCE:
-                goes_on = (draft.result.goes_on + result.goes_on) / 2
-                draft.result = replace(draft.result, goes_on=goes_on)
+                draft.result = draft.result.with_second_look(result)
             return []
         decisions = self._prepare(turn, result)
         sound.has_stable_partial |= bool(decisions)

@@ -18,7 +18,7 @@ spec:
       - name: stt
         route_prefix: /stt
         import_path: voxline.agent.inference:build
-        args: { stt_model: openai/whisper-base.en, language: en }
+        args: { stt_model: parakeet, language: en }
         deployments:
           - name: Transcription
             ray_actor_options: { num_cpus: 2 }

@@ -62,10 +62,15 @@ _LABEL = _lead(
 _TIME_LEAD = _lead("at|by|until|till|before|after")
 _DATE_LEAD = _lead(f"(?:{_MONTH})(?: the)?")
 _YEAR_LEAD = _lead(f"in|since|year|(?:{_MONTH})(?: of| [0-9]{{1,2}}[a-z]{{0,2}})?,?")
-_PRICE_LEAD = _lead("costs?|price is|price of|pay|paid|charged(?: me)?|for|only|just")
+_PRICE_LEAD = _lead(
+    "costs?|(?:price|total|balance|amount) is|price of|pay|paid|charged(?: me)?|for|only|just"
+)
 _ORDINAL_LEAD = _lead("the|my|your|his|her|its|our|their")
 _PART_LEAD = _lead("point|half|half of|quarter|quarter of|third of")
 _NUMBER_LEAD = _lead(f"{_WORD}|point")
+_RANGE_LEAD = _lead(f"(?:{_UNIT}|{_TEEN}|{_TENS}) (?:to|or)")
+_HOME_LEAD = _lead("(?:lives?|living|address is|located) at")
+_NOTES = _sequel("(?:dollar|euro) (?:bill|note)s")
 _CLOCK = _sequel(r"[ap]\.m|[ap] m|pm|am(?! I\b)|o['’]clock")
 _TIME_OF_DAY = _sequel("in the (?:morning|afternoon|evening)|at night|tonight")
 _MEASURE = _sequel("dollars?|euros?|cents?|per ?cent|ounces?|pounds|degrees")
@@ -147,6 +152,8 @@ def _run(said: str, context: _Context) -> str:
     """Write a run of number words, whose commas may part a list or the groups of one number."""
     if len(said) > _MAX_RUN_CHARS or context.follows(_PART_LEAD) or context.precedes(_UNREAD):
         return said
+    if _is_ambiguous(said, context):
+        return said
     pieces = said.split(", ")
     if len(pieces) == 1:
         return _number(said, context) or said
@@ -161,6 +168,17 @@ def _run(said: str, context: _Context) -> str:
         around = _Context((context.before + written)[-_CONTEXT_CHARS:], after)
         written += (_number(piece, around) or piece) + comma
     return written
+
+
+def _is_ambiguous(said: str, context: _Context) -> bool:
+    """Tell whether a scale may count for two numbers, or for the wrong one. Examples are "two to
+    three thousand", "June twenty two thousand five" and "three hundred dollar bills"."""
+    if re.match(rf"(?i) (?:to|or) (?:{_WORD}[ -])+(?:{_SCALE})\b", context.after):
+        return not re.search(f"(?i){_SCALE}", said)
+    if not re.search(f"(?i){_SCALE}", said):
+        return False
+    is_date = context.follows(_DATE_LEAD) and re.search(r"(?i)\w[ -]two thousand", said)
+    return bool(is_date) or context.follows(_RANGE_LEAD) or context.precedes(_NOTES)
 
 
 def _dictated(pieces: list[str], context: _Context) -> str | None:
@@ -276,7 +294,8 @@ def _sequence(said: str, groups: list[str], context: _Context) -> str | None:
     if context.precedes(_MEASURE, _COUNTED) and not (all(is_single) and len(joined) > 3):
         return None
     time = re.fullmatch("(0?[1-9]|1[0-2]) ([0-5][0-9])", spaced)
-    if time and (context.precedes(_CLOCK, _TIME_OF_DAY) or context.follows(_TIME_LEAD)):
+    is_timed = context.follows(_TIME_LEAD) and not context.follows(_HOME_LEAD)
+    if time and (is_timed or context.precedes(_CLOCK, _TIME_OF_DAY)):
         return f"{time[1]}:{time[2]}"
     if context.precedes(_CLOCK):
         return None

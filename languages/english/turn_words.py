@@ -11,6 +11,7 @@ TURN_WORDS = TurnWords(
     backchannel=only(f"{HUMS} {_ASSENT} i_see got_it cool nice wow true thanks"),
     assent=holds(_ASSENT),
     objection=holds("stop wait no hold pause sorry what why but wrong excuse actually quiet"),
+    courtesy=holds("please me it that oh hey"),
     asks_for_floor=re.compile(
         f"(?=.*{holds(_WAIT).pattern})"
         + only(f"{HUMS} {_WAIT} {OKAY} yes no sorry please just give_me").pattern

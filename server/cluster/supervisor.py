@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 import aiohttp
 
-from ...runtime.hardware import cores
+from ...runtime.hardware import WORKERS_VARIABLE, cores
 from ...runtime.tasks import first_of
 from ..http.errors import HttpError
 from ..http.listening import ListenError
@@ -178,7 +178,11 @@ class Supervisor:
             process = await asyncio.create_subprocess_exec(
                 *self._command,
                 stdin=asyncio.subprocess.PIPE,
-                env=os.environ | {"VOXLINE_CORES": str(max(cores() // self._count, 1))},
+                env=os.environ
+                | {
+                    "VOXLINE_CORES": str(max(cores() // self._count, 1)),
+                    WORKERS_VARIABLE: str(self._count),
+                },
                 start_new_session=True,  # Ctrl-C is for the supervisor alone.
             )
         except OSError as error:

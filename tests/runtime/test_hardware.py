@@ -47,6 +47,8 @@ def test_memory_follows_a_containers_limit(own, file, tmp_path, monkeypatch):
     monkeypatch.setattr(hardware, "CGROUPS", tmp_path)
     monkeypatch.setattr(hardware, "OWN_CGROUPS", tmp_path / "own")
     assert hardware.memory_gb() == 0.5
+    monkeypatch.setenv(hardware.WORKERS_VARIABLE, "2")
+    assert hardware.memory_gb() == 0.25
 
 
 def test_the_threads_that_a_model_starts_give_way_and_no_others_do():

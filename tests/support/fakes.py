@@ -184,7 +184,7 @@ class FakeTurnModel(LearnedTurnModel):
         if re.search(r"[?？]$|^(yes|no|yeah|okay|stop)\W*$|(thanks|bye)\W*$", text):
             wait_ms = 200
         elif re.search(r"\b(and|the|um|wait)\W*$", text):
-            wait_ms = 2600
+            wait_ms = 3000
         return replace(super().guess(sound, transcript), goes_on=probability(odds_for(wait_ms)))
 
 

@@ -40,9 +40,9 @@ class Vocabulary:
         phrases += [word for words in parts if len(words) > MAX_PHRASE_WORDS for word in words]
         self.phrases = {f" {phrase.lower()}" for phrase in phrases if phrase}
         self.beginnings = {one[:end] for one in self.phrases for end in range(1, len(one) + 1)}
-        # A capital that only begins a sentence or a phrase, as in "The Hague", is not kept.
-        names = (word for phrase in phrases for word in phrase.split() if not word[1:].islower())
-        self._spellings = {name.lower(): name for name in names if len(name) > 1}
+        # Only capitals inside a word are kept, since "IT support" must not change every "it".
+        names = re.findall(r"\b\w*[a-z][A-Z]\w*", listed)
+        self._spellings = {name.lower(): name for name in names}
 
     def spelled_as_given(self, words: list[HeardWord]) -> list[HeardWord]:
         """Give words such as "iPhone" and "McDonald" the capitals that the vocabulary has."""

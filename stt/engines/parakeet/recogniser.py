@@ -18,7 +18,7 @@ from ....runtime.spare_time import SpareTime
 from ....runtime.tasks import Tasks
 from ...protocol import MAX_UTTERANCE_S, SttContext, SttStream, Transcript
 from ...segments import ends_quietly, without_last_word
-from ...utterance import RECORDING_S, UtteranceStt
+from ...utterance import RECORDING_S, UtteranceStt, came_at_once
 from .capabilities import LANGUAGES, MODEL, PARAKEET
 from .model import ParakeetModel, Recognition
 from .pieces import Vocabulary
@@ -93,7 +93,7 @@ class Parakeet(UtteranceStt):
 class Utterance:
     def __init__(self) -> None:
         self.frames: list[Samples] = []
-        self.heard = Heard()
+        self.began_at, self.heard = time.monotonic(), Heard()
         self.ahead: asyncio.Task[None] | None = None
         """A run that nobody waits for yet."""
         self.pause_at: int | None = None
@@ -102,6 +102,10 @@ class Utterance:
     @property
     def length(self) -> int:
         return len(self.frames) * HEAR_FRAME
+
+    @property
+    def is_upload(self) -> bool:
+        return came_at_once(self.length / HEAR_RATE, self.began_at)
 
     def stop(self) -> None:
         if self.ahead:
@@ -118,6 +122,8 @@ class _Stream:
         self._utterance, self._tasks = Utterance(), Tasks()
 
     def push(self, frame: Samples) -> None:
+        if not self._utterance.frames:
+            self._utterance.began_at = time.monotonic()
         if self._utterance.length < MAX_UTTERANCE_S * HEAR_RATE:
             self._utterance.frames.append(frame)
 
@@ -125,7 +131,7 @@ class _Stream:
         utterance, spare_time = self._utterance, self._stt.spare_time
         utterance.pause_at, waiting = None, utterance.length - utterance.heard.end
         is_running = utterance.ahead and not utterance.ahead.done()
-        if not 0 < waiting < RECORDING_S * HEAR_RATE or (is_running and not in_pause):
+        if waiting <= 0 or utterance.is_upload or (is_running and not in_pause):
             return
         if spare_time.is_free(at_once=in_pause):
             utterance.stop()

@@ -9,7 +9,8 @@ from voxline.agent import Agent, events
 from voxline.agent.call import hooks
 from voxline.agent.events import RequestError
 from voxline.agent.expectation import Expectation
-from voxline.agent.turns.endpointing import MAX_WAIT, MIN_WAIT, Endpointer
+from voxline.agent.turns.endpointing import MIN_WAIT, Endpointer
+from voxline.agent.turns.thresholds import MS
 from voxline.languages.known import language_for
 from voxline.testing import ScriptedLlm, TextCall
 
@@ -144,14 +145,14 @@ async def test_words_spoken_up_to_the_hang_up_are_in_the_transcript(open_convers
 @pytest.mark.parametrize(
     ("language", "expected", "text", "wait"),
     [
-        ("en", ("digits", 10), "It's 415 555.", MAX_WAIT),
+        ("en", ("digits", 10), "It's 415 555.", 2500 * MS),
         ("en", ("digits", 10), "Four one five, five five five, oh one two three.", MIN_WAIT),
         ("en", ("digits", 4), "2019.", MIN_WAIT),
-        ("en", ("digits", 8), "2019.", MAX_WAIT),
+        ("en", ("digits", 8), "2019.", 2500 * MS),
         ("en", ("digits", 10), "Which one do you mean?", None),
-        ("en", ("spelling", 7), "S-I-O.", MAX_WAIT),
+        ("en", ("spelling", 7), "S-I-O.", 2500 * MS),
         ("en", ("spelling", 7), "It is S-I-O-B-H-A-N.", MIN_WAIT),
-        ("zh", ("digits", 11), "幺三八", MAX_WAIT),
+        ("zh", ("digits", 11), "幺三八", 2500 * MS),
         ("zh", ("digits", 11), "13800138000", MIN_WAIT),
     ],
 )

@@ -116,7 +116,7 @@ async def test_after_a_long_cough_the_question_is_answered_afresh(open_conversat
     assert said(conversation) == ["A table?", "Done."] and not conversation.of(events.TurnJoined)
 
 
-@pytest.mark.parametrize("text", ["Stop.", "No, no, wait!"])
+@pytest.mark.parametrize("text", ["Stop.", "No, no, wait!", "Stop, please.", "Hold on."])
 async def test_a_bare_objection_is_a_turn_of_its_own(open_conversation, text):
     async def respond(turn):
         texts.append(turn.text)

@@ -94,7 +94,13 @@ def test_a_languages_words_count_only_in_that_language():
     "text", ["", "…", "等" * 200 + "改", "wait " * 2000 + "x", "1 " * 20_000 + "x"], ids=len
 )
 def test_any_transcript_is_judged_without_backtracking_for_ever(text, language):
-    assert 260 <= wait_ms(text, text[:2000], language) <= 2500
+    assert 260 <= wait_ms(text, text[:2000], language) <= 3500
+
+
+@pytest.mark.parametrize("features", [(), (1.0, 2.0), (math.nan,) * 12_288])
+def test_features_that_are_not_parakeets_are_passed_over(features):
+    guess, sound = LearnedTurnModel().guess, Sound(voice_s=1)
+    assert guess(sound, Transcript("Yes.", features=features)) == guess(sound, Transcript("Yes."))
 
 
 async def test_the_wait_follows_smart_turn_smoothly(models):

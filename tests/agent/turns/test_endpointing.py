@@ -12,10 +12,10 @@ def with_patience(**patience):
 
 
 def test_a_client_moves_the_balance():
-    assert waits_ms(with_patience(eagerness="high")) == [156, 390, 1500]
-    assert waits_ms(Endpointer()) == waits_ms(with_patience(eagerness="medium")) == [260, 650, 2500]
-    assert waits_ms(with_patience(silence_ms=200)) == [200, 455, 1750]
-    assert waits_ms(with_patience(silence_ms=2000)) == [2000, 2000, 3750]
+    assert waits_ms(with_patience(eagerness="high")) == [156, 426, 1650]
+    assert waits_ms(Endpointer()) == waits_ms(with_patience(eagerness="medium")) == [260, 711, 2750]
+    assert waits_ms(with_patience(silence_ms=200)) == [200, 498, 1925]
+    assert waits_ms(with_patience(silence_ms=2000)) == [2000, 2000, 4125]
 
 
 def test_low_eagerness_leaves_a_learner_3_s_but_only_where_more_is_likely():
@@ -25,7 +25,7 @@ def test_low_eagerness_leaves_a_learner_3_s_but_only_where_more_is_likely():
 
 def test_a_hesitation_lengthens_the_wait_of_its_own_turn():
     (endpointer := Endpointer()).note_pause(450 * MS)
-    assert waits_ms(endpointer) == [407, 950, 2500]
+    assert waits_ms(endpointer) == [417, 1011, 3050]
     endpointer.note_turn_end()
     assert waits_ms(endpointer) == waits_ms(Endpointer())
 
@@ -33,4 +33,4 @@ def test_a_hesitation_lengthens_the_wait_of_its_own_turn():
 def test_a_caller_who_has_paused_for_3_s_is_given_that_again_where_it_is_in_doubt():
     (endpointer := Endpointer()).note_pause(3000 * MS)
     endpointer.note_turn_end()
-    assert waits_ms(endpointer) == [260, 650, 3600]
+    assert waits_ms(endpointer) == [260, 711, 3600]

@@ -55,7 +55,7 @@ def test_a_question_is_transcribed_and_answered_ahead_and_released_when_the_turn
     assert silence(machine, 20) == [CloseTurn(1, 2000 * MS, end), Accept(1, "why?"), ANSWER]
 
 
-@pytest.mark.parametrize(("goes_on", "ms"), [(-5, 260), (-2, 660), (0, 1600), (9, 2500)])
+@pytest.mark.parametrize(("goes_on", "ms"), [(-5, 260), (-2, 720), (0, 1760), (9, 3500)])
 def test_the_wait_follows_the_meaning(goes_on, ms):
     machine = TurnMachine()
     voice(machine, 500), silence(machine, 100)
@@ -137,14 +137,25 @@ def test_a_doubtful_end_is_heard_again_and_both_looks_count():
     machine.transcribed(1, Interpretation("words", goes_on=1))
     looks = [(silence(machine, 20), machine.follow().looks_again)[1] for _ in range(20)]
     assert looks == [at == 320 for at in range(120, 520, 20)]
-    assert machine.partly_transcribed(1, Interpretation("other words", goes_on=-5)) == []
-    assert silence(machine, 140) == [] and silence(machine, 20)[-2:] == [Accept(1, "words"), ANSWER]
+    assert machine.partly_transcribed(1, Interpretation("Words.", goes_on=-5)) == []
+    assert silence(machine, 200) == [] and silence(machine, 20)[-2:] == [Accept(1, "words"), ANSWER]
+
+
+def test_a_second_look_overrules_neither_the_agent_nor_other_words():
+    again = Interpretation("415", goes_on=-5)
+    for first in (Interpretation("415", goes_on=5, is_expected=True), Interpretation("41")):
+        assert first.with_second_look(again) == first
+
+
+def test_an_echo_of_an_answers_first_words_does_not_carry_the_turn_on():
+    assert Interpretation("The", goes_on=5).continues
+    assert not Interpretation("The", goes_on=5, is_callers=False).continues
 
 
 def test_an_end_that_is_near_is_not_heard_again():
     machine = TurnMachine()
     voice(machine, 500), silence(machine, 100)
-    machine.transcribed(1, Interpretation("words", goes_on=-2))
+    machine.transcribed(1, Interpretation("words", goes_on=-2.2))
     silence(machine, 220)
     assert machine.has_floor and not machine.follow().looks_again
 

@@ -101,3 +101,18 @@ def test_the_scorer_still_finds_a_phrase(lead, phrase):
 @pytest.mark.parametrize("part", ["one ", "one, ", "9", "9,", "hundred and ", "ſix ", " ", "oh "])
 def test_long_odd_text_is_left(part):
     assert write(text := part * 50_000) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "two to three thousand dollars",
+        "twenty or twenty five million dollars",
+        "June twenty two thousand five",
+        "three hundred dollar bills",
+        "I live at twelve thirty Oak",
+        "The total is twenty fifty",
+    ],
+)
+def test_a_number_with_two_readings_stays_in_words(text):
+    assert write(text) == text

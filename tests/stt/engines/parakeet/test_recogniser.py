@@ -95,8 +95,10 @@ async def test_a_question_has_its_mark():
 
 
 def test_a_vocabulary_is_split_into_phrases_and_a_prompt_into_words():
-    given = Vocabulary(["Flat white, iPhone", "", "The caller may ask about Node.js today."])
+    given = Vocabulary(
+        ["Flat white, iPhone", "", "IT support", "The caller may ask about Node.js today."]
+    )
     assert {" flat white", " iphone", " caller", " node.js"} <= given.phrases
     assert " flat" in given.beginnings - given.phrases
-    words = [HeardWord(text, 0, 0, 0) for text in ("the", "Iphone,")]
-    assert [word.text for word in given.spelled_as_given(words)] == ["the", "iPhone,"]
+    words = [HeardWord(text, 0, 0, 0) for text in ("it", "Iphone,")]
+    assert [word.text for word in given.spelled_as_given(words)] == ["it", "iPhone,"]

@@ -81,7 +81,8 @@ async def test_a_run_that_the_voice_overtakes_is_only_a_caption(call):
     assert (partial.text, partial.is_stable) == ("w0 w1", False)
 
 
-async def test_a_busy_server_leaves_no_more_for_the_end_of_a_long_turn(call):
+async def test_a_busy_server_leaves_no_more_for_the_end_of_a_long_turn(call, monkeypatch):
+    monkeypatch.setattr(recogniser, "came_at_once", lambda *_: False)
     call.stt.spare_time.is_free = lambda at_once=False: False
     for second in range(1, 43):
         call.push(1)

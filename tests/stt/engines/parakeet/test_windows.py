@@ -42,3 +42,25 @@ def test_words_that_a_window_misses_are_kept():
     old = words("one two three four", 3)
     assert joined(old, []) == "one two three four"
     assert joined(old, words("five", 6)) == "one two three four five"
+
+
+@pytest.mark.parametrize(("old", "new"), [("$25", "25"), ("25", "$25"), ("qué", "¿Qué")])
+def test_a_sign_at_the_seam_spoils_no_word(old, new):
+    assert joined(words(old, 3.5), words(new, 3.5)) == new
+
+
+def test_a_digit_that_repeats_is_not_doubled_when_the_windows_time_it_apart():
+    said = "five five five one"
+    assert joined(words(said, 3.26, 0.24), words(said, 3.42, 0.24)) == said
+
+
+def test_no_window_begins_inside_a_long_number():
+    heard = Heard([HeardWord("415-555-12", 1, 5.4, 0)], 0, round(5.4 * HEAR_RATE))
+    assert heard.next_window(7 * HEAR_RATE)[0] < HEAR_RATE
+
+
+def test_a_window_that_stops_short_keeps_the_sure_words_after_it():
+    old = [*words("a b c", 0), HeardWord("guess", 2, 2.1, -2)]
+    for new in ([], words("a", 0)):
+        heard = Heard(old, 0, 2 * HEAR_RATE).including(0, 3 * HEAR_RATE, new, ())
+        assert [word.text for word in heard.words] == ["a", "b", "c"]
