@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ...runtime.tasks import Tasks
 from ...stt.protocol import SttError, Transcript
 from ..expectation import Expectation
+from ..turn_models.interruption import is_callers
 from ..turn_models.protocol import Sound, TurnModel, Verdict
 from ..turns.interpretation import Interpretation
 from .evidence import Caption, DraftReady, PostEvidence, StablePartial
@@ -85,9 +86,9 @@ class Judge:
         is_expected = goes_on is not None
         goes_on = _log_odds(verdict.goes_on) if goes_on is None else goes_on
         interrupts = verdict.interrupts > 0.5
-        is_callers = not (sound.may_be_echo or sound.is_faint)
+        is_own = is_callers(transcript.text, sound, lists)
         return Interpretation(
-            transcript.text, interrupts, goes_on, is_expected=is_expected, is_callers=is_callers
+            transcript.text, interrupts, goes_on, is_expected=is_expected, is_callers=is_own
         )
 
 

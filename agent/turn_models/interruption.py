@@ -22,17 +22,23 @@ class Remark(NamedTuple):
 
 def chance_of_interrupting(text: str, remark: Remark, sound: Sound, lists: TurnWords) -> float:
     """Return the probability that the sound should cancel the reply that it was made over."""
+    if not is_callers(text, sound, lists):
+        return 0
     words = plain(text)
-    is_stop = lists.objection.fullmatch(words)
-    just_played = plain(" ".join(sound.agent_text.split()[-ECHO_WORDS:]))
-    if sound.may_be_echo and not is_stop and (not words or f" {words} " in f" {just_played} "):
-        return 0
-    if sound.is_faint and not (is_stop or lists.asks_for_floor.search(words)):
-        return 0
     is_assent = lists.backchannel.search(words) and lists.assent.search(words)
     if is_assent and re.search(r"\?(?!\w)|？", sound.agent_text):
         return remark.is_speech  # It is an answer, but a cough must not say yes for the caller.
     return remark.is_meant
+
+
+def is_callers(text: str, sound: Sound, lists: TurnWords) -> bool:
+    """Tell whether a sound is the caller's, and neither the agent's echo nor a distant voice."""
+    if lists.objection.fullmatch(words := plain(text)):
+        return True
+    just_played = plain(" ".join(sound.agent_text.split()[-ECHO_WORDS:]))
+    if sound.may_be_echo and (not words or f" {words} " in f" {just_played} "):
+        return False
+    return not sound.is_faint or bool(lists.asks_for_floor.search(words))
 
 
 def kind_of_words(text: str, lists: TurnWords) -> list[bool]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from ...languages.turn_words import plain
 from .thresholds import UNFINISHED_ODDS
 
 
@@ -23,7 +22,7 @@ class Interpretation:
 
     def with_second_look(self, again: "Interpretation") -> "Interpretation":
         """Count both looks alike, unless the agent knows better or the words have changed."""
-        if self.is_expected or plain(again.text) != plain(self.text):
+        if self.is_expected or _letters(again.text) != _letters(self.text):
             return self
         return replace(self, goes_on=(self.goes_on + again.goes_on) / 2)
 
@@ -32,3 +31,7 @@ class Interpretation:
         """Whether it carries on a turn that was answered too soon, as even "and, um" does."""
         is_unfinished = bool(self.text) and self.goes_on >= UNFINISHED_ODDS
         return self.interrupts or (is_unfinished and self.is_callers)
+
+
+def _letters(text: str) -> list[str]:
+    return [char for char in text.lower() if char.isalnum()]

@@ -68,7 +68,8 @@ _PRICE_LEAD = _lead(
 _ORDINAL_LEAD = _lead("the|my|your|his|her|its|our|their")
 _PART_LEAD = _lead("point|half|half of|quarter|quarter of|third of")
 _NUMBER_LEAD = _lead(f"{_WORD}|point")
-_RANGE_LEAD = _lead(f"(?:{_UNIT}|{_TEEN}|{_TENS}) (?:to|or)")
+_SMALL = f"(?:{_UNIT}|{_TEEN}|{_TENS}(?:[ -](?:{_UNIT}))?)"
+_RANGE_LEAD = _lead(f"{_SMALL} (?:to|or)")
 _HOME_LEAD = _lead("(?:lives?|living|address is|located) at")
 _NOTES = _sequel("(?:dollar|euro) (?:bill|note)s")
 _CLOCK = _sequel(r"[ap]\.m|[ap] m|pm|am(?! I\b)|o['’]clock")
@@ -174,7 +175,7 @@ def _is_ambiguous(said: str, context: _Context) -> bool:
     """Tell whether a scale may count for two numbers, or for the wrong one. Examples are "two to
     three thousand", "June twenty two thousand five" and "three hundred dollar bills"."""
     if re.match(rf"(?i) (?:to|or) (?:{_WORD}[ -])+(?:{_SCALE})\b", context.after):
-        return not re.search(f"(?i){_SCALE}", said)
+        return bool(re.fullmatch(f"(?i){_SMALL}", said))
     if not re.search(f"(?i){_SCALE}", said):
         return False
     is_date = context.follows(_DATE_LEAD) and re.search(r"(?i)\w[ -]two thousand", said)

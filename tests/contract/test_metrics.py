@@ -34,7 +34,8 @@ async def test_one_process_has_every_metric_and_counts_a_turn(chat):
     await call.reply()
     after = await scrape(chat)
     assert NAMES - after.keys() <= {"workers", "workers_replaced_total"}
-    stages = {name.removesuffix("_ms") for name in pages.names("reference/protocol.md", "field")}
+    fields = set(pages.names("reference/protocol.md", "field")) - {"required_silence_ms"}
+    stages = {name.removesuffix("_ms") for name in fields if name.endswith("_ms")}
     assert stages <= labels(after, "stage_seconds", "stage")
     assert "completed" in labels(after, "replies_total", "outcome")
     growth = {"calls_started_total": 1, "client_stalls_total": 3, "voice_to_voice_seconds": 1}

@@ -61,7 +61,7 @@ class Heard:
         seam_s = self.seam_s if start == self.start else (start + self.end) / 2 / HEAR_RATE
         words = _joined(self.words, words, seam_s) if start else words
         # A window may stop short, or give nothing, so sure words stand until others replace them.
-        end_s = words[-1].end_s if words else 0
+        end_s = words[-1].end_s if words else -1
         missed = [one for one in self.words if one.start_s > end_s and one.confidence > SURE]
         return Heard([*words, *missed], start, end, seam_s, features)
 
