@@ -14,7 +14,7 @@ import pytest
 from support.calls import ask, event
 from support.process import missing, serving
 from support.ray_cluster import IMAGE_ENV, ray_cluster, replicas, serve_config
-from support.speech import assert_says, clip, load_voice, whisper
+from support.speech import assert_says, clip, load_voice, parakeet, whisper
 from support.waiting import WAIT_S, until
 from voxline.probe.caller import Caller
 
@@ -67,7 +67,8 @@ def cluster(tmp_path, monkeypatch):
     for application in config["applications"][:-1]:
         application["import_path"] = "support.ray_faults:build"
     monkeypatch.setenv("KILL_FOLDER", str(tmp_path))
-    load_voice("en_US-ljspeech-medium"), whisper(), clip("Hello.")  # While the hub is in reach.
+    # The models are fetched while the hub is in reach.
+    load_voice("en_US-ljspeech-medium"), whisper(), parakeet(), clip("Hello.")
     with contextlib.ExitStack() as stack:
         try:
             stack.enter_context(stack.enter_context(namespace.new_host()).entered())

@@ -1,6 +1,7 @@
 """Parakeet as a recogniser: when each window is heard, and on which thread."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -75,8 +76,9 @@ class Parakeet(UtteranceStt):
                 result = await run(partial(self._model.recognize, *window))
                 features = tuple(result.features.tolist())
                 utterance.heard = heard.including(start, end, result.words, features)
+        text = language.write_numbers(" ".join(word.text for word in heard.words))
         return Transcript(
-            language.write_numbers(" ".join(word.text for word in heard.words)),
+            re.sub(r"^[^\W\d]+(?![^\s,.?!'])", _capitalised, text),
             fmean(word.confidence for word in heard.words) if heard.words else None,
             self._language,
             words=tuple(heard.words),
@@ -177,6 +179,11 @@ class _Stream:
     def _show(self, utterance: Utterance, transcript: Transcript) -> None:
         if utterance is self._utterance and transcript.text:
             self._on_partial(transcript)
+
+
+def _capitalised(word: re.Match[str]) -> str:
+    """The model leaves the capital off some turns. "iPhone" keeps its own."""
+    return word[0].capitalize() if word[0].islower() else word[0]
 
 
 def load(model: str, language: str | None, scheduler: Scheduler) -> Parakeet:

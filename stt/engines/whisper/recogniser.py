@@ -41,6 +41,12 @@ SPARE_TOKENS = 8
 NO_SPEECH, DOUBTFUL = 0.6, -1  # Whisper's own thresholds.
 # Shorter audio is too little to detect a language, so it takes the call's language if known.
 DETECT_S = 1.5
+# As prompts, these make Whisper spell a lone word or hum the expected way. None of their words
+# interrupts, since Whisper also hears a prompt's words in a bark or an echo.
+OVER_REPLY_PROMPTS = {
+    "en": " Yeah. Okay. Right. I see. Uh-huh. Mm-hmm.",
+    "zh": "嗯。对。好的。",
+}
 # Without this prompt, Whisper mixes simplified and traditional characters and omits punctuation.
 PROMPTS = {"zh": "以下是普通话的句子，请听。"}
 MAX_PROMPT_TOKENS = 200  # The prompt and the transcript share the decoder's 448 positions.
@@ -102,10 +108,14 @@ class Whisper(UtteranceStt):
         if is_word and (context.over_reply or self._runtime.is_multilingual):
             fitted_s = QUICK_WINDOW_S if context.over_reply else LONE_WORD_WINDOW_S
         transcript = self.recognize_in(min(fitted_s, FULL_WINDOW_S), pcm, context, run)
-        # A paused reply can't wait for a full window.
-        if fitted_s < FULL_WINDOW_S and not context.over_reply and repeats_itself(transcript.text):
-            retry = replace(context, draft=transcript.text)
-            return self.recognize_in(FULL_WINDOW_S, pcm, retry, run)
+        if fitted_s < FULL_WINDOW_S and repeats_itself(transcript.text):
+            if not context.over_reply:
+                retry = replace(context, draft=transcript.text)
+                return self.recognize_in(FULL_WINDOW_S, pcm, retry, run)
+            # A paused reply can't wait for a full window, so retry without the prompt instead.
+            # Text of few distinct words, such as "No, no, no", is real repetition.
+            if len(set(transcript.text.lower().split())) > 3:
+                return self.recognize_in(fitted_s, pcm, replace(context, over_reply=False), run)
         return transcript
 
     def recognize_in(
@@ -162,7 +172,8 @@ def load(model: str, language: str | None, scheduler: Scheduler) -> Whisper:
 
 def _prompt(context: SttContext, language: str) -> str:
     if context.over_reply:  # The agent's words would make its own echo sound like speech.
-        context = replace(context, agent_text="")
+        given = prompt_of(replace(context, agent_text=""))
+        return f" {given}".rstrip() + OVER_REPLY_PROMPTS.get(language, "")
     return PROMPTS.get(language, "") + f" {prompt_of(context)}".rstrip()
 
 
