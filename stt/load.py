@@ -38,7 +38,7 @@ def load_stt(url: str | None, model: str | None, language: str | None, scheduler
         try:
             return load_local(parakeet.MODEL, language, scheduler)
         except ModelError as error:
-            log.warning("Using Whisper, which makes twice Parakeet's errors. %s", error)
+            log.warning("Using Whisper, which makes more errors than Parakeet. %s", error)
     from .engines.whisper.files import default_whisper
 
     return load_local(model or default_whisper(language), language, scheduler)

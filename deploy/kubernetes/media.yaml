@@ -55,7 +55,7 @@ spec:
             # New calls are refused from SIGTERM on, so the pod first leaves the Service.
             preStop: { sleep: { seconds: 5 } }
           resources:
-            requests: { cpu: "2", memory: 2Gi }
+            requests: { cpu: "2", memory: 3Gi }
             limits: { memory: 4Gi } # Set no CPU limit: a throttled server sends frames late.
           securityContext:
             allowPrivilegeEscalation: false
