@@ -4,7 +4,7 @@ A window begins where the one before did, until it would be longer than WHOLE_S.
 word about OVERLAP_S before the end of what has been heard. The two are joined at a word on which
 they agree, near the middle of the overlap, where each has had context on both sides.
 
-Remembering the encoder's keys and values instead makes three times the errors, because the model
+Remembering the encoder's keys and values instead makes far more errors, because the model
 was trained on whole utterances.
 """
 
