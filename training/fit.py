@@ -16,9 +16,8 @@ from fit_words import cases, fit_cues
 
 from examples import Cutter, Example
 from voxline.agent.turn_models import weights
-from voxline.agent.turn_models.cues import cues_of_form, cues_of_words
+from voxline.agent.turn_models.cues import all_cues, cues_of_form
 from voxline.languages.known import known_languages
-from voxline.languages.language import Language
 
 # How many variations of each recording are heard. `callers/` has no licence, and is never read.
 VARIATIONS = {"bank": 6, "coffee": 3, "accents": 3, "words": 2, "meetings": 8, "sounds": 8}
@@ -26,14 +25,10 @@ SYNTHETIC_TURNS = 900
 
 
 def write_cue_weights() -> None:
-    def cues(language: Language, text: str, agent_text: str) -> list[str]:
-        given = text, agent_text, language.turn_words
-        return [*cues_of_form(*given), *cues_of_words(*given)]
-
     fitted = {}
     for language in known_languages():
         if given := list(cases(takes.written_turns(language.code))):
-            fitted[language.code] = fit_cues(given, partial(cues, language))
+            fitted[language.code] = fit_cues(given, partial(all_cues, lists=language.turn_words))
         if language.code == "en":
             of_form = partial(cues_of_form, lists=language.turn_words)
             fitted[weights.OTHER_LANGUAGES] = fit_cues(given, of_form)

@@ -10,17 +10,15 @@ from ...languages.scripts import HAN
 from ...languages.turn_words import TurnWords, end_of, plain
 
 AGENT_WORDS = 12  # The agent's question is among this many of its last words.
-_DIGITS = (
-    3,
-    4,
-    5,
-    9,
-    11,
-    15,
-)  # A PIN, a zip code, a phone number and a card end at different counts.
+# A PIN, a zip code, a phone number and a card end at different counts.
+_DIGITS = (3, 4, 5, 9, 11, 15)
 _LENGTHS = (1, 2, 3, 5, 8, 12, 18)
 _WORD = re.compile(rf"[{HAN}]|\d+|[^\s\d{HAN}]+")
 _MARKS = {"?": "?？", "!": "!！", ".": ".。", ",": ",，、:;…-—"}
+
+
+def all_cues(text: str, agent_text: str, lists: TurnWords) -> list[str]:
+    return [*cues_of_form(text, agent_text, lists), *_cues_of_words(text, agent_text, lists)]
 
 
 def cues_of_form(text: str, agent_text: str, lists: TurnWords) -> list[str]:
@@ -32,7 +30,7 @@ def cues_of_form(text: str, agent_text: str, lists: TurnWords) -> list[str]:
     return [*cues, f"{asked} {shape}", *["hum"] * bool(lists.hesitation.search(plain(text)))]
 
 
-def cues_of_words(text: str, agent_text: str, lists: TurnWords) -> list[str]:
+def _cues_of_words(text: str, agent_text: str, lists: TurnWords) -> list[str]:
     text = end_of(text)
     words, shape = ["^", *_words(text)], _shape(text, lists)
     if shape == "letter":

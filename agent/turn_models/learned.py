@@ -1,7 +1,7 @@
 """The default turn model: logistic regressions on the words, and on how they sounded.
 
-The sound is read from the features that Parakeet's encoder has already computed, so a verdict takes
-well under a millisecond. With another recogniser the words decide alone.
+The sound is read from the features that Parakeet's encoder has already computed, so no other model
+has to run. With another recogniser the words decide alone.
 """
 
 import math
@@ -13,7 +13,7 @@ from ...languages.language import Language
 from ...languages.turn_words import end_of, plain
 from ...stt.protocol import Transcript
 from . import weights
-from .cues import cues_of_form, cues_of_words
+from .cues import all_cues
 from .interruption import Remark, by_confidence, chance_of_interrupting, kind_of_words
 from .protocol import Sound, TurnModel, Verdict
 
@@ -59,8 +59,7 @@ def has_features(transcript: Transcript) -> bool:
 
 def word_odds(text: str, sound: Sound, language: Language) -> float:
     """Return the log-odds, by the words alone, that more follows `text`."""
-    known, given = weights.cue_weights(), (text, sound.agent_text, language.turn_words)
-    cues = [*cues_of_form(*given), *cues_of_words(*given)]
+    known, cues = weights.cue_weights(), all_cues(text, sound.agent_text, language.turn_words)
     of_cue = known.get(language.code) or known[weights.OTHER_LANGUAGES]
     # Where a recogniser writes no marks, a missing one shows nothing.
     ignored = () if sound.recogniser.punctuation else ("mark none",)
