@@ -13,6 +13,7 @@ from ...protocol import HeardWord
 from .decoder import Transducer
 from .gaps import passed_over
 from .mels import log_mels
+from .phantoms import without_phantoms
 from .pieces import Vocabulary
 
 _FILES = ["config.json", "tokenizer.json", "model.safetensors"]
@@ -52,7 +53,7 @@ class ParakeetModel:
             if more and fmean(word.confidence for word in more) > DOUBTFUL:
                 words = sorted(words + more, key=lambda word: word.start_s)
                 taps = its_taps if gap.stop >= len(pcm) else taps
-        return Recognition(words, _pooled(taps))
+        return Recognition(without_phantoms(words), _pooled(taps))
 
 
 def _pooled(taps: np.ndarray) -> np.ndarray:
