@@ -96,17 +96,6 @@ class Bench:
             clips = self._clips("coffee")
             self._measure(title, url, clips, trial, trials.CallerWithBackground, more)
 
-    def echo(self) -> None:
-        stops, caller = self._clips("words", text="stop"), trials.CallerWithEcho
-        # These are never played. They only give each delay a call.
-        unplayed = [
-            relabelled(clip, interrupts=False, spoken=None, text=None)
-            for clip in stops[: len(trials.ECHO_DELAYS_MS)]
-        ]
-        with self._server() as url:
-            self._measure("Replies over their own echo", url, unplayed, trials.only_listen, caller)
-            self._measure('"Stop" over that echo', url, stops, caller=caller)
-
     def mandarin(self) -> None:
         clips = [
             relabelled(clip, interrupts=MANDARIN_INTERRUPTS.get(clip.labels.model_dump()["kind"]))
@@ -170,7 +159,6 @@ SCENARIOS = {
     "interruptions": Bench.interruptions,
     "early-answers": Bench.early_answers,
     "other-voices": Bench.other_voices,
-    "echo": Bench.echo,
     "mandarin": Bench.mandarin,
 }
 

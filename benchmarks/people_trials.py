@@ -5,21 +5,17 @@ import hashlib
 import itertools
 import random
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from aiortc.rtp import RtpPacket
 from markdown import share_cell
-from room import Room
 
-from voxline.media.audio import FRAME_S, HEAR_FRAME, SEND_FRAME, SPEECH_RANGE_DB, Samples, level_db
-from voxline.probe import script
+from voxline.media.audio import FRAME_S, SPEECH_RANGE_DB, Samples, level_db
 from voxline.probe.caller import REPLY_TIMEOUT_S
 from voxline.probe.clip_caller import ClipCaller
 from voxline.probe.clips import LabelledClip
-from voxline.probe.measure import Clip, audible_times, longest_pause
+from voxline.probe.measure import Clip
 from voxline.probe.outcomes import ClipOutcome
 from voxline.probe.trials import TRANSCRIPT_WAIT_S, time_answer
 
@@ -29,8 +25,6 @@ OFFER = (
 )
 LEAD_S = 1.5
 ANSWER_WITHIN_MS = 2000
-ECHO_DELAYS_MS = (80, 160, 220, 300)
-ECHOED_REPLY_S = 10
 _LONGEST_GAP_FRAMES = 5
 # This call has a dictated number, which the other held-out calls lack.
 _HELD_OUT_CALL = "01cefd6f5c044a6f"
@@ -79,43 +73,13 @@ class CallerWithBackground(ClipCaller):
     background: Iterator[Samples] = iter(())
 
     def next_frame(self) -> Samples | None:
-        return _mixed(super().next_frame(), next(self.background, None))
+        return mixed(super().next_frame(), next(self.background, None))
 
 
-class CallerWithEcho(ClipCaller):
-    """Sends the echo of what it hears, as a caller on loudspeakers with no canceller does."""
-
-    _delays_ms = itertools.cycle(ECHO_DELAYS_MS)
-
-    def __init__(self, url: str, addresses: Sequence[str] = (), key: str = "") -> None:
-        super().__init__(url, addresses, key)
-        self._room = Room(next(self._delays_ms))
-        self._echo: deque[Samples] = deque()
-
-    def on_packet(self, packet: RtpPacket) -> None:
-        super().on_packet(packet)
-        at = np.arange(SEND_FRAME) * HEAR_FRAME / SEND_FRAME
-        frame = np.interp(at, range(HEAR_FRAME), self.heard[-1].pcm).astype(np.float32)
-        self._echo.append(self._room.echo(frame))
-
-    def next_frame(self) -> Samples | None:
-        return _mixed(super().next_frame(), self._echo.popleft() if self._echo else None)
-
-
-def _mixed(own: Samples | None, other: Samples | None) -> Samples | None:
+def mixed(own: Samples | None, other: Samples | None) -> Samples | None:
     if own is None or other is None:
         return other if own is None else own
     return own + other
-
-
-async def only_listen(caller: ClipCaller, _: Clip, outcome: ClipOutcome) -> None:
-    """Hears a call's first reply in silence. A turn counts as cancelling it, as only echo spoke."""
-    began = await caller.start_reply(script.statement(ECHOED_REPLY_S))
-    await caller.until(lambda: caller.reply_statuses(began), REPLY_TIMEOUT_S)
-    has_turn = bool(caller.arrived("input_audio_buffer.speech_started"))
-    outcome.cancelled = has_turn or caller.has_cancelled(began)
-    if not outcome.cancelled:
-        outcome.hole_ms = round(1000 * longest_pause(audible_times(caller.heard, began)), 1)
 
 
 @dataclass
