@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import noise_trials as noisy
 import people_tables as tables
 import people_trials as trials
 import phrases
@@ -33,6 +34,8 @@ from voxline.runtime.process import run
 COFFEE_VOCABULARY = "mocha latte americano cappuccino espresso roast iced drip triple ounce"
 MANDARIN_FLAGS = ["--language=zh", "--voice=en_US-ljspeech-medium"]
 MANDARIN_INTERRUPTS = {"backchannel": False, "wait": True}  # The other kinds are turns.
+TALKERS = {"telephone talk": ["bank"], "wideband talk": ["accents", "german", "meetings"]}
+DROP_DB = 20
 
 
 def vocabulary_flags(folder: str) -> list[str]:
@@ -88,13 +91,28 @@ class Bench:
             self._measure(title, url, clips, trials.answer_early)
 
     def other_voices(self) -> None:
-        # The bank's speakers say none of an order's phrases, so can't supply one by chance.
-        trial = trials.OtherVoices(read_clips(self._flags.people / "bank"), self._flags.below_db)
-        title = f"Coffee orders, with other voices {trial.below_db:g} dB below"
-        more = {"answered within 2 s and to the end": trial.served}
-        with self._server(*self._vocabulary("coffee")) as url:
-            clips = self._clips("coffee")
-            self._measure(title, url, clips, trial, trials.CallerWithBackground, more)
+        for name, background in self._talk().items():
+            self._over(name, background)
+
+    def noise(self) -> None:
+        if not (rooms := self._flags.rooms):
+            return print("Noise is left out, since --rooms was not given.", file=sys.stderr)
+        for path in sorted((rooms / "noise").iterdir()):
+            self._over(path.name, noisy.noise(path))
+
+    def television(self) -> None:
+        trial = noisy.BeforeTelevision(self._talk()["wideband talk"], self._flags.below_db)
+        title = f"Coffee orders, and then a television {trial.below_db:g} dB below"
+        self._orders(title, trial, trial.tally.rows(noisy.ANSWERED, noisy.TRANSCRIBED))
+
+    def drop(self) -> None:
+        trial = noisy.Altered(partial(noisy.dropped, db=DROP_DB))
+        title = f"Coffee orders that drop {DROP_DB} dB half way"
+        self._orders(title, trial, trial.tally.rows(noisy.SERVED))
+
+    def whispers(self) -> None:
+        trial = noisy.Altered(noisy.whispered)
+        self._orders("Coffee orders without their voicing", trial, trial.tally.rows(noisy.SERVED))
 
     def mandarin(self) -> None:
         clips = [
@@ -103,6 +121,25 @@ class Bench:
         ]
         with self._server(*MANDARIN_FLAGS) as url:
             self._measure("Mandarin", url, clips)
+
+    def _talk(self) -> dict[str, noisy.Background]:
+        # These people say none of an order's phrases, so can't supply one by chance.
+        people = self._flags.people
+        return {
+            name: noisy.talk([clip for folder in folders for clip in read_clips(people / folder)])
+            for name, folders in TALKERS.items()
+        }
+
+    def _over(self, name: str, background: noisy.Background) -> None:
+        if re.search(self._flags.background, name):
+            trial = noisy.OverBackground(background, self._flags.below_db)
+            title = f"Coffee orders, with {name} {trial.below_db:g} dB below"
+            self._orders(title, trial, trial.tally.rows(noisy.SERVED, noisy.JOINED))
+
+    def _orders(self, title: str, trial: Trial, more: tables.Rows) -> None:
+        with self._server(*self._vocabulary("coffee")) as url:
+            clips = self._clips("coffee")
+            self._measure(title, url, clips, trial, noisy.CallerWithBackground, more)
 
     def _clips(self, *folders: str, text: str | None = None) -> list[LabelledClip]:
         clips = (clip for folder in folders for clip in read_clips(self._flags.people / folder))
@@ -159,6 +196,10 @@ SCENARIOS = {
     "interruptions": Bench.interruptions,
     "early-answers": Bench.early_answers,
     "other-voices": Bench.other_voices,
+    "noise": Bench.noise,
+    "television": Bench.television,
+    "drop": Bench.drop,
+    "whispers": Bench.whispers,
     "mandarin": Bench.mandarin,
 }
 
@@ -176,6 +217,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--people", type=Path, required=True, help="the folder of recordings")
+    add("--rooms", type=Path, help="a folder whose noise/ has recordings of noise")
     add("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
     add("--half", choices=("tuning", "held-out"))
     add("--match", default="", metavar="REGEX", help="only the clips whose file matches")
@@ -185,7 +227,8 @@ def main() -> None:
     servers.add_flags(parser)
     add("--eagerness", choices=("high", "medium", "low"))
     add("--no-vocabulary", action="store_true", help="don't tell the server the coffee's names")
-    add("--below-db", type=float, default=20, help="how much quieter the other voices are")
+    add("--below-db", type=float, default=10, help="how much quieter noise and other voices are")
+    add("--background", default="", metavar="REGEX", help="only the noises or talk that match")
     add("--parallel", type=int, default=1, metavar="N", help="calls at once, which slow each other")
     add("--json", type=Path, help="write each clip's result here")
     add("--worst", type=int, default=15, metavar="N", help="how many faulty clips to list")

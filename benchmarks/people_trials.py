@@ -1,31 +1,19 @@
-"""Holds the trials on recorded people that the probe lacks, and the callers that they need."""
+"""Splits the recorded people into halves, and holds the trial on them that the probe lacks."""
 
 import asyncio
 import hashlib
-import itertools
 import random
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
-import numpy as np
-from markdown import share_cell
-
-from voxline.media.audio import FRAME_S, SPEECH_RANGE_DB, Samples, level_db
-from voxline.probe.caller import REPLY_TIMEOUT_S
+from voxline.media.audio import FRAME_S, Samples
 from voxline.probe.clip_caller import ClipCaller
-from voxline.probe.clips import LabelledClip
 from voxline.probe.measure import Clip
 from voxline.probe.outcomes import ClipOutcome
-from voxline.probe.trials import TRANSCRIPT_WAIT_S, time_answer
 
 OFFER = (
     "I found a table for two. Shall I book it? "
     "It is by the window on the first floor and has a good view of the old harbour."
 )
-LEAD_S = 1.5
-ANSWER_WITHIN_MS = 2000
-_LONGEST_GAP_FRAMES = 5
 # This call has a dictated number, which the other held-out calls lack.
 _HELD_OUT_CALL = "01cefd6f5c044a6f"
 
@@ -67,65 +55,7 @@ async def answer_early(caller: ClipCaller, clip: Clip, outcome: ClipOutcome) -> 
             outcome.voice_to_voice_ms = round(1000 * (began - end), 1)
 
 
-class CallerWithBackground(ClipCaller):
-    """Adds the frames of `background` to all that it sends."""
-
-    background: Iterator[Samples] = iter(())
-
-    def next_frame(self) -> Samples | None:
-        return mixed(super().next_frame(), next(self.background, None))
-
-
 def mixed(own: Samples | None, other: Samples | None) -> Samples | None:
     if own is None or other is None:
         return other if own is None else own
     return own + other
-
-
-@dataclass
-class OtherVoices:
-    """Plays a turn while other people talk without a break, below the caller's level."""
-
-    others: Sequence[LabelledClip]
-    below_db: float
-    _served: set[str] = field(default_factory=set)
-
-    async def __call__(self, caller: ClipCaller, clip: Clip, outcome: ClipOutcome) -> None:
-        assert isinstance(caller, CallerWithBackground)
-        level = _speech_db(clip.frames[clip.first : clip.last + 1]) - self.below_db
-        frames = await asyncio.to_thread(self._background, outcome.file, level)
-        caller.background = itertools.cycle(frames)
-        await asyncio.sleep(LEAD_S - clip.first * FRAME_S)
-        began = await time_answer(caller, clip, outcome)
-        if began and (wait_ms := outcome.voice_to_voice_ms) and wait_ms <= ANSWER_WITHIN_MS:
-            statuses = await caller.until(lambda: caller.reply_statuses(began), REPLY_TIMEOUT_S)
-            if statuses[:1] == ["completed"]:
-                self._served.add(outcome.file)
-        caller.background = iter(())  # This lets a turn that the voices held open be transcribed.
-        await caller.until(lambda: not caller.owes_transcript(), TRANSCRIPT_WAIT_S)
-
-    def served(self, outcomes: Sequence[ClipOutcome]) -> str:
-        """Formats the share of these turns whose answer came in time, and was played to its end."""
-        return share_cell([one.file in self._served for one in outcomes])
-
-    def _background(self, file: str, level: float) -> list[Samples]:
-        """Returns about 20 s of other speech, all at `level`, with its pauses cut short."""
-        others = [one for one in self.others if is_held_out(one.labels.file) == is_held_out(file)]
-        frames: list[Samples] = []
-        for other in random.Random(file).sample(others, len(others)):
-            clip = other.read()
-            speech = clip.frames[clip.first : clip.last + 1]
-            gain = 10 ** ((level - _speech_db(speech)) / 20)
-            least = max(map(level_db, speech)) - SPEECH_RANGE_DB
-            for is_loud, run in itertools.groupby(speech, lambda f, db=least: level_db(f) > db):
-                kept = itertools.islice(run, None if is_loud else _LONGEST_GAP_FRAMES)
-                frames += [frame * gain for frame in kept]
-            if len(frames) * FRAME_S > 20:
-                break
-        return frames
-
-
-def _speech_db(frames: Sequence[Samples]) -> float:
-    """Returns the RMS level of the frames that hold speech, so that pauses don't lower it."""
-    least = max(map(level_db, frames)) - SPEECH_RANGE_DB
-    return level_db(np.concatenate([frame for frame in frames if level_db(frame) > least]))
