@@ -255,7 +255,6 @@ class Conversation:
     def _hear(self, frame: HeardFrame) -> None:
         machine, listener = self.machine, self.listener
         if not machine.has_input:
-            listener.expect_new_sound(is_callers_turn=not machine.busy)
             machine.answer_is_new = self._may_take_answer_back()
         voice = listener.score(frame, machine.needed_from)
         self._queue.add(machine.hear(0 if self.speaker.backlog.is_hanging_up else voice))

@@ -15,7 +15,7 @@ from ..runtime.models.convert import converted
 from ..runtime.models.sessions import open_session
 from .audio import FRAME_S, HEAR_FRAME, HEAR_RATE, Samples
 
-_WINDOW = 576  # Silero's input is 32 ms, after 4 ms of context.
+SILERO_WINDOW = 576  # Silero's input is 32 ms, after 4 ms of context.
 GATE_HOLD_FRAMES = 15
 # Silero misses short words without the audio before them, so when the gate opens it first catches
 # up on this many frames.
@@ -71,7 +71,7 @@ class SileroModel(Batcher):
         weights = Path(package.origin).parent / "assets/silero_vad_v6.onnx"
         folder = converted(f"{__package__}.silero_convert", weights, "silero")
         self._session = open_session(folder / "model.onnx")
-        self.score([VadState()], np.zeros((1, _WINDOW), np.float32))
+        self.score([VadState()], np.zeros((1, SILERO_WINDOW), np.float32))
 
     def score(self, streams: list[VadState], windows: Samples) -> None:
         h, c = np.stack([stream.state for stream in streams], axis=1)[:, None]
@@ -97,6 +97,11 @@ class Vad:
         self._recent = deque(silence, maxlen=len(silence))
         self._open_frames = 0
 
+    @property
+    def hears_sound(self) -> bool:
+        """Whether the gate is open."""
+        return self._open_frames > 0
+
     def begin(self, frame: Samples) -> bool:
         """Take the next 20 ms. Return whether to let other calls join the batch before `finish`."""
         self._recent.append(frame)
@@ -108,7 +113,7 @@ class Vad:
             return False
         while len(self._recent) > 1:
             pair = self._recent.popleft(), self._recent[0]
-            self._model.enqueue(self._stream, np.concatenate(pair)[-_WINDOW:])
+            self._model.enqueue(self._stream, np.concatenate(pair)[-SILERO_WINDOW:])
         return self._model.is_busy
 
     def finish(self) -> float:

@@ -88,7 +88,12 @@ class Judge:
         interrupts = verdict.interrupts > 0.5
         is_own = is_callers(transcript.text, sound, lists)
         return Interpretation(
-            transcript.text, interrupts, goes_on, is_expected=is_expected, is_callers=is_own
+            transcript.text,
+            interrupts,
+            goes_on,
+            is_expected=is_expected,
+            is_callers=is_own,
+            is_faint=sound.is_faint,
         )
 
 

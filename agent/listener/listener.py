@@ -8,6 +8,7 @@ In a room each participant has a microphone, and `participants.py` picks whose f
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ...languages.english import ENGLISH
@@ -64,7 +65,7 @@ class Listener:
             self._ignores_background, self._background = on, BackgroundStage()
 
     def turn_to(self, participant: str | None) -> None:
-        """Take the next frames as this participant's, whose loudness is no measure of another's."""
+        """Take the next frames as this participant's, whose voice is no measure of another's."""
         if participant != self.participant:
             self._backgrounds[self.participant] = self._background
             self._background = self._backgrounds.pop(participant, None) or BackgroundStage()
@@ -86,9 +87,6 @@ class Listener:
         self.room.add(frames, self.played.read(), may_switch)
         self.turn_to(self.room.current)
         return self.room.take()
-
-    def expect_new_sound(self, is_callers_turn: bool) -> None:
-        self._background.expect_new_sound(is_callers_turn)
 
     def score(self, frame: HeardFrame, needed_from: int) -> float:
         """Return the probability that the frame is the caller's speech, and keep its audio."""
@@ -114,10 +112,14 @@ class Listener:
     def transcribe(self, request: Transcribe, agent_text: str) -> None:
         """Start a draft transcript of the utterance, up to the newest frame."""
         frames, final = self.recent.since(request.start), None
-        own = self._background.removed_from(frames, follow_caller=False)
+        background = self._background
+        background.reconsider(len(frames))
+        are_out = background.left_out(len(frames))
+        own = [frame for frame, is_out in zip(frames, are_out, strict=True) if not is_out]
         sound = self._sound(request.voice / HEAR_RATE, agent_text, own, request.contested)
+        sound = replace(sound, is_faint=background.is_faint(len(frames)))
         if transcriber := self._transcriber:
-            transcriber.feed(request.turn, request.start, self.recent, self._background, True)
+            transcriber.feed(request.turn, request.start, self.recent, background, True)
             final = transcriber.flush(self._context(sound)) if request.voice >= WORD_VOICE else None
         self._judge.begin_draft(request.turn, sound, final, len(frames) * FRAME_S)
 
@@ -156,7 +158,6 @@ class Listener:
             recogniser=self._transcriber.capabilities if self._transcriber else SttCapabilities(),
             over_reply=over_reply,
             may_be_echo=self._newest.may_echo,
-            is_faint=self._background.is_faint,
         )
 
     def _context(self, sound: Sound) -> SttContext:

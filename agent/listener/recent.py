@@ -15,10 +15,6 @@ class RecentAudio:
         self._heard_at = 0.0
         self.now = 0
 
-    @property
-    def newest(self) -> Samples:
-        return self._frames[-1]
-
     def add(self, frame: Samples, needed_from: int) -> None:
         self._frames.append(frame)
         self.now, self._heard_at = self.now + HEAR_FRAME, time.monotonic()

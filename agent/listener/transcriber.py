@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Callable
 
-from ...media.audio import FRAME_S
+from ...media.audio import FRAME_S, HEAR_FRAME
 from ...stt.protocol import Stt, SttContext, Transcript
 from .recent import RecentAudio
 from .stages.background import BackgroundStage
 
 PARTIAL_EVERY_FRAMES = 10  # Of voice, and also whenever a pause begins or ends.
+# An utterance is pushed again if hindsight has changed its mind about more frames than this.
+MAX_MISJUDGED_FRAMES = 8
 
 
 class Transcriber:
@@ -16,7 +18,7 @@ class Transcriber:
         """`on_partial` gets the number of the utterance, and its words so far."""
         self.capabilities = stt.capabilities
         self._turn = self._streamed_until = self._pushed = self._voiced_frames = 0
-        self._is_filtered = False  # Whether the background was known when the utterance began.
+        self._left_out: set[int] = set()  # Where the frames begin that were not pushed.
         self._was_voiced = False
         self.requests = 0
         """How many final transcripts the recogniser has been asked for."""
@@ -36,20 +38,25 @@ class Transcriber:
         to_the_end: bool = False,
     ) -> None:
         """Push the new audio of the utterance `turn`, which is 0 if there is none."""
-        has_background = background.is_present
-        # An utterance begins again once a background is noticed, so that its words are left out.
-        if turn != self._turn or (turn and has_background and not self._is_filtered):
-            self._stream.reset()
-            self._voiced_frames *= turn == self._turn
-            self._turn, self._streamed_until, self._pushed = turn, start, 0
-            self._is_filtered = has_background
-        # Over a background, only what comes next shows whether a soft frame is the caller's.
-        if turn and (to_the_end or not has_background or background.is_near(audio.newest)):
-            new = audio.since(self._streamed_until)
-            for frame in background.removed_from(new, follow_caller=self._pushed > 0):
+        if turn != self._turn:
+            self._turn, self._voiced_frames = turn, 0
+            self._begin(start)
+        # Only what comes after a background's voice shows how much of it to leave out.
+        if not turn or (background.is_sounding and not to_the_end):
+            return
+        if to_the_end:
+            out = _left_out_since(start, audio, background)
+            changed = [at for at in out ^ self._left_out if start <= at < self._streamed_until]
+            if len(changed) > MAX_MISJUDGED_FRAMES:
+                self._begin(start)
+        new = audio.since(self._streamed_until)
+        if len(new) > 1:
+            self._left_out |= _left_out_since(self._streamed_until, audio, background)
+        for ago, frame in zip(range(len(new), 0, -1), new, strict=True):
+            if audio.now - ago * HEAR_FRAME not in self._left_out:
                 self._stream.push(frame)
                 self._pushed += 1
-            self._streamed_until = audio.now
+        self._streamed_until = audio.now
 
     def count(self, is_voiced: bool) -> bool:
         """Count the newest frame, and tell whether a partial is due with it."""
@@ -72,3 +79,13 @@ class Transcriber:
 
     async def close(self) -> None:
         await self._stream.close()
+
+    def _begin(self, start: int) -> None:
+        self._stream.reset()
+        self._streamed_until, self._pushed, self._left_out = start, 0, set()
+
+
+def _left_out_since(start: int, audio: RecentAudio, background: BackgroundStage) -> set[int]:
+    """Return where each frame begins that holds only a background."""
+    is_out = background.left_out((audio.now - start) // HEAR_FRAME)
+    return {audio.now - ago * HEAR_FRAME for ago, out in enumerate(is_out[::-1], 1) if out}

@@ -19,6 +19,8 @@ class Interpretation:
 
     is_callers: bool = True
     """False if the sound may be an echo or another voice."""
+    is_faint: bool = False
+    """It is far softer than the caller has been, and may be another voice."""
 
     def with_second_look(self, again: "Interpretation") -> "Interpretation":
         """Count both looks alike, unless the agent knows better or the words have changed."""

@@ -30,6 +30,8 @@ RESUME_SILENCE, BACKCHANNEL_SILENCE = 200 * MS, 120 * MS
 # An answer is begun ahead unless the log-odds that the caller goes on are this high.
 UNFINISHED_ODDS = 1.0
 NO_TRANSCRIPT_SILENCE = 500 * MS  # With no recogniser, or no words.
+# A faint turn waits at least this long, since a television would talk on and show itself.
+FAINT_SILENCE = 1000 * MS
 # A draft that has not come by now no longer holds a turn open, or a reply paused.
 DRAFT_TIMEOUT = 1600 * MS
 LATE_DRAFT_TIMEOUT = 8000 * MS  # After this, a short sound over a reply is a lost turn.

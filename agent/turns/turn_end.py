@@ -38,6 +38,7 @@ def end_after(result: Interpretation, ready_after: int, endpointer: Endpointer) 
         by = "failed_transcript" if result.has_failed else "no_words"
         return TurnEnd(by, limit.NO_TRANSCRIPT_SILENCE)
     wait, floor_ms = endpointer.wait(result.goes_on), endpointer.patience.silence_ms
+    wait = max(wait, limit.FAINT_SILENCE * result.is_faint)
     if ready_after >= wait + HEAR_FRAME:
         by = "late_transcript"
     elif floor_ms and wait <= floor_ms * limit.MS:

@@ -1,132 +1,164 @@
-"""Tells the caller from other voices in the room, such as a television, by their loudness.
+"""Tells the caller from other voices and from noise, such as a television or a cafe.
 
-A voice far below the caller's is background once it has gone on for a while over a reply, or in
-the caller's turn. If it begins while the agent waits in a quiet room, the caller has turned away
-from the microphone, and is heard. Not hearing the caller is the worse mistake.
+A small network judges voiced frames by their loudness and their voiceprint, against the voices
+that have been heard. Neither is enough alone: a caller who turns away is quieter and sounds the
+same, and a friend who takes over sounds different and is as loud.
+
+Not hearing the caller is the worse mistake, so no frame is left out until a background has been
+found. People begin loudly and trail off into another voice, so one is looked for in what follows a
+silence and comes before the caller. What follows the caller needs far more evidence.
 """
 
-import math
 from collections import deque
-from collections.abc import Collection
-from statistics import median
+from typing import NamedTuple
+
+import numpy as np
 
 from ....media.audio import Samples, level_db
+from ....media.inbound import SILENT_FRAME
+from ..voiceprint import Voiceprinter, fitted, through
+from ..voices import KEPT_FRAMES, Places, Voiced, Voices
 from .stage import HeardFrame, Stage
 
-FAR_DB = 13.0  # A voice this far below the caller's may be someone else's.
-GATE_DB = 10.0  # Over a background, a frame must be this near the caller's level to be theirs.
-LOUDER_DB = 7.0  # A peak this far above it is a laugh or a shout, unless many more follow.
 
-# The caller's level is the usual peak of their last 3 s of voice, known after 1.1 s.
-CALLER_FRAMES, MIN_CALLER_FRAMES = 150, 55
-# A louder voice takes over when it has this many of the last frames.
-LOUDER_FRAMES, LAST_FRAMES = 55, 75
-BACKGROUND_FRAMES = 35  # This is less than the voice that cancels a reply whatever it says.
-NEAR_FRAMES = 3  # A sound with fewer frames near the caller's level is faint.
-SOFT_FRAMES = 10  # The soft beginning or end of a word lasts this long.
-LEARN_EVERY = 3  # A caller who has turned away is learned this many times more slowly.
-# The room is quiet again after this long without a voice. A background that has gone on under the
-# agent's speech is no caller waiting for an answer, and is remembered for longer.
-QUIET_FRAMES, LONG_QUIET_FRAMES, LASTING_FRAMES = 100, 500, 150
+class Evidence(NamedTuple):
+    """A background is shown by this many voiced frames, whose mean odds are below these."""
+
+    frames: int
+    odds: float
+
+
+# Odds are the log-odds that a frame is the caller's.
+OPENING = Evidence(25, -1.5)  # A voice that follows a silence.
+OUTDONE = Evidence(15, 2.0)  # The same, once a louder voice has joined it.
+LASTING = Evidence(125, -2.5)  # A voice that follows the caller's.
+LOUDER_DB = 4.0
+# Over a background, the caller's voice begins with odds above the first, and ends below the second.
+SURE_ODDS, OTHERS_ODDS = 3.0, -1.0
+
+# These count voiced frames.
+LOOK_EVERY, JUDGED_FRAMES = 5, 50  # A background is looked for this often, in the last so many.
+OUTDOING_FRAMES = 100  # A louder voice counts as new for this long.
+CLEAR_FRAMES = 8  # The caller has begun once this many frames are clearly theirs.
+DOUBT_FRAMES = 20  # Over a background, the caller's voice also ends this long after a sure frame.
+SURE_FRAMES = 3  # And a sound with fewer sure frames has none of their words.
+# A background talks on. A voice that says this much and then waits wants an answer, so the caller
+# is learned afresh, and is heard when they try again.
+REMARK_FRAMES = range(20, 250)
+MAX_FRAMES = 1600  # Of a sound. This is more than the longest turn.
+
+# These count all frames.
+SILENCE_FRAMES, QUIET_FRAMES = 60, 150  # After the second, the background has gone.
+FLOOR_FRAMES = 10
+# The recogniser gets this much before and after the caller's voice, for soft sounds at its edges.
+BEFORE_FRAMES, AFTER_FRAMES = 8, 8
+AROUND_FRAMES = 15  # This much around a background's voice is left out with it.
 
 
 class BackgroundStage(Stage):
-    """Follows the caller's level, and takes the voice out of frames that are someone else's."""
+    """Takes the voice out of frames that are not the caller's."""
 
     def __init__(self) -> None:
-        self.is_present = False
-        """Whether there is a background."""
-        self._level_db = -math.inf
-        self._caller = deque[float](maxlen=CALLER_FRAMES)
-        self._peaks = deque[float](maxlen=LAST_FRAMES)  # These may be too loud for `_caller`.
-        self._recent = deque[float](maxlen=BACKGROUND_FRAMES)  # These may be too quiet.
-        self._voiced_frames = self._silent_frames = self._near_frames = self._open_frames = 0
-        self._frames_under_reply = 0
-        self._is_callers_turn = self._may_have_turned_away = False
-
-    @property
-    def is_faint(self) -> bool:
-        """Whether the current sound is too far below the caller's level to be taken for theirs."""
-        return self._near_frames < NEAR_FRAMES and not self._may_have_turned_away
-
-    def expect_new_sound(self, is_callers_turn: bool) -> None:
-        """Note that the next voice will begin a sound, and whether the agent is waiting for it."""
-        is_lasting = self._frames_under_reply >= LASTING_FRAMES or not is_callers_turn
-        if self._silent_frames >= (LONG_QUIET_FRAMES if is_lasting else QUIET_FRAMES):
-            self.is_present, self._frames_under_reply = False, 0
-        is_trusted = is_callers_turn and not self.is_present
-        if is_trusted or self._may_have_turned_away or self._silent_frames >= QUIET_FRAMES:
-            self._recent.clear()
-        self._is_callers_turn, self._may_have_turned_away = is_callers_turn, is_trusted
-        self._near_frames = 0
+        self.is_sounding = False
+        """Whether the newest voice was a background's."""
+        self._voices, self._printer = Voices(), Voiceprinter()
+        self._before, self._now = SILENT_FRAME, 0
+        self._unvoiced = deque([SILENT_FRAME], maxlen=FLOOR_FRAMES)
+        self._gap, self._floor_db = 0, level_db(SILENT_FRAME)
+        # When each voiced frame came, and whether it is a background's.
+        self._times, self._are_others = (
+            deque[int](maxlen=MAX_FRAMES),
+            deque[bool](maxlen=MAX_FRAMES),
+        )
+        self._since_silence = self._since_sure = self._unheard_frames = 0
+        self._levels = deque[float](maxlen=OUTDOING_FRAMES // LOOK_EVERY)  # The near voice's.
 
     def process(self, frame: HeardFrame) -> None:
+        before, self._before, self._now = self._before, frame.pcm, self._now + 1
         if not frame.is_voiced:
-            self._silent_frames += 1
-            self._open_frames = max(0, self._open_frames - 1)
-        elif not self._add_voice(frame.pcm):
-            frame.voice = 0.0
+            self._gap += 1
+            return self._unvoiced.append(frame.pcm)
+        self._remember(before, frame)
+        voices = self._voices
+        is_due = not voices.has_background and self._since_silence % LOOK_EVERY == 0
+        if is_due and self._finds_background():
+            voices.has_background, self._since_sure = True, DOUBT_FRAMES
+        odds = self._odds(self._newest(1))[0] if voices.has_background else SURE_ODDS
+        self._since_sure = 0 if odds >= SURE_ODDS else self._since_sure + 1
+        self.is_sounding = bool(odds < OTHERS_ODDS) or self._since_sure > DOUBT_FRAMES
+        self._times.append(self._now)
+        self._are_others.append(self.is_sounding)
+        if self.is_sounding:
+            frame.voice, self._unheard_frames = 0.0, self._unheard_frames + 1
+        elif not self._since_sure:
+            self._unheard_frames = 0
 
-    def is_near(self, frame: Samples) -> bool:
-        return level_db(frame) > self._level_db - GATE_DB
+    def is_faint(self, frames: int) -> bool:
+        """Tell whether the voice in the last frames is far, and only doubtfully the caller's."""
+        places = self._newest(len(self._voiced_in(frames)))
+        return self._voices.are_far(places) and bool(self._odds(places).max() < SURE_ODDS)
 
-    def removed_from(self, frames: list[Samples], follow_caller: bool) -> list[Samples]:
-        """Keep the frames around the caller's voice, which came just before if `follow_caller`."""
-        if not self.is_present:
-            return frames
-        near = [at for at, frame in enumerate(frames) if self.is_near(frame)]
-        near += [-1] if follow_caller else []
-        kept = {at + step for at in near for step in range(-SOFT_FRAMES, SOFT_FRAMES + 1)}
-        return [frame for at, frame in enumerate(frames) if at in kept]
+    def reconsider(self, frames: int) -> None:
+        """Judge the last frames again, by all that has been heard since."""
+        voices = self._voices
+        if voices.has_background and (count := len(self._voiced_in(frames))):
+            odds = self._odds(self._newest(count))
+            is_callers = np.count_nonzero(odds >= SURE_ODDS) >= SURE_FRAMES
+            are_others = odds < (OTHERS_ODDS if is_callers else np.inf)
+            for ago, is_others in enumerate(are_others[::-1].tolist(), 1):
+                self._are_others[-ago] = is_others
 
-    def _add_voice(self, frame: Samples) -> bool:
-        """Take a voiced frame, and return whether it may be the caller's."""
-        self._recent.append(level := level_db(frame))
-        self._voiced_frames, self._silent_frames = self._voiced_frames + 1, 0
-        if self.is_present:
-            return self._add_over_background(level)
-        self._near_frames += level > self._level_db - FAR_DB
-        below_db = self._level_db - _loudness(self._recent)
-        if below_db < FAR_DB / 2 and len(self._recent) > SOFT_FRAMES:
-            self._may_have_turned_away = False
-        if below_db < FAR_DB:
-            self._learn()
-        elif not self._may_have_turned_away:
-            self.is_present = len(self._recent) == BACKGROUND_FRAMES
-            return not self.is_present
-        elif self._voiced_frames % LEARN_EVERY == 0:
-            self._learn()
-        return True
+    def left_out(self, frames: int) -> list[bool]:
+        """Tell for each of the last frames whether the recogniser should be spared it."""
+        places = self._voiced_in(frames + AFTER_FRAMES)[:, None] - AFTER_FRAMES
+        are_others = np.array(self._are_others, bool)[len(self._are_others) - len(places) :]
+        others = places[are_others] + np.arange(-AROUND_FRAMES, AROUND_FRAMES + 1)
+        own = places[~are_others] + np.arange(-BEFORE_FRAMES, AFTER_FRAMES + 1)
+        is_out = np.zeros(frames, bool)
+        for some, value in ((others, True), (own, False)):
+            is_out[some[(some >= 0) & (some < frames)]] = value
+        return is_out.tolist()
 
-    def _add_over_background(self, level: float) -> bool:
-        if level > self._level_db - GATE_DB:
-            # A lone peak of the background opens the gate only briefly.
-            self._open_frames = min(self._open_frames + 3, SOFT_FRAMES)
-            self._near_frames += 1
-        elif self._open_frames:
-            self._open_frames -= 1
-        else:
-            self._frames_under_reply += not self._is_callers_turn
+    def _remember(self, before: Samples, frame: HeardFrame) -> None:
+        gap, self._gap = self._gap, 0
+        if gap:
+            self._floor_db = min(map(level_db, self._unvoiced))
+        if gap >= QUIET_FRAMES:
+            if self._unheard_frames in REMARK_FRAMES:
+                self._voices.forget_near_voice()
+            self._voices.has_background, self._unheard_frames = False, 0
+        self._since_silence = 1 if gap >= SILENCE_FRAMES else self._since_silence + 1
+        voiceprint, periodicity = self._printer.describe(before, frame.pcm)
+        level = level_db(frame.pcm)
+        voiced = Voiced(voiceprint, level, periodicity, frame.voice, gap, self._floor_db)
+        self._voices.add(voiced, follows_caller=not self._since_sure)
+
+    def _finds_background(self) -> bool:
+        places, level = self._newest(self._since_silence), self._voices.level_db
+        are_clear = self._voices.are_clear(places)
+        opening = places[(are_clear.cumsum() < CLEAR_FRAMES) & ~are_clear]
+        self._levels.append(level)
+        if level > min(self._levels) + LOUDER_DB and are_clear.sum() >= CLEAR_FRAMES:
+            return self._is_shown(opening, OUTDONE)
+        if are_clear.sum() < CLEAR_FRAMES and self._since_silence <= KEPT_FRAMES:
+            return self._is_shown(opening, OPENING)
+        is_gone = are_clear[-LASTING.frames :].sum() < CLEAR_FRAMES
+        return bool(is_gone) and self._is_shown(places, LASTING)
+
+    def _is_shown(self, places: Places, evidence: Evidence) -> bool:
+        if len(places) < evidence.frames:
             return False
-        if self._near_frames > SOFT_FRAMES:
-            self._learn()
-        return True
+        some = places[-max(evidence.frames, JUDGED_FRAMES) :]
+        return bool(self._odds(some[:: len(some) // 10]).mean() < evidence.odds)
 
-    def _learn(self) -> None:
-        # A syllable's peak varies far less than its frames do.
-        self._peaks.append(peak := max(list(self._recent)[-SOFT_FRAMES:]))
-        limit = self._level_db + LOUDER_DB if math.isfinite(self._level_db) else math.inf
-        if peak <= limit:
-            self._caller.append(peak)
-        elif len(louder := [one for one in self._peaks if one > limit]) >= LOUDER_FRAMES:
-            if median(louder) > self._level_db + FAR_DB:
-                # What was taken for the caller was the background, and this is the caller.
-                self.is_present, self._open_frames = True, SOFT_FRAMES
-            self._caller = deque(louder, maxlen=CALLER_FRAMES)
-        if len(self._caller) >= MIN_CALLER_FRAMES:
-            self._level_db = median(self._caller)
+    def _odds(self, places: Places) -> Samples:
+        odds = through(fitted("caller"), self._voices.cues(places))[:, 0]
+        return np.where(self._voices.are_clear(places), np.maximum(odds, SURE_ODDS), odds)
 
+    def _newest(self, count: int) -> Places:
+        return np.arange(max(0, self._voices.count - min(count, KEPT_FRAMES)), self._voices.count)
 
-def _loudness(levels: Collection[float]) -> float:
-    """Return the level of the vowels, which a few louder frames don't change."""
-    return sorted(levels)[len(levels) * 85 // 100]
+    def _voiced_in(self, frames: int) -> Places:
+        """Return where the voiced ones are among the last frames."""
+        places = np.array(self._times, np.int64) - (self._now + 1 - frames)
+        return places[places >= 0]
