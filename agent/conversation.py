@@ -257,6 +257,7 @@ class Conversation:
         if not machine.has_input:
             machine.answer_is_new = self._may_take_answer_back()
         voice = listener.score(frame, machine.needed_from)
+        machine.endpointer.note_background(listener.has_background)
         self._queue.add(machine.hear(0 if self.speaker.backlog.is_hanging_up else voice))
         self._queue.add([machine.follow()])
         self.speaker.apologies.now = machine.now

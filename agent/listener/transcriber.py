@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from ...media.audio import FRAME_S, HEAR_FRAME
+from ...media.inbound import SILENT_FRAME
 from ...stt.protocol import Stt, SttContext, Transcript
 from .recent import RecentAudio
 from .stages.background import BackgroundStage
@@ -18,7 +19,7 @@ class Transcriber:
         """`on_partial` gets the number of the utterance, and its words so far."""
         self.capabilities = stt.capabilities
         self._turn = self._streamed_until = self._pushed = self._voiced_frames = 0
-        self._left_out: set[int] = set()  # Where the frames begin that were not pushed.
+        self._left_out: set[int] = set()  # Where the frames begin that hold only a background.
         self._was_voiced = False
         self.requests = 0
         """How many final transcripts the recogniser has been asked for."""
@@ -53,8 +54,10 @@ class Transcriber:
         if len(new) > 1:
             self._left_out |= _left_out_since(self._streamed_until, audio, background)
         for ago, frame in zip(range(len(new), 0, -1), new, strict=True):
-            if audio.now - ago * HEAR_FRAME not in self._left_out:
-                self._stream.push(frame)
+            is_out = audio.now - ago * HEAR_FRAME in self._left_out
+            # Silence stands in for a background, since the turn model listens for the pause.
+            if self._pushed or not is_out:
+                self._stream.push(SILENT_FRAME if is_out else frame)
                 self._pushed += 1
         self._streamed_until = audio.now
 

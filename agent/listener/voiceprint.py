@@ -17,7 +17,7 @@ FITTED = Path(__file__).parent / "fitted"
 WINDOW = 2 * HEAR_FRAME  # This is long enough to show the harmonics of a low voice.
 BANDS, CONTEXT_FRAMES, PRINT_SIZE = 64, 4, 32
 LOWEST_SHARE = 1e-5  # A band with less of the frame's power than this holds only the line's noise.
-_PITCH_LAGS = slice(HEAR_RATE // 400, HEAR_RATE // 70)
+PITCH_LAGS = slice(HEAR_RATE // 400, HEAR_RATE // 70)
 
 Layers = Sequence[tuple[Samples, Samples]]
 
@@ -29,15 +29,15 @@ def _mel_filters() -> Samples:
     return np.array(triangles, np.float32).T.copy()
 
 
-_TAPER, _FILTERS = np.hanning(WINDOW).astype(np.float32), _mel_filters()
+TAPER, _FILTERS = np.hanning(WINDOW).astype(np.float32), _mel_filters()
 
 
 def spectrum(windows: Samples) -> tuple[Samples, Samples]:
     """Return the power in each band, and how periodic the sound is. A whisper is near 0."""
-    size = np.abs(np.fft.rfft(windows * _TAPER)).astype(np.float32) + np.float32(1e-9)
+    size = np.abs(np.fft.rfft(windows * TAPER)).astype(np.float32) + np.float32(1e-9)
     # Sizes in place of powers keep a whisper's sharpest resonance from passing for a pitch.
     likeness = np.fft.irfft(size).astype(np.float32)
-    return (size * size) @ _FILTERS, likeness[..., _PITCH_LAGS].max(-1) / likeness[..., 0]
+    return (size * size) @ _FILTERS, likeness[..., PITCH_LAGS].max(-1) / likeness[..., 0]
 
 
 def shape(bands: Samples) -> Samples:

@@ -27,6 +27,8 @@ MIN_PAUSE, MAX_PAUSE, PAUSES = 150 * MS, 3500 * MS, 6
 # get as much more as their longest pause was beyond MIN_PAUSE, up to this.
 MAX_FOR_HESITATION = 400 * MS
 DOUBTFUL_ODDS = -1.0  # Above these, a slow speaker gets a little more than their longest pause.
+# The turn model hears a background's voice go on after the caller's, which adds about these odds.
+BACKGROUND_ODDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Endpointer:
 
     def __init__(self) -> None:
         self.patience = Patience()
+        self.has_background = False
         self._pauses = deque[int](maxlen=PAUSES)
         self._longest_in_turn = MIN_PAUSE
 
@@ -51,6 +54,12 @@ class Endpointer:
         if MIN_PAUSE <= samples <= MAX_PAUSE:
             self._pauses.append(samples)
             self._longest_in_turn = max(self._longest_in_turn, samples)
+
+    def note_background(self, is_present: bool) -> None:
+        if is_present and not self.has_background:  # The pauses so far may have been somebody else's.
+            self._pauses.clear()
+            self._longest_in_turn = MIN_PAUSE
+        self.has_background = is_present
 
     def note_turn_end(self) -> None:
         self._longest_in_turn = MIN_PAUSE

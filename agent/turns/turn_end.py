@@ -6,7 +6,7 @@ from typing import Literal
 
 from ...media.audio import HEAR_FRAME
 from . import thresholds as limit
-from .endpointing import DOUBTFUL_ODDS, Endpointer
+from .endpointing import BACKGROUND_ODDS, DOUBTFUL_ODDS, Endpointer
 from .interpretation import Interpretation
 
 EndedBy = Literal[
@@ -37,7 +37,9 @@ def end_after(result: Interpretation, ready_after: int, endpointer: Endpointer) 
     if not result.text:
         by = "failed_transcript" if result.has_failed else "no_words"
         return TurnEnd(by, limit.NO_TRANSCRIPT_SILENCE)
-    wait, floor_ms = endpointer.wait(result.goes_on), endpointer.patience.silence_ms
+    is_misled = endpointer.has_background and not result.is_expected
+    goes_on = result.goes_on - BACKGROUND_ODDS * is_misled
+    wait, floor_ms = endpointer.wait(goes_on), endpointer.patience.silence_ms
     wait = max(wait, limit.FAINT_SILENCE * result.is_faint)
     if ready_after >= wait + HEAR_FRAME:
         by = "late_transcript"
@@ -45,7 +47,7 @@ def end_after(result: Interpretation, ready_after: int, endpointer: Endpointer) 
         by = "silence_ms"
     else:
         by = "expect" if result.is_expected else "turn_model"
-    return TurnEnd(by, wait, 1 / (1 + math.exp(-result.goes_on)))
+    return TurnEnd(by, wait, 1 / (1 + math.exp(-goes_on)))
 
 
 def end_without_transcript(endpointer: Endpointer) -> TurnEnd:

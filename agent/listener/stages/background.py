@@ -35,6 +35,7 @@ LASTING = Evidence(125, -2.5)  # A voice that follows the caller's.
 LOUDER_DB = 4.0
 # Over a background, the caller's voice begins with odds above the first, and ends below the second.
 SURE_ODDS, OTHERS_ODDS = 3.0, -1.0
+HINDSIGHT_ODDS = 0.5
 
 # These count voiced frames.
 LOOK_EVERY, JUDGED_FRAMES = 5, 50  # A background is looked for this often, in the last so many.
@@ -51,7 +52,7 @@ MAX_FRAMES = 1600  # Of a sound. This is more than the longest turn.
 SILENCE_FRAMES, QUIET_FRAMES = 60, 150  # After the second, the background has gone.
 FLOOR_FRAMES = 10
 # The recogniser gets this much before and after the caller's voice, for soft sounds at its edges.
-BEFORE_FRAMES, AFTER_FRAMES = 8, 8
+BEFORE_FRAMES, AFTER_FRAMES = 8, 4
 AROUND_FRAMES = 15  # This much around a background's voice is left out with it.
 
 
@@ -72,6 +73,11 @@ class BackgroundStage(Stage):
         )
         self._since_silence = self._since_sure = self._unheard_frames = 0
         self._levels = deque[float](maxlen=OUTDOING_FRAMES // LOOK_EVERY)  # The near voice's.
+
+    @property
+    def is_present(self) -> bool:
+        """Whether a background has been found."""
+        return self._voices.has_background
 
     def process(self, frame: HeardFrame) -> None:
         before, self._before, self._now = self._before, frame.pcm, self._now + 1
@@ -104,7 +110,7 @@ class BackgroundStage(Stage):
         if voices.has_background and (count := len(self._voiced_in(frames))):
             odds = self._odds(self._newest(count))
             is_callers = np.count_nonzero(odds >= SURE_ODDS) >= SURE_FRAMES
-            are_others = odds < (OTHERS_ODDS if is_callers else np.inf)
+            are_others = odds < (HINDSIGHT_ODDS if is_callers else np.inf)
             for ago, is_others in enumerate(are_others[::-1].tolist(), 1):
                 self._are_others[-ago] = is_others
 

@@ -8,8 +8,10 @@ from support.conversation import VOICE
 from support.tool_scripts import once
 from voxline.agent import Agent, events
 from voxline.agent.turn_models.protocol import TurnModel, Verdict
-from voxline.agent.turns.endpointing import Patience
-from voxline.agent.turns.thresholds import MS
+from voxline.agent.turns.endpointing import Endpointer, Patience
+from voxline.agent.turns.interpretation import Interpretation
+from voxline.agent.turns.thresholds import FAINT_SILENCE, MS
+from voxline.agent.turns.turn_end import end_after
 from voxline.llm import ToolCall
 from voxline.stt import SttError
 
@@ -120,3 +122,19 @@ async def test_patience_follows_a_hand_off(
     await conversation.run(300)
     assert conversation.of(events.HandedOff)
     assert conversation.machine.endpointer.patience == expected
+
+
+def silence_after(endpointer, **result):
+    return end_after(Interpretation("A latte.", **result), 0, endpointer).silence
+
+
+def test_a_faint_turn_waits_for_a_television_to_show_itself():
+    usual, faint = (silence_after(Endpointer(), goes_on=-4, is_faint=one) for one in (False, True))
+    assert usual < faint == FAINT_SILENCE
+
+
+def test_a_background_shortens_the_turn_models_wait_and_not_the_agents():
+    (noisy := Endpointer()).note_pause(1500 * MS)
+    noisy.note_background(True)
+    assert silence_after(noisy) < silence_after(Endpointer())
+    assert silence_after(noisy, is_expected=True) == silence_after(Endpointer())
