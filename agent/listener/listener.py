@@ -57,6 +57,10 @@ class Listener:
     def transcripts_requested(self) -> int:
         return self._transcriber.requests if self._transcriber else 0
 
+    @property
+    def has_background(self) -> bool:
+        return self._background.is_present
+
     def expect(self, expectation: Expectation) -> None:
         self._judge.expected = expectation
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ...media.vad import Batcher
-from .stages.echo import EchoStage
+from .echo.canceller import EchoCanceller
+from .stages.echo import EchoStage, EchoVoiceStage
 from .stages.stage import HeardFrame, Stage
 from .stages.voice import VoiceStage
 
@@ -13,9 +14,11 @@ def usual_stages(vad: Batcher) -> list[Stage]:
 
     They run in this order, so one that cleans the audio goes before the one that finds a voice.
     """
+    canceller = EchoCanceller()
     return [
+        EchoStage(canceller),
         VoiceStage(vad),
-        EchoStage(),
+        EchoVoiceStage(canceller),
     ]
 
 

@@ -1,9 +1,4 @@
-"""Brings what the agent has played to the rate and the clock of the caller's frames.
-
-The two sides have clocks of their own: frames go out on the server's tick, and come in as the
-network delivers them. Each frame that comes in takes the oldest that went out, so a little jitter
-does not move an echo's delay. After a gap it takes several, or an echo would precede its cause.
-"""
+"""Brings what the agent has played to the rate of the caller's frames, as it is played."""
 
 from collections import deque
 
@@ -11,7 +6,6 @@ from ...media.audio import FRAME_MS, SEND_RATE, Samples
 from ...media.pcm import frames_for_hearing
 
 MAX_FRAMES = 2000 // FRAME_MS
-MAX_LAG_FRAMES = 2  # No echo returns sooner than this.
 
 
 class PlayedAudio:
@@ -31,7 +25,7 @@ class PlayedAudio:
         self._played.append(self._buffered.popleft() if self._buffered else None)
 
     def read(self) -> list[Samples | None]:
-        """Return the frames that go with the caller's next one. Each is returned once."""
-        waiting = len(self._played)
-        count = max(min(waiting, 1), waiting - MAX_LAG_FRAMES)
-        return [self._played.popleft() for _ in range(count)]
+        """Return the frames since the last call. The caller's come on a clock of their own."""
+        played = list(self._played)
+        self._played.clear()
+        return played

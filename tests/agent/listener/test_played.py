@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.fakes import pitch_of, tone
-from voxline.agent.listener.played import MAX_LAG_FRAMES, PlayedAudio
+from voxline.agent.listener.played import PlayedAudio
 from voxline.media.audio import HEAR_FRAME, HEAR_RATE, SEND_FRAME
 
 
@@ -31,10 +31,10 @@ def test_it_comes_at_the_callers_rate(played):
     assert len(frame) == HEAR_FRAME and pitch_of(frame, HEAR_RATE) == 1000
 
 
-def test_frames_that_jitter_has_bunched_get_one_each(played):
+def test_each_frame_comes_once_however_the_callers_are_bunched(played):
     for frame in (None, numbered(1), numbered(2)):
         played.tick(frame)
-    assert [read(played) for _ in range(4)] == [[None], [1], [2], []]
+    assert [read(played) for _ in range(2)] == [[None, 1, 2], []]
 
 
 def test_frames_that_were_sent_ahead_come_when_the_client_plays_them(played):
@@ -46,9 +46,3 @@ def test_frames_that_were_sent_ahead_come_when_the_client_plays_them(played):
         played.tick(frame)
         heard.append(read(played))
     assert heard == [[1], [2], [3], [4], [None]]
-
-
-def test_the_first_frame_after_a_gap_catches_up_and_nothing_is_skipped(played):
-    for number in range(15):
-        played.tick(numbered(number))
-    assert read(played) == list(range(15 - MAX_LAG_FRAMES))

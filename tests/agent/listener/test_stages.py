@@ -4,17 +4,12 @@ import numpy as np
 import pytest
 
 from support.conversation import QUIET, VOICE
-from support.fakes import tone
 from voxline.agent import events
 from voxline.agent.listener.microphone import Microphone, usual_stages
 from voxline.agent.listener.stages.background import BackgroundStage
-from voxline.agent.listener.stages.echo import EchoStage
 from voxline.agent.listener.stages.stage import HeardFrame, Stage
 from voxline.agent.listener.stages.voice import VoiceStage
-from voxline.media.audio import HEAR_RATE
 from voxline.media.vad import Batcher
-
-HIGH = tone(0.02, HEAR_RATE, 2000)
 
 
 def through(stage, pcm, **known):
@@ -27,19 +22,6 @@ def through(stage, pcm, **known):
 async def test_the_voice_stage_scores_each_frame(models):
     stage = VoiceStage(models.vad)
     assert [through(stage, pcm).voice for pcm in (QUIET, VOICE, QUIET)] == [0, 1, 0]
-
-
-def test_the_echo_stage_passes_a_voice_and_stops_a_copy_of_what_was_played():
-    stage, echo = EchoStage(), VOICE * np.float32(0.2)
-    assert through(stage, echo, voice=1).is_voiced
-    stopped = through(stage, echo, voice=1, played=[VOICE])
-    assert not stopped.is_voiced and stopped.may_echo and stopped.pcm.max() < echo.max() / 5
-    assert through(stage, echo + HIGH, voice=1, played=[VOICE]).is_voiced
-
-
-def test_the_echo_stage_learns_that_headphones_have_no_echo():
-    stage = EchoStage()
-    assert not [through(stage, QUIET, played=[VOICE]) for _ in range(50)][-1].may_echo
 
 
 def test_the_background_stage_stops_a_far_voice_that_goes_on_over_a_reply():

@@ -1,0 +1,148 @@
+"""Cancels the echo in one microphone, once it has found that there is one.
+
+    played > delay > linear filter > suppressor > the caller alone
+                   > AEC3 ----------^
+
+AEC3's own output loses most of a word that is said over a loud echo, so the suppressor only weighs
+it, and works on the linear filter's. AEC3 is given the audio already aligned, since it finds no
+delay of 500 ms or more.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from pywebrtc_audio import EchoCanceller as Aec3
+
+from ....media.audio import AUDIBLE_DB, FRAME_MS, HEAR_FRAME, Samples, level_db
+from .delay import best_match
+from .history import History
+from .linear import PARTITIONS, LinearFilter
+from .suppressor import Suppressor
+
+# This covers 600 ms of network and buffers, the device itself, and audio that comes in late.
+MAX_DELAY_FRAMES = 1000 // FRAME_MS
+MATCH_FRAMES = 22  # This much of the microphone's audio is matched with what was played.
+LEAD = HEAR_FRAME  # The filter begins this far before the echo's peak.
+# Another voice seldom matches what was played this well, as it is and through a learned path.
+ALIKE, ALIKE_BY_PATH = 0.3, 0.45
+DRIFT = 32  # A delay that has changed by more samples than this has jumped.
+JUMP_FRAMES = 8  # It takes about this long to notice.
+CHECK_FRAMES = 50  # While the agent speaks, the delay is checked this often, since clocks drift.
+MAX_MISSES = 5  # After this many checks in a row find no echo, it has gone.
+# The caller's voice begins at this probability of the suppressor's, and goes on down to that one.
+BEGINS, GOES_ON = 0.5, 0.1
+LEARNED_DB = 2.0  # A filter that takes out this much, for a while, has learned the path.
+
+
+class EchoCanceller:
+    """Until `look` finds an echo, this only keeps the frames that it is given."""
+
+    def __init__(self, new_suppressor: Callable[[], Suppressor] = Suppressor) -> None:
+        self._new_suppressor = new_suppressor
+        self._played = History(2 * MAX_DELAY_FRAMES + MATCH_FRAMES)
+        self._heard = History(MATCH_FRAMES)
+        self._echo: _Echo | None = None
+        self._sounded_at = -np.inf  # Where the last audible frame that was played ends.
+        self._unchecked = self._misses = 0
+        self.only_echo_frames = 0
+        """If the last `look` found a new delay, this many of the last frames were only echo."""
+        self.audible_frames = 0
+        """How many audible frames have been played in all."""
+        self.caller_speaks: bool | None = None
+        """Whether the caller is in the last frame. None if no echo could be in it."""
+
+    @property
+    def has_echo(self) -> bool:
+        return self._echo is not None
+
+    @property
+    def is_in_reach(self) -> bool:
+        """Whether anything was played so lately that its echo could still come."""
+        return self._played.end - self._sounded_at < MAX_DELAY_FRAMES * HEAR_FRAME
+
+    def process(self, heard: Samples, played: Sequence[Samples | None]) -> Samples:
+        """Take the microphone's next frame, and what was played since its last. Return it clean."""
+        for frame in played:
+            self._played.add(frame)
+            if frame is not None and level_db(frame) > AUDIBLE_DB:
+                self._sounded_at, self.audible_frames = self._played.end, self.audible_frames + 1
+                self._unchecked += 1
+        self._heard.add(heard)
+        self.caller_speaks = None
+        if not (echo := self._echo):
+            return heard
+        start = self._heard.end - HEAR_FRAME + echo.offset
+        if start < self._sounded_at + (PARTITIONS + 5) * HEAR_FRAME:
+            heard, self.caller_speaks = echo.cancel(heard, self._played.read(start, HEAR_FRAME))
+        if self._unchecked >= CHECK_FRAMES:
+            self._check()
+        return heard
+
+    def look(self) -> float:
+        """Look for the echo's delay, and follow it if it shows. Return how well it matches."""
+        self.only_echo_frames = 0
+        echo, count = self._echo, MATCH_FRAMES * HEAR_FRAME
+        reach = count + MAX_DELAY_FRAMES * HEAR_FRAME
+        heard_from, played_from = self._heard.end - count, self._played.end - reach
+        audio = self._heard.read(heard_from, count), self._played.read(played_from, reach)
+        if echo and echo.is_learned:
+            # The path starts ahead of its peak, so what it gives comes that much later.
+            match = best_match(*audio, np.roll(np.pad(echo.filter.path, (0, reach))[:reach], -LEAD))
+            if match.likeness >= ALIKE_BY_PATH:
+                before, echo.offset = echo.offset, played_from + match.start + LEAD - heard_from
+                if abs(echo.offset - before) > DRIFT:
+                    self._catch_up(echo, JUMP_FRAMES)
+                return match.likeness
+        match = best_match(*audio)
+        offset = played_from + match.start + LEAD - heard_from
+        is_better = not echo or (not echo.is_learned and match.likeness > echo.likeness)
+        if match.likeness >= ALIKE and is_better:
+            if not echo or abs(offset - echo.offset) > LEAD // 2:
+                self._echo = echo = _Echo(offset, self._new_suppressor())
+                self._catch_up(echo, MATCH_FRAMES)
+            echo.likeness = match.likeness
+        return match.likeness
+
+    def _catch_up(self, echo: "_Echo", count: int) -> None:
+        """Take the last frames through the filters again, now that their delay is known."""
+        for at in range(self._heard.end - count * HEAR_FRAME, self._heard.end, HEAR_FRAME):
+            frames = (
+                self._heard.read(at, HEAR_FRAME),
+                self._played.read(at + echo.offset, HEAR_FRAME),
+            )
+            _, self.caller_speaks = echo.cancel(*frames)
+            self.only_echo_frames = 0 if self.caller_speaks else self.only_echo_frames + 1
+        self._unchecked = self._misses = 0
+
+    def _check(self) -> None:
+        self._unchecked, self._misses = 0, self._misses + 1
+        if self.look() >= ALIKE:
+            self._misses = 0
+        elif self._misses >= MAX_MISSES:
+            self._echo = None
+
+
+class _Echo:
+    """One echo's delay, and the filters that have learned its path."""
+
+    def __init__(self, offset: int, suppressor: Suppressor) -> None:
+        self.offset = offset
+        """A sample that was heard goes with the played one whose count is this much higher."""
+        self.likeness = self._removed_db = 0.0
+        self._caller_speaks = False
+        self.filter, self._aec3, self._suppressor = LinearFilter(), Aec3(), suppressor
+
+    @property
+    def is_learned(self) -> bool:
+        return self._removed_db > LEARNED_DB
+
+    def cancel(self, heard: Samples, played: Samples) -> tuple[Samples, bool]:
+        """Return the frame without its echo, and whether the caller speaks in it."""
+        rest = self.filter.subtract(heard, played)
+        removed_db = max(level_db(heard) - level_db(rest), 0)
+        self._removed_db += (removed_db - self._removed_db) / CHECK_FRAMES
+        self.likeness -= self.likeness / CHECK_FRAMES  # An old match gives way to a new one.
+        signals = rest, heard, heard - rest, played, self._aec3.process(heard, played)
+        pcm, probability = self._suppressor.clean(signals)
+        self._caller_speaks = probability >= (GOES_ON if self._caller_speaks else BEGINS)
+        return pcm, self._caller_speaks
