@@ -1,6 +1,6 @@
 """Listens to one call's caller, or to a room, and gives the turn machine its evidence.
 
-    microphone: find voice > rule out echo
+    microphone: cancel echo > find voice > rule out what is left of the echo
     then, of whoever has the floor: follow the caller > recognise > judge
 
 In a room each participant has a microphone, and `participants.py` picks whose frames go on.
@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...languages.english import ENGLISH
-from ...media.audio import FRAME_S, HEAR_RATE, Samples
+from ...media.audio import FRAME_S, HEAR_FRAME, HEAR_RATE, Samples
 from ...media.inbound import SILENT_FRAME
 from ...media.mixer import MAX_VOICES
 from ...runtime.endpoint_errors import for_caller
@@ -124,7 +124,8 @@ class Listener:
         sound = replace(sound, is_faint=background.is_faint(len(frames)))
         if transcriber := self._transcriber:
             transcriber.feed(request.turn, request.start, self.recent, background, True)
-            final = transcriber.flush(self._context(sound)) if request.voice >= WORD_VOICE else None
+            if request.voice - self._newest.echoed * HEAR_FRAME >= WORD_VOICE:
+                final = transcriber.flush(self._context(sound))
         self._judge.begin_draft(request.turn, sound, final, len(frames) * FRAME_S)
 
     def discard(self, turn: int) -> None:
@@ -161,7 +162,6 @@ class Listener:
             language=self.language,
             recogniser=self._transcriber.capabilities if self._transcriber else SttCapabilities(),
             over_reply=over_reply,
-            may_be_echo=self._newest.may_echo,
         )
 
     def _context(self, sound: Sound) -> SttContext:

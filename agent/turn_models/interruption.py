@@ -9,7 +9,6 @@ from .protocol import Sound
 
 # A sound shorter than this, whose transcript is doubtful, is a cough or a hum forced into words.
 SHORT_SOUND_S = 0.8
-ECHO_WORDS = 6  # How many of the words last played an echo could still be repeating.
 
 
 class Remark(NamedTuple):
@@ -32,13 +31,10 @@ def chance_of_interrupting(text: str, remark: Remark, sound: Sound, lists: TurnW
 
 
 def is_callers(text: str, sound: Sound, lists: TurnWords) -> bool:
-    """Tell whether a sound is the caller's, and neither the agent's echo nor a distant voice."""
-    if lists.objection.fullmatch(words := plain(text)):
-        return True
-    just_played = plain(" ".join(sound.agent_text.split()[-ECHO_WORDS:]))
-    if sound.may_be_echo and (not words or f" {words} " in f" {just_played} "):
-        return False
-    return not sound.is_faint or bool(lists.asks_for_floor.search(words))
+    """Tell whether a sound is the caller's, and not a distant voice."""
+    words = plain(text)
+    is_claim = lists.objection.fullmatch(words) or lists.asks_for_floor.search(words)
+    return not sound.is_faint or bool(is_claim)
 
 
 def kind_of_words(text: str, lists: TurnWords) -> list[bool]:

@@ -25,7 +25,6 @@ class Sound:
     recogniser: SttCapabilities = field(default_factory=SttCapabilities)
     over_reply: bool = False
     """A reply is paused until the verdict says whether this interrupts it."""
-    may_be_echo: bool = False
     is_faint: bool = False
     """It was far quieter than the caller."""
 

@@ -20,8 +20,6 @@ class HeardFrame:
     """
     voice: float = 0.0
     """The probability that this is the caller's speech."""
-    may_echo: bool = False
-    """Whether this microphone may be picking up the agent's voice."""
     echoed: int = 0
     """How many of the current sound's voiced frames have turned out to be the agent's echo."""
 

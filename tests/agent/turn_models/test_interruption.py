@@ -53,12 +53,6 @@ def test_a_doubtful_phrase_interrupts_only_if_it_is_long_a_stop_or_one_word():
     ]
 
 
-def test_the_agents_own_words_do_not_interrupt_but_a_stop_among_them_does():
-    played = "the next bus will stop at the bridge."
-    assert not interrupts("At the bridge", agent_text=played, may_be_echo=True)
-    assert interrupts("Stop.", agent_text=played, may_be_echo=True)
-
-
 @pytest.mark.parametrize(
     ("text", "is_answer"),
     [
