@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...languages.english import ENGLISH
-from ...media.audio import FRAME_S, HEAR_FRAME, HEAR_RATE, Samples
+from ...media.audio import FRAME_S, HEAR_RATE, Samples
 from ...media.inbound import SILENT_FRAME
 from ...media.mixer import MAX_VOICES
 from ...runtime.endpoint_errors import for_caller
@@ -97,7 +97,11 @@ class Listener:
         if self._ignores_background:
             self._background.process(frame)
         self._newest = frame
-        self.recent.add(frame.pcm, needed_from)
+        self.recent.add(frame, needed_from)
+        if frame.echoed:
+            self.recent.erase(frame.echoed)
+            if self._transcriber:
+                self._transcriber.begin_again()
         return frame.voice
 
     def follow(self, sound: Follow) -> bool:
@@ -124,7 +128,7 @@ class Listener:
         sound = replace(sound, is_faint=background.is_faint(len(frames)))
         if transcriber := self._transcriber:
             transcriber.feed(request.turn, request.start, self.recent, background, True)
-            if request.voice - self._newest.echoed * HEAR_FRAME >= WORD_VOICE:
+            if min(request.voice, self.recent.voice_since(request.start)) >= WORD_VOICE:
                 final = transcriber.flush(self._context(sound))
         self._judge.begin_draft(request.turn, sound, final, len(frames) * FRAME_S)
 

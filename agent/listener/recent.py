@@ -2,27 +2,39 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
 from itertools import islice
 
 from ...media.audio import FRAME_S, HEAR_FRAME, SPEECH_RANGE_DB, Samples, level_db
+from ...media.inbound import SILENT_FRAME
+from .stages.stage import HeardFrame
 
 
 class RecentAudio:
     """Places in it are counted in samples, as the turn machine counts them."""
 
     def __init__(self) -> None:
-        self._frames = deque[Samples]()
+        self._frames = deque[HeardFrame]()
         self._heard_at = 0.0
         self.now = 0
 
-    def add(self, frame: Samples, needed_from: int) -> None:
+    def add(self, frame: HeardFrame, needed_from: int) -> None:
         self._frames.append(frame)
         self.now, self._heard_at = self.now + HEAR_FRAME, time.monotonic()
         while len(self._frames) * HEAR_FRAME > self.now - needed_from:
             self._frames.popleft()
 
     def since(self, start: int) -> list[Samples]:
-        return list(islice(reversed(self._frames), (self.now - start) // HEAR_FRAME))[::-1]
+        return [frame.pcm for frame in self._last((self.now - start) // HEAR_FRAME)][::-1]
+
+    def voice_since(self, start: int) -> int:
+        frames = self._last((self.now - start) // HEAR_FRAME)
+        return sum(frame.is_voiced for frame in frames) * HEAR_FRAME
+
+    def erase(self, count: int) -> None:
+        """Turn the last frames into silence."""
+        for ago in range(1, min(count, len(self._frames)) + 1):
+            self._frames[-ago] = HeardFrame(SILENT_FRAME)
 
     def speech_ended_at(self, voice_end: int) -> float:
         """Return the monotonic time of the speech's end, refining the VAD's by loudness."""
@@ -45,4 +57,7 @@ class RecentAudio:
 
     def _last_levels(self, count: int) -> list[float]:
         """Return the levels of the last frames, the newest first."""
-        return [level_db(frame) for frame in islice(reversed(self._frames), count)]
+        return [level_db(frame.pcm) for frame in self._last(count)]
+
+    def _last(self, count: int) -> Iterator[HeardFrame]:
+        return islice(reversed(self._frames), count)

@@ -61,6 +61,10 @@ class Transcriber:
                 self._pushed += 1
         self._streamed_until = audio.now
 
+    def begin_again(self) -> None:
+        """Have the next `feed` push the utterance from its start, since its audio has changed."""
+        self._turn = 0
+
     def count(self, is_voiced: bool) -> bool:
         """Count the newest frame, and tell whether a partial is due with it."""
         was_voiced, self._was_voiced = self._was_voiced, is_voiced

@@ -56,8 +56,9 @@ class Endpointer:
             self._longest_in_turn = max(self._longest_in_turn, samples)
 
     def note_background(self, is_present: bool) -> None:
-        if is_present and not self.has_background:
-            self._pauses.clear()  # They may have been somebody else's.
+        if is_present and not self.has_background:  # The pauses so far may have been somebody else's.
+            self._pauses.clear()
+            self._longest_in_turn = MIN_PAUSE
         self.has_background = is_present
 
     def note_turn_end(self) -> None:
@@ -66,8 +67,7 @@ class Endpointer:
     def wait(self, goes_on: float) -> int:
         """Return the silence, in samples, that ends a turn with these log-odds of going on."""
         wait = EVEN_WAIT * math.exp(GROWTH * min(goes_on, 0)) + WAIT_PER_ODDS * max(goes_on, 0)
-        if not self.has_background:  # Its stray syllables would pass for the caller going on.
-            wait += min(self._longest_in_turn - MIN_PAUSE, MAX_FOR_HESITATION)
+        wait += min(self._longest_in_turn - MIN_PAUSE, MAX_FOR_HESITATION)
         wait = min(max(wait, MIN_WAIT), MAX_WAIT)
         if goes_on > DOUBTFUL_ODDS:
             wait = max(wait, 1.2 * max(self._pauses, default=0))

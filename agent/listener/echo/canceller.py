@@ -31,6 +31,7 @@ CHECK_FRAMES = 50  # While the agent speaks, the delay is checked this often, si
 MAX_MISSES = 5  # After this many checks in a row find no echo, it has gone.
 # The caller's voice begins at this probability of the suppressor's, and goes on down to that one.
 BEGINS, GOES_ON = 0.5, 0.1
+PLAIN = 0.9  # At this probability, it needs no VAD to confirm it.
 LEARNED_DB = 2.0  # A filter that takes out this much, for a while, has learned the path.
 
 
@@ -54,6 +55,11 @@ class EchoCanceller:
     @property
     def has_echo(self) -> bool:
         return self._echo is not None
+
+    @property
+    def is_caller_plain(self) -> bool:
+        """Whether the last frame is sure to hold the caller, over an echo."""
+        return bool(self.caller_speaks and self._echo and self._echo.probability >= PLAIN)
 
     @property
     def is_in_reach(self) -> bool:
@@ -112,6 +118,8 @@ class EchoCanceller:
             )
             _, self.caller_speaks = echo.cancel(*frames)
             self.only_echo_frames = 0 if self.caller_speaks else self.only_echo_frames + 1
+        if self.only_echo_frames == count:  # It may have begun before these.
+            self.only_echo_frames = MATCH_FRAMES
         self._unchecked = self._misses = 0
 
     def _check(self) -> None:
@@ -128,7 +136,7 @@ class _Echo:
     def __init__(self, offset: int, suppressor: Suppressor) -> None:
         self.offset = offset
         """A sample that was heard goes with the played one whose count is this much higher."""
-        self.likeness = self._removed_db = 0.0
+        self.likeness = self.probability = self._removed_db = 0.0
         self._caller_speaks = False
         self.filter, self._aec3, self._suppressor = LinearFilter(), Aec3(), suppressor
 
@@ -143,6 +151,6 @@ class _Echo:
         self._removed_db += (removed_db - self._removed_db) / CHECK_FRAMES
         self.likeness -= self.likeness / CHECK_FRAMES  # An old match gives way to a new one.
         signals = rest, heard, heard - rest, played, self._aec3.process(heard, played)
-        pcm, probability = self._suppressor.clean(signals)
-        self._caller_speaks = probability >= (GOES_ON if self._caller_speaks else BEGINS)
+        pcm, self.probability = self._suppressor.clean(signals)
+        self._caller_speaks = self.probability >= (GOES_ON if self._caller_speaks else BEGINS)
         return pcm, self._caller_speaks

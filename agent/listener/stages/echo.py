@@ -34,8 +34,6 @@ class _Sound:
     voiced: int = 0
     owed: int = 0
     """A word that was held back lasts this much longer, or it could be taken for a blip."""
-    echoed: int = 0
-    """This many of its voiced frames have turned out to be echo."""
 
 
 class EchoVoiceStage(Stage):
@@ -49,6 +47,8 @@ class EchoVoiceStage(Stage):
         canceller = self._canceller
         if canceller.caller_speaks is False:
             frame.voice = 0.0
+        elif canceller.is_caller_plain:  # The VAD misses a word that has had holes cut in it.
+            frame.voice = 1.0
         if frame.is_voiced and not self._sound:
             is_first = SOONEST_ECHO_FRAMES <= canceller.audible_frames < FIRST_FRAMES
             self._sound = _Sound(is_first and canceller.is_in_reach and not canceller.has_echo)
@@ -61,19 +61,17 @@ class EchoVoiceStage(Stage):
         every = LOOK_EVERY if sound.frames <= START_FRAMES else LOOK_LATER_EVERY
         is_due = sound.frames % every == 0 and self._canceller.is_in_reach
         if is_due and (frame.is_voiced or sound.is_held):
-            self._look(sound)
+            self._look(sound, frame)
         if sound.is_held or self._canceller.caller_speaks is False:
             frame.voice = 0.0
         if sound.owed and (sound.frames > START_FRAMES or not frame.is_voiced):
             frame.voice, sound.owed = 1.0, sound.owed - 1
-        frame.echoed = sound.echoed
         if sound.silent > GAP_FRAMES:
             self._sound = None
 
-    def _look(self, sound: _Sound) -> None:
+    def _look(self, sound: _Sound, frame: HeardFrame) -> None:
         is_unlike = self._canceller.look() < UNLIKE and sound.frames >= MIN_HELD
-        echoed = min(self._canceller.only_echo_frames - sound.silent, sound.voiced)
-        if not sound.is_held:
-            sound.echoed = max(sound.echoed, echoed)
-        elif self._canceller.has_echo or is_unlike or sound.frames >= MAX_HELD:
+        frame.echoed = self._canceller.only_echo_frames
+        if sound.is_held and (self._canceller.has_echo or is_unlike or sound.frames >= MAX_HELD):
+            echoed = min(frame.echoed - sound.silent, sound.voiced)
             sound.is_held, sound.owed = False, sound.voiced - max(echoed, 1)

@@ -21,7 +21,7 @@ class HeardFrame:
     voice: float = 0.0
     """The probability that this is the caller's speech."""
     echoed: int = 0
-    """How many of the current sound's voiced frames have turned out to be the agent's echo."""
+    """This many frames, up to this one, have just turned out to be only the agent's echo."""
 
     @property
     def is_voiced(self) -> bool:
