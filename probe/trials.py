@@ -21,7 +21,7 @@ from .clips import LabelledClip
 from .measure import STOPPED_S, Clip, audible_times, longest_pause
 from .outcomes import ClipOutcome
 
-# A clip's speech starts this far into a reply. Echo control takes about a second to settle.
+# A clip's speech starts this far into a reply, so that there is a reply to interrupt.
 INTO_REPLY_S = (1.2, 1.8)
 DECISION_S = 2.0  # A server that keeps talking gets this long after a clip to cancel its reply.
 GIVEN_UP_S = 4.0  # A reply that is still silent this long after a clip does not go on.

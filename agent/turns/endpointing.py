@@ -56,7 +56,7 @@ class Endpointer:
             self._longest_in_turn = max(self._longest_in_turn, samples)
 
     def note_background(self, is_present: bool) -> None:
-        if is_present and not self.has_background:  # The pauses so far may have been somebody else's.
+        if is_present and not self.has_background:  # The pauses may have been somebody else's.
             self._pauses.clear()
             self._longest_in_turn = MIN_PAUSE
         self.has_background = is_present

@@ -26,12 +26,16 @@ LEAD = HEAR_FRAME  # The filter begins this far before the echo's peak.
 # Another voice seldom matches what was played this well, as it is and through a learned path.
 ALIKE, ALIKE_BY_PATH = 0.3, 0.45
 DRIFT = 32  # A delay that has changed by more samples than this has jumped.
-JUMP_FRAMES = 8  # It takes about this long to notice.
+# Subtracting an echo that is no longer there adds sound, which no caller's voice can make it do.
+LOST_DB, LOST_FRAMES = 2.5, 3
+SEARCH_EVERY, MAX_LOST_FRAMES = 2, 40
 CHECK_FRAMES = 50  # While the agent speaks, the delay is checked this often, since clocks drift.
 MAX_MISSES = 5  # After this many checks in a row find no echo, it has gone.
 # The caller's voice begins at this probability of the suppressor's, and goes on down to that one.
 BEGINS, GOES_ON = 0.5, 0.1
 PLAIN = 0.9  # At this probability, it needs no VAD to confirm it.
+# An echo comes no sooner than the first of these audible frames, and is found before the second.
+SOONEST_ECHO_FRAMES, FIRST_FRAMES = 3, 900 // FRAME_MS
 LEARNED_DB = 2.0  # A filter that takes out this much, for a while, has learned the path.
 
 
@@ -44,13 +48,17 @@ class EchoCanceller:
         self._heard = History(MATCH_FRAMES)
         self._echo: _Echo | None = None
         self._sounded_at = -np.inf  # Where the last audible frame that was played ends.
-        self._unchecked = self._misses = 0
+        self._audible_frames = self._unchecked = self._misses = 0
         self.only_echo_frames = 0
-        """If the last `look` found a new delay, this many of the last frames were only echo."""
-        self.audible_frames = 0
-        """How many audible frames have been played in all."""
+        """If a new delay was found in this frame, this many of the last frames were only echo."""
         self.caller_speaks: bool | None = None
         """Whether the caller is in the last frame. None if no echo could be in it."""
+
+    @property
+    def is_unsure(self) -> bool:
+        """Whether so little has been played that an echo could be there, and not yet found."""
+        is_early = SOONEST_ECHO_FRAMES <= self._audible_frames < FIRST_FRAMES
+        return is_early and self.is_in_reach and not self._echo
 
     @property
     def has_echo(self) -> bool:
@@ -71,56 +79,72 @@ class EchoCanceller:
         for frame in played:
             self._played.add(frame)
             if frame is not None and level_db(frame) > AUDIBLE_DB:
-                self._sounded_at, self.audible_frames = self._played.end, self.audible_frames + 1
+                self._sounded_at = self._played.end
+                self._audible_frames += 1
                 self._unchecked += 1
         self._heard.add(heard)
-        self.caller_speaks = None
+        self.caller_speaks, self.only_echo_frames = None, 0
         if not (echo := self._echo):
             return heard
         start = self._heard.end - HEAR_FRAME + echo.offset
         if start < self._sounded_at + (PARTITIONS + 5) * HEAR_FRAME:
             heard, self.caller_speaks = echo.cancel(heard, self._played.read(start, HEAR_FRAME))
-        if self._unchecked >= CHECK_FRAMES:
+        if echo.is_lost:
+            self._search(echo)
+        elif self._unchecked >= CHECK_FRAMES:
             self._check()
         return heard
 
     def look(self) -> float:
         """Look for the echo's delay, and follow it if it shows. Return how well it matches."""
-        self.only_echo_frames = 0
-        echo, count = self._echo, MATCH_FRAMES * HEAR_FRAME
+        if (echo := self._echo) and echo.is_learned:
+            offset, likeness = self._match(echo.filter.path)
+            if likeness >= ALIKE_BY_PATH:
+                if abs(offset - echo.offset) > DRIFT:
+                    self._begin(offset).likeness = likeness
+                else:
+                    echo.offset = offset
+                return likeness
+        offset, likeness = self._match()
+        if likeness >= ALIKE and (not echo or (not echo.is_learned and likeness > echo.likeness)):
+            if not echo or abs(offset - echo.offset) > LEAD // 2:
+                echo = self._begin(offset)
+            echo.likeness = likeness
+        return likeness
+
+    def _match(self, path: Samples | None = None) -> tuple[int, float]:
+        """Return the offset at which the last frames match what was played, and how well."""
+        count = MATCH_FRAMES * HEAR_FRAME
         reach = count + MAX_DELAY_FRAMES * HEAR_FRAME
         heard_from, played_from = self._heard.end - count, self._played.end - reach
+        if path is not None:  # It starts ahead of its peak, so what it gives comes that much later.
+            path = np.roll(np.pad(path, (0, reach))[:reach], -LEAD)
         audio = self._heard.read(heard_from, count), self._played.read(played_from, reach)
-        if echo and echo.is_learned:
-            # The path starts ahead of its peak, so what it gives comes that much later.
-            match = best_match(*audio, np.roll(np.pad(echo.filter.path, (0, reach))[:reach], -LEAD))
-            if match.likeness >= ALIKE_BY_PATH:
-                before, echo.offset = echo.offset, played_from + match.start + LEAD - heard_from
-                if abs(echo.offset - before) > DRIFT:
-                    self._catch_up(echo, JUMP_FRAMES)
-                return match.likeness
-        match = best_match(*audio)
-        offset = played_from + match.start + LEAD - heard_from
-        is_better = not echo or (not echo.is_learned and match.likeness > echo.likeness)
-        if match.likeness >= ALIKE and is_better:
-            if not echo or abs(offset - echo.offset) > LEAD // 2:
-                self._echo = echo = _Echo(offset, self._new_suppressor())
-                self._catch_up(echo, MATCH_FRAMES)
-            echo.likeness = match.likeness
-        return match.likeness
+        start, likeness = best_match(*audio, path)
+        return played_from + start + LEAD - heard_from, likeness
 
-    def _catch_up(self, echo: "_Echo", count: int) -> None:
-        """Take the last frames through the filters again, now that their delay is known."""
-        for at in range(self._heard.end - count * HEAR_FRAME, self._heard.end, HEAR_FRAME):
+    def _begin(self, offset: int) -> "_Echo":
+        """Take the last frames through new filters, now that their delay is known."""
+        self._echo = echo = _Echo(offset, self._new_suppressor())
+        self.only_echo_frames = 0
+        for at in range(self._heard.end - MATCH_FRAMES * HEAR_FRAME, self._heard.end, HEAR_FRAME):
             frames = (
                 self._heard.read(at, HEAR_FRAME),
                 self._played.read(at + echo.offset, HEAR_FRAME),
             )
             _, self.caller_speaks = echo.cancel(*frames)
             self.only_echo_frames = 0 if self.caller_speaks else self.only_echo_frames + 1
-        if self.only_echo_frames == count:  # It may have begun before these.
-            self.only_echo_frames = MATCH_FRAMES
         self._unchecked = self._misses = 0
+        return echo
+
+    def _search(self, echo: "_Echo") -> None:
+        """Look for an echo that has jumped, and take nothing for the caller until it shows."""
+        self.caller_speaks = False
+        echo.lost_frames += 1
+        if echo.lost_frames % SEARCH_EVERY == 0:
+            self.look()
+        if self._echo is echo and echo.lost_frames >= MAX_LOST_FRAMES:
+            self._echo = None
 
     def _check(self) -> None:
         self._unchecked, self._misses = 0, self._misses + 1
@@ -137,20 +161,30 @@ class _Echo:
         self.offset = offset
         """A sample that was heard goes with the played one whose count is this much higher."""
         self.likeness = self.probability = self._removed_db = 0.0
-        self._caller_speaks = False
+        self.lost_frames = 0
+        self._caller_speaks, self._louder_frames = False, 0.0
         self.filter, self._aec3, self._suppressor = LinearFilter(), Aec3(), suppressor
 
     @property
     def is_learned(self) -> bool:
         return self._removed_db > LEARNED_DB
 
+    @property
+    def is_lost(self) -> bool:
+        return self._louder_frames >= LOST_FRAMES
+
     def cancel(self, heard: Samples, played: Samples) -> tuple[Samples, bool]:
         """Return the frame without its echo, and whether the caller speaks in it."""
         rest = self.filter.subtract(heard, played)
-        removed_db = max(level_db(heard) - level_db(rest), 0)
-        self._removed_db += (removed_db - self._removed_db) / CHECK_FRAMES
+        removed_db = level_db(heard) - (rest_db := level_db(rest))
+        is_louder = self.is_learned and removed_db < -LOST_DB and rest_db > AUDIBLE_DB
+        if removed_db > 2 * LOST_DB:
+            self._louder_frames = self.lost_frames = 0
+        elif not self.is_lost:
+            self._louder_frames = max(self._louder_frames + (1 if is_louder else -0.1), 0)
+        self._removed_db += (max(removed_db, 0) - self._removed_db) / CHECK_FRAMES
         self.likeness -= self.likeness / CHECK_FRAMES  # An old match gives way to a new one.
         signals = rest, heard, heard - rest, played, self._aec3.process(heard, played)
         pcm, self.probability = self._suppressor.clean(signals)
         self._caller_speaks = self.probability >= (GOES_ON if self._caller_speaks else BEGINS)
-        return pcm, self._caller_speaks
+        return pcm, self._caller_speaks and not is_louder

@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 
-from ....media.audio import FRAME_MS
 from ..echo.canceller import EchoCanceller
 from .stage import HeardFrame, Stage
 
 GAP_FRAMES = 10  # A sound ends after this many frames without a voice.
 # An echo is looked for this often in the first frames of a sound, and that often later.
 LOOK_EVERY, LOOK_LATER_EVERY, START_FRAMES = 2, 10, 20
-# Until the agent has said this much, nothing is known of an echo, so a sound is held back while it
-# is compared with the agent's. It is the caller's once it is this unlike, or has lasted long enough.
-FIRST_FRAMES, SOONEST_ECHO_FRAMES = 900 // FRAME_MS, 3
+# While the canceller is unsure of an echo, a sound is held back and compared with the agent's. It is
+# the caller's once it is this unlike, or has lasted this long.
 UNLIKE, MIN_HELD, MAX_HELD = 0.2, 4, 10
 
 
@@ -50,10 +48,10 @@ class EchoVoiceStage(Stage):
         elif canceller.is_caller_plain:  # The VAD misses a word that has had holes cut in it.
             frame.voice = 1.0
         if frame.is_voiced and not self._sound:
-            is_first = SOONEST_ECHO_FRAMES <= canceller.audible_frames < FIRST_FRAMES
-            self._sound = _Sound(is_first and canceller.is_in_reach and not canceller.has_echo)
+            self._sound = _Sound(is_held=canceller.is_unsure)
         if sound := self._sound:
             self._follow(sound, frame)
+        frame.echoed = canceller.only_echo_frames
 
     def _follow(self, sound: _Sound, frame: HeardFrame) -> None:
         sound.frames, sound.voiced = sound.frames + 1, sound.voiced + frame.is_voiced
@@ -61,7 +59,7 @@ class EchoVoiceStage(Stage):
         every = LOOK_EVERY if sound.frames <= START_FRAMES else LOOK_LATER_EVERY
         is_due = sound.frames % every == 0 and self._canceller.is_in_reach
         if is_due and (frame.is_voiced or sound.is_held):
-            self._look(sound, frame)
+            self._look(sound)
         if sound.is_held or self._canceller.caller_speaks is False:
             frame.voice = 0.0
         if sound.owed and (sound.frames > START_FRAMES or not frame.is_voiced):
@@ -69,9 +67,8 @@ class EchoVoiceStage(Stage):
         if sound.silent > GAP_FRAMES:
             self._sound = None
 
-    def _look(self, sound: _Sound, frame: HeardFrame) -> None:
+    def _look(self, sound: _Sound) -> None:
         is_unlike = self._canceller.look() < UNLIKE and sound.frames >= MIN_HELD
-        frame.echoed = self._canceller.only_echo_frames
         if sound.is_held and (self._canceller.has_echo or is_unlike or sound.frames >= MAX_HELD):
-            echoed = min(frame.echoed - sound.silent, sound.voiced)
+            echoed = min(self._canceller.only_echo_frames - sound.silent, sound.voiced)
             sound.is_held, sound.owed = False, sound.voiced - max(echoed, 1)
