@@ -14,7 +14,7 @@ from talkers import Noises, read_talkers
 from voxline.agent.listener import voiceprint
 from voxline.agent.listener.stages.background import FLOOR_FRAMES
 from voxline.agent.listener.voiceprint import CONTEXT_FRAMES, Layers
-from voxline.agent.listener.voices import Voiced, Voices
+from voxline.agent.listener.voices import HeardVoices, Voiced
 from voxline.agent.turns.thresholds import VOICED
 from voxline.media.audio import Samples
 from voxline.media.vad import SILERO_WINDOW, SileroModel, VadState
@@ -50,7 +50,7 @@ def measured(call: Call, scores: Samples, layers: Layers) -> Iterator[Voiced]:
 
 
 def rows_of(call: Call, scores: Samples, layers: Layers) -> Iterator[Rows]:
-    labels, voices = call.labels[scores >= VOICED], Voices()
+    labels, voices = call.labels[scores >= VOICED], HeardVoices()
     told_at = np.count_nonzero(scores[: call.known_from] >= VOICED)
     for at, frame in enumerate(measured(call, scores, layers)):
         voices.has_background = at >= told_at

@@ -46,7 +46,7 @@ class Voiced(NamedTuple):
     """How loud the last such frames were."""
 
 
-class Voices:
+class HeardVoices:
     def __init__(self) -> None:
         self.count = 0
         """How many frames are remembered. A frame's place counts from the oldest."""

@@ -11,13 +11,13 @@ delay of 500 ms or more.
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from pywebrtc_audio import EchoCanceller as Aec3
 
 from ....media.audio import AUDIBLE_DB, FRAME_MS, HEAR_FRAME, Samples, level_db
 from .delay import best_match
-from .history import History
-from .linear import PARTITIONS, LinearFilter
+from .known import Echo
+from .linear import PARTITIONS
 from .suppressor import Suppressor
+from .tape import Tape
 
 # This covers 600 ms of network and buffers, the device itself, and audio that comes in late.
 MAX_DELAY_FRAMES = 1000 // FRAME_MS
@@ -25,18 +25,14 @@ MATCH_FRAMES = 22  # This much of the microphone's audio is matched with what wa
 LEAD = HEAR_FRAME  # The filter begins this far before the echo's peak.
 # Another voice seldom matches what was played this well, as it is and through a learned path.
 ALIKE, ALIKE_BY_PATH = 0.3, 0.45
-DRIFT = 32  # A delay that has changed by more samples than this has jumped.
-# Subtracting an echo that is no longer there adds sound, which no caller's voice can make it do.
-LOST_DB, LOST_FRAMES = 2.5, 3
+SLIP, JUMP = 2, 32  # A delay that is out by more samples than these has slipped, or has jumped.
+# An echo that is lost is looked for this often, and for this long.
 SEARCH_EVERY, MAX_LOST_FRAMES = 2, 40
-CHECK_FRAMES = 50  # While the agent speaks, the delay is checked this often, since clocks drift.
+CHECK_FRAMES = 50  # While the agent speaks, the delay is checked this often.
 MAX_MISSES = 5  # After this many checks in a row find no echo, it has gone.
-# The caller's voice begins at this probability of the suppressor's, and goes on down to that one.
-BEGINS, GOES_ON = 0.5, 0.1
-PLAIN = 0.9  # At this probability, it needs no VAD to confirm it.
+PLAIN = 0.95  # At this probability of the suppressor's, the caller needs no VAD to confirm them.
 # An echo comes no sooner than the first of these audible frames, and is found before the second.
 SOONEST_ECHO_FRAMES, FIRST_FRAMES = 3, 900 // FRAME_MS
-LEARNED_DB = 2.0  # A filter that takes out this much, for a while, has learned the path.
 
 
 class EchoCanceller:
@@ -44,9 +40,9 @@ class EchoCanceller:
 
     def __init__(self, new_suppressor: Callable[[], Suppressor] = Suppressor) -> None:
         self._new_suppressor = new_suppressor
-        self._played = History(2 * MAX_DELAY_FRAMES + MATCH_FRAMES)
-        self._heard = History(MATCH_FRAMES)
-        self._echo: _Echo | None = None
+        self._played = Tape(2 * MAX_DELAY_FRAMES + MATCH_FRAMES)
+        self._heard = Tape(MATCH_FRAMES)
+        self._echo: Echo | None = None
         self._sounded_at = -np.inf  # Where the last audible frame that was played ends.
         self._audible_frames = self._unchecked = self._misses = 0
         self.only_echo_frames = 0
@@ -86,9 +82,11 @@ class EchoCanceller:
         self.caller_speaks, self.only_echo_frames = None, 0
         if not (echo := self._echo):
             return heard
+        echo.offset += echo.drift
         start = self._heard.end - HEAR_FRAME + echo.offset
         if start < self._sounded_at + (PARTITIONS + 5) * HEAR_FRAME:
-            heard, self.caller_speaks = echo.cancel(heard, self._played.read(start, HEAR_FRAME))
+            source = self._played.read_between(start, HEAR_FRAME)
+            heard, self.caller_speaks = echo.cancel(heard, source)
         if echo.is_lost:
             self._search(echo)
         elif self._unchecked >= CHECK_FRAMES:
@@ -100,9 +98,9 @@ class EchoCanceller:
         if (echo := self._echo) and echo.is_learned:
             offset, likeness = self._match(echo.filter.path)
             if likeness >= ALIKE_BY_PATH:
-                if abs(offset - echo.offset) > DRIFT:
-                    self._begin(offset).likeness = likeness
-                else:
+                if abs(offset - echo.offset) > JUMP:
+                    self._begin(offset, echo).likeness = likeness
+                elif abs(offset - echo.offset) > SLIP:
                     echo.offset = offset
                 return likeness
         offset, likeness = self._match()
@@ -123,21 +121,21 @@ class EchoCanceller:
         start, likeness = best_match(*audio, path)
         return played_from + start + LEAD - heard_from, likeness
 
-    def _begin(self, offset: int) -> "_Echo":
+    def _begin(self, offset: int, before: Echo | None = None) -> Echo:
         """Take the last frames through new filters, now that their delay is known."""
-        self._echo = echo = _Echo(offset, self._new_suppressor())
+        self._echo = echo = Echo(offset, self._new_suppressor(), before)
         self.only_echo_frames = 0
         for at in range(self._heard.end - MATCH_FRAMES * HEAR_FRAME, self._heard.end, HEAR_FRAME):
             frames = (
                 self._heard.read(at, HEAR_FRAME),
-                self._played.read(at + echo.offset, HEAR_FRAME),
+                self._played.read(at + offset, HEAR_FRAME),
             )
             _, self.caller_speaks = echo.cancel(*frames)
             self.only_echo_frames = 0 if self.caller_speaks else self.only_echo_frames + 1
         self._unchecked = self._misses = 0
         return echo
 
-    def _search(self, echo: "_Echo") -> None:
+    def _search(self, echo: Echo) -> None:
         """Look for an echo that has jumped, and take nothing for the caller until it shows."""
         self.caller_speaks = False
         echo.lost_frames += 1
@@ -152,39 +150,3 @@ class EchoCanceller:
             self._misses = 0
         elif self._misses >= MAX_MISSES:
             self._echo = None
-
-
-class _Echo:
-    """One echo's delay, and the filters that have learned its path."""
-
-    def __init__(self, offset: int, suppressor: Suppressor) -> None:
-        self.offset = offset
-        """A sample that was heard goes with the played one whose count is this much higher."""
-        self.likeness = self.probability = self._removed_db = 0.0
-        self.lost_frames = 0
-        self._caller_speaks, self._louder_frames = False, 0.0
-        self.filter, self._aec3, self._suppressor = LinearFilter(), Aec3(), suppressor
-
-    @property
-    def is_learned(self) -> bool:
-        return self._removed_db > LEARNED_DB
-
-    @property
-    def is_lost(self) -> bool:
-        return self._louder_frames >= LOST_FRAMES
-
-    def cancel(self, heard: Samples, played: Samples) -> tuple[Samples, bool]:
-        """Return the frame without its echo, and whether the caller speaks in it."""
-        rest = self.filter.subtract(heard, played)
-        removed_db = level_db(heard) - (rest_db := level_db(rest))
-        is_louder = self.is_learned and removed_db < -LOST_DB and rest_db > AUDIBLE_DB
-        if removed_db > 2 * LOST_DB:
-            self._louder_frames = self.lost_frames = 0
-        elif not self.is_lost:
-            self._louder_frames = max(self._louder_frames + (1 if is_louder else -0.1), 0)
-        self._removed_db += (max(removed_db, 0) - self._removed_db) / CHECK_FRAMES
-        self.likeness -= self.likeness / CHECK_FRAMES  # An old match gives way to a new one.
-        signals = rest, heard, heard - rest, played, self._aec3.process(heard, played)
-        pcm, self.probability = self._suppressor.clean(signals)
-        self._caller_speaks = self.probability >= (GOES_ON if self._caller_speaks else BEGINS)
-        return pcm, self._caller_speaks and not is_louder

@@ -18,9 +18,10 @@ _NOTHING = np.zeros(HEAR_FRAME, np.float32)
 
 
 class LinearFilter:
-    def __init__(self) -> None:
+    def __init__(self, weights: np.ndarray | None = None) -> None:
         shape = 2, PARTITIONS, HEAR_FRAME + 1
-        self._weights, self._played = np.zeros((2, *shape), np.complex64)
+        self._played = np.zeros(shape, np.complex64)
+        self.weights = np.zeros_like(self._played) if weights is None else weights.copy()
         expected = DECAY ** np.maximum(np.arange(PARTITIONS) - 1, 0)
         self._doubt = (np.ones(shape) * expected[:, None]).astype(np.float32)
         self._unexplained = np.zeros(HEAR_FRAME + 1, np.float32)
@@ -29,7 +30,7 @@ class LinearFilter:
     @property
     def path(self) -> Samples:
         """The impulse response, as it is known so far."""
-        return np.fft.irfft(self._weights[0])[:, :HEAR_FRAME].astype(np.float32).ravel()
+        return np.fft.irfft(self.weights[0])[:, :HEAR_FRAME].astype(np.float32).ravel()
 
     def subtract(self, heard: Samples, played: Samples) -> Samples:
         """Return `heard` without the echo of `played` and of the frames before it."""
@@ -37,7 +38,7 @@ class LinearFilter:
         body = block.clip(-KNEE, KNEE)
         self._played[:, 1:] = self._played[:, :-1]
         self._played[:, 0] = np.fft.rfft([body, block - body])
-        echo = np.fft.irfft((self._weights * self._played).sum(axis=(0, 1)))[HEAR_FRAME:]
+        echo = np.fft.irfft((self.weights * self._played).sum(axis=(0, 1)))[HEAR_FRAME:]
         self._learn(np.fft.rfft(np.concatenate([_NOTHING, rest := heard - echo])))
         return rest
 
@@ -47,7 +48,7 @@ class LinearFilter:
         expected = (self._doubt * power).sum(axis=(0, 1)) + 2 * self._unexplained
         step = self._doubt / (expected + 1e-6)
         change = np.fft.irfft(step * self._played.conj() * error)[..., :HEAR_FRAME]
-        self._weights += 2 * np.fft.rfft(change, 2 * HEAR_FRAME)
+        self.weights += 2 * np.fft.rfft(change, 2 * HEAR_FRAME)
         self._doubt *= STEADINESS * (1 - step * power / 2)
         # The floor lets it learn an echo that comes back after it has seen none for long.
-        self._doubt += (1 - STEADINESS) * (abs(self._weights) ** 2 + 1e-3)
+        self._doubt += (1 - STEADINESS) * (abs(self.weights) ** 2 + 1e-3)

@@ -17,7 +17,7 @@ import numpy as np
 from ....media.audio import Samples, level_db
 from ....media.inbound import SILENT_FRAME
 from ..voiceprint import Voiceprinter, fitted, through
-from ..voices import KEPT_FRAMES, Places, Voiced, Voices
+from ..voices import KEPT_FRAMES, HeardVoices, Places, Voiced
 from .stage import HeardFrame, Stage
 
 
@@ -62,7 +62,7 @@ class BackgroundStage(Stage):
     def __init__(self) -> None:
         self.is_sounding = False
         """Whether the newest voice was a background's."""
-        self._voices, self._printer = Voices(), Voiceprinter()
+        self._voices, self._printer = HeardVoices(), Voiceprinter()
         self._before, self._now = SILENT_FRAME, 0
         self._unvoiced = deque([SILENT_FRAME], maxlen=FLOOR_FRAMES)
         self._gap, self._floor_db = 0, level_db(SILENT_FRAME)

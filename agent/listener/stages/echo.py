@@ -8,8 +8,8 @@ from .stage import HeardFrame, Stage
 GAP_FRAMES = 10  # A sound ends after this many frames without a voice.
 # An echo is looked for this often in the first frames of a sound, and that often later.
 LOOK_EVERY, LOOK_LATER_EVERY, START_FRAMES = 2, 10, 20
-# While the canceller is unsure of an echo, a sound is held back and compared with the agent's. It is
-# the caller's once it is this unlike, or has lasted this long.
+# While the canceller is unsure of an echo, a sound is held back and compared with the agent's.
+# It is the caller's once it is this unlike, or has lasted this long.
 UNLIKE, MIN_HELD, MAX_HELD = 0.2, 4, 10
 
 

@@ -7,9 +7,9 @@ import soxr
 from support.speech import people, recordings
 from voxline.agent.listener.echo.canceller import EchoCanceller
 from voxline.agent.listener.echo.delay import best_match
-from voxline.agent.listener.echo.history import History
 from voxline.agent.listener.echo.linear import LinearFilter
 from voxline.agent.listener.echo.suppressor import BANDS, OVERLAP, Suppressor
+from voxline.agent.listener.echo.tape import Tape
 from voxline.media.audio import HEAR_FRAME, HEAR_RATE, level_db
 from voxline.media.files import read_audio
 
@@ -41,11 +41,11 @@ def cancelled(played, heard, canceller=None):
     return np.concatenate(clean), np.array(speaks)
 
 
-def test_a_history_gives_silence_for_what_it_does_not_hold():
-    history = History(2)
+def test_a_tape_gives_silence_for_what_it_does_not_hold():
+    tape = Tape(2)
     for number in (1, 2, 3):
-        history.add(np.full(HEAR_FRAME, number, np.float32))
-    assert list(history.read(-1, 5 * HEAR_FRAME)[::HEAR_FRAME]) == [0, 0, 2, 3, 0]
+        tape.add(np.full(HEAR_FRAME, number, np.float32))
+    assert list(tape.read(-1, 5 * HEAR_FRAME)[::HEAR_FRAME]) == [0, 0, 2, 3, 0]
 
 
 @pytest.mark.parametrize("sign", [1, -1])

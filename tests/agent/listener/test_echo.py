@@ -7,13 +7,14 @@ from room import Room
 
 from support.conversation import SteppedConversation
 from support.fakes import speak_with
-from support.speech import clip, parakeet, people, recordings, spoken, steady_voice, words
+from support.speech import clip, people, recordings, spoken, steady_voice, words
 from voxline.agent import events
 from voxline.agent.turn_models.learned import LearnedTurnModel
 from voxline.media.audio import HEAR_RATE, SEND_FRAME, SEND_RATE
 from voxline.media.pcm import frames_for_hearing
 from voxline.media.vad import SileroModel
 from voxline.probe.measure import Clip
+from voxline.stt.engines.parakeet import recogniser
 
 pytestmark = pytest.mark.models
 
@@ -61,9 +62,11 @@ async def line(models):
 
 
 @pytest.fixture
-async def hearing_line(models):
-    """The same, with the real recogniser and turn model."""
-    models.vad, models.stt, models.turn_model = SileroModel(), parakeet(), LearnedTurnModel()
+async def hearing_line(models, monkeypatch):
+    """The same, with the real recogniser and turn model. Each frame waits for them."""
+    monkeypatch.setattr(recogniser.Utterance, "is_upload", False)
+    stt = recogniser.load("parakeet", "en", models.stt_scheduler)
+    models.vad, models.stt, models.turn_model = SileroModel(), stt, LearnedTurnModel()
     speak_with(models, steady_voice("en_US-ljspeech-medium"))
     yield (line := Line(models))
     await line.close()
@@ -105,9 +108,7 @@ async def test_a_gap_in_the_callers_audio_does_not_uncover_the_echo(line):
     device = room(7, 100)
     for _ in range(3):
         await line.play(device, [SILENCE] * 135)
-        for _ in range(15):  # The caller's frames of these 300 ms never come.
-            device.echo(line.last)
-            line.frames.append(line.next_frame())
+        await line.play(device, [SILENCE] * 15, echo=0)  # Silence is filled in for lost packets.
     await line.play(device, [SILENCE] * 100)
     assert not line.of(events.TurnStarted)
 

@@ -7,8 +7,10 @@ import numpy as np
 from ....media.audio import HEAR_FRAME, Samples
 from ....media.inbound import SILENT_FRAME
 
+TAPS = 8  # On each side.
 
-class History:
+
+class Tape:
     def __init__(self, frames: int) -> None:
         self._frames = deque[Samples](maxlen=frames)
         self.end = 0
@@ -24,3 +26,10 @@ class History:
         wanted = range(first, first + count // HEAR_FRAME + 2)
         frames = [self._frames[at] if 0 <= at < kept else SILENT_FRAME for at in wanted]
         return np.concatenate(frames)[skip : skip + count]
+
+    def read_between(self, start: float, count: int) -> Samples:
+        """Return samples from a `start` that may lie between two, by a windowed sinc."""
+        whole, part = divmod(start, 1)
+        places = np.arange(1 - TAPS, TAPS + 1) - part
+        kernel = (np.sinc(places) * np.sinc(places / TAPS)).astype(np.float32)
+        return np.correlate(self.read(int(whole) + 1 - TAPS, count + 2 * TAPS - 1), kernel)
