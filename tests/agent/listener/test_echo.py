@@ -66,6 +66,7 @@ async def hearing_line(models, monkeypatch):
     """The same, with the real recogniser and turn model. Each frame waits for them."""
     monkeypatch.setattr(recogniser.Utterance, "is_upload", False)
     stt = recogniser.load("parakeet", "en", models.stt_scheduler)
+    stt.soon = stt.spare_time.run = stt.at_once
     models.vad, models.stt, models.turn_model = SileroModel(), stt, LearnedTurnModel()
     speak_with(models, steady_voice("en_US-ljspeech-medium"))
     yield (line := Line(models))
