@@ -30,7 +30,6 @@ SLIP, JUMP = 2, 32  # A delay that is out by more samples than these has slipped
 SEARCH_EVERY, MAX_LOST_FRAMES = 2, 40
 CHECK_FRAMES = 50  # While the agent speaks, the delay is checked this often.
 MAX_MISSES = 5  # After this many checks in a row find no echo, it has gone.
-PLAIN = 0.95  # At this probability of the suppressor's, the caller needs no VAD to confirm them.
 # An echo comes no sooner than the first of these audible frames, and is found before the second.
 SOONEST_ECHO_FRAMES, FIRST_FRAMES = 3, 900 // FRAME_MS
 
@@ -63,7 +62,7 @@ class EchoCanceller:
     @property
     def is_caller_plain(self) -> bool:
         """Whether the last frame is sure to hold the caller, over an echo."""
-        return bool(self.caller_speaks and self._echo and self._echo.probability >= PLAIN)
+        return bool(self.caller_speaks and self._echo and self._echo.is_caller_plain)
 
     @property
     def is_in_reach(self) -> bool:
@@ -87,7 +86,7 @@ class EchoCanceller:
         if start < self._sounded_at + (PARTITIONS + 5) * HEAR_FRAME:
             source = self._played.read_between(start, HEAR_FRAME)
             heard, self.caller_speaks = echo.cancel(heard, source)
-        if echo.is_lost:
+        if echo.lost_frames and self.caller_speaks is not None:
             self._search(echo)
         elif self._unchecked >= CHECK_FRAMES:
             self._check()
@@ -98,6 +97,7 @@ class EchoCanceller:
         if (echo := self._echo) and echo.is_learned:
             offset, likeness = self._match(echo.filter.path)
             if likeness >= ALIKE_BY_PATH:
+                offset -= echo.recentre() * HEAR_FRAME
                 if abs(offset - echo.offset) > JUMP:
                     self._begin(offset, echo).likeness = likeness
                 elif abs(offset - echo.offset) > SLIP:
@@ -136,9 +136,7 @@ class EchoCanceller:
         return echo
 
     def _search(self, echo: Echo) -> None:
-        """Look for an echo that has jumped, and take nothing for the caller until it shows."""
-        self.caller_speaks = False
-        echo.lost_frames += 1
+        """Look for an echo that has jumped, and give it up if it does not show."""
         if echo.lost_frames % SEARCH_EVERY == 0:
             self.look()
         if self._echo is echo and echo.lost_frames >= MAX_LOST_FRAMES:

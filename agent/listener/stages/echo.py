@@ -10,7 +10,7 @@ GAP_FRAMES = 10  # A sound ends after this many frames without a voice.
 LOOK_EVERY, LOOK_LATER_EVERY, START_FRAMES = 2, 10, 20
 # While the canceller is unsure of an echo, a sound is held back and compared with the agent's.
 # It is the caller's once it is this unlike, or has lasted this long.
-UNLIKE, MIN_HELD, MAX_HELD = 0.2, 4, 10
+UNLIKE, MIN_HELD, MAX_HELD = 0.2, 4, 16
 
 
 class EchoStage(Stage):
@@ -60,6 +60,8 @@ class EchoVoiceStage(Stage):
         is_due = sound.frames % every == 0 and self._canceller.is_in_reach
         if is_due and (frame.is_voiced or sound.is_held):
             self._look(sound)
+        if self._canceller.only_echo_frames > GAP_FRAMES:
+            sound.is_held, sound.voiced, sound.owed = False, 0, 0
         if sound.is_held or self._canceller.caller_speaks is False:
             frame.voice = 0.0
         if sound.owed and (sound.frames > START_FRAMES or not frame.is_voiced):
@@ -69,6 +71,5 @@ class EchoVoiceStage(Stage):
 
     def _look(self, sound: _Sound) -> None:
         is_unlike = self._canceller.look() < UNLIKE and sound.frames >= MIN_HELD
-        if sound.is_held and (self._canceller.has_echo or is_unlike or sound.frames >= MAX_HELD):
-            echoed = min(self._canceller.only_echo_frames - sound.silent, sound.voiced)
-            sound.is_held, sound.owed = False, sound.voiced - max(echoed, 1)
+        if sound.is_held and (is_unlike or sound.frames >= MAX_HELD):
+            sound.is_held, sound.owed = False, sound.voiced - 1
