@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: check-python run test test-calls test-engines test-torch test-frameworks quick lint bench bench-people bench-load bench-speech bench-bridges bench-network soak fit
+.PHONY: check-python run test test-calls test-engines test-torch test-frameworks quick lint bench bench-people bench-echo bench-load bench-speech bench-bridges bench-network soak fit fit-echo
 
 run: $(VENV)/.run
 	$(BIN)/voxline serve $(ARGS)
@@ -45,6 +45,9 @@ bench: $(VENV)/.dev
 bench-people: $(VENV)/.dev
 	$(BIN)/python benchmarks/people.py $(ARGS)
 
+bench-echo: $(VENV)/.dev
+	$(BIN)/python benchmarks/echo.py $(ARGS)
+
 bench-load: $(VENV)/.dev
 	$(BIN)/python benchmarks/load.py $(ARGS)
 
@@ -62,6 +65,9 @@ soak: $(VENV)/.dev
 
 fit: $(VENV)/.dev
 	PYTHONPATH=benchmarks $(BIN)/python training/fit.py $(ARGS)
+
+fit-echo: .venv-torch/.installed
+	PYTHONPATH=benchmarks .venv-torch/bin/python training/fit_echo.py $(ARGS)
 
 .venv-torch/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-torch

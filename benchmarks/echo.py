@@ -6,6 +6,7 @@ Each call has one device's echo path, a delay, and a loudspeaker that clips or d
 import argparse
 import asyncio
 import itertools
+import os
 import random
 import sys
 import time
@@ -15,6 +16,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import servers
 from aiortc.rtp import RtpPacket
 from markdown import head, row, share_cell
@@ -22,7 +24,16 @@ from people import vocabulary_flags
 from people_trials import is_held_out, mixed
 from room import Room, devices
 
-from voxline.media.audio import FRAME_S, HEAR_RATE, SEND_FRAME, SEND_RATE, Samples
+from voxline.media.audio import (
+    AUDIBLE_DB,
+    FRAME_S,
+    HEAR_RATE,
+    SEND_FRAME,
+    SEND_RATE,
+    Samples,
+    level_db,
+)
+from voxline.media.files import read_audio
 from voxline.media.pcm import Reframer
 from voxline.probe import script
 from voxline.probe.caller import REPLY_TIMEOUT_S, Event
@@ -34,6 +45,8 @@ from voxline.probe.words import has_phrase
 from voxline.runtime.process import run
 
 REPLY_SENTENCES = 3  # These take 10 s or a little more.
+FAR_END = "echo/farend_singletalk"
+RECORDED_VOICE = f"--voice={servers.HERE}/recorded_voice.py:Recorded"
 INTO_REPLY_S = (1.2, 3.0)
 BUFFERED_FRAMES = 2  # The client's jitter buffer adds this much to the delay.
 
@@ -122,6 +135,24 @@ async def talk_over(url: str, loudspeaker: Loudspeaker | None, clip: LabelledCli
     return [Result(loudspeaker, clip.labels.file, is_cut, heard, phrases=phrases)]
 
 
+async def play_back(url: str, rooms: Path, delay_ms: int) -> list[Result]:
+    """Send a real microphone's recording, while the agent plays what its loudspeaker did."""
+    played, heard = (
+        Clip.of(read_audio(rooms / f"{FAR_END}_{end}.wav", SEND_RATE, 60)) for end in ("lpb", "mic")
+    )
+    # The server trims the silence before its first sound.
+    first = next(at for at, frame in enumerate(played.frames) if level_db(frame) > AUDIBLE_DB)
+    async with EchoingCaller(url, None) as caller:
+        await caller.until(lambda: caller.arrived("session.created"), 1)
+        began = await caller.start_reply("This stands for a recording that lasts ten seconds")
+        await asyncio.sleep(delay_ms / 1000)
+        await caller.speak(Clip.of(np.concatenate(heard.frames[first:])))
+        await asyncio.sleep(1)
+        is_cut = bool(caller.arrived("input_audio_buffer.speech_started"))
+        share = caller.paused_s / (time.monotonic() - began)
+        return [Result(None, f"{delay_ms} ms", is_cut, caller.transcript() or "", share)]
+
+
 class Bench:
     def __init__(self, url: str, flags: argparse.Namespace) -> None:
         self._url, self._flags = url, flags
@@ -138,6 +169,12 @@ class Bench:
             spread = f"{sum(paused) / len(paused):.2%} of the time, {max(paused):.1%} at most"
             row(name, share_cell([not one.is_cut for one in some]), spread)
         _print_faults([one for one in results if one.is_cut or one.paused_share > 0.02])
+
+    def far_end(self) -> None:
+        head("The real far-end recording", "delay", "a turn", "paused")
+        for delay in self._flags.delays:
+            [one] = self._run(iter([play_back(self._url, self._flags.rooms, delay)]))
+            row(one.file, one.is_cut, f"{one.paused_share:.1%}")
 
     def stops(self) -> None:
         clips = [one for one in self._clips("words") if one.labels.text == "stop"]
@@ -198,7 +235,11 @@ def _print_faults(results: Sequence[Result]) -> None:
 
 
 SCENARIOS = {
-    one.__name__: one for one in (Bench.replies, Bench.stops, Bench.orders, Bench.backchannels)
+    "replies": Bench.replies,
+    "far-end": Bench.far_end,
+    "stops": Bench.stops,
+    "orders": Bench.orders,
+    "backchannels": Bench.backchannels,
 }
 
 
@@ -216,8 +257,10 @@ def main() -> None:
     add("--server", choices=servers.NAMES, default="voxline")
     servers.add_flags(parser)
     flags = parser.parse_args()
-    with servers.measured(flags.server, flags, *vocabulary_flags("coffee")) as server:
-        for name in flags.only:
+    os.environ["FAR_END"] = str(flags.rooms / f"{FAR_END}_lpb.wav")
+    for name in flags.only:
+        own = [RECORDED_VOICE] if name == "far-end" else vocabulary_flags("coffee")
+        with servers.measured(flags.server, flags, *own) as server:
             SCENARIOS[name](Bench(server.url, flags))
 
 

@@ -125,7 +125,8 @@ class Listener:
         are_out = background.left_out(len(frames))
         own = [frame for frame, is_out in zip(frames, are_out, strict=True) if not is_out]
         sound = self._sound(request.voice / HEAR_RATE, agent_text, own, request.contested)
-        sound = replace(sound, is_faint=background.is_faint(len(frames)))
+        over_echo = request.contested and self.recent.was_over_echo(request.start)
+        sound = replace(sound, is_faint=background.is_faint(len(frames)), over_echo=over_echo)
         if transcriber := self._transcriber:
             transcriber.feed(request.turn, request.start, self.recent, background, True)
             if min(request.voice, self.recent.voice_since(request.start)) >= WORD_VOICE:

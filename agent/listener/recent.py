@@ -31,6 +31,10 @@ class RecentAudio:
         frames = self._last((self.now - start) // HEAR_FRAME)
         return sum(frame.is_voiced for frame in frames) * HEAR_FRAME
 
+    def was_over_echo(self, start: int) -> bool:
+        frames = self._last((self.now - start) // HEAR_FRAME)
+        return any(frame.over_echo and frame.is_voiced for frame in frames)
+
     def erase(self, count: int) -> None:
         """Turn the last frames into silence."""
         for ago in range(1, min(count, len(self._frames)) + 1):

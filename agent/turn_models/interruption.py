@@ -9,6 +9,8 @@ from .protocol import Sound
 
 # A sound shorter than this, whose transcript is doubtful, is a cough or a hum forced into words.
 SHORT_SOUND_S = 0.8
+# Parakeet is surer than this of a real backchannel over an echo.
+DOUBTFUL_OVER_ECHO = -0.45
 
 
 class Remark(NamedTuple):
@@ -28,6 +30,15 @@ def chance_of_interrupting(text: str, remark: Remark, sound: Sound, lists: TurnW
     if is_assent and re.search(r"\?(?!\w)|？", sound.agent_text):
         return remark.is_speech  # It is an answer, but a cough must not say yes for the caller.
     return remark.is_meant
+
+
+def is_garbled(transcript: Transcript, remark: Remark, sound: Sound) -> bool:
+    """Tell whether a seeming backchannel may be a word that an echo has left only the vowel of.
+
+    A "stop" whose consonants are lost is written down as a doubtful "yeah".
+    """
+    is_doubtful = sound.over_echo and transcript.is_below(DOUBTFUL_OVER_ECHO)
+    return is_doubtful and remark.is_meant < 0.5 < remark.is_speech and not sound.is_faint
 
 
 def is_callers(text: str, sound: Sound, lists: TurnWords) -> bool:

@@ -14,7 +14,7 @@ from ...languages.turn_words import end_of, plain
 from ...stt.protocol import Transcript
 from . import weights
 from .cues import all_cues
-from .interruption import Remark, by_confidence, chance_of_interrupting, kind_of_words
+from .interruption import Remark, by_confidence, chance_of_interrupting, is_garbled, kind_of_words
 from .protocol import Sound, TurnModel, Verdict
 
 # What the words' log-odds count for. A fit gives them less than this beside the sound, since few of
@@ -45,6 +45,8 @@ class LearnedTurnModel(TurnModel):
             goes_on = WORDS_BESIDE_SOUND * by_words + _odds("goes_on", heard)
             meant = _odds("is_meant", heard, kind_of_words(transcript.text, lists))
             remark = Remark(probability(meant), 1 - probability(_odds("is_noise", heard)))
+            if is_garbled(transcript, remark, sound):
+                return Verdict(goes_on=0, interrupts=1, is_garbled=True)
         if lists.asks_for_floor.search(plain(end_of(transcript.text))):
             goes_on, other_odds = ASKED_FOR_TIME, 0
         interrupts = chance_of_interrupting(transcript.text, remark, sound, lists)

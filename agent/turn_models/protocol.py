@@ -25,6 +25,8 @@ class Sound:
     recogniser: SttCapabilities = field(default_factory=SttCapabilities)
     over_reply: bool = False
     """A reply is paused until the verdict says whether this interrupts it."""
+    over_echo: bool = False
+    """It was spoken over that reply's echo, too."""
     is_faint: bool = False
     """It was far quieter than the caller."""
 
@@ -42,6 +44,8 @@ class Verdict:
     """The probability that the sound is meant to stop a reply that it was spoken over."""
     is_final: bool = True
     """False if a better one follows. An answer may be begun on this one, but no turn ends on it."""
+    is_garbled: bool = False
+    """The caller spoke, but their words can't be trusted, and nothing should act on them."""
 
 
 class TurnModel(ABC):

@@ -21,6 +21,7 @@ class EchoStage(Stage):
 
     def process(self, frame: HeardFrame) -> None:
         frame.pcm = self._canceller.process(frame.pcm, frame.played)
+        frame.over_echo = self._canceller.caller_speaks is not None
 
 
 @dataclass

@@ -20,6 +20,8 @@ class HeardFrame:
     """
     voice: float = 0.0
     """The probability that this is the caller's speech."""
+    over_echo: bool = False
+    """An echo has been taken out of this frame, perhaps with some of the caller's voice."""
     echoed: int = 0
     """This many frames, up to this one, have just turned out to be only the agent's echo."""
 

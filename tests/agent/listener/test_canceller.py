@@ -7,6 +7,7 @@ import soxr
 from support.speech import people, recordings
 from voxline.agent.listener.echo.canceller import EchoCanceller
 from voxline.agent.listener.echo.delay import best_match
+from voxline.agent.listener.echo.known import Echo
 from voxline.agent.listener.echo.linear import LinearFilter
 from voxline.agent.listener.echo.suppressor import BANDS, OVERLAP, Suppressor
 from voxline.agent.listener.echo.tape import Tape
@@ -117,3 +118,11 @@ def test_an_echo_that_has_gone_is_forgotten():
     assert canceller.has_echo
     cancelled(played, played * 0, canceller)
     assert not canceller.has_echo
+
+
+def test_a_path_that_was_learned_frames_late_is_moved_up():
+    played, echo = noise(100), Echo(0, Suppressor(), None)
+    for one, other in zip(frames_of(delayed(played, 1000)), frames_of(played), strict=True):
+        echo.cancel(one, other)
+    assert echo.recentre() == 2
+    assert abs(Echo(0, Suppressor(), echo).filter.path).argmax() == 1000 - 2 * HEAR_FRAME

@@ -146,3 +146,17 @@ async def test_a_sneeze_neither_interrupts_nor_gives_consent():
     sneezes = [pcm for labels, pcm in people("sounds") if "sneeze" in labels.file]
     verdicts = [await verdict_on(pcm, agent_text="Shall I book it?") for pcm in sneezes]
     assert sum(verdict.interrupts > 0.5 for verdict in verdicts) <= 1
+
+
+@pytest.mark.models
+@pytest.mark.parametrize(
+    ("over_echo", "confidence", "is_garbled"),
+    [(True, -0.7, True), (True, -0.1, False), (False, -0.7, False)],
+)
+async def test_a_doubtful_yeah_over_an_echo_stops_the_reply_and_is_no_consent(
+    over_echo, confidence, is_garbled
+):
+    heard = await parakeet().transcribe(spoken("Yeah.", HEAR_RATE), SttContext())
+    sound = Sound(voice_s=0.3, recogniser=PARAKEET, over_reply=True, over_echo=over_echo)
+    verdict = LearnedTurnModel().guess(sound, replace(heard, confidence=confidence))
+    assert (verdict.interrupts > 0.5) == verdict.is_garbled == is_garbled
