@@ -5,13 +5,14 @@ Each call has one device's echo path, a delay, and a loudspeaker that clips or d
 
 import argparse
 import asyncio
+import contextlib
 import itertools
 import os
 import random
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -36,7 +37,7 @@ from voxline.media.audio import (
 from voxline.media.files import read_audio
 from voxline.media.pcm import Reframer
 from voxline.probe import script
-from voxline.probe.caller import REPLY_TIMEOUT_S, Event
+from voxline.probe.caller import REPLY_TIMEOUT_S, Event, RefusedError
 from voxline.probe.clip_caller import ClipCaller
 from voxline.probe.clips import LabelledClip, read_clips
 from voxline.probe.measure import Clip
@@ -47,6 +48,7 @@ from voxline.runtime.process import run
 REPLY_SENTENCES = 3  # These take 10 s or a little more.
 FAR_END = "echo/farend_singletalk"
 RECORDED_VOICE = f"--voice={servers.HERE}/recorded_voice.py:Recorded"
+MAX_REFUSALS = 10
 INTO_REPLY_S = (1.2, 3.0)
 BUFFERED_FRAMES = 2  # The client's jitter buffer adds this much to the delay.
 
@@ -69,6 +71,9 @@ class Result:
     heard: str = ""
     paused_share: float = 0
     phrases: Sequence[bool] = ()
+
+
+Attempt = Callable[[], Awaitable[list[Result]]]
 
 
 class EchoingCaller(ClipCaller):
@@ -161,7 +166,7 @@ class Bench:
         random.Random(0).shuffle(self._loudspeakers)
 
     def replies(self) -> None:
-        calls = (listen(self._url, one) for one in self._loudspeakers[: self._flags.sample])
+        calls = (partial(listen, self._url, x) for x in self._loudspeakers[: self._flags.sample])
         results = self._run(calls)
         head("Replies over their own echo", "", "played to the end, with no turn", "paused")
         for name, some in self._groups(results):
@@ -173,7 +178,7 @@ class Bench:
     def far_end(self) -> None:
         head("The real far-end recording", "delay", "a turn", "paused")
         for delay in self._flags.delays:
-            [one] = self._run(iter([play_back(self._url, self._flags.rooms, delay)]))
+            [one] = self._run(iter([partial(play_back, self._url, self._flags.rooms, delay)]))
             row(one.file, one.is_cut, f"{one.paused_share:.1%}")
 
     def stops(self) -> None:
@@ -190,10 +195,10 @@ class Bench:
 
     def _talk_over(self, title: str, clips: list[LabelledClip], should_cut: bool) -> None:
         clips = clips[: self._flags.sample]
-        calls = map(partial(talk_over, self._url), itertools.cycle(self._loudspeakers), clips)
-        results = self._run(calls)
+        pairs = zip(itertools.cycle(self._loudspeakers), clips)
+        results = self._run(partial(talk_over, self._url, *pair) for pair in pairs)
         unique = {clip.labels.file: clip for clip in clips}.values()
-        plain = self._run(talk_over(self._url, None, clip) for clip in unique)
+        plain = self._run(partial(talk_over, self._url, None, clip) for clip in unique)
         head(f"{title} over a reply", "", "cancelled it", "phrases heard")
         for name, some in [("no echo", plain), *self._groups(results)]:
             phrases = [is_heard for one in some for is_heard in one.phrases]
@@ -212,12 +217,12 @@ class Bench:
         chosen = [clip for clip in clips if is_held_out(clip.labels.file) == is_wanted]
         return random.Random(0).sample(chosen, len(chosen))
 
-    def _run(self, calls: Iterator) -> list[Result]:
+    def _run(self, calls: Iterator[Attempt]) -> list[Result]:
         results: list[Result] = []
 
         async def work() -> None:
             for call in calls:
-                results.extend(await call)
+                results.extend(await _once_admitted(call))
                 print(end=".", file=sys.stderr, flush=True)
 
         async def work_together() -> None:
@@ -225,6 +230,15 @@ class Bench:
 
         run(work_together())
         return results
+
+
+async def _once_admitted(call: Attempt) -> list[Result]:
+    """A slow machine refuses new calls for a while after several turns have ended together."""
+    for _ in range(MAX_REFUSALS):
+        with contextlib.suppress(RefusedError):
+            return await call()
+        await asyncio.sleep(2)
+    return await call()
 
 
 def _print_faults(results: Sequence[Result]) -> None:

@@ -37,7 +37,8 @@ def spectrum(windows: Samples) -> tuple[Samples, Samples]:
     size = np.abs(np.fft.rfft(windows * TAPER)).astype(np.float32) + np.float32(1e-9)
     # Sizes in place of powers keep a whisper's sharpest resonance from passing for a pitch.
     likeness = np.fft.irfft(size).astype(np.float32)
-    return (size * size) @ _FILTERS, likeness[..., PITCH_LAGS].max(-1) / likeness[..., 0]
+    powers = np.asarray((size * size) @ _FILTERS, np.float32)
+    return powers, likeness[..., PITCH_LAGS].max(-1) / likeness[..., 0]
 
 
 def shape(bands: Samples) -> Samples:

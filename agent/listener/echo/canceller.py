@@ -25,11 +25,15 @@ MATCH_FRAMES = 22  # This much of the microphone's audio is matched with what wa
 LEAD = HEAR_FRAME  # The filter begins this far before the echo's peak.
 # Another voice seldom matches what was played this well, as it is and through a learned path.
 ALIKE, ALIKE_BY_PATH = 0.3, 0.45
+# A room that rings matches less well, but at the same delay for this many frames on end.
+FAINTLY_ALIKE, STEADY_FRAMES = 0.23, 10
+ENOUGH_FRAMES = 7  # With fewer loud frames than this, any two sounds may match.
 SLIP, JUMP = 2, 32  # A delay that is out by more samples than these has slipped, or has jumped.
 # An echo that is lost is looked for this often, and for this long.
 SEARCH_EVERY, MAX_LOST_FRAMES = 2, 40
-CHECK_FRAMES = 50  # While the agent speaks, the delay is checked this often.
-MAX_MISSES = 5  # After this many checks in a row find no echo, it has gone.
+# While the agent speaks, the delay is checked this often, before its path is learned and after.
+EARLY_CHECK_FRAMES, CHECK_FRAMES = 10, 50
+GONE_FRAMES = 250  # After this much of the agent's speech with no match, the echo has gone.
 # An echo comes no sooner than the first of these audible frames, and is found before the second.
 SOONEST_ECHO_FRAMES, FIRST_FRAMES = 3, 900 // FRAME_MS
 
@@ -43,7 +47,8 @@ class EchoCanceller:
         self._heard = Tape(MATCH_FRAMES)
         self._echo: Echo | None = None
         self._sounded_at = -np.inf  # Where the last audible frame that was played ends.
-        self._audible_frames = self._unchecked = self._misses = 0
+        self._audible_frames = self._unchecked = self._unmatched = 0
+        self._faint_match = 0, np.inf  # Its offset, and where it was first seen.
         self.only_echo_frames = 0
         """If a new delay was found in this frame, this many of the last frames were only echo."""
         self.caller_speaks: bool | None = None
@@ -88,7 +93,7 @@ class EchoCanceller:
             heard, self.caller_speaks = echo.cancel(heard, source)
         if echo.lost_frames and self.caller_speaks is not None:
             self._search(echo)
-        elif self._unchecked >= CHECK_FRAMES:
+        elif self._unchecked >= (CHECK_FRAMES if echo.is_learned else EARLY_CHECK_FRAMES):
             self._check()
         return heard
 
@@ -104,11 +109,29 @@ class EchoCanceller:
                     echo.offset = offset
                 return likeness
         offset, likeness = self._match()
-        if likeness >= ALIKE and (not echo or (not echo.is_learned and likeness > echo.likeness)):
+        if self._is_steady(offset, likeness):
+            likeness = max(likeness, ALIKE)
+        is_better = not echo or (not echo.is_learned and likeness > echo.likeness)
+        if likeness >= ALIKE and is_better and self._has_heard_enough():
             if not echo or abs(offset - echo.offset) > LEAD // 2:
                 echo = self._begin(offset)
             echo.likeness = likeness
         return likeness
+
+    def _has_heard_enough(self) -> bool:
+        count = MATCH_FRAMES * HEAR_FRAME
+        frames = self._heard.read(self._heard.end - count, count).reshape(MATCH_FRAMES, -1)
+        energies = (frames**2).sum(axis=1)
+        return int((energies > energies.max() / 30 + 1e-4).sum()) >= ENOUGH_FRAMES
+
+    def _is_steady(self, offset: int, likeness: float) -> bool:
+        before, since = self._faint_match
+        if likeness < FAINTLY_ALIKE:
+            since = np.inf
+        elif abs(offset - before) > JUMP or since == np.inf:
+            since = self._heard.end
+        self._faint_match = offset, since
+        return self._heard.end - since >= STEADY_FRAMES * HEAR_FRAME
 
     def _match(self, path: Samples | None = None) -> tuple[int, float]:
         """Return the offset at which the last frames match what was played, and how well."""
@@ -132,7 +155,7 @@ class EchoCanceller:
             )
             _, self.caller_speaks = echo.cancel(*frames)
             self.only_echo_frames = 0 if self.caller_speaks else self.only_echo_frames + 1
-        self._unchecked = self._misses = 0
+        self._unchecked = self._unmatched = 0
         return echo
 
     def _search(self, echo: Echo) -> None:
@@ -143,8 +166,8 @@ class EchoCanceller:
             self._echo = None
 
     def _check(self) -> None:
-        self._unchecked, self._misses = 0, self._misses + 1
+        self._unchecked, self._unmatched = 0, self._unmatched + self._unchecked
         if self.look() >= ALIKE:
-            self._misses = 0
-        elif self._misses >= MAX_MISSES:
+            self._unmatched = 0
+        elif self._unmatched >= GONE_FRAMES:
             self._echo = None

@@ -40,7 +40,7 @@ class LinearFilter:
         self._played[:, 0] = np.fft.rfft([body, block - body])
         echo = np.fft.irfft((self.weights * self._played).sum(axis=(0, 1)))[HEAR_FRAME:]
         self._learn(np.fft.rfft(np.concatenate([_NOTHING, rest := heard - echo])))
-        return rest
+        return np.asarray(rest, np.float32)
 
     def _learn(self, error: np.ndarray) -> None:
         self._unexplained += (1 - SMOOTHING) * (abs(error) ** 2 - self._unexplained)

@@ -45,7 +45,7 @@ class Bands:
 
 
 def features_of(powers: Samples) -> Samples:
-    return np.log10(powers + 1e-5).ravel() / 2 + 0.5
+    return np.asarray(np.log10(powers + 1e-5).ravel() / 2 + 0.5, np.float32)
 
 
 class Suppressor:
@@ -57,7 +57,7 @@ class Suppressor:
         """Return the first signal without its echo, and the probability that the caller speaks."""
         outputs = self._step(features_of(self._bands.add(signals)))
         spectrum = self._bands.spectra[0] * np.einsum("b,bf->f", outputs[:BANDS], _SHARES)
-        pcm = np.fft.irfft(spectrum)[_RISE:] * _SYNTHESIS
+        pcm = np.asarray(np.fft.irfft(spectrum)[_RISE:] * _SYNTHESIS, np.float32)
         pcm[:OVERLAP] += self._overlap
         self._overlap = pcm[HEAR_FRAME:]
         return pcm[:HEAR_FRAME], float(outputs[BANDS])
@@ -78,4 +78,4 @@ def _layer(name: str, values: Samples) -> Samples:
 
 
 def _sigmoid(values: Samples) -> Samples:
-    return (1 + np.tanh(values / 2)) / 2
+    return np.asarray((1 + np.tanh(values / 2)) / 2, np.float32)

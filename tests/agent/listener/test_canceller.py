@@ -126,3 +126,10 @@ def test_a_path_that_was_learned_frames_late_is_moved_up():
         echo.cancel(one, other)
     assert echo.recentre() == 2
     assert abs(Echo(0, Suppressor(), echo).filter.path).argmax() == 1000 - 2 * HEAR_FRAME
+
+
+@pytest.mark.parametrize(("frames", "has_echo"), [(4, False), (8, True)])
+def test_the_first_frames_of_two_sounds_are_too_few_to_show_an_echo(frames, has_echo):
+    played, canceller = np.pad(noise(frames), (HEAR_RATE, 3200)), EchoCanceller()
+    cancelled(played, delayed(played, 3200), canceller)
+    assert canceller.has_echo == has_echo
