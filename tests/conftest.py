@@ -18,6 +18,7 @@ from support.logs import LOGGED_ERRORS
 from support.process import missing, serving
 from support.scripted_llm import scripted_llm
 from support.speech import steady_voice_folder
+from voxline.agent.listener.echo.canceller import EchoCanceller
 from voxline.agent.setup import AgentSource
 from voxline.llm.engines import remote as remote_llm
 from voxline.media.webrtc.network import Network
@@ -65,7 +66,10 @@ def lifted_voice_timeouts(request, monkeypatch):
 
 
 @pytest.fixture
-async def models(monkeypatch):
+async def models(request, monkeypatch):
+    if not request.node.get_closest_marker("models"):
+        # Any two tones are alike, so the caller's would be taken for the echo of the agent's.
+        monkeypatch.setattr(EchoCanceller, "is_in_reach", False)
     monkeypatch.setattr("voxline.media.vad.webrtcvad.Vad", OpenGate)
     models = fake_models()
     yield models

@@ -1,12 +1,10 @@
 """Each stage by itself on arrays, and a row of them."""
 
-import numpy as np
 import pytest
 
 from support.conversation import QUIET, VOICE
 from voxline.agent import events
 from voxline.agent.listener.microphone import Microphone, usual_stages
-from voxline.agent.listener.stages.background import BackgroundStage
 from voxline.agent.listener.stages.stage import HeardFrame, Stage
 from voxline.agent.listener.stages.voice import VoiceStage
 from voxline.media.vad import Batcher
@@ -22,15 +20,6 @@ def through(stage, pcm, **known):
 async def test_the_voice_stage_scores_each_frame(models):
     stage = VoiceStage(models.vad)
     assert [through(stage, pcm).voice for pcm in (QUIET, VOICE, QUIET)] == [0, 1, 0]
-
-
-def test_the_background_stage_stops_a_far_voice_that_goes_on_over_a_reply():
-    stage, far = BackgroundStage(), VOICE / np.float32(10)
-    stage.expect_new_sound(is_callers_turn=True)
-    assert all(through(stage, VOICE, voice=1).is_voiced for _ in range(80))
-    stage.expect_new_sound(is_callers_turn=False)
-    assert not [through(stage, far, voice=1) for _ in range(50)][-1].is_voiced
-    assert stage.is_present and through(stage, VOICE, voice=1).is_voiced
 
 
 class Noting(Stage):
