@@ -47,6 +47,7 @@ class Listener:
         self._begun = self._newest = HeardFrame(SILENT_FRAME)
         self._background, self._ignores_background = BackgroundStage(), True
         self._backgrounds: dict[str | None, BackgroundStage] = {}  # Of the other participants.
+        self._contested = 0  # The last sound that had to be judged before it could be a turn.
         self.participant: str | None = None
         """Who is being listened to, in a room whose streams come apart."""
         self.vocabulary: Sequence[str] = ()
@@ -125,7 +126,8 @@ class Listener:
         are_out = background.left_out(len(frames))
         own = [frame for frame, is_out in zip(frames, are_out, strict=True) if not is_out]
         sound = self._sound(request.voice / HEAR_RATE, agent_text, own, request.contested)
-        over_echo = request.contested and self.recent.was_over_echo(request.start)
+        self._contested = request.turn if request.contested else self._contested
+        over_echo = request.turn == self._contested and self.recent.was_over_echo(request.start)
         sound = replace(sound, is_faint=background.is_faint(len(frames)), over_echo=over_echo)
         if transcriber := self._transcriber:
             transcriber.feed(request.turn, request.start, self.recent, background, True)

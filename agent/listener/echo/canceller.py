@@ -65,6 +65,10 @@ class EchoCanceller:
         return self._echo is not None
 
     @property
+    def is_settling(self) -> bool:
+        return bool(self._echo and self._echo.is_settling)
+
+    @property
     def is_caller_plain(self) -> bool:
         """Whether the last frame is sure to hold the caller, over an echo."""
         return bool(self.caller_speaks and self._echo and self._echo.is_caller_plain)
@@ -111,7 +115,7 @@ class EchoCanceller:
         offset, likeness = self._match()
         if self._is_steady(offset, likeness):
             likeness = max(likeness, ALIKE)
-        is_better = not echo or (not echo.is_learned and likeness > echo.likeness)
+        is_better = not echo or echo.gives_way_to(likeness)
         if likeness >= ALIKE and is_better and self._has_heard_enough():
             if not echo or abs(offset - echo.offset) > LEAD // 2:
                 echo = self._begin(offset)

@@ -9,6 +9,9 @@ from .suppressor import Suppressor
 
 MEMORY_FRAMES = 50
 LEARNED_DB = 2.0  # A filter that takes out this much, for a while, has learned the path.
+IDLE_DB = 0.1  # One that takes out less may have begun on a chance match.
+# In a room that rings, a new filter leaves so much for this long that it would pass for the caller.
+SETTLING_FRAMES = 42
 WORKS_DB = 5.0  # A filter that takes this much out of a frame has the right delay.
 # Subtracting an echo that is no longer there adds this much sound, which a caller's voice can't
 # make it do. It is measured on energies that fade by this share in each frame.
@@ -33,6 +36,7 @@ class Echo:
         """The offset grows by this many samples in each frame, since no two clocks agree."""
         self.likeness = 0.0
         self.mean_removed_db: float = before.mean_removed_db if before else 0.0
+        self._frames = 0
         self.lost_frames = 0
         """How long the echo has been missing from where it was."""
         self.is_caller_plain = self._caller_speaks = False
@@ -45,9 +49,20 @@ class Echo:
     def is_learned(self) -> bool:
         return self.mean_removed_db > LEARNED_DB
 
+    @property
+    def is_settling(self) -> bool:
+        """Whether the filter has begun to learn a path, and can't yet tell the caller from it."""
+        return self._frames < SETTLING_FRAMES and IDLE_DB < self.mean_removed_db < LEARNED_DB
+
+    def gives_way_to(self, likeness: float) -> bool:
+        """Tell whether a match at another delay is more to be trusted than this one."""
+        is_better = likeness > self.likeness or self.mean_removed_db < IDLE_DB
+        return is_better and not self.is_learned
+
     def cancel(self, heard: Samples, played: Samples) -> tuple[Samples, bool]:
         """Return the frame without its echo, and whether the caller speaks in it."""
         rest = self.filter.subtract(heard, played)
+        self._frames += 1
         self._watch(heard, rest)
         signals = rest, heard, heard - rest, played, self._aec3.process(heard, played)
         pcm, chance = self._suppressor.clean(signals)

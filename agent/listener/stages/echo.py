@@ -61,6 +61,8 @@ class EchoVoiceStage(Stage):
         is_due = sound.frames % every == 0 and self._canceller.is_in_reach
         if is_due and (frame.is_voiced or sound.is_held):
             self._look(sound)
+        if self._canceller.is_settling:
+            frame.voice, sound.voiced = 0.0, 0
         if self._canceller.only_echo_frames > GAP_FRAMES:
             sound.is_held, sound.voiced, sound.owed = False, 0, 0
         if sound.is_held or self._canceller.caller_speaks is False:
@@ -73,4 +75,4 @@ class EchoVoiceStage(Stage):
     def _look(self, sound: _Sound) -> None:
         is_unlike = self._canceller.look() < UNLIKE and sound.frames >= MIN_HELD
         if sound.is_held and (is_unlike or sound.frames >= MAX_HELD):
-            sound.is_held, sound.owed = False, sound.voiced - 1
+            sound.is_held, sound.owed = False, max(0, sound.voiced - 1)

@@ -5,6 +5,7 @@ the decoder otherwise repeats itself. If it still does, the full window is run.
 """
 
 import math
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -103,20 +104,26 @@ class Whisper(UtteranceStt):
         self, pcm: Samples, context: SttContext = _NO_CONTEXT, run: RunOptions | None = None
     ) -> Transcript:
         """Transcribe at most 30 s of audio, in the shortest window that suits it. Blocks."""
-        fitted_s = max(MIN_WINDOW_S, math.ceil(len(pcm) / HEAR_RATE) + TRAILING_SILENCE_S)
-        is_word = len(pcm) < LONE_WORD_S * HEAR_RATE
-        if is_word and (context.over_reply or self._runtime.is_multilingual):
-            fitted_s = QUICK_WINDOW_S if context.over_reply else LONE_WORD_WINDOW_S
-        transcript = self.recognize_in(min(fitted_s, FULL_WINDOW_S), pcm, context, run)
+        fitted_s = self._window_s(pcm, context)
+        transcript = self.recognize_in(fitted_s, pcm, context, run)
         if fitted_s < FULL_WINDOW_S and repeats_itself(transcript.text):
             if not context.over_reply:
                 retry = replace(context, draft=transcript.text)
                 return self.recognize_in(FULL_WINDOW_S, pcm, retry, run)
             # A paused reply can't wait for a full window, so retry without the prompt instead.
-            # Text of few distinct words, such as "No, no, no", is real repetition.
-            if len(set(transcript.text.lower().split())) > 3:
-                return self.recognize_in(fitted_s, pcm, replace(context, over_reply=False), run)
+            # A few distinct words, as in "No, no, no", are real repetition, unless the prompt's.
+            said = _distinct_words(transcript.text)
+            if len(said) > 3 or said <= _distinct_words(" ".join(OVER_REPLY_PROMPTS.values())):
+                bare = replace(context, over_reply=False)
+                return self.recognize_in(self._window_s(pcm, bare), pcm, bare, run)
         return transcript
+
+    def _window_s(self, pcm: Samples, context: SttContext) -> int:
+        is_word = len(pcm) < LONE_WORD_S * HEAR_RATE
+        if is_word and (context.over_reply or self._runtime.is_multilingual):
+            return QUICK_WINDOW_S if context.over_reply else LONE_WORD_WINDOW_S
+        fitted_s = max(MIN_WINDOW_S, math.ceil(len(pcm) / HEAR_RATE) + TRAILING_SILENCE_S)
+        return min(fitted_s, FULL_WINDOW_S)
 
     def recognize_in(
         self,
@@ -168,6 +175,10 @@ class Whisper(UtteranceStt):
 
 def load(model: str, language: str | None, scheduler: Scheduler) -> Whisper:
     return Whisper(model, language, scheduler)
+
+
+def _distinct_words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
 
 
 def _prompt(context: SttContext, language: str) -> str:

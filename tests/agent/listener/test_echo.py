@@ -82,6 +82,12 @@ async def test_a_first_reply_neither_yields_to_nor_answers_its_echo(line, device
     assert line.outcomes() == WHOLE and not line.pauses and not line.of(events.TurnStarted)
 
 
+async def test_a_chance_match_gives_way_to_the_echo_of_a_room_that_rings(line):
+    line.controls.say("You have checking and savings and a card that was opened early last winter.")
+    await line.play(room(3, 200), [SILENCE] * 150)
+    assert not line.of(events.TurnStarted)
+
+
 async def test_the_echo_of_a_reply_that_has_ended_is_no_turn(line):
     line.controls.say("Hello.")
     await line.play(room(5, 600), [SILENCE] * 120)
@@ -137,9 +143,9 @@ async def test_an_order_over_a_loud_echo_has_its_words_and_none_of_the_agents(he
 
 
 async def test_a_caller_who_repeats_the_agents_last_word_over_it_is_heard(hearing_line):
-    line, device = hearing_line, room(1, 200)
+    line, device = hearing_line, room(7, 200)
     line.controls.say("You have checking and savings and a card that was opened early last winter.")
-    while "savings" not in line.speaker.last_words():
+    while "savings" not in line.speaker.last_words() and not line.outcomes():
         await line.play(device, [SILENCE])
     await line.play(device, [*[SILENCE] * 20, *clip("Savings.").frames, *[SILENCE] * 100])
     assert line.heard == ["savings"]
