@@ -24,6 +24,8 @@ class GrowingPhrase(Phrase):
     words: list[str]
     pronunciations: dict[int, Pronunciation] = field(default_factory=dict)
     following: list[str] = field(default_factory=list)
+    is_awaited: bool = False
+    """The listener is waiting in silence, so the voice begins on the first few words alone."""
 
     def extend(
         self, words: Sequence[str], given: Mapping[int, Pronunciation], following: Sequence[str]

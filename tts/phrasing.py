@@ -26,10 +26,10 @@ class PlannedPhrase:
     speed: float
     style: str | None
 
-    def phrase(self, following: Sequence[str]) -> Phrase:
+    def phrase(self, following: Sequence[str], is_awaited: bool = False) -> Phrase:
         words, given = [token.spoken for token in self.tokens], pronunciations_of(self.tokens)
-        if following:
-            return GrowingPhrase(words, self.speed, self.style, given, [*following])
+        if following or is_awaited:
+            return GrowingPhrase(words, self.speed, self.style, given, [*following], is_awaited)
         return Phrase(words, self.speed, self.style, given)
 
 

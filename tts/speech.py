@@ -16,6 +16,7 @@ from .phrasing import Phrasing, PlannedPhrase
 from .pieces import Piece, Problem, TimedCue, Word, left_out, unspeakable
 from .rendering import Block, PhraseRenderer
 from .running.hangs import VoiceHungError
+from .running.runner import VoiceRunner
 from .text.chunker import OVERRUN, Chunk, Chunker, Fits
 from .text.tokens import Cue, Cut, Token
 from .visemes.shapes import SILENCE, Viseme
@@ -119,12 +120,15 @@ class SpeechStream:
         self._report_left_out()
 
     async def _next_chunk(self, mid_clause: bool) -> Chunk | None:
-        is_able = self._options.runner.traits.joins_phrases and self._rtf < MID_CLAUSE_RTF
-        is_wanted = mid_clause and self._options.profile.starts_mid_clause
-        fits: Fits | None = self._fits if is_able and is_wanted else None
+        fits: Fits | None = self._fits if mid_clause and self._joins(self._options.runner) else None
         chunk = await self._feed.next_chunk(self._ahead_s, fits)
         self.first_chunk_at = self.first_chunk_at or time.monotonic()
         return chunk
+
+    def _joins(self, runner: VoiceRunner) -> bool:
+        """Tell whether this voice may begin a clause on its first words."""
+        is_able = runner.traits.joins_phrases and self._rtf < MID_CLAUSE_RTF
+        return is_able and self._options.profile.starts_mid_clause
 
     def _fits(self, token: Token) -> bool:
         is_plain = 0 < length(token.spoken) <= MID_CLAUSE_WORD and token.rate == 1
@@ -224,7 +228,7 @@ class SpeechStream:
         if runner.fallback and (hang := runner.recent_hang):
             raise hang
         at_s, untimed = self._samples / self._rate, deque(planned.tokens)
-        phrase = planned.phrase(following)
+        phrase = planned.phrase(following, is_awaited=not self._samples and self._joins(runner))
         renderer = PhraseRenderer(runner, phrase, self._rate, self._options.visemes)
         async with aclosing(renderer.render(self._due)) as render:
             async for block in render:

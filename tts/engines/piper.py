@@ -1,6 +1,7 @@
 """Finds a Piper voice by name or path, and synthesises timed audio with it."""
 
 import functools
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from piper.config import PhonemeType, PiperConfig
 
-from ...languages.scripts import scripts_of_language
+from ...languages.scripts import length, scripts_of_language
 from ...runtime.hardware import DEVICE, cores, load_at_low_priority
 from ...runtime.models.files import ModelError, locate
 from ..espeak import PhonemizedWords
@@ -28,6 +29,8 @@ LOUDNESS = 0.09
 # The encoder's time and memory grow with the square of this. Prose of the chunker's greatest
 # length fits; digits and spelled-out letters, at up to ten phonemes each, may not.
 MAX_PHONEMES = 360
+# An awaited phrase begins with words of this length, in syllables, which outlast the next encoding.
+HEAD_LENGTH = 2
 CONTEXT_WORDS = 8  # A growing phrase is encoded again from this many words before the new ones.
 # A phoneme is heard from this long before the gap that precedes it, as measured on the closures of
 # p and b in three English voices.
@@ -93,7 +96,7 @@ class PiperVoice(BuiltInVoice):
         is_growing = bool(following)
         while len(word_times) < len(phrase.words):
             part = self._next_part(phrase, len(word_times), following, is_growing)
-            if not (is_growing or any(map(str.isalpha, part.phonemes))):
+            if not (part.is_followed or word_times or any(map(str.isalpha, part.phonemes))):
                 return
             inputs, first_ids = self.inputs(part.phonemes)
             first = part.span(part.start)[0] if word_times else 0
@@ -118,7 +121,7 @@ class PiperVoice(BuiltInVoice):
     ) -> "_Part":
         """Choose the words that the encoder reads next: the unspoken ones, and their context."""
         known = [*phrase.words, *following]
-        count, context = len(phrase.words) - spoken, CONTEXT_WORDS
+        count, context = _count_next(phrase, spoken), CONTEXT_WORDS
         given = {at: self._alphabet.as_phonemes(one) for at, one in phrase.pronunciations.items()}
         # Where the writer has stalled in mid-clause, the voice should not fall as at a full stop.
         known[-1] += "," * (is_growing and not following and known[-1][-1].isalnum())
@@ -128,7 +131,7 @@ class PiperVoice(BuiltInVoice):
             part = _Part(known, given, read, range(spoken, end), self._alphabet)
             if len(part.phonemes) <= MAX_PHONEMES or (count, context) == (1, 0):
                 return part
-            if not is_growing:
+            if not isinstance(phrase, GrowingPhrase):
                 raise PhraseTooLongError
             count, context = max(1, count // 2), context // 2
 
@@ -170,6 +173,16 @@ class _Part(PhonemizedWords):
         """Return a word's slice of the phonemes. The voice begins it during the space before."""
         start, end = self.spans[index]
         return start - (self.phonemes[start - 1 : start] == " " and start < end), end
+
+
+def _count_next(phrase: Phrase, spoken: int) -> int:
+    """Count the words to speak next. The encoder's time grows with them, and first audio waits."""
+    left = len(phrase.words) - spoken
+    if spoken or not (isinstance(phrase, GrowingPhrase) and phrase.is_awaited):
+        return left
+    lengths = itertools.accumulate(map(length, phrase.words))
+    head = 1 + sum(total < HEAD_LENGTH for total in lengths)
+    return head if left > 2 * (head + 1) else left
 
 
 def _read_config(path: Path) -> tuple[PiperConfig, str]:
