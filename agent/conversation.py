@@ -29,7 +29,7 @@ from .config import CallConfig
 from .controls import Controls
 from .decision_queue import DecisionQueue
 from .idle import IdleTimer
-from .listener.evidence import Caption, DraftReady, Evidence, StablePartial
+from .listener.evidence import BackchannelBegun, Caption, DraftReady, Evidence, StablePartial
 from .listener.listener import Listener
 from .listener.stages.stage import HeardFrame
 from .models.resources import Resource, Resources
@@ -203,6 +203,8 @@ class Conversation:
                 decide(machine.partly_transcribed(turn, result))
             case DraftReady(turn, result):
                 decide(machine.transcribed(turn, result))
+            case BackchannelBegun(turn):
+                decide(machine.glimpsed_backchannel(turn))
             case requests.QueueSpeech(reply, interruptible, is_urgent):
                 decide(machine.queue_speech(reply, interruptible, is_urgent))
             case requests.SpeakWithin(waiting, queued) if waiting is self.speaker.reply:
@@ -225,6 +227,8 @@ class Conversation:
             case decisions.Follow():
                 if listener.follow(decision):
                     listener.request_partial(speaker.last_words())
+                if decision.glimpses:
+                    listener.glimpse(decision, speaker.last_words())
             case decisions.Hold(yielding) if speaker.reply:
                 ducks = self.config.ducks and not self.machine.answer_is_new
                 speaker.reply.hold(yielding, ducks, listener.recent.sound_began_at())

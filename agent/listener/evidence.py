@@ -30,5 +30,12 @@ class DraftReady:
     result: Interpretation
 
 
-Evidence = Caption | StablePartial | DraftReady
+@dataclass(frozen=True)
+class BackchannelBegun:
+    """A sound that is still going on is plainly a backchannel so far."""
+
+    turn: int
+
+
+Evidence = Caption | StablePartial | DraftReady | BackchannelBegun
 PostEvidence = Callable[[Evidence], None]

@@ -3,16 +3,16 @@
 import asyncio
 import logging
 import math
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 
 from ...runtime.tasks import Tasks
 from ...stt.protocol import SttError, Transcript
 from ..expectation import Expectation
-from ..turn_models.interruption import is_callers
+from ..turn_models.interruption import is_callers, is_plain_backchannel
 from ..turn_models.protocol import Sound, TurnModel, Verdict
 from ..turns.interpretation import Interpretation
-from .evidence import Caption, DraftReady, PostEvidence, StablePartial
+from .evidence import BackchannelBegun, Caption, DraftReady, PostEvidence, StablePartial
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,7 @@ class Judge:
         self._drafts: dict[int, Draft] = {}
         self.expected = Expectation()
         self._partial_sound: Sound | None = None
+        self._glimpse: asyncio.Future[Transcript] | None = None
 
     def expect_partial(self, sound: Sound) -> None:
         """Note what is known of the sound, for the partial that has been asked for."""
@@ -45,10 +46,17 @@ class Judge:
             guess = self._model.guess(sound, transcript)
             self._post(StablePartial(turn, self._interpret(guess, sound, transcript)))
 
+    def begin_glimpse(self, turn: int, sound: Sound, words: asyncio.Future[Transcript]) -> None:
+        """Report it if a sound's first `words` are a backchannel, unless its draft begins first."""
+        self._glimpse = words
+        self._tasks.spawn(self._judge_glimpse(turn, sound, words))
+
     def begin_draft(
         self, turn: int, sound: Sound, final: asyncio.Future[Transcript] | None, seconds: float
     ) -> None:
         """Judge the sound once its transcript has come. Without one, it has no words."""
+        if self._glimpse:
+            self._glimpse.cancel()
         draft = self._drafts[turn] = Draft(seconds)
         if final:
             # Cancelling `final` itself keeps a recogniser that has not begun from ever doing so.
@@ -64,6 +72,14 @@ class Judge:
 
     async def close(self) -> None:
         await self._tasks.close()
+
+    async def _judge_glimpse(
+        self, turn: int, sound: Sound, words: asyncio.Future[Transcript]
+    ) -> None:
+        with suppress(SttError):  # The draft will meet it too, and report it.
+            transcript = await words
+            if is_plain_backchannel(transcript, self._model.guess(sound, transcript), sound):
+                self._post(BackchannelBegun(turn))
 
     async def _judge(self, turn: int, sound: Sound, final: asyncio.Future[Transcript]) -> None:
         try:

@@ -118,6 +118,16 @@ class Listener:
             self._judge.expect_partial(sound := self._sound(transcriber.voice_s, agent_text))
             transcriber.request_partial(self._context(sound))
 
+    def glimpse(self, sound: Follow, agent_text: str) -> None:
+        """Have the beginning of a sound recognised, if that is quick and can be trusted."""
+        transcriber = self._transcriber
+        if not (transcriber and transcriber.capabilities.features):
+            return
+        so_far = self._sound(transcriber.voice_s, agent_text, over_reply=True)
+        is_clear = not self.recent.was_over_echo(sound.start)
+        if is_clear and (words := transcriber.flush(self._context(so_far))):
+            self._judge.begin_glimpse(sound.turn, so_far, words)
+
     def transcribe(self, request: Transcribe, agent_text: str) -> None:
         """Start a draft transcript of the utterance, up to the newest frame."""
         frames, final = self.recent.since(request.start), None

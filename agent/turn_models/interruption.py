@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from ...languages.turn_words import TurnWords, plain
 from ...stt.protocol import Transcript
-from .protocol import Sound
+from .protocol import Sound, Verdict
 
 # A sound shorter than this, whose transcript is doubtful, is a cough or a hum forced into words.
 SHORT_SOUND_S = 0.8
-# Parakeet is surer than this of a real backchannel over an echo.
-DOUBTFUL_OVER_ECHO = -0.45
+# Parakeet is surer than this of a real backchannel, even of half of one or over an echo.
+DOUBTFUL_BACKCHANNEL = -0.45
+UNLIKELY = 0.1
 
 
 class Remark(NamedTuple):
@@ -37,8 +38,16 @@ def is_garbled(transcript: Transcript, remark: Remark, sound: Sound) -> bool:
 
     A "stop" whose consonants are lost is written down as a doubtful "yeah".
     """
-    is_doubtful = sound.over_echo and transcript.is_below(DOUBTFUL_OVER_ECHO)
+    is_doubtful = sound.over_echo and transcript.is_below(DOUBTFUL_BACKCHANNEL)
     return is_doubtful and remark.is_meant < 0.5 < remark.is_speech and not sound.is_faint
+
+
+def is_plain_backchannel(transcript: Transcript, verdict: Verdict, sound: Sound) -> bool:
+    """Tell whether a sound's beginning leaves no doubt. An "um" does, since words follow it."""
+    words, lists = plain(transcript.text), sound.language_of(transcript).turn_words
+    is_listed = lists.backchannel.search(words) and not lists.hesitation.search(words)
+    is_sure = verdict.interrupts < UNLIKELY and not transcript.is_below(DOUBTFUL_BACKCHANNEL)
+    return bool(is_listed) and is_sure
 
 
 def is_callers(text: str, sound: Sound, lists: TurnWords) -> bool:

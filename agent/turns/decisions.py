@@ -25,6 +25,8 @@ class Follow:
     """The sound is a turn, so its words are wanted while it is spoken. A backchannel's are not."""
     looks_again: bool = False
     """The turn's end is in doubt, and the silence so far is worth hearing too."""
+    glimpses: bool = False
+    """A reply waits for the sound, whose beginning may already show it to be a backchannel."""
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,7 @@ class _Sound:
     voice: int = 0
     is_turn: bool = False
     has_stable_partial: bool = False
+    seems_backchannel: bool = False
     excused_voice: int = 0
     """The voice after which the reply went on, because its transcript was late."""
 
@@ -169,7 +170,18 @@ class TurnMachine:
             result = (draft := self._drafts.get(sound.turn)) and draft.result
             wait = self.endpointer.wait(result.goes_on) if result and result.text else 0
             looks_again = wait >= limit.SECOND_LOOK_SILENCE + limit.SECOND_LOOK_TIME
-        return Follow(self.voiced_turn, self.needed_from, self.has_floor, looks_again)
+        is_waited_for = sound and sound.contested and not (sound.is_turn or sound.may_continue)
+        is_due = sound and self.is_voiced and sound.voice == limit.GLIMPSE_VOICE
+        glimpses = bool(is_waited_for and is_due)
+        return Follow(self.voiced_turn, self.needed_from, self.has_floor, looks_again, glimpses)
+
+    def glimpsed_backchannel(self, turn: int) -> list[Decision]:
+        """Let the reply go on under a sound that has begun as a backchannel. Its draft decides."""
+        sound = self._sound
+        if not sound or sound.turn != turn or sound.voice >= limit.BACKCHANNEL_VOICE:
+            return []
+        sound.seems_backchannel = True
+        return self._replies.hold(yielding=False)
 
     def transcribed(self, turn: int, result: Interpretation) -> list[Decision]:
         if turn in self._parts:
@@ -305,7 +317,8 @@ class TurnMachine:
             sound = self._sound = self._new_sound()
             sound.contested = bool((reply := self._replies.playing) and not reply.ending)
             sound.may_continue = bool(reply and reply.interruptible and self.answer_is_new)
-        decisions = self._replies.hold(yielding=True)
+        is_tolerated = sound.seems_backchannel and sound.voice < limit.BACKCHANNEL_VOICE
+        decisions = self._replies.hold(yielding=not is_tolerated)
         if self._last_voice_end:
             self.endpointer.note_pause(self.now - HEAR_FRAME - self._last_voice_end)
         self._last_voice_end = self.now if sound.is_turn else 0

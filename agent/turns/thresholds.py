@@ -15,6 +15,9 @@ INTERRUPTING_VOICE = 1000 * MS
 # Over an answer's first words less does, since a caller who had not finished is likelier there than
 # a long backchannel. It is still more than a cough, an "okay" or the tail of an echo.
 CONTINUING_VOICE = 600 * MS
+# Over a reply, a sound is recognised once it has this much voice. If it is plainly a backchannel,
+# the reply goes on under the rest of it, unless it comes to have more voice than one word has.
+GLIMPSE_VOICE, BACKCHANNEL_VOICE = 200 * MS, 600 * MS
 # With no transcript to go by, this much does.
 NO_TRANSCRIPT_VOICE = 160 * MS
 

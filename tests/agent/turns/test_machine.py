@@ -64,6 +64,27 @@ def test_the_wait_follows_the_meaning(goes_on, ms):
     assert silence(machine, ms - 120) == [] and silence(machine, 20)[-1] == ANSWER
 
 
+def test_a_reply_goes_on_under_a_backchannel_and_yields_again_if_more_follows():
+    machine = replying()
+    assert voice(machine, 180) == [Hold(True)] and not machine.follow().glimpses
+    assert voice(machine, 20) == [] and machine.follow().glimpses
+    assert machine.glimpsed_backchannel(1) + voice(machine, 400) == [Hold(False)]
+    assert voice(machine, 20) == [Hold(True)] and machine.glimpsed_backchannel(1) == []
+
+
+@pytest.mark.parametrize(("draft", "is_cut"), [(YEAH, False), (QUESTION, True)])
+def test_the_draft_decides_whatever_the_glimpse_showed(draft, is_cut):
+    machine = replying()
+    voice(machine, 260), machine.glimpsed_backchannel(1), voice(machine, 200), silence(machine, 40)
+    assert (CUT in machine.transcribed(1, draft) + silence(machine, 200)) == is_cut
+
+
+def test_the_first_words_of_an_answer_are_not_glimpsed():
+    machine = replying()
+    machine.answer_is_new = True
+    assert voice(machine, 200) == [Hold(True)] and not machine.follow().glimpses
+
+
 def test_speech_that_goes_on_stays_one_turn_and_its_draft_is_dropped():
     machine = TurnMachine()
     voice(machine, 500), silence(machine, 600), machine.transcribed(1, Interpretation("I would"))
