@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -73,9 +74,11 @@ class ElasticSession:
         that has just given it the job may need another moment."""
         self._cores, self._looks = cores(), looks
         self._threads = min(most_threads(), max(2, self._cores - 1))
-        self._narrow = self._wide = open_session(path)
-        if self._threads > 1:
-            self._wide = load_at_low_priority(partial(open_session, path, self._threads))
+        with ThreadPoolExecutor(1) as thread:
+            narrow = thread.submit(open_session, path)
+            wide = partial(open_session, path, self._threads)
+            self._wide = load_at_low_priority(wide) if self._threads > 1 else narrow.result()
+            self._narrow = narrow.result()
 
     def run(
         self, inputs: dict[str, np.ndarray], options: RunOptions | None = None

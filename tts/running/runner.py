@@ -96,9 +96,9 @@ class VoiceRunner:
         return length(phrase.text) * SYLLABLE_S * self.pace / phrase.speed
 
     async def warm_up(self) -> None:
-        """Synthesise twice, since the first run is too slow to measure. Raises VoiceError."""
+        """Measure the voice, after a first run unless it has warmed itself. Raises VoiceError."""
         text = language_for(self.voice.language).sample
-        for _ in range(2):
+        for _ in range(1 if self.is_stepwise else 2):
             self.rtf = self.first_audio_s = 0
             with measured() as cost:
                 blocks = self.render(Phrase(text.split()), time.monotonic, WARM_UP_TIMEOUT_S)
