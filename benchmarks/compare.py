@@ -1,4 +1,4 @@
-"""Measures Voxline, Pipecat and Pipecat tuned for speed, one after another, and prints Markdown."""
+"""Measures Voxline and its peers, one after another, and prints Markdown."""
 
 import argparse
 import os
@@ -98,7 +98,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=PARTS, default=PARTS)
-    add("--servers", nargs="+", choices=SERVERS, default=SERVERS)
+    add("--servers", nargs="+", choices=servers.NAMES, default=SERVERS)
     add("--wav", type=Path, nargs="+", default=[], help="the caller (default: the server's voice)")
     add("--rounds", type=int, default=12)
     add("--seconds", type=float, default=10, help="how long each cost is measured")

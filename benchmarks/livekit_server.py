@@ -1,8 +1,11 @@
-"""Serves LiveKit Agents, at its defaults, behind the route and the one event that the probe uses.
+"""Serves LiveKit Agents, at its defaults or tuned, behind the route and event that the probe uses.
 
 It runs in an environment of its own. There is no SFU: aiortc holds each call, and is the audio
 input and output of an AgentSession. The models are loaded once and shared by calls, as Voxline's
 are, so that no figure includes loading them.
+
+`--tuned` trades caution for speed: any short sound interrupts, any pause ends the turn, Whisper is
+greedy, and the answer is synthesised ahead.
 
 Nothing leaves the machine. LiveKit exports telemetry only from a worker's job, and there is no
 worker here. The turn model and the interruptions are named below, because their defaults can be
@@ -53,6 +56,7 @@ parser.add_argument("--port", type=int, required=True)
 parser.add_argument("--voice", type=Path, required=True)
 parser.add_argument("--whisper", required=True)
 parser.add_argument("--llm-url", required=True)
+parser.add_argument("--tuned", action="store_true")
 parser.add_argument("--verbose", action="store_true", help="log each prediction of the turn model")
 flags = parser.parse_args()
 
@@ -63,7 +67,9 @@ aioice.ice.get_host_addresses = lambda **_: ["127.0.0.1"]
 # By default aiortc holds four packets back, and that delay would not be LiveKit's.
 aiortc.rtcrtpreceiver.JitterBuffer = lambda capacity, **_: JitterBuffer(capacity)
 
-whisper = WhisperModel(flags.whisper, device="cpu", compute_type="int8")
+threads = os.cpu_count() if flags.tuned else 0
+whisper = WhisperModel(flags.whisper, device="cpu", compute_type="int8", cpu_threads=threads)
+greedy = {"beam_size": 1, "temperature": 0, "without_timestamps": True} if flags.tuned else {}
 voice = PiperVoice.load(flags.voice)
 local_inference.init_vad()
 local_inference.init_eot()
@@ -80,7 +86,8 @@ class WhisperSTT(stt.STT):
         samples = np.frombuffer(rtc.combine_audio_frames(buffer).data, np.int16)
 
         def transcribe() -> str:
-            segments, _ = whisper.transcribe(samples.astype(np.float32) / 32768, language="en")
+            pcm = samples.astype(np.float32) / 32768
+            segments, _ = whisper.transcribe(pcm, language="en", **greedy)
             return "".join(segment.text for segment in segments).strip()
 
         heard = stt.SpeechData(language="en", text=await asyncio.to_thread(transcribe))
@@ -209,13 +216,22 @@ class AgentTrack(aiortc.MediaStreamTrack):
         return frame
 
 
+def turn_taking() -> dict[str, object]:
+    if not flags.tuned:
+        detector = inference.TurnDetector(version="v1-mini")
+        return {"turn_handling": {"turn_detection": detector, "interruption": {"mode": "vad"}}}
+    handling = {
+        "turn_detection": "vad",
+        "endpointing": {"min_delay": 0},
+        "interruption": {"mode": "vad", "min_duration": 0.05},
+        "preemptive_generation": {"preemptive_tts": True},
+    }
+    return {"turn_handling": handling, "aec_warmup_duration": None}
+
+
 async def hold_call(connection: aiortc.RTCPeerConnection, audio: AgentAudio) -> None:
     llm = openai.LLM(base_url=flags.llm_url, api_key="none", model="instant")
-    turn_handling = {
-        "turn_detection": inference.TurnDetector(version="v1-mini"),
-        "interruption": {"mode": "vad"},
-    }
-    session = AgentSession(stt=WhisperSTT(), llm=llm, tts=PiperTTS(), turn_handling=turn_handling)
+    session = AgentSession(stt=WhisperSTT(), llm=llm, tts=PiperTTS(), **turn_taking())
     session.input.audio = CallerAudio(connection.getReceivers()[0].track)
     session.output.audio = audio
     started, ended = asyncio.Event(), asyncio.Event()

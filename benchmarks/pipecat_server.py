@@ -12,6 +12,7 @@ import argparse
 import asyncio
 import functools
 import os
+import site
 import sys
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,7 @@ parser.add_argument("--voice", type=Path, required=True)
 parser.add_argument("--whisper", required=True)
 parser.add_argument("--llm-url", required=True)
 parser.add_argument("--tuned", action="store_true")
+parser.add_argument("--parakeet", metavar="SITE", help="the site-packages that hold Voxline")
 flags = parser.parse_args()
 
 logger.remove()
@@ -73,6 +75,11 @@ def tuned_whisper(name: str, **options: Any) -> Any:
 
 piper.PiperVoice.load = functools.cache(tuned_voice if flags.tuned else load_voice)
 whisper.WhisperModel = functools.cache(tuned_whisper if flags.tuned else load_whisper)
+if flags.parakeet:
+    site.addsitedir(flags.parakeet)  # It comes last, so Pipecat keeps its own packages.
+    from peer_parakeet import ParakeetAsWhisper
+
+    whisper.WhisperModel = functools.cache(ParakeetAsWhisper)
 
 
 def turn_taking() -> LLMUserAggregatorParams:

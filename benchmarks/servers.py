@@ -7,6 +7,7 @@ import re
 import socket
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 import urllib.request
@@ -24,13 +25,17 @@ HERE = Path(__file__).parent
 VOXLINE = [sys.executable, "-P", "-m", "voxline.cli"]
 PIPECAT_VERSION = "1.15.0"
 LIVEKIT_VERSION = "1.8.10"
+SPEECH_TO_SPEECH_VERSION = "1.1.0"
 PEER_WHISPER = "openai/whisper-base.en"
 START_TIMEOUT_S = 900
 NAMES = {
     "voxline": "Voxline",
     "pipecat": "Pipecat",
     "tuned": "Pipecat, tuned",
+    "parakeet": "Pipecat, tuned, on Parakeet",
     "livekit": "LiveKit",
+    "livekit-tuned": "LiveKit, tuned",
+    "speech-to-speech": "speech-to-speech, tuned",
 }
 
 
@@ -41,6 +46,10 @@ class Framework:
     name: str
     version: str
     packages: tuple[str, ...]
+    bare_packages: tuple[str, ...] = ()
+    """These are installed without their requirements, most of which are for a GPU."""
+    ready_path: str = "/readyz"
+    call_path: str = ""
 
     def python(self) -> Path:
         """Returns the interpreter of its own environment, which is installed on first use."""
@@ -50,6 +59,8 @@ class Framework:
             subprocess.run([sys.executable, "-m", "venv", environment], check=True)
             install = [python, "-m", "pip", "install", "-q", *self.packages]
             subprocess.run(install, check=True, stdout=sys.stderr)
+            for package in self.bare_packages:
+                subprocess.run([*install[:5], "--no-deps", package], check=True, stdout=sys.stderr)
             installed.touch()
         return python
 
@@ -70,6 +81,26 @@ LIVEKIT = Framework(
         "piper-tts",
     ),
 )
+SPEECH_TO_SPEECH = Framework(
+    "speech_to_speech",
+    SPEECH_TO_SPEECH_VERSION,
+    (
+        *("torch==2.13.0", "transformers>=5.18,<6", "nltk==3.10.3", "openai==2.28.0", "scipy"),
+        *("fastapi", "uvicorn", "websockets", "jsonschema", "pillow", "rich", "soxr"),
+        *("aiortc<1.16", "pyopenssl<26", "lingua-language-detector", "faster-whisper", "piper-tts"),
+    ),
+    bare_packages=(f"speech-to-speech=={SPEECH_TO_SPEECH_VERSION}", "silero-vad"),
+    ready_path="/v1/pool",
+    call_path="/v1/realtime/calls",
+)
+PEERS = {
+    "pipecat": (PIPECAT,),
+    "tuned": (PIPECAT, "--tuned"),
+    "parakeet": (PIPECAT, "--tuned", f"--parakeet={sysconfig.get_path('purelib')}"),
+    "livekit": (LIVEKIT,),
+    "livekit-tuned": (LIVEKIT, "--tuned"),
+    "speech-to-speech": (SPEECH_TO_SPEECH,),
+}
 
 
 @dataclass
@@ -111,7 +142,7 @@ class Server:
 
 
 @contextlib.contextmanager
-def _running(*command: object) -> Iterator[Server]:
+def _running(*command: object, ready_path: str = "/readyz") -> Iterator[Server]:
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
         port = spare.getsockname()[1]
@@ -121,7 +152,7 @@ def _running(*command: object) -> Iterator[Server]:
         process = subprocess.Popen(arguments, stdout=log, stderr=log)
         try:
             deadline = time.monotonic() + START_TIMEOUT_S
-            while not _is_ready(url):
+            while not _is_ready(url + ready_path):
                 if process.poll() is not None or time.monotonic() > deadline:
                     sys.exit(f"{arguments} did not start:\n{Path(log.name).read_text()}")
                 time.sleep(0.2)
@@ -133,7 +164,7 @@ def _running(*command: object) -> Iterator[Server]:
 
 def _is_ready(url: str) -> bool:
     try:
-        with urllib.request.urlopen(f"{url}/readyz", timeout=2):
+        with urllib.request.urlopen(url, timeout=2):
             return True
     except OSError:
         return False
@@ -161,10 +192,8 @@ def measured(
     name: str, chosen: argparse.Namespace, *flags: str
 ) -> contextlib.AbstractContextManager[Server]:
     """Starts the server with one of NAMES. Only Voxline is given `flags`."""
-    if name == "livekit":
-        return _peer(LIVEKIT, chosen.llm)
-    if name != "voxline":
-        return _peer(PIPECAT, chosen.llm, *(["--tuned"] if name == "tuned" else []))
+    if name in PEERS:
+        return _peer(chosen.llm, *PEERS[name])
     flags = *flags, *chosen.serve_flag
     return voxline(*flags) if chosen.llm == "local" else with_stub_llm(chosen.llm, *flags)
 
@@ -176,10 +205,13 @@ def _stub_llm(pace: str) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def _peer(framework: Framework, pace: str, *flags: str) -> Iterator[Server]:
+def _peer(pace: str, framework: Framework, *flags: str) -> Iterator[Server]:
     if pace == "local":
-        sys.exit(f"Only Voxline has a local LLM. Choose another --llm for {NAMES[framework.name]}.")
+        sys.exit("Only Voxline has a local LLM. Choose another --llm for its peers.")
     models = "--voice", find_voice(ENGLISH.voices[0]), "--whisper", ct2_folder(PEER_WHISPER)
     command = framework.python(), HERE / f"{framework.name}_server.py", *models
-    with _stub_llm(pace) as url, _running(*command, f"--llm-url={url}/v1", *flags) as one:
-        yield replace(one, llm_url=url)
+    with (
+        _stub_llm(pace) as url,
+        _running(*command, f"--llm-url={url}/v1", *flags, ready_path=framework.ready_path) as one,
+    ):
+        yield replace(one, url=one.url + framework.call_path, llm_url=url)
