@@ -17,6 +17,7 @@ class Stall(enum.IntEnum):
 
 
 _MAX_LOOKAHEAD = 400  # No rule looks this far ahead.
+_ENDS_TRIED = 8  # In a long run such as "A. B. C." none settles, and each write would try them all.
 
 LETTER = (
     rf"[^\s\d{HAN}\x00-\x40\x5b-\x60\x7b-\xbf×÷\u2000-\u2bff\u3000-\u303f\ufe30-\ufe6f"
@@ -39,7 +40,7 @@ _HAN = re.compile(f"[{HAN}]")
 def settled_end(text: str, at: int, breaks: Breaks) -> int:
     """Return the offset up to which the reading of `text`, from `at` on, is certain."""
     settled = len(text) - _MAX_LOOKAHEAD
-    for end in reversed([found.end() for found in _SETTLES.finditer(text, at)]):
+    for end in reversed([found.end() for found in _SETTLES.finditer(text, at)][-_ENDS_TRIED:]):
         if not breaks.looks_ahead(text, end):
             return max(end, settled)
     return settled
