@@ -86,7 +86,7 @@ SPEECH_TO_SPEECH = Framework(
     SPEECH_TO_SPEECH_VERSION,
     (
         *("torch==2.13.0", "transformers>=5.18,<6", "nltk==3.10.3", "openai==2.28.0", "scipy"),
-        *("fastapi", "uvicorn", "websockets", "jsonschema", "pillow", "rich", "soxr"),
+        *("fastapi", "uvicorn", "websockets", "jsonschema", "pillow", "requests", "rich", "soxr"),
         *("aiortc<1.16", "pyopenssl<26", "lingua-language-detector", "faster-whisper", "piper-tts"),
     ),
     bare_packages=(f"speech-to-speech=={SPEECH_TO_SPEECH_VERSION}", "silero-vad"),

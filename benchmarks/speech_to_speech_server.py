@@ -60,8 +60,8 @@ def main() -> None:
     threading.Thread(target=speech.serve_forever, daemon=True).start()
     settings = {
         "port": flags.port,
-        "num_pipelines": 3,  # A call's pipeline is not free again at once.
-        "log_level": "warning",
+        "num_pipelines": 2,  # A call's pipeline is not free again at once.
+        "log_level": "debug",
         "torch_num_threads": 1,
         "smart_turn": False,
         "speculative_reopen_ms": 0,

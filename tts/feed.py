@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import Callable
 
+from ..languages.scripts import length
 from .text.chunker import Chunk, Chunker, Fits, Stall
 
 # How long the text has to stop arriving for each level of `Stall`.
@@ -12,6 +13,8 @@ STALLS_S = {Stall.NONE: 0, Stall.PAUSED: 0.15, Stall.STALLED: 0.75}
 # An unfinished clause is begun with this many words. The last ones are only read, so that the
 # others do not sound like an ending.
 START_WORDS, FOLLOWING_WORDS = 4, 2
+# One word fewer will do if the first has this many syllables, and so plays until the next comes.
+LONG_WORD = 1.5
 # More text sounds better, so a clause goes on only once the listener has this little audio left.
 # With even less, it goes on with fewer following words, and at last it stops at a word.
 LOW_S, EMPTY_S = 0.3, 0.12
@@ -41,7 +44,7 @@ class TextFeed:
         """Return the next chunk, or None at the end. Words that `fits` may begin a clause."""
         has_settled = False
         while not (chunk := self.chunker.take(self._stall())) and not self.chunker.exhausted:
-            if not fits or len(self.chunker.readable_words(fits)) < START_WORDS:
+            if not (fits and _can_start(self.chunker.readable_words(fits))):
                 await self._wait()
             elif ahead_s() > LOW_S:
                 await self._wait(ahead_s() - LOW_S)
@@ -78,3 +81,7 @@ class TextFeed:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout_s if timeout_s is None else max(timeout_s, 0.005)):
                 await self._written.wait()
+
+
+def _can_start(words: list[str]) -> bool:
+    return bool(words) and len(words) + (length(words[0]) >= LONG_WORD) >= START_WORDS

@@ -20,6 +20,7 @@ NEAR_DB = 7.0  # A syllable this far below the near voice's level belongs to the
 NEAR_FRAMES, REST_FRAMES = 250, 300
 # The near voice's level is the one that this many of its frames reach, which a cough's don't.
 LOUDEST_FRAMES = 15
+LOUD_QUANTILE = 0.9
 LEARN_EVERY = 5
 # A frame that the VAD is this sure of, and that is this near that level, is the near voice's.
 CLEAR_VOICE, CLEAR_DB = 0.9, 3.0
@@ -98,6 +99,10 @@ class HeardVoices:
         """Tell which of these frames are the near voice's, whatever their cues."""
         voice, _, level, _ = self._frames[places, PRINT_SIZE:].T
         return (voice >= CLEAR_VOICE) & (level > self.level_db - CLEAR_DB)
+
+    def below_db(self, places: Places) -> float:
+        """Return how far the loud frames among these are below the near voice's level."""
+        return self.level_db - float(np.quantile(self._frames[places, -2], LOUD_QUANTILE))
 
     def are_far(self, places: Places) -> bool:
         """Tell whether there are frames here, and all belong to the rest."""

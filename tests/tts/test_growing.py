@@ -87,6 +87,12 @@ def listen(monkeypatch):
         yield lambda **options: Listener(scheduler, **options)
 
 
+async def test_three_words_begin_a_phrase_if_the_first_is_long(listen):
+    (listener := listen()).speech.write("Ferries leave at")
+    await listener.has(["Ferries [leave at]"])
+    await listener.finish(" noon.")
+
+
 async def test_four_words_begin_a_phrase_and_the_rest_joins_it(listen):
     (listener := listen()).speech.write("The ferry leaves")
     await listener.waits()

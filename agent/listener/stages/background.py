@@ -17,7 +17,7 @@ import numpy as np
 from ....media.audio import Samples, level_db
 from ....media.inbound import SILENT_FRAME
 from ..voiceprint import Voiceprinter, fitted, through
-from ..voices import KEPT_FRAMES, HeardVoices, Places, Voiced
+from ..voices import KEPT_FRAMES, NEAR_DB, HeardVoices, Places, Voiced
 from .stage import HeardFrame, Stage
 
 
@@ -146,6 +146,8 @@ class BackgroundStage(Stage):
         self._levels.append(level)
         if level > min(self._levels) + LOUDER_DB and are_clear.sum() >= CLEAR_FRAMES:
             return self._is_shown(opening, OUTDONE)
+        if self._voices.below_db(places[-LASTING.frames :]) < NEAR_DB:
+            return False  # Another voice that is as near as this has taken the call over.
         if are_clear.sum() < CLEAR_FRAMES and self._since_silence <= KEPT_FRAMES:
             return self._is_shown(opening, OPENING)
         is_gone = are_clear[-LASTING.frames :].sum() < CLEAR_FRAMES

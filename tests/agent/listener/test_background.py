@@ -130,6 +130,13 @@ def test_a_caller_who_is_alone_loses_no_frame(silero, folder):
     assert not [labels.file for labels, pcm in people(folder) if frames_lost(silero, pcm)]
 
 
+def test_people_who_pass_the_telephone_round_are_all_heard(silero):
+    orders = held_out("coffee")
+    for first in range(0, 60, 6):
+        turns = [(at(pcm, 2 * (n % 2)), silence(4)) for n, pcm in enumerate(orders[first:][:3])]
+        assert frames_lost(silero, np.concatenate(sum(turns, ()))) < 10, first
+
+
 async def test_a_caller_who_is_quiet_from_the_start_is_heard_and_can_interrupt(conversation):
     for _ in range(2):
         await conversation.run(1500, FAR)

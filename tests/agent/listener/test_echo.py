@@ -160,3 +160,14 @@ async def test_with_headphones_a_word_interrupts_a_first_reply_however_early_and
     word = Clip.of(spoken("Stop.") * np.float32(gain)).frames
     await line.play(room(1, 80), [*[SILENCE] * after_frames, *word, *[SILENCE] * 30], echo=0)
     assert line.outcomes()[0][0] == "turn_detected"
+
+
+@pytest.mark.parametrize(("word", "goes_on"), [("Right.", True), ("No.", False), ("Umm.", False)])
+async def test_with_headphones_a_reply_goes_on_under_a_plain_backchannel_only(
+    hearing_line, word, goes_on
+):
+    line, sound = hearing_line, clip(word)
+    line.controls.say(TEXT)
+    frames = [*[SILENCE] * 60, *sound.frames[: sound.first + 15]]
+    await line.play(room(1, 80), frames, echo=0)
+    assert [held.paused for held in line.of(events.ReplyHeld)] == [True, *[False] * goes_on]

@@ -155,6 +155,17 @@ def test_a_phrase_that_grows_is_understood_and_its_word_times_are_true(step):
 
 
 @pytest.mark.models
+def test_an_awaited_sentence_is_begun_on_its_first_words_and_is_whole(monkeypatch):
+    voice, read = steady_voice(VOICES[0]), []
+    monkeypatch.setattr(voice, "inputs", lambda p: read.append(p) or PiperVoice.inputs(voice, p))
+    blocks = list(voice.synthesize(GrowingPhrase(SENTENCE.split(), is_awaited=True)))
+    assert len(read) == 2 and len(read[0]) < len(read[1]) / 2
+    pcm = np.concatenate([block.pcm for block in blocks])
+    assert transcribe(pcm, voice.rate) == SENTENCE.lower().replace(",", "").rstrip(".")
+    assert max(len(block.word_times or ()) for block in blocks) == len(SENTENCE.split())
+
+
+@pytest.mark.models
 def test_a_phrase_that_grows_by_much_is_encoded_in_parts(monkeypatch):
     voice, sizes = steady_voice(VOICES[0]), []
     monkeypatch.setattr(
