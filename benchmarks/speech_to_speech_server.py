@@ -20,13 +20,17 @@ from pathlib import Path
 os.environ |= {
     "ORT_DISABLE_TELEMETRY": "1",
     "HF_HUB_OFFLINE": "1",
+    "OMP_NUM_THREADS": str(os.cpu_count()),  # Whisper would take four, whatever the cores.
     "SPEECH_TO_SPEECH_ICE_SERVERS": "[]",
 }
 
 import aioice.ice
 import nltk
+import soxr
 import torch
 from piper import PiperVoice
+
+RATE = 16_000  # This is the pipeline's own. Its resampler takes seconds for Piper's 22,050 Hz.
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--port", type=int, required=True)
@@ -50,7 +54,8 @@ class Speech(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "audio/pcm")
         self.end_headers()
         for sentence in voice.synthesize(text):
-            self.wfile.write(sentence.audio_int16_bytes)
+            pcm = soxr.resample(sentence.audio_int16_array, sentence.sample_rate, RATE)
+            self.wfile.write(pcm.tobytes())
 
 
 def main() -> None:
@@ -60,8 +65,8 @@ def main() -> None:
     threading.Thread(target=speech.serve_forever, daemon=True).start()
     settings = {
         "port": flags.port,
-        "num_pipelines": 2,  # A call's pipeline is not free again at once.
-        "log_level": "debug",
+        "num_pipelines": 3,  # A call's pipeline is not free again at once.
+        "log_level": "warning",
         "torch_num_threads": 1,
         "smart_turn": False,
         "speculative_reopen_ms": 0,
@@ -77,7 +82,7 @@ def main() -> None:
         "stream_batch_sentences": 1,
         "tts": "openai",
         "openai_tts_base_url": f"http://127.0.0.1:{speech.server_port}/v1",
-        "openai_tts_sample_rate": voice.config.sample_rate,
+        "openai_tts_sample_rate": RATE,
     }
     sys.argv[1:] = ["serve", *(f"--{name}={value}" for name, value in settings.items())]
     cli.main()
