@@ -98,7 +98,7 @@ class Judge:
     def _interpret(self, verdict: Verdict, sound: Sound, transcript: Transcript) -> Interpretation:
         """Add what the application knows, which goes before what the model thinks."""
         if verdict.is_garbled:
-            return Interpretation("", interrupts=True)
+            return Interpretation("", interrupts=True, is_garbled=True)
         lists = sound.language_of(transcript).turn_words
         goes_on = self.expected.odds_of_going_on(transcript.text, lists)
         is_expected = goes_on is not None

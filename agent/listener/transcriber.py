@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import Callable
 
-from ...media.audio import FRAME_S, HEAR_FRAME
+from ...media.audio import FRAME_S, HEAR_FRAME, HEAR_RATE
 from ...media.inbound import SILENT_FRAME
 from ...stt.protocol import Stt, SttContext, Transcript
+from ...stt.utterance import RECORDING_S
 from .recent import RecentAudio
 from .stages.background import BackgroundStage
 
 PARTIAL_EVERY_FRAMES = 10  # Of voice, and also whenever a pause begins or ends.
-# An utterance is pushed again if hindsight has changed its mind about more frames than this.
+# An utterance is pushed again if hindsight has changed its mind about more frames than this. A long
+# one is not, since the caller would wait for all of it to be recognised anew.
 MAX_MISJUDGED_FRAMES = 8
 
 
@@ -48,7 +50,8 @@ class Transcriber:
         if to_the_end:
             out = _left_out_since(start, audio, background)
             changed = [at for at in out ^ self._left_out if start <= at < self._streamed_until]
-            if len(changed) > MAX_MISJUDGED_FRAMES:
+            is_short = audio.now - start < RECORDING_S * HEAR_RATE
+            if len(changed) > MAX_MISJUDGED_FRAMES and is_short:
                 self._begin(start)
         new = audio.since(self._streamed_until)
         if len(new) > 1:

@@ -38,7 +38,8 @@ def is_garbled(transcript: Transcript, remark: Remark, sound: Sound) -> bool:
 
     A "stop" whose consonants are lost is written down as a doubtful "yeah".
     """
-    is_doubtful = sound.over_echo and transcript.is_below(DOUBTFUL_BACKCHANNEL)
+    is_word = sound.over_echo and sound.voice_s < SHORT_SOUND_S
+    is_doubtful = is_word and transcript.is_below(DOUBTFUL_BACKCHANNEL)
     return is_doubtful and remark.is_meant < 0.5 < remark.is_speech and not sound.is_faint
 
 

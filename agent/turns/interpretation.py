@@ -14,6 +14,8 @@ class Interpretation:
     """The log-odds that the caller has more to say."""
     has_failed: bool = False
     """The recogniser gave no transcript."""
+    is_garbled: bool = False
+    """An echo has left too little of a word to tell it, and it may have been "stop"."""
     is_expected: bool = False
     """`goes_on` follows from what the agent expects, and is not the turn model's."""
 

@@ -417,6 +417,8 @@ class TurnMachine:
                 break
             del self._drafts[turn]
             text = draft.result.text if draft.result and not draft.result.has_failed else None
+            if draft.result and draft.result.is_garbled:
+                self._replies.drop_tentative_answer()
             decisions.append(Accept(turn, text))
             heard.append((text, draft.wants_answer))
         return decisions + self._replies.heard(self.now, heard) if heard else []

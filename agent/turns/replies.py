@@ -61,6 +61,9 @@ class ReplyQueue:
         self._tentative_answer &= not is_lost  # The lost words may have been "stop".
         return [Apologize()] if is_lost and not self._answer_owed else []
 
+    def drop_tentative_answer(self) -> None:
+        self._tentative_answer = False
+
     def start_next(self, now: int, may_answer: bool, interruptible: bool) -> list[Decision]:
         timeout, is_owed = limit.REPLY_TIMEOUT, self._answer_owed or self._tentative_answer
         if self.texts and not (self.answer_is_next and (is_owed or not may_answer)):

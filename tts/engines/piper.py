@@ -95,9 +95,12 @@ class PiperVoice(BuiltInVoice):
         following = phrase.following if isinstance(phrase, GrowingPhrase) else []
         is_growing = bool(following)
         while len(word_times) < len(phrase.words):
-            part = self._next_part(phrase, len(word_times), following, is_growing)
-            if not (part.is_followed or word_times or any(map(str.isalpha, part.phonemes))):
+            unspoken = range(len(word_times), len(phrase.words))
+            part = self._next_part(phrase, unspoken, following, is_growing)
+            if not (is_growing or word_times or any(map(str.isalpha, part.phonemes))):
                 return
+            if not word_times and (head := _head_of(phrase)):
+                part = self._next_part(phrase, head, following, is_growing)
             inputs, first_ids = self.inputs(part.phonemes)
             first = part.span(part.start)[0] if word_times else 0
             last = part.span(part.end)[0] if part.is_followed else len(part.phonemes)
@@ -117,11 +120,11 @@ class PiperVoice(BuiltInVoice):
                 yield NEEDS_WORDS
 
     def _next_part(
-        self, phrase: Phrase, spoken: int, following: list[str], is_growing: bool
+        self, phrase: Phrase, wanted: range, following: list[str], is_growing: bool
     ) -> "_Part":
-        """Choose the words that the encoder reads next: the unspoken ones, and their context."""
+        """Choose the words that the encoder reads next: the `wanted` ones, and their context."""
         known = [*phrase.words, *following]
-        count, context = _count_next(phrase, spoken), CONTEXT_WORDS
+        spoken, count, context = wanted.start, len(wanted), CONTEXT_WORDS
         given = {at: self._alphabet.as_phonemes(one) for at, one in phrase.pronunciations.items()}
         # Where the writer has stalled in mid-clause, the voice should not fall as at a full stop.
         known[-1] += "," * (is_growing and not following and known[-1][-1].isalnum())
@@ -131,7 +134,7 @@ class PiperVoice(BuiltInVoice):
             part = _Part(known, given, read, range(spoken, end), self._alphabet)
             if len(part.phonemes) <= MAX_PHONEMES or (count, context) == (1, 0):
                 return part
-            if not isinstance(phrase, GrowingPhrase):
+            if not is_growing:
                 raise PhraseTooLongError
             count, context = max(1, count // 2), context // 2
 
@@ -175,14 +178,12 @@ class _Part(PhonemizedWords):
         return start - (self.phonemes[start - 1 : start] == " " and start < end), end
 
 
-def _count_next(phrase: Phrase, spoken: int) -> int:
-    """Count the words to speak next. The encoder's time grows with them, and first audio waits."""
-    left = len(phrase.words) - spoken
-    if spoken or not (isinstance(phrase, GrowingPhrase) and phrase.is_awaited):
-        return left
+def _head_of(phrase: Phrase) -> range | None:
+    """Return the words to encode first, if the listener would wait long for all of them."""
     lengths = itertools.accumulate(map(length, phrase.words))
-    head = 1 + sum(total < HEAD_LENGTH for total in lengths)
-    return head if left > 2 * (head + 1) else left
+    count = 1 + sum(total < HEAD_LENGTH for total in lengths)
+    is_awaited = isinstance(phrase, GrowingPhrase) and phrase.is_awaited
+    return range(count) if is_awaited and len(phrase.words) > 2 * (count + 1) else None
 
 
 def _read_config(path: Path) -> tuple[PiperConfig, str]:

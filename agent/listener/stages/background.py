@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....media.audio import Samples, level_db
+from ....media.audio import HEAR_FRAME, Samples, level_db
 from ....media.inbound import SILENT_FRAME
+from ...turns.thresholds import MAX_TURN
 from ..voiceprint import Voiceprinter, fitted, through
 from ..voices import KEPT_FRAMES, NEAR_DB, HeardVoices, Places, Voiced
 from .stage import HeardFrame, Stage
@@ -46,7 +47,7 @@ SURE_FRAMES = 3  # And a sound with fewer sure frames has none of their words.
 # A background talks on. A voice that says this much and then waits wants an answer, so the caller
 # is learned afresh, and is heard when they try again.
 REMARK_FRAMES = range(20, 250)
-MAX_FRAMES = 1600  # Of a sound. This is more than the longest turn.
+MAX_FRAMES = MAX_TURN // HEAR_FRAME + KEPT_FRAMES  # This is more than the longest turn.
 
 # These count all frames.
 SILENCE_FRAMES, QUIET_FRAMES = 60, 150  # After the second, the background has gone.

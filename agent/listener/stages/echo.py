@@ -59,8 +59,12 @@ class EchoVoiceStage(Stage):
         sound.silent = 0 if frame.is_voiced else sound.silent + 1
         every = LOOK_EVERY if sound.frames <= START_FRAMES else LOOK_LATER_EVERY
         is_due = sound.frames % every == 0 and self._canceller.is_in_reach
+        is_unlike = False
         if is_due and (frame.is_voiced or sound.is_held):
-            self._look(sound)
+            is_unlike = self._canceller.look() < UNLIKE and sound.frames >= MIN_HELD
+        is_over = sound.frames >= MAX_HELD or not self._canceller.is_in_reach
+        if sound.is_held and (is_unlike or is_over):
+            sound.is_held, sound.owed = False, max(0, sound.voiced - 1)
         if self._canceller.is_settling:
             frame.voice, sound.voiced = 0.0, 0
         if self._canceller.only_echo_frames > GAP_FRAMES:
@@ -69,10 +73,5 @@ class EchoVoiceStage(Stage):
             frame.voice = 0.0
         if sound.owed and (sound.frames > START_FRAMES or not frame.is_voiced):
             frame.voice, sound.owed = 1.0, sound.owed - 1
-        if sound.silent > GAP_FRAMES:
+        if sound.silent > GAP_FRAMES and not (sound.is_held or sound.owed):
             self._sound = None
-
-    def _look(self, sound: _Sound) -> None:
-        is_unlike = self._canceller.look() < UNLIKE and sound.frames >= MIN_HELD
-        if sound.is_held and (is_unlike or sound.frames >= MAX_HELD):
-            sound.is_held, sound.owed = False, max(0, sound.voiced - 1)

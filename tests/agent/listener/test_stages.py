@@ -1,10 +1,13 @@
 """Each stage by itself on arrays, and a row of them."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from support.conversation import QUIET, VOICE
 from voxline.agent import events
 from voxline.agent.listener.microphone import Microphone, usual_stages
+from voxline.agent.listener.stages.echo import EchoVoiceStage
 from voxline.agent.listener.stages.stage import HeardFrame, Stage
 from voxline.agent.listener.stages.voice import VoiceStage
 from voxline.media.vad import Batcher
@@ -20,6 +23,17 @@ def through(stage, pcm, **known):
 async def test_the_voice_stage_scores_each_frame(models):
     stage = VoiceStage(models.vad)
     assert [through(stage, pcm).voice for pcm in (QUIET, VOICE, QUIET)] == [0, 1, 0]
+
+
+@pytest.mark.parametrize(("reach_frames", "frames"), [(2, 40), (99, 6), (99, 40)])
+def test_a_voice_that_was_held_back_and_is_no_echo_keeps_its_length(reach_frames, frames):
+    canceller = Mock(caller_speaks=None, only_echo_frames=0, is_unsure=True, look=lambda: 0.25)
+    canceller.is_caller_plain = canceller.is_settling = False
+    stage, voiced = EchoVoiceStage(canceller), 0
+    for at in range(100):
+        canceller.is_in_reach = at < reach_frames
+        voiced += through(stage, VOICE, voice=at < frames).is_voiced
+    assert voiced >= min(frames - 1, 20)
 
 
 class Noting(Stage):

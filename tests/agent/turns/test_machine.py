@@ -79,6 +79,14 @@ def test_the_draft_decides_whatever_the_glimpse_showed(draft, is_cut):
     assert (CUT in machine.transcribed(1, draft) + silence(machine, 200)) == is_cut
 
 
+def test_an_answer_that_a_garbled_word_has_cut_off_is_not_given_again():
+    machine = replying()
+    voice(machine, 300), silence(machine, 40)
+    garbled = Interpretation("", interrupts=True, is_garbled=True)
+    decisions = machine.transcribed(1, garbled) + silence(machine, 2000)
+    assert CUT in decisions and ANSWER not in decisions and not machine.busy
+
+
 def test_the_first_words_of_an_answer_are_not_glimpsed():
     machine = replying()
     machine.answer_is_new = True

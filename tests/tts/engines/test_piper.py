@@ -166,6 +166,13 @@ def test_an_awaited_sentence_is_begun_on_its_first_words_and_is_whole(monkeypatc
 
 
 @pytest.mark.models
+def test_an_awaited_phrase_that_is_too_long_is_refused_before_any_sound():
+    phrase = GrowingPhrase(("The code is now " + "98765 " * 8).split(), is_awaited=True)
+    with pytest.raises(PhraseTooLongError):
+        next(steady_voice(VOICES[0]).synthesize(phrase))
+
+
+@pytest.mark.models
 def test_a_phrase_that_grows_by_much_is_encoded_in_parts(monkeypatch):
     voice, sizes = steady_voice(VOICES[0]), []
     monkeypatch.setattr(
