@@ -66,7 +66,7 @@ class EchoVoiceStage(Stage):
         if sound.is_held and (is_unlike or is_over):
             sound.is_held, sound.owed = False, max(0, sound.voiced - 1)
         if self._canceller.is_settling:
-            frame.voice, sound.voiced = 0.0, 0
+            frame.voice, sound.voiced, sound.owed = 0.0, 0, 0
         if self._canceller.only_echo_frames > GAP_FRAMES:
             sound.is_held, sound.voiced, sound.owed = False, 0, 0
         if sound.is_held or self._canceller.caller_speaks is False:
