@@ -5,7 +5,6 @@ the decoder otherwise repeats itself. If it still does, the full window is run.
 """
 
 import math
-import re
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +14,7 @@ import numpy as np
 from faster_whisper.feature_extractor import FeatureExtractor
 from tokenizers import Tokenizer
 
+from ....languages.turn_words import plain
 from ....media.audio import HEAR_RATE, Samples
 from ....runtime.models.files import ModelError, reading
 from ....runtime.models.sessions import RunOptions, stopped_on_exit
@@ -48,6 +48,7 @@ OVER_REPLY_PROMPTS = {
     "en": " Yeah. Okay. Right. I see. Uh-huh. Mm-hmm.",
     "zh": "嗯。对。好的。",
 }
+_PROMPTED_WORDS = set(plain(" ".join(OVER_REPLY_PROMPTS.values())).split())
 # Without this prompt, Whisper mixes simplified and traditional characters and omits punctuation.
 PROMPTS = {"zh": "以下是普通话的句子，请听。"}
 MAX_PROMPT_TOKENS = 200  # The prompt and the transcript share the decoder's 448 positions.
@@ -112,8 +113,8 @@ class Whisper(UtteranceStt):
                 return self.recognize_in(FULL_WINDOW_S, pcm, retry, run)
             # A paused reply can't wait for a full window, so retry without the prompt instead.
             # A few distinct words, as in "No, no, no", are real repetition, unless the prompt's.
-            said = _distinct_words(transcript.text)
-            if len(said) > 3 or said <= _distinct_words(" ".join(OVER_REPLY_PROMPTS.values())):
+            said = set(plain(transcript.text).split())
+            if len(said) > 3 or said <= _PROMPTED_WORDS:
                 bare = replace(context, over_reply=False)
                 return self.recognize_in(self._window_s(pcm, bare), pcm, bare, run)
         return transcript
@@ -175,10 +176,6 @@ class Whisper(UtteranceStt):
 
 def load(model: str, language: str | None, scheduler: Scheduler) -> Whisper:
     return Whisper(model, language, scheduler)
-
-
-def _distinct_words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.lower()))
 
 
 def _prompt(context: SttContext, language: str) -> str:
